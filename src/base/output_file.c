@@ -1,0 +1,74 @@
+#include "base/output_file.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int create_beside(struct output_file *file, mode_t mode)
+{
+    AUTO_FREE char *directory = path_directory(file->path);
+    for (unsigned attempt = 0; attempt < 100; attempt++) {
+        char *path = xasprintf("%s/.jitsight-%d-%u.tmp", directory, (int)getpid(), attempt);
+        int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        if (fd >= 0) {
+            file->temporary_path = path;
+            return fd;
+        }
+        free(path);
+        if (errno != EEXIST)
+            break;
+    }
+    return -1;
+}
+
+bool output_file_open(struct output_file *file, const char *path, mode_t mode, struct error *err)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    bool is_special = exists && !S_ISREG(status.st_mode);
+    char *resolved = exists && !is_special ? realpath(path, NULL) : NULL;
+    *file = (struct output_file){.path = resolved ? resolved : xstrdup(path)};
+
+    int fd = is_special ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY) : create_beside(file, mode);
+    if (fd >= 0 && (file->stream = fdopen(fd, "w")))
+        return true;
+    error_set_os(err, "%s: cannot write", path);
+    close_descriptor(&fd);
+    output_file_discard(file);
+    return false;
+}
+
+bool output_file_commit(struct output_file *file, struct error *err)
+{
+    bool ok = fflush(file->stream) == 0 && !ferror(file->stream);
+    int write_errno = errno;
+    if (fclose(file->stream) != 0)
+        ok = false;
+    else if (!ok)
+        errno = write_errno;
+    file->stream = NULL;
+    if (ok && file->temporary_path)
+        ok = rename(file->temporary_path, file->path) == 0;
+    if (ok) {
+        free(file->temporary_path);
+        file->temporary_path = NULL;
+    } else {
+        error_set_os(err, "%s: cannot write", file->path);
+    }
+    output_file_discard(file);
+    return ok;
+}
+
+void output_file_discard(struct output_file *file)
+{
+    if (file->stream)
+        fclose(file->stream);
+    if (file->temporary_path)
+        unlink(file->temporary_path);
+    free(file->temporary_path);
+    free(file->path);
+    *file = (struct output_file){0};
+}

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/arena.h"
+
+struct demangled {
+    // As the programmer wrote it: no parameters, return type, Rust hash or clone suffix (".cold",
+    // ".isra.0"). The symbol itself if it is not mangled, or cannot be decoded.
+    const char *name;
+    // With parameters and suffix, which tells overloads and clones apart.
+    const char *full_name;
+};
+
+// C++ and both Rust schemes. "@plt" is kept. Results are `symbol` or live in the arena.
+struct demangled demangle(const char *symbol, struct arena *arena);

@@ -1,0 +1,87 @@
+// A module is one binary, the vdso or the kernel. It answers from what a recording stored about it,
+// else from the file, which it opens only when asked and never uses if it is not the recorded one.
+//
+// Places in a module are given as file offsets, which a mapping yields without the file. For the
+// kernel and its modules the "offset" is the address itself. An `svma` is an address as the binary
+// states it.
+//
+// Any thread may call any function: a module locks what it loads. Results live as long as the set
+// unless an arena is passed.
+#pragma once
+
+#include "base/error.h"
+#include "event/log.h"
+
+struct module;
+struct module_set;
+
+enum module_kind { MODULE_FILE, MODULE_VDSO, MODULE_KERNEL, MODULE_KERNEL_EXTENSION };
+
+// Two mappings with equal identities share one module.
+struct module_identity {
+    enum module_kind kind;
+    const char *path; // what reports show as the library
+    struct build_id build_id;
+    uint64_t inode, inode_generation; // tell versions of a file apart where there is no build id
+    // The kernel: where it had this symbol, which changes with each boot. May be NULL and 0.
+    const char *anchor_symbol;
+    uint64_t anchor_address;
+};
+
+struct module_search {
+    const char *symfs;          // a root to look under first; or NULL
+    const char *kernel_release; // of the recording, or NULL: this machine's kernel and vdso name
+                                // nothing unless they are known to be the recorded ones
+    bool is_live;               // recording now: the kernel and the vdso are this machine's
+};
+
+// Copies `search`. `warnings` must outlive the set.
+struct module_set *module_set_create(const struct module_search *search, struct warnings *warnings);
+void module_set_destroy(struct module_set *set); // Accepts NULL.
+// Finds or adds. Copies `identity`, and touches no file.
+struct module *module_set_get(struct module_set *set, const struct module_identity *identity);
+// Borrows the listing, which serves the modules of its path that have no usable file.
+void module_set_add_listing(struct module_set *set, const struct symbol_listing *listing);
+
+const struct module_identity *module_identity(const struct module *module);
+uint32_t module_number(const struct module *module); // From 0, in the order of adding.
+
+// While recording: takes hold of the file that `pid` has just mapped at [start, end), as that
+// process sees it, so that it can still be read once it is deleted, replaced or out of reach.
+// Cheap when called again.
+void module_hold(struct module *module, uint32_t pid, uint64_t start, uint64_t end);
+
+// Why a place has no symbol.
+enum module_gap {
+    GAP_NONE,
+    GAP_NO_FILE,       // missing or unreadable
+    GAP_WRONG_FILE,    // another build than the recorded one
+    GAP_NO_SYMBOL,     // stripped, or between symbols
+    GAP_KERNEL_HIDDEN, // kptr_restrict, or another machine's kernel
+};
+
+struct symbol {
+    const char *name; // as in the binary, without a version; "NAME@plt" for a PLT stub
+    uint64_t svma, size;
+};
+
+struct source_frame {
+    const char *symbol;        // of an inlined function: its linkage name, else its plain name
+    const char *file;          // or NULL
+    uint32_t line;             // within this function; 0 if unknown
+    const char *declared_file; // where the function starts; or NULL
+    uint32_t declared_line;
+};
+
+struct native_place {
+    enum module_gap gap; // if not GAP_NONE, only `svma` is set
+    uint64_t svma;       // the file offset where the segments are unknown
+    struct symbol symbol;
+    // Innermost first; the last is `symbol` itself. None without debug information.
+    const struct source_frame *frames;
+    uint32_t frame_count;
+};
+
+// Debug information is read only `with_source`. `frames` is allocated in the arena.
+void module_resolve(struct module *module, uint64_t offset, bool with_source, struct arena *arena,
+                    struct native_place *ret);

@@ -1,0 +1,68 @@
+// Which code was at this address, in this process, at this moment?
+//
+// A space is built from changes in order of time, and from code sources. It may be asked between
+// additions. While nothing is being added, any number of threads may ask at once.
+#pragma once
+
+#include "binary/module.h"
+#include "event/log.h"
+#include "runtime/runtime.h"
+
+struct space;
+struct process; // One program image: fork and exec each begin a new one.
+
+struct mapping {
+    uint64_t start, size, file_offset;
+    const char *path;
+    struct module *module; // NULL for memory that no binary backs: anonymous, a memfd, /dev/zero
+};
+
+// The offset that `module_resolve` takes.
+static inline uint64_t mapping_offset(const struct mapping *mapping, uint64_t address)
+{
+    return address - mapping->start + mapping->file_offset;
+}
+
+// One piece of generated code at one place. A move makes a new one.
+struct jit_code {
+    uint32_t id; // from 0, within the space
+    uint64_t address;
+    uint32_t size;
+    uint64_t from_ns, until_ns; // UINT64_MAX while it lives
+    struct code_source *source;
+    const struct process *process;
+    struct code_event load;
+};
+
+struct owner {
+    const struct mapping *mapping; // or NULL
+    uint32_t code;                 // id of a jit_code, or NO_ID
+    bool is_ambiguous;             // other code had this address too, and no time decides
+    uint64_t from_ns, until_ns;    // the answer is the same throughout [from, until)
+};
+
+// `modules` and `warnings` must outlive the space. `symfs` may be NULL.
+struct space *space_create(struct module_set *modules, const char *symfs,
+                           struct warnings *warnings);
+void space_destroy(struct space *space); // Accepts NULL.
+
+// Borrows the change's strings. Returns the mapping that it made, if it made one.
+const struct mapping *space_apply(struct space *space, const struct space_event *change);
+// Consumes the source's events. It is borrowed, and may be added again when it has more.
+void space_add_code(struct space *space, struct code_source *source);
+// Changes whenever an addition may have changed an earlier answer.
+uint64_t space_generation(const struct space *space);
+
+// Never NULL: an unknown pid gets an empty process. KERNEL_PID is the kernel.
+const struct process *space_process(const struct space *space, uint32_t pid, uint64_t time_ns);
+uint32_t process_number(const struct process *process); // From 0, within the space.
+uint32_t process_pid(const struct process *process);
+const struct runtime *process_runtime(const struct process *process); // Or NULL.
+
+struct owner space_owner(const struct space *space, const struct process *process, uint64_t address,
+                         uint64_t time_ns);
+struct jit_code space_code(const struct space *space, uint32_t id);
+// Reads the code from its source, through the runtime's grammar and any source map. It locks, so
+// any thread may call it. False if the source can no longer be read.
+bool space_describe(struct space *space, uint32_t id, enum code_parts parts, struct arena *arena,
+                    struct code_details *ret);
