@@ -1,0 +1,155 @@
+// V8, as in Node, Deno and Chromium.
+#include "runtime/grammar.h"
+
+#include <stdio.h>
+
+static const char *const function_kinds[] = {
+    "JS:", "Eval:", "Script:", "LazyCompile:", "Function:"};
+
+// ' is code specialised to a context; o is code entered by on-stack replacement.
+static const struct tier_mark function_marks[] = {
+    {"^", TIER_BASELINE, "Sparkplug"},
+    {"~", TIER_INTERPRETER, "Ignition"},
+    {"*'", TIER_OPTIMIZED, "TurboFan"},
+    {"*", TIER_OPTIMIZED, "TurboFan"},
+    {"+'", TIER_MID, "Maglev"},
+    {"+", TIER_MID, "Maglev"},
+    {"o*'", TIER_OPTIMIZED, "TurboFan"},
+    {"o*", TIER_OPTIMIZED, "TurboFan"},
+    {"o+'", TIER_MID, "Maglev"},
+    {"o+", TIER_MID, "Maglev"},
+    {0},
+};
+
+static const struct tier_mark wasm_suffixes[] = {
+    {"-liftoff", TIER_WASM_BASELINE, "Liftoff"},
+    {"-turbofan", TIER_WASM_OPTIMIZED, "TurboFan"},
+    {0},
+};
+
+static const char *const wasm_wrappers[] = {"js-to-wasm", "wasm-to-js", "wasm-to-capi", "js-to-js",
+                                            "c-wasm-entry"};
+
+static const struct tier_mark other_kinds[] = {
+    {"Builtin:", TIER_STUB},
+    {"BytecodeHandler:", TIER_INTERPRETER, "Ignition"},
+    {"RegExp:", TIER_REGEXP, "Irregexp"},
+    {"RegExp.>", TIER_REGEXP, "Irregexp"},
+    {"RegExp.<", TIER_REGEXP, "Irregexp"},
+    {0},
+};
+
+static bool starts_like_a_file(const char *text)
+{
+    if (text[0] == '/' || starts_with(text, "node:"))
+        return true;
+    const char *after_scheme = text + strspn(text, "abcdefghijklmnopqrstuvwxyz-");
+    return after_scheme > text && starts_with(after_scheme, "://");
+}
+
+// Both the name and the file may hold spaces. NULL if there is none.
+static const char *find_space_before_file(struct slice text)
+{
+    const char *end = slice_end(text), *first = memchr(text.text, ' ', text.length), *second = NULL;
+    if (first == text.text)
+        return first;
+    for (const char *space = first; space; space = memchr(space + 1, ' ', end - space - 1)) {
+        if (starts_like_a_file(space + 1))
+            return space;
+        if (space != first && !second)
+            second = space;
+    }
+    bool is_accessor = starts_with(text.text, "get ") || starts_with(text.text, "set ");
+    return is_accessor && second ? second : first;
+}
+
+// MARK NAME " " FILE ":" LINE ":" COLUMN
+static bool parse_javascript(const char *text, struct parsed_name *ret)
+{
+    const char *after_mark = take_tier_mark(function_marks, text, ret);
+    if (!after_mark) { // bytecode that will never be optimised has no mark
+        ret->tier = TIER_INTERPRETER;
+        ret->tier_word = "Ignition";
+    }
+    ret->has_false_lines = ret->tier == TIER_BASELINE; // they are bytecode offsets
+    struct slice rest = slice_of(after_mark ? after_mark : text);
+    ret->name = rest;
+    const char *space = cut_line_and_column(&rest, ret) ? find_space_before_file(rest) : NULL;
+    if (!space)
+        return after_mark != NULL;
+    ret->name = slice_between(rest.text, space);
+    ret->file = slice_between(space + 1, slice_end(rest));
+    return true;
+}
+
+// NAME "-" INDEX "-liftoff", or "-turbofan"
+static bool parse_wasm(const char *text, struct arena *arena, struct parsed_name *ret)
+{
+    struct slice whole = slice_of(text);
+    for (const struct tier_mark *suffix = wasm_suffixes; suffix->text; suffix++) {
+        struct slice name = whole;
+        uint32_t index;
+        if (!cut_suffix(&name, suffix->text) || !cut_number(&name, '-', &index))
+            continue;
+        enum { ROOM = sizeof "wasm-function[4294967295]" };
+        char *signature = arena_alloc(arena, ROOM);
+        snprintf(signature, ROOM, "wasm-function[%u]", index);
+        *ret = (struct parsed_name){.name = name,
+                                    .signature = slice_of(signature),
+                                    .tier = suffix->tier,
+                                    .tier_word = suffix->word};
+        return true;
+    }
+    return false;
+}
+
+static bool parse_wasm_wrapper(const char *text, struct parsed_name *ret)
+{
+    for (size_t i = 0; i < COUNT_OF(wasm_wrappers); i++) {
+        if (starts_with(text, wasm_wrappers[i])) {
+            *ret = (struct parsed_name){.name = slice_of(text), .tier = TIER_STUB};
+            return true;
+        }
+    }
+    return false;
+}
+
+// Builtins take the names of their ELF symbols, so that they read the same with or without them:
+// "Add.Wide" and "Handler" give Builtins_AddWideHandler.
+static struct slice builtin_symbol(const char *name, const char *suffix, struct arena *arena)
+{
+    char *symbol = arena_alloc(arena, sizeof "Builtins_" + strlen(name) + strlen(suffix));
+    char *next = stpcpy(symbol, "Builtins_");
+    for (; *name; name++)
+        if (*name != '.')
+            *next++ = *name;
+    return slice_between(symbol, stpcpy(next, suffix));
+}
+
+static bool parse_other_kind(const char *raw, struct arena *arena, struct parsed_name *ret)
+{
+    const char *rest = take_tier_mark(other_kinds, raw, ret);
+    if (!rest)
+        return false;
+    if (ret->tier == TIER_REGEXP)
+        ret->name = slice_of(raw); // the pattern alone would not say what it is
+    else if (!*rest || strchr(rest, ' '))
+        return false;
+    else if (ret->tier == TIER_STUB)
+        ret->name = builtin_symbol(rest, "", arena);
+    else
+        ret->name =
+            builtin_symbol(text_equal(rest, "Star0") ? "ShortStar" : rest, "Handler", arena);
+    return true;
+}
+
+bool parse_v8_name(const char *raw, struct arena *arena, struct parsed_name *ret)
+{
+    for (size_t i = 0; i < COUNT_OF(function_kinds); i++) {
+        const char *rest = after_prefix(raw, function_kinds[i]);
+        if (rest)
+            return parse_wasm(rest, arena, ret) || parse_javascript(rest, ret) ||
+                   parse_wasm_wrapper(rest, ret);
+    }
+    return parse_other_kind(raw, arena, ret);
+}
