@@ -63,6 +63,7 @@ enum module_gap {
 struct symbol {
     const char *name; // as in the binary, without a version; "NAME@plt" for a PLT stub
     uint64_t svma, size;
+    bool is_thumb; // on ARM: its instructions are Thumb
 };
 
 struct source_frame {
@@ -85,3 +86,24 @@ struct native_place {
 // Debug information is read only `with_source`. `frames` is allocated in the arena.
 void module_resolve(struct module *module, uint64_t offset, bool with_source, struct arena *arena,
                     struct native_place *ret);
+
+struct module_segment {
+    uint64_t file_offset, svma, size;
+    bool is_executable;
+};
+
+struct module_section {
+    const char *name;
+    uint64_t svma, size;
+};
+
+struct module_layout {
+    enum architecture architecture;
+    const struct module_segment *segments; // all that are loaded
+    const struct module_section *sections; // the executable ones
+    size_t segment_count, section_count;
+};
+
+// From the recording, else from the file. NULL if neither tells, as for the kernel.
+const struct module_layout *module_layout(struct module *module);
+bool layout_offset_to_svma(const struct module_layout *layout, uint64_t offset, uint64_t *ret);

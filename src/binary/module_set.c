@@ -1,0 +1,106 @@
+#include "base/text.h"
+#include "binary/module_private.h"
+
+struct module_set *module_set_create(const struct module_search *search, struct warnings *warnings)
+{
+    struct module_set *set = xcalloc(1, sizeof *set);
+    set->search = *search;
+    set->search.symfs = pool_text(&set->strings, search->symfs);
+    set->search.kernel_release = pool_text(&set->strings, search->kernel_release);
+    set->warnings = warnings;
+    hold_budget_init(&set->budget);
+    pthread_mutex_init(&set->lock, NULL);
+    return set;
+}
+
+static void module_destroy(struct module *module)
+{
+    if (module->unwind.tables)
+        module->unwind.destroy(module->unwind.tables);
+    module_free_names(module);
+    elf_file_close(module->debug.elf);
+    elf_file_close(module->file.elf);
+    arena_free(&module->file.arena);
+    free(module);
+}
+
+void module_set_destroy(struct module_set *set)
+{
+    if (!set)
+        return;
+    vec_each (module, &set->modules)
+        module_destroy(*module);
+    vec_free(&set->modules);
+    index_free(&set->index);
+    vec_free(&set->listings);
+    pool_free(&set->strings);
+    free(set);
+}
+
+// Their strings are from one pool.
+static bool identities_equal(const struct module_identity *a, const struct module_identity *b)
+{
+    return a->kind == b->kind && a->path == b->path && build_id_equal(&a->build_id, &b->build_id) &&
+           (a->build_id.size ||
+            (a->inode == b->inode && a->inode_generation == b->inode_generation)) &&
+           a->anchor_symbol == b->anchor_symbol && a->anchor_address == b->anchor_address;
+}
+
+static struct module *module_create(struct module_set *set, const struct module_identity *identity)
+{
+    struct module *module = xcalloc(1, sizeof *module);
+    module->set = set;
+    module->identity = *identity;
+    module->number = (uint32_t)set->modules.count;
+    pthread_mutex_init(&module->names.lock, NULL);
+    pthread_mutex_init(&module->unwind.lock, NULL);
+    pthread_mutex_init(&module->debug.lock, NULL);
+    pthread_mutex_init(&module->file.lock, NULL);
+    return module;
+}
+
+struct module *module_set_get(struct module_set *set, const struct module_identity *identity)
+{
+    LOCK_SCOPE(&set->lock);
+    struct module_identity own = *identity;
+    own.path = pool_text(&set->strings, identity->path);
+    own.anchor_symbol = pool_text(&set->strings, identity->anchor_symbol);
+    uint64_t hash = hash_bytes(own.build_id.bytes, sizeof own.build_id.bytes,
+                               hash_pair((uintptr_t)own.path, own.build_id.size ? 0 : own.inode));
+    struct probe probe = index_probe(&set->index, hash);
+    for (uint32_t id; index_next(&set->index, &probe, &id);)
+        if (identities_equal(&set->modules.items[id]->identity, &own))
+            return set->modules.items[id];
+    struct module *module = module_create(set, &own);
+    index_add(&set->index, hash, module->number);
+    vec_push(&set->modules, module);
+    return module;
+}
+
+void module_set_add_listing(struct module_set *set, const struct symbol_listing *listing)
+{
+    LOCK_SCOPE(&set->lock);
+    vec_push(&set->listings, listing);
+}
+
+const struct module_identity *module_identity(const struct module *module)
+{
+    return &module->identity;
+}
+
+uint32_t module_number(const struct module *module)
+{
+    return module->number;
+}
+
+void *module_unwind_slot(struct module *module, void *(*create)(struct module *module),
+                         void (*destroy)(void *tables))
+{
+    LOCK_SCOPE(&module->unwind.lock);
+    if (!module->unwind.is_filled) {
+        module->unwind.tables = create(module);
+        module->unwind.destroy = destroy;
+        module->unwind.is_filled = true;
+    }
+    return module->unwind.tables;
+}

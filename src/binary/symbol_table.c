@@ -1,0 +1,185 @@
+#include "binary/symbol_table.h"
+
+#include "base/buffer.h"
+#include "base/sort.h"
+#include "base/text.h"
+
+enum { NAME_STEP_BYTES = 256, MAX_NAME_BYTES = 1 << 20, MAX_ALIASES_COMPARED = 64 };
+
+uint8_t symbol_table_add_strings(struct symbol_table *table, struct symbol_strings strings)
+{
+    vec_push(&table->strings, strings);
+    return (uint8_t)(table->strings.count - 1);
+}
+
+static void sort_symbols(struct symbol_table *table)
+{
+    size_t count = table->symbols.count;
+    AUTO_FREE struct sort_entry *order = xcalloc(count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct sort_entry){table->symbols.items[i].svma, (uint32_t)i};
+    sort_by_key(order, count);
+    struct raw_symbol *sorted = xcalloc(count, sizeof *sorted);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = table->symbols.items[order[i].id];
+    free(table->symbols.items);
+    table->symbols.items = sorted;
+    table->symbols.capacity = count;
+}
+
+static bool covers(const struct raw_symbol *symbol, uint64_t svma)
+{
+    return svma - symbol->svma < symbol->size;
+}
+
+static uint32_t innermost(const struct raw_symbol *symbols, uint32_t index, uint64_t svma)
+{
+    while (index != NO_ID && !covers(&symbols[index], svma))
+        index = symbols[index].enclosing;
+    return index;
+}
+
+// Of the symbols at one address, only those that claim the most stay: they are true aliases.
+static uint64_t claim(const struct raw_symbol *symbol)
+{
+    return (uint64_t)symbol->has_size << 32 | symbol->size;
+}
+
+void symbol_table_finish(struct symbol_table *table)
+{
+    sort_symbols(table);
+    struct raw_symbol *symbols = table->symbols.items;
+    size_t count = table->symbols.count;
+    uint32_t kept = 0;
+    for (size_t first = 0, end; first < count; first = end) {
+        uint64_t svma = symbols[first].svma, largest = 0;
+        for (end = first; end < count && symbols[end].svma == svma; end++)
+            largest = MAX(largest, claim(&symbols[end]));
+        uint64_t room = end < count ? symbols[end].svma - svma : UINT64_MAX;
+        uint32_t enclosing = innermost(symbols, kept ? kept - 1 : NO_ID, svma);
+        for (size_t i = first; i < end; i++) {
+            struct raw_symbol symbol = symbols[i];
+            // A label within a function is part of that function.
+            if (claim(&symbol) != largest || !symbol.size ||
+                (!symbol.has_size && enclosing != NO_ID))
+                continue;
+            if (!symbol.has_size)
+                symbol.size = (uint32_t)MIN(symbol.size, room);
+            symbol.enclosing = enclosing;
+            symbols[kept++] = symbol;
+        }
+    }
+    table->symbols.count = kept;
+}
+
+static bool read_name(const struct symbol_table *table, const struct raw_symbol *symbol,
+                      struct buffer *ret)
+{
+    const struct symbol_strings *strings = &table->strings.items[symbol->strings];
+    ret->count = 0;
+    for (uint64_t at = symbol->name_offset; at < strings->size && ret->count < MAX_NAME_BYTES;) {
+        size_t step = MIN(strings->size - at, MAX(ret->count, NAME_STEP_BYTES));
+        vec_reserve(ret, step);
+        char *piece = (char *)ret->items + ret->count;
+        if (!held_file_read(strings->file, strings->offset + at, step, piece))
+            return false;
+        size_t length = strnlen(piece, step);
+        ret->count += length;
+        if (length < step)
+            return ret->count > 0;
+        at += step;
+    }
+    return false;
+}
+
+// Lower is better: `write` before `__write`, `free` before `cfree`.
+static uint64_t rank(const struct raw_symbol *symbol, const char *name)
+{
+    bool is_mangled = starts_with(name, "_Z") || starts_with(name, "_R");
+    const char *version = strchr(name, '@');
+    const uint64_t traits[] = {
+        symbol->kind,
+        symbol->binding == BINDING_LOCAL,
+        is_mangled ? 0 : MIN(strspn(name, "_"), 15),
+        version && version[1] != '@', // kept only for old programs
+        symbol->binding,
+    };
+    uint64_t result = 0;
+    for (size_t i = 0; i < COUNT_OF(traits); i++)
+        result = result << 4 | traits[i];
+    return result << 32 | strcspn(name, "@");
+}
+
+// `last` is the last of its aliases. NULL if no name can be read.
+static const char *choose_name(struct symbol_table *table, uint32_t last)
+{
+    const struct raw_symbol *symbols = table->symbols.items;
+    CLEANUP(buffer_free) struct buffer name = {0}, best = {0};
+    uint64_t best_rank = UINT64_MAX;
+    bool is_plt = false;
+    for (uint32_t back = 0; back <= MIN(last, MAX_ALIASES_COMPARED); back++) {
+        const struct raw_symbol *alias = &symbols[last - back];
+        if (alias->svma != symbols[last].svma)
+            break;
+        if (!read_name(table, alias, &name))
+            continue;
+        uint64_t its_rank = rank(alias, buffer_text(&name));
+        if (its_rank < best_rank ||
+            (its_rank == best_rank && strcmp(buffer_text(&name), buffer_text(&best)) < 0)) {
+            best.count = 0;
+            buffer_append(&best, buffer_text(&name));
+            best_rank = its_rank;
+            is_plt = alias->is_plt;
+        }
+    }
+    best.count = strcspn(buffer_text(&best), "@");
+    if (!best.count)
+        return NULL;
+    buffer_append(&best, is_plt ? "@plt" : "");
+    return arena_text(&table->arena, (const char *)best.items, best.count);
+}
+
+// NO_ID if all start later.
+static uint32_t last_at_or_before(const struct symbol_table *table, uint64_t svma)
+{
+    size_t low = 0, high = table->symbols.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (table->symbols.items[middle].svma <= svma)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? (uint32_t)low - 1 : NO_ID;
+}
+
+bool symbol_table_find(struct symbol_table *table, uint64_t svma, struct symbol *ret)
+{
+    uint32_t index = innermost(table->symbols.items, last_at_or_before(table, svma), svma);
+    if (index == NO_ID)
+        return false;
+    uint32_t number = id_map_number(&table->chosen, index);
+    if (number == table->names.count)
+        vec_push(&table->names, choose_name(table, index));
+    const struct raw_symbol *symbol = &table->symbols.items[index];
+    if (!table->names.items[number])
+        return false;
+    *ret =
+        (struct symbol){table->names.items[number], symbol->svma, symbol->size, symbol->is_thumb};
+    return true;
+}
+
+bool symbol_table_has_start(const struct symbol_table *table, uint64_t svma)
+{
+    uint32_t index = last_at_or_before(table, svma);
+    return index != NO_ID && table->symbols.items[index].svma == svma;
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+    vec_free(&table->symbols);
+    vec_free(&table->strings);
+    id_map_free(&table->chosen);
+    vec_free(&table->names);
+    arena_free(&table->arena);
+}
