@@ -1,0 +1,17 @@
+import { arrow, callsBack, declared, generic, Machine, Options, singleParameter } from "./work";
+
+function driver(options: Options): number {
+  let sum = 0;
+  for (const end = Date.now() + 600; Date.now() < end; ) {
+    sum += declared(options) + arrow(options) + singleParameter(options) + generic(options);
+    sum += new Machine(options).method(options);
+    sum += callsBack(options, (rounds) => {
+      let x = 6;
+      for (let i = 0; i < rounds; i++) x = (Math.imul(x, 59) + i) ^ (x >> 4);
+      return x;
+    });
+  }
+  return sum;
+}
+
+console.log(driver({ rounds: 200000 }));
