@@ -1,0 +1,122 @@
+#include "unwind/rule_cache.h"
+
+// Bounds the memory of a long recording. A full cache starts afresh.
+enum { MAX_RULES = 1 << 16 };
+
+struct cached_rule {
+    uint64_t address;
+    const struct process *process;
+    const struct arch *arch;
+    bool is_exact;
+    // The owner is known to hold over this time, while the space stays in this generation.
+    uint64_t generation, from_ns, until_ns;
+    const struct mapping *mapping;
+    uint32_t code;
+    struct frame_facts facts;
+};
+
+static void forget_code(struct rule_cache *cache)
+{
+    cfi_destroy(cache->code.table);
+    arena_free(&cache->arena);
+    cache->arena = (struct arena){0};
+    cache->code = (struct generated_code){0};
+    cache->code_id = NO_ID;
+}
+
+static void forget_rules(struct rule_cache *cache)
+{
+    vec_free(&cache->rules);
+    index_free(&cache->index);
+    cache->index = (struct hash_index){0};
+}
+
+static struct generated_code *read_code(struct rule_cache *cache, uint32_t id)
+{
+    if (id == cache->code_id)
+        return &cache->code;
+    forget_code(cache);
+    cache->code_id = id;
+    struct code_details details;
+    if (space_describe(cache->space, id, CODE_BYTES | CODE_UNWIND, &cache->arena, &details))
+        cache->code = (struct generated_code){details.bytes, details.size, details.unwind};
+    return &cache->code;
+}
+
+static struct frame_facts compute(struct rule_cache *cache, struct owner owner, uint64_t address,
+                                  bool is_exact)
+{
+    struct frame_facts facts = {.is_code = owner.mapping != NULL};
+    if (owner.mapping && owner.mapping->module)
+        facts = rules_in_module(cache->arch, owner.mapping->module,
+                                mapping_offset(owner.mapping, address), is_exact);
+    if (facts.rule.kind == RULE_NONE && owner.code != NO_ID)
+        facts = rules_in_generated_code(cache->arch, read_code(cache, owner.code),
+                                        address - space_code(cache->space, owner.code).address,
+                                        is_exact);
+    return facts;
+}
+
+// Asks who owns the address now. Only a new owner costs a new rule.
+static void refresh(struct rule_cache *cache, struct cached_rule *rule)
+{
+    struct owner owner =
+        space_owner(cache->space, cache->process, rule->address - !rule->is_exact, cache->time_ns);
+    if (rule->arch != cache->arch || owner.mapping != rule->mapping || owner.code != rule->code)
+        rule->facts = compute(cache, owner, rule->address, rule->is_exact);
+    rule->arch = cache->arch;
+    rule->generation = cache->generation;
+    rule->from_ns = owner.from_ns;
+    rule->until_ns = owner.until_ns;
+    rule->mapping = owner.mapping;
+    rule->code = owner.code;
+}
+
+static struct cached_rule *find_or_add(struct rule_cache *cache, uint64_t address, bool is_exact)
+{
+    uint64_t hash = hash_word(address ^ (uint64_t)(uintptr_t)cache->process << 16);
+    struct probe probe = index_probe(&cache->index, hash);
+    for (uint32_t id; index_next(&cache->index, &probe, &id);) {
+        struct cached_rule *rule = &cache->rules.items[id];
+        if (rule->address == address && rule->process == cache->process &&
+            rule->is_exact == is_exact)
+            return rule;
+    }
+    if (cache->rules.count == MAX_RULES)
+        forget_rules(cache);
+    index_add(&cache->index, hash, (uint32_t)cache->rules.count);
+    vec_push(
+        &cache->rules,
+        (struct cached_rule){.address = address, .process = cache->process, .is_exact = is_exact});
+    return &vec_last(&cache->rules);
+}
+
+static const struct frame_facts *find(struct rule_source *source, uint64_t address, bool is_exact)
+{
+    struct rule_cache *cache = (struct rule_cache *)source;
+    struct cached_rule *rule = find_or_add(cache, address, is_exact);
+    if (rule->generation != cache->generation || rule->arch != cache->arch ||
+        cache->time_ns < rule->from_ns || cache->time_ns >= rule->until_ns)
+        refresh(cache, rule);
+    return &rule->facts;
+}
+
+void rule_cache_init(struct rule_cache *cache, struct space *space)
+{
+    *cache = (struct rule_cache){.source = {find}, .space = space, .code_id = NO_ID};
+}
+
+void rule_cache_free(struct rule_cache *cache)
+{
+    forget_rules(cache);
+    forget_code(cache);
+}
+
+void rule_cache_select(struct rule_cache *cache, const struct arch *arch,
+                       const struct process *process, uint64_t time_ns)
+{
+    cache->arch = arch;
+    cache->process = process;
+    cache->time_ns = time_ns;
+    cache->generation = space_generation(cache->space);
+}

@@ -1,0 +1,97 @@
+#include "unwind/unwinder.h"
+
+#include "unwind/entry_frames.h"
+#include "unwind/rule_cache.h"
+
+// By the kernel's architecture, and a sample's register ABI.
+static const struct arch *const architectures[ARCH_COUNT][REGISTERS_64 + 1] = {
+    [ARCH_X86_64] = {[REGISTERS_32] = &arch_x86, [REGISTERS_64] = &arch_x86_64},
+    [ARCH_X86] = {[REGISTERS_32] = &arch_x86},
+    [ARCH_AARCH64] = {[REGISTERS_32] = &arch_arm, [REGISTERS_64] = &arch_aarch64},
+    [ARCH_ARM] = {[REGISTERS_32] = &arch_arm},
+};
+
+enum { MAX_KERNEL_WORDS = CHAIN_MAX_WORDS / 2 };
+
+struct unwinder {
+    struct space *space;
+    enum architecture architecture;
+    struct rule_cache rules;
+    struct entry_frames entries;
+    struct chain chain;
+};
+
+uint64_t unwind_register_mask(enum architecture architecture)
+{
+    const struct arch *const *by_abi = architectures[architecture];
+    const struct arch *arch = by_abi[REGISTERS_64] ? by_abi[REGISTERS_64] : by_abi[REGISTERS_32];
+    return arch ? arch->perf_mask : 0;
+}
+
+struct unwinder *unwinder_create(struct space *space, enum architecture architecture)
+{
+    struct unwinder *unwinder = xcalloc(1, sizeof *unwinder);
+    unwinder->space = space;
+    unwinder->architecture = architecture;
+    rule_cache_init(&unwinder->rules, space);
+    return unwinder;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    rule_cache_free(&unwinder->rules);
+    entry_frames_free(&unwinder->entries);
+    free(unwinder);
+}
+
+// Starts the chain with the sample's frames outside user mode, and returns its user frames.
+static struct words take_kernel_frames(const struct sample_event *sample, struct chain *chain)
+{
+    size_t count = 0;
+    while (count < sample->chain.count && word_at(sample->chain, count) != CHAIN_USER)
+        count++;
+    chain->count = MIN(count, MAX_KERNEL_WORDS);
+    for (size_t i = 0; i < chain->count; i++)
+        chain->words[i] = word_at(sample->chain, i);
+    if (count == 0 && sample->mode == MODE_KERNEL) {
+        chain->words[chain->count++] = CHAIN_KERNEL;
+        chain->words[chain->count++] = sample->ip;
+    }
+    if (count == sample->chain.count)
+        return (struct words){0};
+    return (struct words){sample->chain.bytes + 8 * (count + 1),
+                          (uint32_t)(sample->chain.count - count - 1)};
+}
+
+struct words unwinder_walk(struct unwinder *unwinder, const struct process *process,
+                           const struct sample_event *sample)
+{
+    struct walk_input input = {.stack = sample->stack, .stack_bytes = sample->stack_bytes};
+    if (sample->register_abi <= REGISTERS_64 && sample->mode != MODE_OTHER)
+        input.arch = architectures[unwinder->architecture][sample->register_abi];
+    if (!input.arch || !frame_of_sample(input.arch, sample, &input.leaf))
+        return sample->chain;
+    struct chain *chain = &unwinder->chain;
+    input.frame_chain = take_kernel_frames(sample, chain);
+    if (input.stack_bytes == 0 && input.frame_chain.count > 1)
+        return sample->chain;
+
+    size_t leaf = chain->count + 1;
+    rule_cache_select(&unwinder->rules, input.arch, process, sample->time_ns);
+    enum walk_end end = walk_stack(&input, &unwinder->rules.source, chain);
+    // A precise event names the instruction that caused it, while the registers are from later.
+    if (sample->mode == MODE_USER && sample->ip)
+        chain->words[leaf] = sample->ip;
+
+    // Only with the kernel's chain, so that a sample of perf's never depends on earlier ones.
+    struct entry_query query = {unwinder->space, process, sample->time_ns};
+    if (end == WALK_COMPLETE && input.frame_chain.count > 0)
+        entry_frames_learn(&unwinder->entries, &query, chain);
+    if (end == WALK_STACK_EXHAUSTED && entry_frames_complete(&unwinder->entries, &query, chain))
+        end = WALK_COMPLETE;
+    for (unsigned i = 0; i < end; i++)
+        chain->words[chain->count++] = CHAIN_WALK_END;
+    return words_over(chain->words, chain->count);
+}

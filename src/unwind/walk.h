@@ -1,0 +1,46 @@
+// The walk up one stack. It takes registers, bytes and rules, and knows no file and no name.
+#pragma once
+
+#include "event/sample.h"
+#include "unwind/arch.h"
+
+// What is known of the code at one frame's address.
+struct frame_facts {
+    struct unwind_rule rule;
+    bool is_code;
+    bool follows_call;
+};
+
+struct rule_source {
+    // `address` is a return address unless `is_exact`. The result is valid until the next call.
+    const struct frame_facts *(*find)(struct rule_source *source, uint64_t address, bool is_exact);
+};
+
+struct frame {
+    uint64_t pc;
+    uint64_t registers[REGISTER_COUNT];
+    uint64_t known; // a bit for each register
+};
+
+struct walk_input {
+    const struct arch *arch;
+    struct frame leaf;
+    const uint8_t *stack; // from the leaf's stack pointer upwards
+    size_t stack_bytes;
+    struct words frame_chain; // the kernel's: the leaf, then return addresses; may be empty
+};
+
+struct chain {
+    uint64_t words[CHAIN_MAX_WORDS];
+    size_t count;
+};
+
+// Room that a walk leaves in the chain: for entry frames, and for saying why it ended.
+enum { CHAIN_SPARE_WORDS = 16 };
+
+// False if the sample lacks the instruction pointer or the stack pointer.
+bool frame_of_sample(const struct arch *arch, const struct sample_event *sample, struct frame *ret);
+
+// Appends CHAIN_USER and the frames.
+enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rules,
+                         struct chain *chain);

@@ -1,0 +1,15 @@
+// Reading x86 instructions, of either width, where no table describes them.
+#pragma once
+
+#include "unwind/arch.h"
+
+enum { X86_REGISTER_COUNT = 16 };
+
+struct x86_mode {
+    const struct arch *arch;
+    uint8_t numbers[X86_REGISTER_COUNT]; // DWARF's, in the order of the instruction encoding
+};
+
+bool x86_follows_call(const struct x86_mode *mode, struct code_reader *code, uint64_t address);
+struct unwind_rule x86_inspect(const struct x86_mode *mode, struct code_reader *code,
+                               uint64_t address, bool is_exact);
