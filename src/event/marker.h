@@ -25,6 +25,9 @@ union marker_value {
     const char *text;
 };
 
+// As a marker's tid: its thread is not known, so it holds for all of the process.
+enum { MARKER_ANY_THREAD = 0 };
+
 struct marker_event {
     uint64_t start_ns, end_ns; // equal for an instant
     uint32_t pid, tid;
