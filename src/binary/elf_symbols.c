@@ -1,5 +1,11 @@
 #include "binary/elf_symbols.h"
 
+#include "base/buffer.h"
+
+#include <lzma.h>
+
+enum { MAX_MINI_DEBUG_INFO_BYTES = 256 << 20 };
+
 struct elf_symbol {
     uint32_t name_offset;
     uint8_t info;
@@ -106,4 +112,29 @@ void elf_symbols_add(const struct elf_file *elf, const struct elf_section *secti
     // Half a table would let symbols without a size run over those that are missing.
     if (!held_file_stream(elf->bytes, section->offset, section->size, add_block, &reader))
         table->symbols.count = count_before;
+}
+
+struct elf_file *elf_open_mini_debug_info(const struct elf_file *elf)
+{
+    const struct elf_section *section = elf_section_named(elf, ".gnu_debugdata");
+    AUTO_FREE uint8_t *packed = elf_section_copy(elf, section);
+    lzma_stream stream = LZMA_STREAM_INIT;
+    if (!packed || lzma_stream_decoder(&stream, MAX_MINI_DEBUG_INFO_BYTES, 0) != LZMA_OK)
+        return NULL;
+    stream.next_in = packed;
+    stream.avail_in = section->size;
+    struct buffer image = {0};
+    lzma_ret status = LZMA_OK;
+    while (status == LZMA_OK && image.count < MAX_MINI_DEBUG_INFO_BYTES) {
+        vec_reserve(&image, HELD_BLOCK_BYTES);
+        stream.next_out = image.items + image.count;
+        stream.avail_out = HELD_BLOCK_BYTES;
+        status = lzma_code(&stream, LZMA_FINISH);
+        image.count = stream.total_out;
+    }
+    lzma_end(&stream);
+    if (status == LZMA_STREAM_END)
+        return elf_file_open(held_file_of_bytes(image.items, image.count, section->name));
+    buffer_free(&image);
+    return NULL;
 }

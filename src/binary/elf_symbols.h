@@ -8,3 +8,9 @@
 // amount of nameless code may follow a symbol, so one without a size covers just its first byte.
 void elf_symbols_add(const struct elf_file *elf, const struct elf_section *section,
                      bool only_exports, struct symbol_table *table);
+
+// Adds "NAME@plt" for each PLT stub. It comes last, as it looks for ifuncs among the others.
+void elf_symbols_add_plt(const struct elf_file *elf, struct symbol_table *table);
+
+// The ELF file that a stripped one may carry in .gnu_debugdata, or NULL. The caller closes it.
+struct elf_file *elf_open_mini_debug_info(const struct elf_file *elf);

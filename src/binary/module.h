@@ -26,6 +26,7 @@ struct module_identity {
     // The kernel: where it had this symbol, which changes with each boot. May be NULL and 0.
     const char *anchor_symbol;
     uint64_t anchor_address;
+    bool is_32_bit; // the vdso: it is mapped below 4 GB, so it is the one for 32-bit programs
 };
 
 struct module_search {
@@ -50,6 +51,9 @@ uint32_t module_number(const struct module *module); // From 0, in the order of 
 // process sees it, so that it can still be read once it is deleted, replaced or out of reach.
 // Cheap when called again.
 void module_hold(struct module *module, uint32_t pid, uint64_t start, uint64_t end);
+
+// Loads now what `module_resolve` would load on first use, for a caller with time to spare.
+void module_prepare(struct module *module);
 
 // Why a place has no symbol.
 enum module_gap {
@@ -107,3 +111,24 @@ struct module_layout {
 // From the recording, else from the file. NULL if neither tells, as for the kernel.
 const struct module_layout *module_layout(struct module *module);
 bool layout_offset_to_svma(const struct module_layout *layout, uint64_t offset, uint64_t *ret);
+
+// The symbol that starts exactly there. A recording knows those that were sampled, and those that
+// its stored functions call or jump to.
+bool module_symbol_starting_at(struct module *module, uint64_t svma, struct symbol *ret);
+
+// The source of the instructions from `svma` up to the next range's, or the function's end.
+struct source_range {
+    uint64_t svma;
+    const struct source_frame *frames; // as in `native_place`
+    uint32_t frame_count;
+};
+
+struct function_code {
+    const uint8_t *bytes;              // as many as the symbol's size
+    const struct source_range *ranges; // ascending; none without debug information
+    size_t range_count;
+};
+
+// `symbol` came from this module. False if neither the recording nor the file has its bytes.
+bool module_function_code(struct module *module, const struct symbol *symbol, struct arena *arena,
+                          struct function_code *ret);

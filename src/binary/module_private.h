@@ -1,15 +1,17 @@
 // What the files that implement modules share.
 #pragma once
 
+#include "binary/debug_info.h"
+#include "binary/fact_store.h"
+#include "binary/file_search.h"
+#include "binary/kallsyms.h"
 #include "binary/module_elf.h"
 #include "binary/symbol_table.h"
 
 struct module_set {
-    struct module_search search;
-    struct warnings *warnings;
-    struct hold_budget budget;
+    struct file_search files;
 
-    pthread_mutex_t lock; // for the rest; never held while another is taken
+    pthread_mutex_t lock; // for the rest; no other is taken while it is held
     VEC(struct module *) modules;
     struct hash_index index;
     VEC(const struct symbol_listing *) listings;
@@ -23,10 +25,22 @@ struct module {
     struct module_identity identity;
     uint32_t number;
 
+    // What `facts_encode` has written.
     struct {
         pthread_mutex_t lock;
-        bool has_symbols;
-        struct symbol_table symbols;
+        struct id_map offsets, functions;
+        bool has_file, has_voided;
+    } written;
+
+    struct {
+        pthread_mutex_t lock;
+        struct fact_store facts;
+        bool has_symbols, has_listed, has_debug_info, has_kallsyms; // each: was loaded or tried
+        bool has_every_symbol;                                      // not just the exports
+        struct symbol_table symbols, listed;
+        struct elf_file *mini_debug_info;
+        struct debug_info *debug_info;
+        struct kallsyms *kallsyms;
     } names;
 
     struct {
@@ -44,12 +58,16 @@ struct module {
 
     struct {
         pthread_mutex_t lock;
+        struct file_proof proof;
         bool was_sought;
         enum module_gap gap;  // why there is no `elf`
         struct elf_file *elf; // once set, it and the layout stay
         struct module_layout layout;
         struct arena arena;
     } file;
+
+    // Programs ran different contents under this one identity, so no name can be trusted.
+    atomic_bool is_voided;
 };
 
 // Holds the lock until the scope ends.
@@ -66,8 +84,13 @@ static inline void unlock_scope(pthread_mutex_t **mutex)
     pthread_mutex_unlock(*mutex);
 }
 
-// Why `module_elf` gave nothing.
-enum module_gap module_file_gap(struct module *module);
-// NULL unless `path` is a regular ELF file.
-struct elf_file *module_set_open_elf(struct module_set *set, const char *path);
+const struct symbol_listing *module_set_listing(struct module_set *set, const char *path);
+struct module *module_set_kernel(struct module_set *set); // Or NULL.
+
+enum module_gap module_file_gap(struct module *module); // Why `module_elf` gave nothing.
+void module_require_proof(struct module *module, const struct file_proof *proof);
+void module_void(struct module *module);
+
+// What a recording should keep of the file as a whole. False if nothing is known of it.
+bool module_file_facts(struct module *module, struct file_facts *ret);
 void module_free_names(struct module *module);

@@ -4,11 +4,11 @@
 struct module_set *module_set_create(const struct module_search *search, struct warnings *warnings)
 {
     struct module_set *set = xcalloc(1, sizeof *set);
-    set->search = *search;
-    set->search.symfs = pool_text(&set->strings, search->symfs);
-    set->search.kernel_release = pool_text(&set->strings, search->kernel_release);
-    set->warnings = warnings;
-    hold_budget_init(&set->budget);
+    set->files.options = *search;
+    set->files.options.symfs = pool_text(&set->strings, search->symfs);
+    set->files.options.kernel_release = pool_text(&set->strings, search->kernel_release);
+    set->files.warnings = warnings;
+    hold_budget_init(&set->files.budget);
     pthread_mutex_init(&set->lock, NULL);
     return set;
 }
@@ -17,6 +17,8 @@ static void module_destroy(struct module *module)
 {
     if (module->unwind.tables)
         module->unwind.destroy(module->unwind.tables);
+    id_map_free(&module->written.offsets);
+    id_map_free(&module->written.functions);
     module_free_names(module);
     elf_file_close(module->debug.elf);
     elf_file_close(module->file.elf);
@@ -43,7 +45,8 @@ static bool identities_equal(const struct module_identity *a, const struct modul
     return a->kind == b->kind && a->path == b->path && build_id_equal(&a->build_id, &b->build_id) &&
            (a->build_id.size ||
             (a->inode == b->inode && a->inode_generation == b->inode_generation)) &&
-           a->anchor_symbol == b->anchor_symbol && a->anchor_address == b->anchor_address;
+           a->is_32_bit == b->is_32_bit && a->anchor_symbol == b->anchor_symbol &&
+           a->anchor_address == b->anchor_address;
 }
 
 static struct module *module_create(struct module_set *set, const struct module_identity *identity)
@@ -52,6 +55,7 @@ static struct module *module_create(struct module_set *set, const struct module_
     module->set = set;
     module->identity = *identity;
     module->number = (uint32_t)set->modules.count;
+    pthread_mutex_init(&module->written.lock, NULL);
     pthread_mutex_init(&module->names.lock, NULL);
     pthread_mutex_init(&module->unwind.lock, NULL);
     pthread_mutex_init(&module->debug.lock, NULL);
@@ -81,6 +85,24 @@ void module_set_add_listing(struct module_set *set, const struct symbol_listing 
 {
     LOCK_SCOPE(&set->lock);
     vec_push(&set->listings, listing);
+}
+
+const struct symbol_listing *module_set_listing(struct module_set *set, const char *path)
+{
+    LOCK_SCOPE(&set->lock);
+    vec_each (listing, &set->listings)
+        if (text_equal((*listing)->path, path))
+            return *listing;
+    return NULL;
+}
+
+struct module *module_set_kernel(struct module_set *set)
+{
+    LOCK_SCOPE(&set->lock);
+    vec_each (module, &set->modules)
+        if ((*module)->identity.kind == MODULE_KERNEL)
+            return *module;
+    return NULL;
 }
 
 const struct module_identity *module_identity(const struct module *module)

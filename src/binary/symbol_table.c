@@ -1,6 +1,5 @@
 #include "binary/symbol_table.h"
 
-#include "base/buffer.h"
 #include "base/sort.h"
 #include "base/text.h"
 
@@ -10,6 +9,13 @@ uint8_t symbol_table_add_strings(struct symbol_table *table, struct symbol_strin
 {
     vec_push(&table->strings, strings);
     return (uint8_t)(table->strings.count - 1);
+}
+
+uint8_t symbol_table_own_strings(struct symbol_table *table, struct buffer strings)
+{
+    table->own_strings = held_file_of_bytes(strings.items, strings.count, "");
+    return symbol_table_add_strings(table,
+                                    (struct symbol_strings){table->own_strings, 0, strings.count});
 }
 
 static void sort_symbols(struct symbol_table *table)
@@ -72,6 +78,22 @@ void symbol_table_finish(struct symbol_table *table)
     table->symbols.count = kept;
 }
 
+void symbol_table_of_listing(const struct symbol_listing *listing, struct symbol_table *table)
+{
+    struct buffer names = {0};
+    for (size_t i = 0; i < listing->symbol_count; i++) {
+        const struct listed_symbol *listed = &listing->symbols[i];
+        vec_push(&table->symbols,
+                 (struct raw_symbol){.svma = listed->address,
+                                     .size = (uint32_t)MIN(listed->size, UINT32_MAX),
+                                     .name_offset = (uint32_t)names.count,
+                                     .has_size = true});
+        buffer_string(&names, listed->name);
+    }
+    symbol_table_own_strings(table, names);
+    symbol_table_finish(table);
+}
+
 static bool read_name(const struct symbol_table *table, const struct raw_symbol *symbol,
                       struct buffer *ret)
 {
@@ -132,7 +154,9 @@ static const char *choose_name(struct symbol_table *table, uint32_t last)
             is_plt = alias->is_plt;
         }
     }
-    best.count = strcspn(buffer_text(&best), "@");
+    const char *version = strchr(buffer_text(&best), '@');
+    if (version && !text_equal(version, "@plt"))
+        best.count -= strlen(version);
     if (!best.count)
         return NULL;
     buffer_append(&best, is_plt ? "@plt" : "");
@@ -179,6 +203,7 @@ void symbol_table_free(struct symbol_table *table)
 {
     vec_free(&table->symbols);
     vec_free(&table->strings);
+    held_file_close(table->own_strings);
     id_map_free(&table->chosen);
     vec_free(&table->names);
     arena_free(&table->arena);

@@ -2,6 +2,7 @@
 // file stay there until they are asked for. All zeros is an empty table. One thread at a time.
 #pragma once
 
+#include "base/buffer.h"
 #include "base/map.h"
 #include "binary/held_file.h"
 #include "binary/module.h"
@@ -28,14 +29,19 @@ struct symbol_strings {
 struct symbol_table {
     VEC(struct raw_symbol) symbols;
     VEC(struct symbol_strings) strings;
-    struct id_map chosen; // from a symbol's index to its name among `names`
+    struct held_file *own_strings; // or NULL
+    struct id_map chosen;          // from a symbol's index to its name among `names`
     VEC(const char *) names;
     struct arena arena;
 };
 
 uint8_t symbol_table_add_strings(struct symbol_table *table, struct symbol_strings strings);
+// The same for strings in memory, which it takes over. Once for each table.
+uint8_t symbol_table_own_strings(struct symbol_table *table, struct buffer strings);
 // Call it once, after pushing all symbols and before any lookup.
 void symbol_table_finish(struct symbol_table *table);
+// Fills an empty table and finishes it.
+void symbol_table_of_listing(const struct symbol_listing *listing, struct symbol_table *table);
 // The innermost symbol that covers the address. Its name lives as long as the table.
 bool symbol_table_find(struct symbol_table *table, uint64_t svma, struct symbol *ret);
 bool symbol_table_has_start(const struct symbol_table *table, uint64_t svma);

@@ -1,0 +1,361 @@
+#include "binary/file_search.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/debuginfod.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <link.h>
+#include <linux/fs.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define SYSTEM_DEBUG_ROOT "/usr/lib/debug"
+
+// A search for one file. The first candidate that passes is kept, and later ones are not opened.
+struct quest {
+    struct file_search *search;
+    struct file_proof proof;
+    const struct module_identity *inode_of; // checked as a last resort; or NULL
+    bool wants_debug_info, has_crc;
+    uint32_t crc;
+
+    struct elf_file *found;
+    char *rejected_path; // the first that was another build
+    struct build_id rejected_id;
+};
+
+static void quest_end(struct quest *quest)
+{
+    free(quest->rejected_path);
+}
+
+static bool hash_block(void *context, const uint8_t *block, size_t size)
+{
+    struct hash128 *hash = context;
+    struct hash128 chain[] = {*hash, hash_bytes_wide(block, size, 0)};
+    *hash = hash_bytes_wide(chain, sizeof chain, 0);
+    return true;
+}
+
+struct file_proof file_proof_of(const struct elf_file *elf)
+{
+    struct file_proof proof = {.is_required = true, .build_id = elf->build_id};
+    if (!elf->build_id.size)
+        proof.has_fingerprint = held_file_stream(elf->bytes, 0, held_file_size(elf->bytes),
+                                                 hash_block, &proof.fingerprint);
+    return proof;
+}
+
+static bool crc_block(void *context, const uint8_t *block, size_t size)
+{
+    uint32_t *crc = context;
+    *crc = (uint32_t)crc32(*crc, block, (uInt)size);
+    return true;
+}
+
+static bool has_inode(int fd, const struct module_identity *identity)
+{
+    // Overlay file systems put a layer's number in the high bits, which mapping events may lack.
+    struct stat status;
+    if (fstat(fd, &status) != 0 || (uint32_t)status.st_ino != (uint32_t)identity->inode)
+        return false;
+    union {
+        long declared;
+        uint32_t written;
+    } generation = {0};
+    return !identity->inode_generation || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
+           generation.written == (uint32_t)identity->inode_generation;
+}
+
+static bool is_wanted_build(const struct quest *quest, const struct elf_file *elf, bool inode_fits)
+{
+    if (quest->proof.build_id.size && (elf->build_id.size || !quest->has_crc))
+        return build_id_equal(&elf->build_id, &quest->proof.build_id);
+    if (quest->has_crc) {
+        uint32_t crc = 0;
+        return held_file_stream(elf->bytes, 0, held_file_size(elf->bytes), crc_block, &crc) &&
+               crc == quest->crc;
+    }
+    if (quest->proof.has_fingerprint) {
+        struct file_proof own = file_proof_of(elf);
+        return own.has_fingerprint && own.fingerprint.low == quest->proof.fingerprint.low &&
+               own.fingerprint.high == quest->proof.fingerprint.high;
+    }
+    return inode_fits;
+}
+
+static bool has_dwarf(const struct elf_file *elf)
+{
+    return elf_section_named(elf, ".debug_info") || elf_section_named(elf, ".zdebug_info");
+}
+
+static void consider(struct quest *quest, struct elf_file *elf, bool inode_fits)
+{
+    if (!elf)
+        return;
+    bool is_useful = !quest->wants_debug_info || has_dwarf(elf) ||
+                     elf_section_named(elf, ".debug_str") || elf_section_of_type(elf, SHT_SYMTAB);
+    if (is_useful && is_wanted_build(quest, elf, inode_fits)) {
+        quest->found = elf;
+        return;
+    }
+    if (is_useful && !quest->rejected_path) {
+        quest->rejected_path = xstrdup(held_file_path(elf->bytes));
+        quest->rejected_id = elf->build_id;
+    }
+    elf_file_close(elf);
+}
+
+// `name` is the path to remember it by.
+static void try_file(struct quest *quest, const char *path, const char *name)
+{
+    struct error ignored;
+    int fd = quest->found || !path ? -1 : open_regular(path, &ignored);
+    if (fd < 0)
+        return;
+    bool inode_fits = !quest->inode_of || !quest->inode_of->inode || has_inode(fd, quest->inode_of);
+    consider(quest, elf_file_open(held_file_adopt(fd, name, &quest->search->budget)), inode_fits);
+}
+
+// Takes over `path`, which may be NULL.
+static void try_path(struct quest *quest, char *path)
+{
+    try_file(quest, path, path);
+    free(path);
+}
+
+static void try_debuginfod(struct quest *quest, enum debuginfod_part part)
+{
+    // A recording must not wait for the network.
+    if (!quest->found && !quest->search->options.is_live)
+        try_path(quest, debuginfod_fetch(&quest->proof.build_id, part));
+}
+
+static char *build_id_path(const char *root, const char *folder, const struct build_id *id,
+                           const char *ending)
+{
+    char text[BUILD_ID_TEXT_BYTES];
+    if (!root || !id->size)
+        return NULL;
+    build_id_text(id, text);
+    return xasprintf("%s%s/.build-id/%.2s/%s%s", root, folder, text, text + 2, ending);
+}
+
+char *perf_cache_path(const struct build_id *id, const char *entry)
+{
+    AUTO_FREE char *ending = xasprintf("/%s", entry);
+    const char *chosen = getenv("PERF_BUILDID_DIR");
+    return chosen ? build_id_path(chosen, "", id, ending)
+                  : build_id_path(getenv("HOME"), "/.debug", id, ending);
+}
+
+bool is_recorded_release(const struct module_search *options)
+{
+    struct utsname own;
+    return options->is_live || (options->kernel_release && uname(&own) == 0 &&
+                                text_equal(own.release, options->kernel_release));
+}
+
+static struct elf_file *open_own_vdso(void)
+{
+    const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    if (!header)
+        return NULL;
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    return elf_file_open(held_file_of_bytes(memcpy(xmalloc(size), header, size), size, "[vdso]"));
+}
+
+static bool has_own_word_size(const struct module_identity *identity)
+{
+    return identity->is_32_bit == (sizeof(void *) == 4);
+}
+
+static void seek_vdso(struct quest *quest, const struct module_identity *identity)
+{
+    if (quest->proof.build_id.size ||
+        (is_recorded_release(&quest->search->options) && has_own_word_size(identity)))
+        consider(quest, open_own_vdso(), true);
+    try_path(quest, perf_cache_path(&quest->proof.build_id, "vdso"));
+}
+
+static void seek_file(struct quest *quest, const struct module_identity *identity)
+{
+    const char *symfs = quest->search->options.symfs;
+    if (symfs) {
+        try_path(quest, xasprintf("%s/%s", symfs, identity->path + (identity->path[0] == '/')));
+        try_path(quest, xasprintf("%s/%s", symfs, path_basename(identity->path)));
+    }
+    quest->inode_of = identity;
+    if (identity->path[0] == '/')
+        try_file(quest, identity->path, identity->path);
+    try_path(quest, perf_cache_path(&quest->proof.build_id, "elf"));
+    try_debuginfod(quest, DEBUGINFOD_EXECUTABLE);
+}
+
+static void warn_of_other_build(const struct quest *quest)
+{
+    static const char remedy[] = "put the recorded file in a folder and pass that as --symfs";
+    char found[BUILD_ID_TEXT_BYTES], wanted[BUILD_ID_TEXT_BYTES];
+    if (quest->proof.build_id.size)
+        warn_of(quest->search->warnings,
+                "%s: its build id is %s, but %s was recorded, so it is not used; %s",
+                quest->rejected_path,
+                quest->rejected_id.size ? build_id_text(&quest->rejected_id, found) : "missing",
+                build_id_text(&quest->proof.build_id, wanted), remedy);
+    else
+        warn_of(quest->search->warnings,
+                "%s: is not the file that was recorded, so it is not used; %s",
+                quest->rejected_path, remedy);
+}
+
+struct elf_file *find_binary(struct file_search *search, const struct module_identity *identity,
+                             const struct file_proof *proof, enum module_gap *ret_gap)
+{
+    CLEANUP(quest_end) struct quest quest = {.search = search, .proof = *proof};
+    if (identity->build_id.size)
+        quest.proof.build_id = identity->build_id;
+    *ret_gap = GAP_NO_FILE;
+    if (proof->is_required && !quest.proof.build_id.size && !proof->has_fingerprint)
+        return NULL;
+    if (identity->kind == MODULE_VDSO)
+        seek_vdso(&quest, identity);
+    if (identity->kind != MODULE_FILE)
+        return quest.found;
+    seek_file(&quest, identity);
+    if (!quest.found && quest.rejected_path) {
+        *ret_gap = GAP_WRONG_FILE;
+        // A recording that saw the true file loses nothing by its replacement.
+        if (!proof->build_id.size && !proof->has_fingerprint)
+            warn_of_other_build(&quest);
+    }
+    return quest.found;
+}
+
+static struct elf_file *read_process_vdso(uint32_t pid, uint64_t start, uint64_t end)
+{
+    enum { MAX_VDSO_BYTES = 1 << 20 };
+    struct error ignored;
+    AUTO_FREE char *path = xasprintf("/proc/%" PRIu32 "/mem", pid);
+    AUTO_CLOSE int fd = end - start <= MAX_VDSO_BYTES ? open_regular(path, &ignored) : -1;
+    if (fd < 0)
+        return NULL;
+    void *image = xmalloc(end - start);
+    size_t size = read_at(fd, image, end - start, start);
+    return elf_file_open(held_file_of_bytes(image, size, "[vdso]"));
+}
+
+struct elf_file *find_mapped_binary(struct file_search *search,
+                                    const struct module_identity *identity, uint32_t pid,
+                                    uint64_t start, uint64_t end)
+{
+    CLEANUP(quest_end)
+    struct quest quest = {
+        .search = search, .proof.build_id = identity->build_id, .inode_of = identity};
+    if (identity->kind == MODULE_VDSO && !has_own_word_size(identity))
+        consider(&quest, read_process_vdso(pid, start, end), true);
+    if (identity->kind != MODULE_FILE)
+        return quest.found;
+
+    // The process may have moved on by now, so what it has there counts only if it can be checked.
+    bool can_check = identity->build_id.size || identity->inode;
+    AUTO_FREE char *rooted = xasprintf("/proc/%" PRIu32 "/root%s", pid, identity->path);
+    AUTO_FREE char *mapped =
+        xasprintf("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
+    AUTO_FREE char *program = xasprintf("/proc/%" PRIu32 "/exe", pid);
+    const char *const paths[] = {can_check ? mapped : NULL, rooted, can_check ? program : NULL,
+                                 identity->path};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        try_file(&quest, paths[i], identity->path);
+    return quest.found;
+}
+
+static void seek_debug_by_build_id(struct quest *quest)
+{
+    const char *symfs = quest->search->options.symfs;
+    const struct build_id *id = &quest->proof.build_id;
+    try_path(quest, build_id_path(symfs, SYSTEM_DEBUG_ROOT, id, ".debug"));
+    try_path(quest, build_id_path(symfs, "", id, ".debug"));
+    try_path(quest, build_id_path("", SYSTEM_DEBUG_ROOT, id, ".debug"));
+    try_path(quest, perf_cache_path(id, "debug"));
+}
+
+static void seek_debug_by_name(struct quest *quest, const char *binary_path, const char *name)
+{
+    const char *symfs = quest->search->options.symfs;
+    AUTO_FREE char *folder = path_directory(binary_path);
+    try_path(quest, xasprintf("%s/%s", folder, name));
+    try_path(quest, xasprintf("%s/.debug/%s", folder, name));
+    try_path(quest, xasprintf(SYSTEM_DEBUG_ROOT "%s/%s", folder, name));
+    if (symfs) {
+        try_path(quest, xasprintf("%s" SYSTEM_DEBUG_ROOT "%s/%s", symfs, folder, name));
+        try_path(quest, xasprintf("%s/%s", symfs, name));
+    }
+}
+
+// .gnu_debuglink = name:string, padding to 4, crc:u32
+static void seek_debug_by_link(struct quest *quest, const struct elf_file *binary,
+                               const char *recorded_path)
+{
+    const struct elf_section *section = elf_section_named(binary, ".gnu_debuglink");
+    AUTO_FREE char *link = elf_section_copy(binary, section);
+    struct cursor c = cursor_over(link, link ? section->size : 0, binary->swap);
+    const char *name = cursor_string(&c);
+    cursor_take(&c, -c.pos % 4);
+    quest->crc = cursor_u32(&c);
+    quest->has_crc = !c.failed;
+    if (!quest->has_crc)
+        return;
+    seek_debug_by_name(quest, held_file_path(binary->bytes), name);
+    if (!text_equal(recorded_path, held_file_path(binary->bytes)))
+        seek_debug_by_name(quest, recorded_path, name);
+    quest->has_crc = false;
+}
+
+struct elf_file *find_debug_file(struct file_search *search, const struct elf_file *binary,
+                                 const char *recorded_path)
+{
+    if (has_dwarf(binary) && elf_section_of_type(binary, SHT_SYMTAB))
+        return NULL;
+    CLEANUP(quest_end)
+    struct quest quest = {
+        .search = search, .proof.build_id = binary->build_id, .wants_debug_info = true};
+    seek_debug_by_build_id(&quest);
+    seek_debug_by_link(&quest, binary, recorded_path);
+    try_debuginfod(&quest, DEBUGINFOD_DEBUG_INFO);
+    if (!quest.found && quest.rejected_path)
+        warn_of_other_build(&quest);
+    return quest.found;
+}
+
+// .gnu_debugaltlink = path:string build_id
+struct elf_file *find_shared_debug_file(struct file_search *search,
+                                        const struct elf_file *debug_file)
+{
+    const struct elf_section *section = elf_section_named(debug_file, ".gnu_debugaltlink");
+    AUTO_FREE char *link = elf_section_copy(debug_file, section);
+    struct cursor c = cursor_over(link, link ? section->size : 0, false);
+    const char *path = cursor_string(&c);
+    if (!cursor_left(&c))
+        return NULL;
+    CLEANUP(quest_end)
+    struct quest quest = {.search = search,
+                          .proof.build_id = build_id_from(c.data + c.pos, cursor_left(&c))};
+    // A relative path starts where the file really is, and build-id folders hold links.
+    AUTO_FREE char *real_path = realpath(held_file_path(debug_file->bytes), NULL);
+    AUTO_FREE char *folder = path_directory(real_path ? real_path : "/");
+    const char *symfs = search->options.symfs;
+    if (symfs) {
+        try_path(&quest, xasprintf("%s/%s", symfs, path));
+        try_path(&quest, xasprintf("%s/%s", symfs, path_basename(path)));
+    }
+    try_path(&quest, path[0] == '/' ? xstrdup(path) : xasprintf("%s/%s", folder, path));
+    seek_debug_by_build_id(&quest);
+    try_debuginfod(&quest, DEBUGINFOD_DEBUG_INFO);
+    return quest.found;
+}
