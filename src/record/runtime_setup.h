@@ -7,6 +7,9 @@ struct runtime_setup;
 
 // Never fails: what cannot be set up is left off, with a warning that says why.
 struct runtime_setup *runtime_setup_create(char *const *environment, struct warnings *warnings);
+// Call it before the command starts: a program of another libc or ELF class must go without our
+// library. `command` is looked up in PATH.
+void runtime_setup_fit_command(struct runtime_setup *setup, const char *command);
 // The environment to run the command in. It belongs to the setup.
 char *const *runtime_setup_environment(const struct runtime_setup *setup);
 // Whether the file at this path, as a process of the command sees it, exists only because of us.

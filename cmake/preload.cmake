@@ -1,0 +1,37 @@
+# The library that switches runtimes on, and a copy of every helper library inside the program.
+file(GLOB preload_sources CONFIGURE_DEPENDS lib/preload/*.c)
+add_library(jitsight-preload MODULE ${preload_sources})
+set_target_properties(jitsight-preload PROPERTIES C_VISIBILITY_PRESET hidden
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/jitsight)
+target_include_directories(jitsight-preload PRIVATE lib)
+# It defines functions that fortified headers make inline, and callers do pass them NULL.
+target_compile_options(jitsight-preload PRIVATE -U_FORTIFY_SOURCE -fno-delete-null-pointer-checks)
+target_link_options(jitsight-preload PRIVATE -Wl,-z,defs,-z,now,--as-needed)
+target_link_libraries(jitsight-preload PRIVATE ${CMAKE_DL_LIBS})
+install(TARGETS jitsight-preload LIBRARY DESTINATION lib/jitsight)
+
+target_sources(jitsight_core PRIVATE lib/preload/program.c)
+target_include_directories(jitsight_core PRIVATE lib)
+
+# A helper library is any that is built into lib/jitsight.
+function(embed_helper_libraries)
+  get_directory_property(targets BUILDSYSTEM_TARGETS)
+  foreach(target ${targets})
+    get_target_property(folder ${target} LIBRARY_OUTPUT_DIRECTORY)
+    if(folder MATCHES "lib/jitsight$")
+      string(MAKE_C_IDENTIFIER ${target} name)
+      set(copy ${PROJECT_BINARY_DIR}/embedded/${name}.so)
+      add_custom_command(OUTPUT ${copy} DEPENDS ${target} VERBATIM
+                         COMMAND ${CMAKE_STRIP} --strip-debug -o ${copy} $<TARGET_FILE:${target}>)
+      list(APPEND copies ${copy})
+      string(APPEND definitions "EMBED_FILE(${name}, \"${copy}\");\n")
+      string(APPEND rows "    {\"$<TARGET_FILE_NAME:${target}>\", ${name}_start, ${name}_end},\n")
+    endif()
+  endforeach()
+  set(source ${PROJECT_BINARY_DIR}/embedded/helper_libraries.c)
+  file(GENERATE OUTPUT ${source} CONTENT "#include \"record/helper_library_embedded.h\"
+${definitions}const struct embedded_library embedded_libraries[] = {\n${rows}    {0},\n};\n")
+  target_sources(jitsight_core PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${copies}")
+endfunction()
+cmake_language(DEFER CALL embed_helper_libraries)

@@ -1,0 +1,92 @@
+// Where this process's files go.
+#include "preload/preload.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdlib.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+// One for each runtime in the process, and for each change of user.
+static struct folder {
+    char path[512];
+    pid_t remover; // the process that must remove it, where the recorder cannot
+} folders[8];
+static _Atomic size_t folder_count;
+
+bool is_scratch_visible(void)
+{
+    return access(process.scratch, W_OK | X_OK) == 0;
+}
+
+static bool is_recording_over(void)
+{
+    char around[PATH_MAX];
+    int length = (int)(base_name(process.scratch) - process.scratch);
+    snprintf(around, sizeof around, "%.*s", length, process.scratch);
+    return is_same_file(around, process.around_scratch) && access(around, X_OK) == 0;
+}
+
+// A dump is announced by mapping it as code, which a noexec mount forbids.
+static bool make_in(struct folder *folder, const char *parent, const char *prefix,
+                    const char *runtime)
+{
+    struct statvfs mount;
+    int length =
+        snprintf(folder->path, sizeof folder->path, "%s/%s%s.XXXXXX", parent, prefix, runtime);
+    return length < (int)sizeof folder->path && statvfs(parent, &mount) == 0 &&
+           !(mount.f_flag & ST_NOEXEC) && mkdtemp(folder->path);
+}
+
+const char *make_folder(const char *runtime)
+{
+    static const char *const container_places[] = {"/tmp", "/var/tmp", "/dev/shm"};
+    bool is_visible = is_scratch_visible();
+    if (!is_visible && is_recording_over())
+        return NULL;
+    size_t index = folder_count++;
+    if (index >= COUNT_OF(folders))
+        return NULL;
+    struct folder *folder = &folders[index];
+    if (is_visible)
+        return make_in(folder, process.scratch, "", runtime) ? folder->path : NULL;
+    for (size_t i = 0; i < COUNT_OF(container_places); i++) {
+        if (make_in(folder, container_places[i], "jitsight-", runtime)) {
+            folder->remover = getpid();
+            return folder->path;
+        }
+    }
+    return NULL;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    remove(path);
+    return 0;
+}
+
+// The recorder holds the files open by now.
+__attribute__((destructor)) static void remove_hidden_folders(void)
+{
+    enum { MOST_OPEN_FOLDERS = 4 };
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (folders[i].remover && folders[i].remover == getpid())
+            nftw(folders[i].path, remove_entry, MOST_OPEN_FOLDERS,
+                 FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+void leave_note(const char *name, const char *suffix)
+{
+    char file[NAME_MAX + 1];
+    if (strlen(name) + strlen(suffix) >= sizeof file)
+        return;
+    stpcpy(stpcpy(file, name), suffix);
+    int scratch = openat(AT_FDCWD, process.scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (scratch < 0)
+        return;
+    int fd = openat(scratch, file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        close(fd);
+    close(scratch);
+}

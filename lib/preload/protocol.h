@@ -1,0 +1,30 @@
+// What the recorder's runtime setup and the preloaded library agree on.
+#pragma once
+
+#define PRELOAD_LIBRARY "libjitsight-preload.so"
+#define AGENT_LIBRARY "libjitsight-agent.so" // in the same folder
+
+// "DEVICE:INODE:PATH". PATH is the scratch folder, and the numbers identify the folder around it:
+// where they match and PATH is gone, the recording is over; where they differ, PATH is hidden.
+#define SCRATCH_VARIABLE "JITSIGHT_SCRATCH"
+
+// In the scratch folder, each runtime that is switched on makes a folder "RUNTIME.XXXXXX", and one
+// that is left off makes an empty file with one of these names.
+#define NOTE_NODE_JITLESS "off-node-jitless"
+#define NOTE_NODE_SNAPSHOT "off-node-snapshot"
+#define NOTE_NODE_UNKNOWN "off-node-unknown"
+#define NOTE_JVM_NO_AGENT "off-jvm-no-agent"
+#define NOTE_PYTHON_OLD "off-python-old"
+#define NOTE_PYTHON_ISOLATED "off-python-isolated"
+#define NOTE_PYTHON_JIT "off-python-jit"
+#define NOTE_RUBY_NO_YJIT "off-ruby-no-yjit"
+#define NOTE_ERLANG_NO_JIT "off-erlang-no-jit"
+#define NOTE_SECOND_RUNTIME "off-second-runtime"
+#define NOTE_UNREACHABLE "off-unreachable"
+// These two are followed by the program's base name.
+#define NOTE_STATIC "off-static-"
+#define NOTE_FOREIGN "off-foreign-"
+
+// PHP's dump cannot be redirected, so a symbolic link takes its usual place. This link, in PHP's
+// own folder, points at that one, for the setup to remove it.
+#define OUTSIDE_LINK "outside"

@@ -1,0 +1,165 @@
+// The switches themselves are set inside each process, by the library in lib/preload.
+#include "record/runtime_setup.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "preload/program.h"
+#include "preload/protocol.h"
+#include "record/helper_library.h"
+#include "record/runtime_setup_notes.h"
+#include "record/scratch_folder.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+struct runtime_setup {
+    VEC(char *) environment; // ends with NULL
+    struct string_pool strings;
+    struct scratch_folder scratch;
+    struct helper_libraries *libraries;
+    struct warnings *warnings;
+};
+
+static char **find_variable(const struct runtime_setup *setup, const char *name)
+{
+    char **entry = setup->environment.items;
+    while (*entry && !(starts_with(*entry, name) && (*entry)[strlen(name)] == '='))
+        entry++;
+    return entry;
+}
+
+static const char *get_variable(const struct runtime_setup *setup, const char *name)
+{
+    const char *entry = *find_variable(setup, name);
+    return entry ? entry + strlen(name) + 1 : NULL;
+}
+
+// Sets it to the list of those of the two items that are neither NULL nor empty.
+static void set_list(struct runtime_setup *setup, const char *name, const char *first,
+                     const char *second)
+{
+    char **entry = find_variable(setup, name);
+    bool is_new = !*entry, has_both = first && *first && second && *second;
+    *entry = (char *)pool_format(&setup->strings, "%s=%s%s%s", name, first ? first : "",
+                                 has_both ? ":" : "", second ? second : "");
+    if (is_new)
+        vec_push(&setup->environment, NULL);
+}
+
+// The user's libraries come first. That of a recording around this one gives way.
+static void set_preloaded_library(struct runtime_setup *setup, const char *library)
+{
+    const char *given = get_variable(setup, "LD_PRELOAD");
+    AUTO_FREE char *theirs = xstrdup(given ? given : "");
+    remove_preload_entry(theirs);
+    set_list(setup, "LD_PRELOAD", theirs, library);
+}
+
+// For JITs built on jitsight/jit.h. The user's choice stands, but not an outer recording's.
+static void set_jit_folder(struct runtime_setup *setup)
+{
+    const char *given = get_variable(setup, "JITSIGHT_JIT_DIR");
+    const char *outer = get_variable(setup, SCRATCH_VARIABLE);
+    if (!given || !*given || (outer && ends_with(outer, given)))
+        set_list(setup, "JITSIGHT_JIT_DIR", setup->scratch.path, NULL);
+}
+
+static bool prepare(struct runtime_setup *setup, struct error *err)
+{
+    // Containers hide /tmp more often than /var/tmp. Only root's children can change their user.
+    const char *chosen = getenv("TMPDIR");
+    const char *const places[] = {chosen ? chosen : "", "/var/tmp", "/tmp", "/dev/shm", NULL};
+    if (!scratch_folder_create(&setup->scratch, places, geteuid() == 0 ? 01733 : 0700, err))
+        return false;
+    AUTO_FREE char *place = path_directory(setup->scratch.path);
+    struct file_identity around;
+    if (!identify_file(place, &around))
+        return fail_os(err, "%s", place);
+    set_jit_folder(setup);
+    setup->libraries = helper_libraries_open(err);
+    if (!setup->libraries)
+        return false;
+
+    set_list(
+        setup, SCRATCH_VARIABLE,
+        pool_format(&setup->strings, "%ju:%ju", (uintmax_t)around.device, (uintmax_t)around.inode),
+        setup->scratch.path);
+    set_preloaded_library(setup, helper_library_path(setup->libraries, PRELOAD_LIBRARY));
+    // The library says the same itself, but not to a program with default options of its own.
+    set_list(setup, "ASAN_OPTIONS", "verify_asan_link_order=0",
+             get_variable(setup, "ASAN_OPTIONS"));
+    return true;
+}
+
+struct runtime_setup *runtime_setup_create(char *const *environment, struct warnings *warnings)
+{
+    struct runtime_setup *setup = xcalloc(1, sizeof *setup);
+    setup->warnings = warnings;
+    for (; *environment; environment++)
+        vec_push(&setup->environment, (char *)pool_text(&setup->strings, *environment));
+    vec_push(&setup->environment, NULL);
+    struct error err;
+    if (!prepare(setup, &err))
+        warn_of(warnings, "runtimes' switches were left off: %s", err.text);
+    return setup;
+}
+
+void runtime_setup_fit_command(struct runtime_setup *setup, const char *command)
+{
+    if (!setup->libraries)
+        return;
+    char path[PATH_MAX];
+    find_program(command, get_variable(setup, "PATH"), path);
+    enum program_kind kind = classify_program(path, own_loader());
+    if (kind == PROGRAM_FOREIGN)
+        set_preloaded_library(setup, NULL);
+    if (kind == PROGRAM_FOREIGN || kind == PROGRAM_STATIC)
+        warn_of_note(pool_format(&setup->strings, "%s%s",
+                                 kind == PROGRAM_STATIC ? NOTE_STATIC : NOTE_FOREIGN,
+                                 path_basename(path)),
+                     setup->warnings);
+}
+
+char *const *runtime_setup_environment(const struct runtime_setup *setup)
+{
+    return setup->environment.items;
+}
+
+bool runtime_setup_caused(const struct runtime_setup *setup, const char *path)
+{
+    const char *rest = setup->scratch.path ? after_prefix(path, setup->scratch.path) : NULL;
+    return rest && rest[0] == '/' && !strstr(rest, "/../");
+}
+
+static bool read_link(int folder_fd, const char *name, char ret[PATH_MAX])
+{
+    ssize_t length = readlinkat(folder_fd, name, ret, PATH_MAX - 1);
+    ret[MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
+// Removes only a link in /tmp that leads back into the scratch folder.
+static void remove_outside_link(int scratch_fd, const char *entry, void *setup)
+{
+    AUTO_FREE char *reminder = xasprintf("%s/" OUTSIDE_LINK, entry);
+    char link[PATH_MAX], target[PATH_MAX];
+    if (read_link(scratch_fd, reminder, link) && starts_with(link, "/tmp/jit-") &&
+        !strchr(link + strlen("/tmp/"), '/') && read_link(AT_FDCWD, link, target) &&
+        runtime_setup_caused(setup, target))
+        unlink(link);
+}
+
+void runtime_setup_destroy(struct runtime_setup *setup)
+{
+    if (!setup)
+        return;
+    if (setup->scratch.path) {
+        warn_of_runtimes_left_off(setup->scratch.fd, setup->warnings);
+        for_each_entry(setup->scratch.fd, ".", remove_outside_link, setup);
+    }
+    scratch_folder_remove(&setup->scratch);
+    helper_libraries_close(setup->libraries);
+    vec_free(&setup->environment);
+    pool_free(&setup->strings);
+    free(setup);
+}

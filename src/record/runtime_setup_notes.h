@@ -1,0 +1,9 @@
+// What the preloaded library left in the scratch folder, put into words.
+#pragma once
+
+#include "base/error.h"
+
+// Warns of what one of the notes in preload/protocol.h stands for. Other names are ignored.
+void warn_of_note(const char *note, struct warnings *warnings);
+// Warns of every runtime that was left off, or that was switched on and never compiled anything.
+void warn_of_runtimes_left_off(int scratch_fd, struct warnings *warnings);
