@@ -72,6 +72,16 @@ static int open_map(const char *name, int flags)
     return fd;
 }
 
+// V8 logs to standard output unless it gets a regular file. This one can never grow.
+static int open_discarded_log(const char *name, int flags)
+{
+    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0)
+        return open_in_folder(name, flags);
+    fcntl(fd, F_ADD_SEALS, F_SEAL_GROW);
+    return fd;
+}
+
 static bool is_named_for_us(const char *name, const char *prefix, const char *suffix)
 {
     char *end;
@@ -108,7 +118,7 @@ static enum file_kind classify_file(const char *path, int flags)
 static int open_runtime_file(enum file_kind kind, const char *path, int flags, mode_t mode)
 {
     if (kind == FILE_LOG)
-        return openat(AT_FDCWD, "/dev/null", O_RDWR | O_CLOEXEC);
+        return open_discarded_log(path, flags);
     if (kind == FILE_MAP)
         return open_map(base_name(path), flags);
     int fd = diverted & DIVERT_DUMP ? open_diverted(base_name(path), flags)
@@ -183,4 +193,16 @@ EXPORT FILE *fdopen(int fd, const char *mode)
 {
     FILE *stream = take_fresh_dump(fd) ? open_dump_stream(fd, diverted & DIVERT_DUMP) : NULL;
     return stream ? stream : NEXT(fdopen)(fd, mode);
+}
+
+// YJIT prints its map's usual path on the program's standard output, once.
+EXPORT ssize_t write(int fd, const void *buf, size_t n)
+{
+    static const char notice[] = "YJIT perf map: /tmp/perf-";
+    if ((diverted & DISCARD_NOTICE) && fd == STDOUT_FILENO && n >= sizeof notice &&
+        memcmp(buf, notice, sizeof notice - 1) == 0) {
+        diverted &= ~DISCARD_NOTICE;
+        return (ssize_t)n;
+    }
+    return is_next_found(NEXT_write) ? NEXT(write)(fd, buf, n) : syscall(SYS_write, fd, buf, n);
 }

@@ -44,10 +44,11 @@ struct process {
 extern struct process process;
 
 // The functions that ours stand in front of.
+// clang-format off
 #define NEXT_FUNCTIONS(X)                                                                          \
-    X(getenv)                                                                                      \
-    X(open) X(open64) X(fopen) X(fopen64) X(fdopen) X(execve) X(execvpe) X(fexecve) X(execveat)    \
-        X(posix_spawn) X(posix_spawnp) X(system) X(popen)
+    X(getenv) X(open) X(open64) X(fopen) X(fopen64) X(fdopen) X(write) X(execve) X(execvpe)        \
+    X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
+// clang-format on
 #define AS_ENUMERATOR(name) NEXT_##name,
 enum next_function { NEXT_FUNCTIONS(AS_ENUMERATOR) NEXT_COUNT };
 void *find_next(enum next_function function);
@@ -83,10 +84,11 @@ void leave_note(const char *name, const char *suffix); // May run between vfork 
 // divert.c
 
 enum diverted_files {
-    DIVERT_DUMP = 1,   // jit-PID.dump
-    DIVERT_MAP = 2,    // /tmp/perf-PID.map and /tmp/perfinfo-PID.map
-    DISCARD_LOG = 4,   // V8's isolate-*.log
-    UNBUFFER_DUMP = 8, // whether diverted or not
+    DIVERT_DUMP = 1,     // jit-PID.dump
+    DIVERT_MAP = 2,      // /tmp/perf-PID.map and /tmp/perfinfo-PID.map
+    DISCARD_LOG = 4,     // V8's isolate-*.log
+    UNBUFFER_DUMP = 8,   // whether diverted or not
+    DISCARD_NOTICE = 16, // YJIT's line on standard output
 };
 
 // False if the files would have no place, so that the switches must stay off.

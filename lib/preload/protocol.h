@@ -25,6 +25,6 @@
 #define NOTE_STATIC "off-static-"
 #define NOTE_FOREIGN "off-foreign-"
 
-// PHP's dump cannot be redirected, so a symbolic link takes its usual place. This link, in PHP's
-// own folder, points at that one, for the setup to remove it.
-#define OUTSIDE_LINK "outside"
+// PHP's files cannot be diverted, so symbolic links take their usual places. For each, a link with
+// this ending in PHP's own folder points at it, for the setup to remove it.
+#define LINK_REMINDER ".link"

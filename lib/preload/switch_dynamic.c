@@ -112,14 +112,14 @@ const char *answer_ruby(const void *asker, const char *value)
     const char *variable = user_setting("RUBY_YJIT_ENABLE");
     bool is_on =
         has_any_ruby_option(in_favour) || (variable && *variable && strchr("1ty", *variable));
-    if (!divert_files("ruby", DIVERT_MAP))
+    if (!divert_files("ruby", DIVERT_MAP | DISCARD_NOTICE))
         return NULL;
     return join_options(is_on ? "--yjit-perf" : "--yjit-perf --yjit-disable", ' ', value);
 }
 
 static bool write_php_settings(const char *folder)
 {
-    static const char settings[] = "opcache.jit_debug=32\n"; // a jitdump
+    static const char settings[] = "opcache.jit_debug=32\n"; // a dump, and a map with it
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/jitsight.ini", folder);
     int fd = openat(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -131,12 +131,12 @@ static bool write_php_settings(const char *folder)
 }
 
 // PHP loads its JIT with RTLD_DEEPBIND, which goes past our `open`.
-static bool link_php_dump(const char *folder)
+static bool link_php_file(const char *folder, const char *kind, const char *extension)
 {
-    char usual[sizeof "/tmp/jit-2147483647.dump"], ours[PATH_MAX], reminder[PATH_MAX];
-    snprintf(usual, sizeof usual, "/tmp/jit-%u.dump", (unsigned)getpid());
+    char usual[64], ours[PATH_MAX], reminder[PATH_MAX];
+    snprintf(usual, sizeof usual, "/tmp/%s-%u.%s", kind, (unsigned)getpid(), extension);
     snprintf(ours, sizeof ours, "%s/%s", folder, base_name(usual));
-    snprintf(reminder, sizeof reminder, "%s/" OUTSIDE_LINK, folder);
+    snprintf(reminder, sizeof reminder, "%s/%s" LINK_REMINDER, folder, base_name(usual));
     return symlink(usual, reminder) == 0 && symlink(ours, usual) == 0;
 }
 
@@ -145,7 +145,8 @@ const char *answer_php(const void *asker, const char *value)
 {
     (void)asker;
     const char *folder = any_argument_holds("opcache.jit_debug") ? NULL : make_folder("php");
-    if (!folder || !write_php_settings(folder) || !link_php_dump(folder))
+    if (!folder || !write_php_settings(folder) || !link_php_file(folder, "jit", "dump") ||
+        !link_php_file(folder, "perf", "map"))
         return NULL;
     char *list;
     if (value)

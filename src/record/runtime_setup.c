@@ -139,14 +139,18 @@ static bool read_link(int folder_fd, const char *name, char ret[PATH_MAX])
 }
 
 // Removes only a link in /tmp that leads back into the scratch folder.
-static void remove_outside_link(int scratch_fd, const char *entry, void *setup)
+static void remove_outside_link(int folder_fd, const char *entry, void *setup)
 {
-    AUTO_FREE char *reminder = xasprintf("%s/" OUTSIDE_LINK, entry);
     char link[PATH_MAX], target[PATH_MAX];
-    if (read_link(scratch_fd, reminder, link) && starts_with(link, "/tmp/jit-") &&
-        !strchr(link + strlen("/tmp/"), '/') && read_link(AT_FDCWD, link, target) &&
+    if (ends_with(entry, LINK_REMINDER) && read_link(folder_fd, entry, link) &&
+        path_basename(link) == after_prefix(link, "/tmp/") && read_link(AT_FDCWD, link, target) &&
         runtime_setup_caused(setup, target))
         unlink(link);
+}
+
+static void remove_outside_links(int scratch_fd, const char *entry, void *setup)
+{
+    for_each_entry(scratch_fd, entry, remove_outside_link, setup);
 }
 
 void runtime_setup_destroy(struct runtime_setup *setup)
@@ -155,7 +159,7 @@ void runtime_setup_destroy(struct runtime_setup *setup)
         return;
     if (setup->scratch.path) {
         warn_of_runtimes_left_off(setup->scratch.fd, setup->warnings);
-        for_each_entry(setup->scratch.fd, ".", remove_outside_link, setup);
+        for_each_entry(setup->scratch.fd, ".", remove_outside_links, setup);
     }
     scratch_folder_remove(&setup->scratch);
     helper_libraries_close(setup->libraries);
