@@ -19,4 +19,5 @@ target_include_directories(jitsight-agent SYSTEM PRIVATE ${JDK_INCLUDE_DIR}
                            ${JDK_INCLUDE_DIR}/linux)
 target_link_libraries(jitsight-agent PRIVATE jitsight_jit_static ${CMAKE_DL_LIBS})
 target_link_options(jitsight-agent PRIVATE -Wl,-z,nodelete,--no-undefined)
-install(TARGETS jitsight-agent DESTINATION ${CMAKE_INSTALL_LIBDIR}/jitsight)
+# Not the multiarch folder: the program looks for its helpers at one place relative to itself.
+install(TARGETS jitsight-agent DESTINATION lib/jitsight)

@@ -1,4 +1,4 @@
-# The library for people who write their own JIT, its test program and its benchmark. None is ever
+# The library for people who write their own JIT, its test program and its benchmark. None is
 # sanitized: the library runs inside other programs.
 set(jit_sources lib/jit/code.c lib/jit/marker.c lib/jit/marker_log.c lib/jit/session.c
                 lib/jit/system_linux.c)
@@ -28,3 +28,14 @@ install(FILES ${PROJECT_BINARY_DIR}/jitsight-jit.pc DESTINATION ${CMAKE_INSTALL_
 add_executable(toy_jit tests/programs/toy_jit.c)
 target_compile_options(toy_jit PRIVATE -fno-omit-frame-pointer -fno-optimize-sibling-calls)
 target_link_libraries(toy_jit jitsight_jit_static)
+
+add_executable(library_cost bench/library_cost.c)
+target_link_libraries(library_cost jitsight_jit_shared)
+
+# Its unit test compiles the sources again, so that the sanitizers cover them.
+function(add_library_to_its_test)
+  if(TARGET test_jit_library)
+    target_sources(test_jit_library PRIVATE ${jit_sources})
+  endif()
+endfunction()
+cmake_language(DEFER CALL add_library_to_its_test)

@@ -78,7 +78,7 @@ bool java_method_read(jvmtiEnv *jvmti, jmethodID id, struct java_method *ret)
         !(*jvmti)->GetClassSignature(jvmti, owner, &class_type, NULL) &&
         !(*jvmti)->GetMethodName(jvmti, id, &name, &descriptor, NULL))
         ret->name = format_name(class_type, name, descriptor);
-    if (ret->name && !(*jvmti)->GetSourceFileName(jvmti, owner, &source_name))
+    if (ret->name && class_type && !(*jvmti)->GetSourceFileName(jvmti, owner, &source_name))
         ret->file = format_file(class_type, source_name);
     if (ret->name && (*jvmti)->GetLineNumberTable(jvmti, id, &ret->line_count, &ret->lines))
         ret->line_count = 0;

@@ -62,11 +62,12 @@ static struct jitsight_line line_of_stack(struct source_table *table, const PCSt
 
 static void add_line(struct source_table *table, struct jitsight_line line, uint32_t offset)
 {
-    const struct jitsight_line *last =
-        table->line_count ? &table->lines[table->line_count - 1] : NULL;
+    size_t count = table->line_count;
+    if (count && table->lines[count - 1].line == line.line &&
+        table->lines[count - 1].inlined == line.inlined)
+        return;
     line.offset = offset;
-    if (!last || last->line != line.line || last->inlined != line.inlined)
-        table->lines[table->line_count++] = line;
+    table->lines[table->line_count++] = line;
 }
 
 static const jvmtiCompiledMethodLoadInlineRecord *find_inline_record(const void *compile_info)

@@ -25,7 +25,7 @@ static const struct schema generic_schema = {.stores_name = true};
 static const struct schema *_Atomic schemas[JITSIGHT_MAX_SCHEMAS] = {&generic_schema};
 static _Atomic uint64_t last_schema_id;
 
-static inline void put_text(struct encoder *out, const char *text)
+__attribute__((always_inline)) static inline void put_text(struct encoder *out, const char *text)
 {
     size_t length = text ? strnlen(text, JITSIGHT_MAX_TEXT_BYTES + 1) : 0;
     if (length > JITSIGHT_MAX_TEXT_BYTES) {
@@ -33,6 +33,8 @@ static inline void put_text(struct encoder *out, const char *text)
         while (length && (text[length] & 0xc0) == 0x80) // Do not cut a UTF-8 sequence.
             length--;
     }
+    // Knowing the bound, GCC would copy with `rep movs`, which is slow to start.
+    __asm__("" : "+r"(length));
     put_bytes(out, text, length);
     put_bytes(out, "", 1);
 }
@@ -106,8 +108,10 @@ static bool write_schema_once(uint32_t id, const struct schema *schema)
 }
 
 // schema:u32 tid:u32 start:u64 [end:u64] category:str [name:str] {text:str | number:u64}...
-static inline void put_marker(struct encoder *out, const struct schema *schema, uint32_t tid,
-                              const struct marker *marker)
+__attribute__((always_inline)) static inline void put_marker(struct encoder *out,
+                                                             const struct schema *schema,
+                                                             uint32_t tid,
+                                                             const struct marker *marker)
 {
     put_u32(out, marker->schema_id);
     put_u32(out, tid);

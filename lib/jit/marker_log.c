@@ -15,7 +15,8 @@ static uint8_t *map_chunk(struct process_state *process, uint32_t index)
                               (uint64_t)index * MARKER_CHUNK_BYTES, MARKER_CHUNK_BYTES, &chunk);
     if (error)
         jitsight_session.error = error;
-    return process->marker_chunks[index] = chunk;
+    process->marker_chunks[index] = chunk;
+    return chunk;
 }
 
 static uint8_t *chunk_at(struct process_state *process, uint32_t index)
