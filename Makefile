@@ -2,6 +2,9 @@
 PYTHON ?= /usr/bin/python3
 PYTEST = $(PYTHON) -B -m pytest -q -n 3
 
+include $(wildcard make/*.mk)
+.DEFAULT_GOAL := all
+
 .PHONY: all demo test test-release test-sanitize lint bench clean
 
 all:

@@ -56,3 +56,14 @@ void arena_free(struct arena *arena)
     }
     *arena = (struct arena){0};
 }
+
+void arena_reset(struct arena *arena)
+{
+    struct arena_block *kept = arena->blocks;
+    if (!kept)
+        return;
+    arena->blocks = kept->previous;
+    arena_free(arena);
+    kept->previous = NULL;
+    *arena = (struct arena){kept, (char *)kept->data, (size_t)kept->size};
+}

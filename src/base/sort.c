@@ -57,3 +57,38 @@ void sort_by_key(struct sort_entry *entries, size_t count)
     if (from != entries)
         memcpy(entries, from, count * sizeof *entries);
 }
+
+void sort_apply(void *items, size_t item_size, const struct sort_entry *order, size_t count)
+{
+    if (!count)
+        return;
+    AUTO_FREE char *before = xreallocarray(NULL, count, item_size);
+    memcpy(before, items, count * item_size);
+    for (size_t i = 0; i < count; i++)
+        memcpy((char *)items + i * item_size, before + order[i].id * item_size, item_size);
+}
+
+static uint64_t key_at(const char *keys, size_t item_size, size_t index)
+{
+    uint64_t key;
+    memcpy(&key, keys + index * item_size, sizeof key);
+    return key;
+}
+
+void sort_items(void *items, size_t item_size, size_t count, size_t key_offset)
+{
+    if (count < 2)
+        return;
+    const char *keys = (const char *)items + key_offset;
+    size_t ordered = 1;
+    while (ordered < count &&
+           key_at(keys, item_size, ordered - 1) <= key_at(keys, item_size, ordered))
+        ordered++;
+    if (ordered == count)
+        return;
+    AUTO_FREE struct sort_entry *order = xcalloc(count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct sort_entry){key_at(keys, item_size, i), (uint32_t)i};
+    sort_by_key(order, count);
+    sort_apply(items, item_size, order, count);
+}

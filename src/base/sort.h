@@ -10,3 +10,11 @@ struct sort_entry {
 };
 
 void sort_by_key(struct sort_entry *entries, size_t count);
+// Rearranges `items` so that the one at `order[i].id` comes at `i`.
+void sort_apply(void *items, size_t item_size, const struct sort_entry *order, size_t count);
+// Sorts items, stably, by the uint64_t that each has at `key_offset`.
+void sort_items(void *items, size_t item_size, size_t count, size_t key_offset);
+
+#define vec_sort_by(vec, field)                                                                    \
+    sort_items((vec)->items, sizeof *(vec)->items, (vec)->count,                                   \
+               offsetof(__typeof__(*(vec)->items), field))

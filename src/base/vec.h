@@ -46,8 +46,8 @@ NEVER_NULL void *vec_grow(void *items, size_t *capacity, size_t needed, size_t i
 
 // Declares `item` as a pointer to each item in turn. The vector must not grow meanwhile.
 #define vec_each(item, vec)                                                                        \
-    for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; \
-         item++)
+    for (__typeof__(&*(vec)->items) item = (vec)->items;                                           \
+         item && item < (vec)->items + (vec)->count; item++)
 
 #define vec_sort(vec, compare)                                                                     \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)

@@ -16,8 +16,12 @@ struct code_event {
         uint64_t old_address; // move
     };
     uint32_t size; // an unload of size 0 ends the code at `address`
-    enum code_change change;
+    enum code_change change : 2;
+    // The change came up to this much after `time_ns`. Set for a perf map read while it grew.
+    uint32_t uncertain_ms : 30;
 };
+
+enum { UNCERTAIN_FOR_EVER = (1 << 30) - 1 };
 
 // A function as the programmer knows it. Two are the same function if all fields are equal.
 struct function_name {
@@ -68,6 +72,9 @@ struct code_details {
     struct code_unwind_data unwind;
 };
 
+// The position of the instruction at `offset` in the code, or NULL.
+const struct code_position *code_position_at(const struct code_details *details, uint64_t offset);
+
 // The parts of `code_details` that cost more than the name.
 enum code_parts {
     CODE_NAME = 0,
@@ -80,13 +87,10 @@ enum code_parts {
 // How far a source's times can be trusted, best first. Stored in recordings.
 enum code_timing {
     TIMING_EXACT,   // the runtime stamped each event, as in a jitdump
-    TIMING_STAMPED, // a perf map read while it grew: a line was written at most
-                    // STAMP_UNCERTAINTY_NS before its time
+    TIMING_STAMPED, // a perf map read while it grew: each line came between two readings
     TIMING_NONE,    // only the order is known
     TIMING_COUNT,
 };
-
-enum { STAMP_UNCERTAINTY_NS = 25 * 1000 * 1000 };
 
 struct code_source;
 

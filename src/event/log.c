@@ -4,17 +4,7 @@
 
 void event_log_sort(struct event_log *log)
 {
-    size_t count = log->changes.count;
-    AUTO_FREE struct sort_entry *order = xcalloc(count, sizeof *order);
-    for (size_t i = 0; i < count; i++)
-        order[i] = (struct sort_entry){log->changes.items[i].time_ns, (uint32_t)i};
-    sort_by_key(order, count);
-    struct space_event *sorted = xcalloc(count, sizeof *sorted);
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = log->changes.items[order[i].id];
-    free(log->changes.items);
-    log->changes.items = sorted;
-    log->changes.capacity = count;
+    vec_sort_by(&log->changes, time_ns);
 }
 
 void event_log_free(struct event_log *log)

@@ -13,9 +13,13 @@ struct process; // One program image: fork and exec each begin a new one.
 
 struct mapping {
     uint64_t start, size, file_offset;
+    uint64_t time_ns;
     const char *path;
     struct module *module; // NULL for memory that no binary backs: anonymous, a memfd, /dev/zero
 };
+
+// Whether a mapping of this name is memory that no binary backs.
+bool path_is_memory(const char *path);
 
 // The offset that `module_resolve` takes.
 static inline uint64_t mapping_offset(const struct mapping *mapping, uint64_t address)
@@ -28,16 +32,21 @@ struct jit_code {
     uint32_t id; // from 0, within the space
     uint64_t address;
     uint32_t size;
-    uint64_t from_ns, until_ns; // UINT64_MAX while it lives
+    uint64_t from_ns, until_ns;                     // UINT64_MAX while it lives
+    uint32_t from_uncertain_ms, until_uncertain_ms; // how much later each may have been
     struct code_source *source;
     const struct process *process;
     struct code_event load;
 };
 
+// A sample that finds no living code takes code that was logged up to this much later.
+#define LATE_CODE_NS (100 * NS_PER_MS)
+
 struct owner {
     const struct mapping *mapping; // or NULL
     uint32_t code;                 // id of a jit_code, or NO_ID
     bool is_ambiguous;             // other code had this address too, and no time decides
+    uint32_t rival;                // that other code, or NO_ID
     uint64_t from_ns, until_ns;    // the answer is the same throughout [from, until)
 };
 
@@ -46,10 +55,16 @@ struct space *space_create(struct module_set *modules, const char *symfs,
                            struct warnings *warnings);
 void space_destroy(struct space *space); // Accepts NULL.
 
+// Mappings without a build id take theirs from this log's list. The changes must be this log's.
+void space_use_build_ids(struct space *space, const struct event_log *log);
+struct build_id space_build_id(const struct space *space, const struct space_event *change);
+
 // Borrows the change's strings. Returns the mapping that it made, if it made one.
 const struct mapping *space_apply(struct space *space, const struct space_event *change);
 // Consumes the source's events. It is borrowed, and may be added again when it has more.
 void space_add_code(struct space *space, struct code_source *source);
+// The same for each of the log's sources.
+void space_add_all_code(struct space *space, const struct event_log *log);
 // Changes whenever an addition may have changed an earlier answer.
 uint64_t space_generation(const struct space *space);
 
@@ -57,10 +72,18 @@ uint64_t space_generation(const struct space *space);
 const struct process *space_process(const struct space *space, uint32_t pid, uint64_t time_ns);
 uint32_t process_number(const struct process *process); // From 0, within the space.
 uint32_t process_pid(const struct process *process);
+uint64_t process_start_ns(const struct process *process); // 0 if it ran before the recording.
+bool process_lives_at(const struct process *process, uint64_t time_ns);
 const struct runtime *process_runtime(const struct process *process); // Or NULL.
+// The last name that the thread had in this process, or NULL.
+const char *space_thread_name(const struct space *space, const struct process *process,
+                              uint32_t tid);
+// For kernel addresses that no mapping covers, such as those of BPF programs. Never NULL.
+struct module *space_kernel(const struct space *space);
 
 struct owner space_owner(const struct space *space, const struct process *process, uint64_t address,
                          uint64_t time_ns);
+size_t space_code_count(const struct space *space);
 struct jit_code space_code(const struct space *space, uint32_t id);
 // Reads the code from its source, through the runtime's grammar and any source map. It locks, so
 // any thread may call it. False if the source can no longer be read.

@@ -1,0 +1,13 @@
+// Where the time goes: one row for each group, with its own samples and those of all that it calls.
+#pragma once
+
+#include "analysis/rows.h"
+
+struct flat_report {
+    struct grouping grouping;
+    VEC(struct row) rows; // by their own weight, then by their total, heaviest first
+    tier_share_vec shares;
+};
+
+void flat_report_init(struct flat_report *report, const struct profile *profile, key_set keys);
+void flat_report_free(struct flat_report *report);

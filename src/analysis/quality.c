@@ -1,0 +1,200 @@
+#include "analysis/quality.h"
+
+#include "base/map.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+
+static const struct shortcoming naming_faults[NAMING_COUNT] = {
+    [NAMING_AMBIGUOUS] =
+        {"ambiguous", NULL, "several functions had the address, and no time tells which ran",
+         "record with `jitsight record`, or with a jitdump and `perf record -k 1`"},
+    [NAMING_NO_MAPPING] = {"no-mapping", NULL, "the recording has no mapping for the address",
+                           "if records were lost, record again at a lower rate (-F)"},
+    [NAMING_NO_CODE] = {"no-jit-record", NULL, "generated code that no jitdump or perf map names"},
+    [NAMING_NO_FILE] = {"no-file", NULL, "the binary is missing or unreadable",
+                        "put a copy under a folder and give --symfs FOLDER"},
+    [NAMING_WRONG_FILE] = {"wrong-build", NULL, "the binary is not the build that was recorded",
+                           "put the recorded build under a folder and give --symfs FOLDER"},
+    [NAMING_NO_SYMBOL] = {"no-symbol", NULL, "the binary has no symbol there",
+                          "install its debug symbols, or set DEBUGINFOD_URLS"},
+    [NAMING_KERNEL_HIDDEN] = {"no-kernel-symbols", NULL,
+                              "the kernel's symbols are hidden, or those of another kernel",
+                              "record as root, or set kernel.kptr_restrict to 0"},
+};
+
+static const struct shortcoming walk_faults[WALK_END_COUNT] = {
+    [WALK_STACK_EXHAUSTED] = {"stack-copy-ended", NULL, "the stack is deeper than the copy of it",
+                              "raise `record --stack-size`, up to 63K"},
+    [WALK_NO_RULE] = {"no-unwind-rule", NULL, "code with neither unwind tables nor a frame pointer",
+                      "keep the binaries at hand, or build with -fasynchronous-unwind-tables"},
+    [WALK_BAD_FRAME] = {"bad-frame", NULL, "a frame led outside the stack or outside all code",
+                        "have generated code keep frame pointers or announce unwind tables"},
+    [WALK_TOO_DEEP] = {"too-deep", NULL, "the stack has more frames than the limit",
+                       "record with `--stacks auto`, or raise kernel.perf_event_max_stack"},
+    [WALK_SKIPPED] = {"recorder-behind", NULL, "the recorder fell behind and did not unwind them",
+                      "record at a lower rate (-F) or with a smaller --stack-size"},
+};
+
+// A chain of frame pointers does not say where it ends, but these are known to begin a thread.
+static bool is_thread_entry(const char *name)
+{
+    static const char *const names[] = {
+        "_start",
+        "__libc_start_main",
+        "__libc_start_call_main",
+        "libc_start_main_stage2",
+        "__libc_init",
+        "start_thread",
+        "__start_thread",
+        "clone",
+        "__clone",
+        "clone3",
+        "__clone3",
+        "thread_start",
+        "ret_from_fork",
+        "ret_from_fork_asm",
+        "common_startup_64",
+        "secondary_startup_64_no_verify",
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equal(name, names[i]))
+            return true;
+    return false;
+}
+
+struct account {
+    struct quality *quality;
+    const struct profile *profile;
+    struct id_map fault_of_cause;
+    uint64_t cut_by[WALK_END_COUNT];
+    uint64_t *untold_under; // by root function
+    uint64_t in_java_interpreter;
+};
+
+static void count_naming(struct account *account, const struct location *leaf, uint64_t count)
+{
+    struct quality *quality = account->quality;
+    if (leaf->naming == NAMING_SURE) {
+        quality->named += count;
+        return;
+    }
+    *(leaf->naming == NAMING_AMBIGUOUS ? &quality->ambiguous : &quality->unnamed) += count;
+    struct shortcoming fault = naming_faults[leaf->naming];
+    fault.library = frame_function(account->profile, leaf->first_frame)->library;
+    if (leaf->naming == NAMING_NO_CODE)
+        fault.remedy = runtime_remedy(process_runtime(leaf->process));
+    uint64_t key =
+        hash_pair(hash_pair((uintptr_t)fault.library, (uintptr_t)fault.remedy), leaf->naming);
+    uint32_t index = id_map_number(&account->fault_of_cause, key);
+    if (index == quality->name_faults.count)
+        vec_push(&quality->name_faults, fault);
+    quality->name_faults.items[index].samples += count;
+}
+
+static void count_sample(struct account *account, const struct sample *sample)
+{
+    const struct profile *profile = account->profile;
+    const struct stack *stack = &profile->tables.stacks.items[sample->stack];
+    const struct location *leaf = stack_location(profile, stack, 0);
+    count_naming(account, leaf, sample->count);
+    // The JVM's interpreter is one piece of generated code for all methods.
+    if (leaf->is_in_code && leaf->tier == TIER_INTERPRETER &&
+        text_equal(frame_function(profile, leaf->first_frame)->name, "Interpreter"))
+        account->in_java_interpreter += sample->count;
+
+    account->quality->has_stacks |= profile->log->types.items[sample->type].has_stacks;
+    account->cut_by[stack->end] += sample->count;
+    if (stack->end == WALK_UNTOLD) {
+        const struct location *root = stack_location(profile, stack, stack->count - 1);
+        uint32_t frame = root->first_frame + root->frame_count - 1;
+        account->untold_under[profile->frames.items[frame].function] += sample->count;
+    }
+}
+
+static void settle_stacks(struct account *account)
+{
+    struct quality *quality = account->quality;
+    quality->whole_stacks = account->cut_by[WALK_COMPLETE];
+    for (size_t i = 0; i < account->profile->functions.count; i++)
+        if (account->untold_under[i] && is_thread_entry(account->profile->functions.items[i].name))
+            quality->whole_stacks += account->untold_under[i];
+    for (enum walk_end end = 0; end < WALK_END_COUNT; end++) {
+        if (!walk_faults[end].code || !account->cut_by[end])
+            continue;
+        vec_push(&quality->stack_faults, walk_faults[end]);
+        vec_last(&quality->stack_faults).samples = account->cut_by[end];
+        quality->truncated_stacks += account->cut_by[end];
+    }
+}
+
+static void note_other_events(struct quality *quality, const struct profile *profile)
+{
+    CLEANUP(buffer_free) struct buffer others = {0};
+    for (size_t type = 0; profile->shown_type != NO_ID && type < profile->log->types.count; type++)
+        if (type != profile->shown_type && profile->samples_of_type.items[type])
+            buffer_format(&others, "%s%s (%" PRIu64 ")", others.count ? ", " : "",
+                          profile->log->types.items[type].name,
+                          profile->samples_of_type.items[type]);
+    if (others.count)
+        vec_push(&quality->notes, pool_format(&quality->strings, "Other events, for --event: %s.",
+                                              buffer_text(&others)));
+}
+
+static void add_notes(const struct account *account)
+{
+    struct quality *quality = account->quality;
+    const struct profile *profile = account->profile;
+    note_other_events(quality, profile);
+    if (profile->shown_type != NO_ID &&
+        profile->log->types.items[profile->shown_type].excludes_kernel)
+        vec_push(&quality->notes,
+                 "Time in the kernel is left out: this recording sampled user code only.");
+    if (account->in_java_interpreter * 100 > quality->samples)
+        vec_push(
+            &quality->notes,
+            pool_format(&quality->strings,
+                        "%.1f%% of samples are under `Interpreter`, which hides the Java methods "
+                        "that it ran; they get their names once they are compiled.",
+                        100.0 * (double)account->in_java_interpreter / (double)quality->samples));
+    if (quality->throttles)
+        vec_push(&quality->notes, pool_format(&quality->strings,
+                                              "The kernel throttled sampling %" PRIu64
+                                              " times; a lower rate (-F) avoids that.",
+                                              quality->throttles));
+    vec_append(&quality->notes, profile->log->notes.items, profile->log->notes.count);
+}
+
+static int by_falling_samples(const void *left, const void *right)
+{
+    const struct shortcoming *a = left, *b = right;
+    if (a->samples != b->samples)
+        return COMPARE(b->samples, a->samples);
+    int order = compare_text(a->library, b->library);
+    return order ? order : compare_text(a->code, b->code);
+}
+
+void quality_init(struct quality *quality, const struct profile *profile)
+{
+    *quality = (struct quality){.samples = profile->sample_count,
+                                .lost = profile->log->lost_samples,
+                                .throttles = profile->log->throttles};
+    struct account account = {.quality = quality, .profile = profile};
+    account.untold_under = xcalloc(profile->functions.count, sizeof *account.untold_under);
+    vec_each (sample, &profile->tables.samples)
+        count_sample(&account, sample);
+    settle_stacks(&account);
+    add_notes(&account);
+    vec_sort(&quality->name_faults, by_falling_samples);
+    vec_sort(&quality->stack_faults, by_falling_samples);
+    free(account.untold_under);
+    id_map_free(&account.fault_of_cause);
+}
+
+void quality_free(struct quality *quality)
+{
+    vec_free(&quality->name_faults);
+    vec_free(&quality->stack_faults);
+    vec_free(&quality->notes);
+    pool_free(&quality->strings);
+}

@@ -1,0 +1,28 @@
+// How far a profile can be trusted. Every sample is named, ambiguous, or unnamed for a reason.
+#pragma once
+
+#include "profile/profile.h"
+
+// Samples that share a shortcoming. The strings live as long as the account.
+struct shortcoming {
+    const char *code;    // a stable word for programs, such as "no-symbol"
+    const char *library; // or NULL
+    const char *cause, *remedy;
+    uint64_t samples;
+};
+
+typedef VEC(struct shortcoming) shortcoming_vec;
+
+struct quality {
+    uint64_t samples, named, unnamed, ambiguous;
+    uint64_t lost, throttles;
+    bool has_stacks;
+    uint64_t whole_stacks;                     // known to reach their thread's first function
+    uint64_t truncated_stacks;                 // known not to
+    shortcoming_vec name_faults, stack_faults; // largest first
+    VEC(const char *) notes;                   // what else changes how the numbers read
+    struct string_pool strings;
+};
+
+void quality_init(struct quality *quality, const struct profile *profile);
+void quality_free(struct quality *quality);

@@ -1,0 +1,149 @@
+#include "analysis/rows.h"
+
+#include "base/text.h"
+
+bool parse_keys(const char *text, key_set *ret, struct error *err)
+{
+    static const char *const names[KEY_COUNT] = {"function", "library", "tier",
+                                                 "line",     "pid",     "thread"};
+    AUTO_FREE char *copy = xstrdup(text);
+    char *rest = copy;
+    *ret = 0;
+    for (const char *name; (name = strsep(&rest, ","));) {
+        enum key key = 0;
+        while (key < KEY_COUNT && !text_equal(name, names[key]))
+            key++;
+        if (key == KEY_COUNT)
+            return fail(
+                err, ERR_USAGE,
+                "--by has no key '%s'; the keys are function, library, tier, line, pid and thread",
+                name);
+        *ret |= 1u << key;
+    }
+    return true;
+}
+
+// Zero where the key was not asked for.
+struct group_key {
+    uintptr_t function, library, tier, file, line;
+};
+
+static struct group_key key_of(const struct grouping *grouping, uint32_t frame_id,
+                               const struct location *location)
+{
+    const struct frame *frame = &grouping->profile->frames.items[frame_id];
+    key_set keys = grouping->keys;
+    bool by_line = has_key(keys, KEY_LINE);
+    // Code without lines would be one meaningless row, so it stays apart by function.
+    bool by_function = has_key(keys, KEY_FUNCTION) || (by_line && !frame->line);
+    return (struct group_key){
+        .function = by_function ? frame->function + 1 : 0,
+        .library = has_key(keys, KEY_LIBRARY) && !by_function
+                       ? (uintptr_t)frame_function(grouping->profile, frame_id)->library
+                       : 0,
+        .tier = has_key(keys, KEY_TIER) ? location->tier : 0,
+        .file = by_line ? (uintptr_t)frame->file : 0,
+        .line = by_line ? frame->line : 0,
+    };
+}
+
+static uint32_t intern_group(struct grouping *grouping, struct hash_index *index,
+                             struct group group)
+{
+    const struct location *locations = grouping->profile->tables.locations.items;
+    struct group_key key = key_of(grouping, group.frame, &locations[group.location]);
+    uint64_t hash = hash_bytes(&key, sizeof key, 0);
+    struct probe probe = index_probe(index, hash);
+    for (uint32_t id; index_next(index, &probe, &id);) {
+        const struct group *known = &grouping->groups.items[id];
+        struct group_key known_key = key_of(grouping, known->frame, &locations[known->location]);
+        if (memcmp(&key, &known_key, sizeof key) == 0)
+            return id;
+    }
+    index_add(index, hash, (uint32_t)grouping->groups.count);
+    vec_push(&grouping->groups, group);
+    return (uint32_t)grouping->groups.count - 1;
+}
+
+static void classify_threads(struct grouping *grouping)
+{
+    const struct sample_tables *tables = &grouping->profile->tables;
+    CLEANUP(id_map_free) struct id_map processes = {0};
+    grouping->class_of_thread = xcalloc(tables->threads.count, sizeof(uint32_t));
+    for (uint32_t i = 0; i < tables->threads.count; i++) {
+        const struct thread *thread = &tables->threads.items[i];
+        uint64_t process = key_of_pair(thread->pid, process_number(thread->process));
+        grouping->class_of_thread[i] =
+            has_key(grouping->keys, KEY_THREAD) ? i : id_map_number(&processes, process);
+    }
+}
+
+void grouping_init(struct grouping *grouping, const struct profile *profile, key_set keys)
+{
+    *grouping = (struct grouping){.profile = profile, .keys = keys};
+    grouping->group_of_frame = xcalloc(profile->frames.count, sizeof(uint32_t));
+    CLEANUP(index_free) struct hash_index index = {0};
+    for (uint32_t id = 0; id < profile->tables.locations.count; id++) {
+        const struct location *location = &profile->tables.locations.items[id];
+        for (uint32_t frame = location->first_frame;
+             frame < location->first_frame + location->frame_count; frame++)
+            grouping->group_of_frame[frame] =
+                intern_group(grouping, &index, (struct group){frame, id, NO_ID});
+    }
+    if (has_key(keys, KEY_PID) || has_key(keys, KEY_THREAD))
+        classify_threads(grouping);
+}
+
+void grouping_free(struct grouping *grouping)
+{
+    vec_free(&grouping->groups);
+    free(grouping->group_of_frame);
+    free(grouping->class_of_thread);
+    id_map_free(&grouping->by_thread);
+}
+
+uint32_t group_in_thread(struct grouping *grouping, uint32_t group, uint32_t thread)
+{
+    uint32_t *both =
+        id_map_slot(&grouping->by_thread, key_of_pair(group, grouping->class_of_thread[thread]));
+    if (*both == NO_ID) {
+        struct group example = grouping->groups.items[group];
+        example.thread = thread;
+        *both = (uint32_t)grouping->groups.count;
+        vec_push(&grouping->groups, example);
+    }
+    return *both;
+}
+
+void row_add(struct row *row, tier_share_vec *shares, const struct location *location,
+             const struct sample *sample, bool is_leaf)
+{
+    uint32_t id = row->first_share;
+    while (id != NO_ID && (shares->items[id].tier != location->tier ||
+                           shares->items[id].word != location->tier_word))
+        id = shares->items[id].next;
+    if (id == NO_ID) {
+        id = (uint32_t)shares->count;
+        vec_push(shares,
+                 (struct tier_share){location->tier, row->first_share, location->tier_word});
+        row->first_share = id;
+    }
+    amount_add(&row->total, sample);
+    amount_add(&shares->items[id].total, sample);
+    if (is_leaf) {
+        amount_add(&row->self, sample);
+        amount_add(&shares->items[id].self, sample);
+    }
+}
+
+const struct tier_share *row_main_tier(const struct row *row, const tier_share_vec *shares)
+{
+    const struct tier_share *best = &shares->items[row->first_share];
+    for (uint32_t id = best->next; id != NO_ID; id = shares->items[id].next) {
+        const struct tier_share *share = &shares->items[id];
+        if (row->self.count ? share->self.weight > best->self.weight
+                            : share->total.weight > best->total.weight)
+            best = share;
+    }
+    return best;
+}

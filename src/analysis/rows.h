@@ -1,0 +1,76 @@
+// What the flat report and the call tree share: grouping frames by the keys that the user chose,
+// and adding up samples for each group.
+#pragma once
+
+#include "base/map.h"
+#include "profile/profile.h"
+
+enum key { KEY_FUNCTION, KEY_LIBRARY, KEY_TIER, KEY_LINE, KEY_PID, KEY_THREAD, KEY_COUNT };
+
+// A set of keys, with bit n for key n.
+typedef unsigned key_set;
+
+#define DEFAULT_KEYS (1u << KEY_FUNCTION | 1u << KEY_LIBRARY)
+
+static inline bool has_key(key_set keys, enum key key)
+{
+    return keys >> key & 1;
+}
+
+// From names separated by commas.
+bool parse_keys(const char *text, key_set *ret, struct error *err);
+
+// One group, by an example of it: the keys are read off this frame, location and thread.
+struct group {
+    uint32_t frame, location, thread;
+};
+
+struct grouping {
+    const struct profile *profile;
+    key_set keys;
+    VEC(struct group) groups;
+    uint32_t *group_of_frame;  // leaving the thread aside
+    uint32_t *class_of_thread; // NULL if threads do not matter
+    struct id_map by_thread;   // (group, thread class) to the group of both
+};
+
+void grouping_init(struct grouping *grouping, const struct profile *profile, key_set keys);
+void grouping_free(struct grouping *grouping);
+uint32_t group_in_thread(struct grouping *grouping, uint32_t group, uint32_t thread);
+
+static inline uint32_t group_of(struct grouping *grouping, uint32_t frame, uint32_t thread)
+{
+    uint32_t group = grouping->group_of_frame[frame];
+    return grouping->class_of_thread ? group_in_thread(grouping, group, thread) : group;
+}
+
+struct amount {
+    uint64_t count, weight;
+};
+
+static inline void amount_add(struct amount *amount, const struct sample *sample)
+{
+    amount->count += sample->count;
+    amount->weight = add_saturating(amount->weight, sample->weight);
+}
+
+struct tier_share {
+    enum tier tier;
+    uint32_t next;    // of the same row, or NO_ID
+    const char *word; // or NULL
+    struct amount self, total;
+};
+
+typedef VEC(struct tier_share) tier_share_vec;
+
+struct row {
+    uint32_t group;
+    uint32_t first_share; // or NO_ID
+    struct amount self, total;
+};
+
+// Counts the sample in the row's total, and in its own if the location is the leaf.
+void row_add(struct row *row, tier_share_vec *shares, const struct location *location,
+             const struct sample *sample, bool is_leaf);
+// The tier with most of the row's own samples or, if it has none, of all.
+const struct tier_share *row_main_tier(const struct row *row, const tier_share_vec *shares);

@@ -1,0 +1,137 @@
+#include "cli/console.h"
+#include "cli/input.h"
+#include "output/quality.h"
+#include "output/report.h"
+
+enum { DEFAULT_TEXT_ROWS = 30 };
+
+#define DEFAULT_TEXT_MIN_SHARE 0.005
+
+struct request {
+    bool is_json, is_tree;
+    uint64_t limit; // 0: none
+    struct tree_options tree;
+};
+
+static bool read_request(struct call *call, struct request *ret)
+{
+    *ret = (struct request){.is_json = option_given(call, "json"), .tree.keys = DEFAULT_KEYS};
+    ret->tree.is_inverted = option_given(call, "callers");
+    ret->is_tree = ret->tree.is_inverted || option_given(call, "tree");
+    ret->tree.min_share = ret->is_json ? 0 : DEFAULT_TEXT_MIN_SHARE;
+    ret->limit = ret->is_json || ret->is_tree ? 0 : DEFAULT_TEXT_ROWS;
+    const char *keys = option_text(call, "by");
+    if ((keys && !parse_keys(keys, &ret->tree.keys, &call->err)) ||
+        !option_number(call, "limit", 0, UINT32_MAX, &ret->limit) ||
+        !option_percent(call, "min-percent", &ret->tree.min_share))
+        return false;
+    ret->tree.max_children = ret->limit;
+    return true;
+}
+
+static void write_json(FILE *out, const struct profile *profile, const struct quality *quality,
+                       const struct request *request)
+{
+    struct json json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_profile_heading(&json, profile);
+    CLEANUP(flat_report_free) struct flat_report flat;
+    flat_report_init(&flat, profile, request->tree.keys);
+    json_flat_report(&json, &flat, request->limit ? request->limit : SIZE_MAX);
+    if (request->is_tree) {
+        CLEANUP(call_tree_free) struct call_tree tree;
+        call_tree_init(&tree, profile, &request->tree);
+        json_call_tree(&json, &tree);
+    }
+    json_quality(&json, quality);
+    json_end_object(&json);
+}
+
+static void print_tree(const struct terminal *terminal, const struct profile *profile,
+                       const struct request *request)
+{
+    CLEANUP(call_tree_free) struct call_tree tree;
+    call_tree_init(&tree, profile, &request->tree);
+    print_call_tree(terminal, &tree);
+    if (tree.is_pruned) {
+        terminal_print(terminal, STYLE_DIM,
+                       "Lighter branches are left out; --min-percent 0 shows all.");
+        terminal_end_line(terminal);
+    }
+}
+
+static void print_flat(const struct terminal *terminal, const struct profile *profile,
+                       const struct request *request)
+{
+    CLEANUP(flat_report_free) struct flat_report flat;
+    flat_report_init(&flat, profile, request->tree.keys);
+    print_flat_report(terminal, &flat, request->limit ? request->limit : SIZE_MAX);
+    if (request->limit && flat.rows.count > request->limit) {
+        terminal_print(terminal, STYLE_DIM, "%s more rows; --limit 0 shows all.",
+                       with_commas(flat.rows.count - request->limit).text);
+        terminal_end_line(terminal);
+    }
+}
+
+static void write_text(const struct terminal *terminal, const struct profile *profile,
+                       const struct quality *quality, const struct request *request)
+{
+    print_profile_heading(terminal, profile);
+    if (profile->sample_count) {
+        terminal_end_line(terminal);
+        (request->is_tree ? print_tree : print_flat)(terminal, profile, request);
+        terminal_end_line(terminal);
+    }
+    print_quality(terminal, quality, DEFAULT_TEXT_MIN_SHARE);
+}
+
+static bool run(struct call *call)
+{
+    struct request request;
+    if (!read_request(call, &request))
+        return false;
+    struct profile_options needs = {.needs_lines = has_key(request.tree.keys, KEY_LINE)};
+    AUTO_PROFILE struct profile *profile = load_profile(call, input_path(call), needs);
+    if (!profile)
+        return false;
+    CLEANUP(quality_free) struct quality quality;
+    quality_init(&quality, profile);
+    struct result_stream result;
+    result_open(&result, call);
+    if (request.is_json)
+        write_json(result.terminal.out, profile, &quality, &request);
+    else
+        write_text(&result.terminal, profile, &quality, &request);
+    return result_close(&result, call);
+}
+
+const struct command command_report = {
+    .name = "report",
+    .rank = 20,
+    .summary = "show where the time goes",
+    .operands = "[FILE]",
+    .description =
+        "Shows the functions with most samples, or the call tree. Self is a function's own\n"
+        "share; Total includes all that it calls. FILE defaults to jitsight.data, then\n"
+        "perf.data; - is standard input.",
+    .examples = "jitsight report\n"
+                "jitsight report --by function,tier --limit 10\n"
+                "jitsight report --callers --focus '^parse'\n"
+                "jitsight report perf.data --tree --time 2,5",
+    .options =
+        (const struct option_spec[]){
+            {"by", 0, "KEY,...",
+             "function, library, tier, line, pid, thread (default: function,library)"},
+            {"tree", 0, NULL, "the call tree, from each thread's first function down"},
+            {"callers", 0, NULL, "the inverted tree: each hot function, then its callers"},
+            {"limit", 0, "N",
+             "at most N rows, or branches at each fork; 0 is all (default: 30 rows)"},
+            {"min-percent", 0, "P",
+             "leave out lighter branches of a tree (default: 0.5; in JSON 0)"},
+            JSON_OPTION,
+            {0},
+        },
+    .shared_options = profile_options,
+    .max_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,32 @@
+// The user's streams: results on standard output, all else on standard error.
+#pragma once
+
+#include "base/output_file.h"
+#include "cli/command.h"
+#include "output/terminal.h"
+
+struct terminal error_terminal(void);
+// "jitsight: MESSAGE", escaped.
+void print_error(const char *message);
+// Prints the warnings gathered so far, and forgets them.
+void print_warnings(struct warnings *warnings);
+
+// Where a command's result goes.
+struct result_stream {
+    struct terminal terminal;
+    struct output_file file;
+    bool is_paged;
+};
+
+// Standard output, with colour and a pager if it is a terminal.
+void result_open(struct result_stream *result, struct call *call);
+// The file at `path`, which is written whole or not at all; standard output if it is NULL or "-".
+bool result_open_file(struct result_stream *result, struct call *call, const char *path);
+// Fails if anything could not be written.
+bool result_close(struct result_stream *result, struct call *call);
+// Leaves no file behind.
+void result_abandon(struct result_stream *result);
+
+// Says on a terminal that work goes on, once it has taken a second.
+struct progress *progress_start(const char *activity);
+void progress_stop(struct progress *progress);

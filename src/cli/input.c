@@ -1,0 +1,66 @@
+#include "cli/input.h"
+
+#include "base/text.h"
+#include "cli/console.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+const struct option_spec profile_options[] = {
+    {"pid", 0, "PID,...", "only these processes"},
+    {"thread", 0, "TID|NAME,...", "only these threads"},
+    {"time", 0, "FROM,TO", "only this time: seconds from the start, or percentages"},
+    {"event", 0, "NAME|all", "which event (default: the first with samples)"},
+    {"focus", 0, "REGEX", "only samples with a matching function on their stack"},
+    {"marker", 0, "NAME", "only samples inside the marked spans of this name"},
+    {"no-inline", 0, NULL, "count inlined functions in their callers"},
+    FILE_FINDING_OPTIONS,
+    {0},
+};
+
+const char *input_path(struct call *call)
+{
+    if (call->operands.count)
+        return call->operands.items[0];
+    if (access(DEFAULT_RECORDING, F_OK) == 0)
+        return DEFAULT_RECORDING;
+    if (access("perf.data", F_OK) == 0)
+        return "perf.data";
+    error_set(&call->err, ERR_ABSENT,
+              "no " DEFAULT_RECORDING " or perf.data here; name a file, or make one with "
+              "`jitsight record -- COMMAND`");
+    return NULL;
+}
+
+bool input_options(struct call *call, const char *path, struct replay_options *ret)
+{
+    call->jit_paths.count = 0;
+    vec_each (option, &call->options)
+        if (text_equal(option->spec->name, "jit"))
+            vec_push(&call->jit_paths, option->value);
+    *ret = (struct replay_options){.path = path,
+                                   .jit_paths = call->jit_paths.items,
+                                   .jit_path_count = call->jit_paths.count,
+                                   .symfs = option_text(call, "symfs")};
+    struct stat status;
+    if (ret->symfs && stat(ret->symfs, &status) != 0)
+        return fail_os(&call->err, "--symfs %s", ret->symfs);
+    return path != NULL;
+}
+
+struct profile *load_profile(struct call *call, const char *path, struct profile_options needs)
+{
+    if (!input_options(call, path, &needs.input))
+        return NULL;
+    needs.hides_inlines |= option_given(call, "no-inline");
+    needs.filter = (struct filter){.event = option_text(call, "event"),
+                                   .pids = option_text(call, "pid"),
+                                   .threads = option_text(call, "thread"),
+                                   .time = option_text(call, "time"),
+                                   .marker = option_text(call, "marker"),
+                                   .focus = option_text(call, "focus")};
+    struct progress *progress = progress_start("Reading the profile");
+    struct profile *profile = profile_load(&needs, &call->warnings, &call->err);
+    progress_stop(progress);
+    return profile;
+}

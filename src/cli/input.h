@@ -1,0 +1,31 @@
+// The input file and the options that all commands that read a profile share.
+#pragma once
+
+#include "cli/command.h"
+#include "profile/profile.h"
+
+#define DEFAULT_RECORDING "jitsight.data"
+
+// Finding the files, filters, and --no-inline.
+extern const struct option_spec profile_options[];
+// Only the first of those.
+#define FILE_FINDING_OPTIONS                                                                       \
+    {"jit", 0, "PATH", "a jitdump, perf map or marker file that has moved, or their folder"},      \
+    {                                                                                              \
+        "symfs", 0, "DIR", "look for binaries and debug files under DIR first"                     \
+    }
+
+// The first operand, else jitsight.data, else perf.data. NULL, with the error set, if there is
+// none.
+const char *input_path(struct call *call);
+bool input_options(struct call *call, const char *path, struct replay_options *ret);
+// `needs` says what the view needs; the input and the filters come from the call. `path` may be
+// NULL, when `input_path` has failed.
+struct profile *load_profile(struct call *call, const char *path, struct profile_options needs);
+
+static inline void profile_cleanup(struct profile **profile)
+{
+    profile_destroy(*profile);
+}
+
+#define AUTO_PROFILE CLEANUP(profile_cleanup)

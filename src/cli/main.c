@@ -1,0 +1,76 @@
+#include "base/text.h"
+#include "cli/console.h"
+#include "cli/help.h"
+
+#include <sys/resource.h>
+
+#define COMMAND(name) extern const struct command command_##name;
+#include "commands.inc"
+#undef COMMAND
+
+static int by_rank(const void *left, const void *right)
+{
+    return (*(const struct command *const *)left)->rank -
+           (*(const struct command *const *)right)->rank;
+}
+
+// A recording of many processes has a dump to keep open for each.
+static void allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static int run_command(const struct command *command, char **words)
+{
+    struct call call = {.command = command, .warnings = WARNINGS_INIT};
+    bool ok = call_parse(&call, words);
+    // A program that we start must get the limits that we were given.
+    if (!command->runs_program)
+        allow_many_files();
+    if (ok && option_given(&call, "help"))
+        print_command_help(stdout, command);
+    else if (ok)
+        ok = command->run(&call);
+    print_warnings(&call.warnings);
+    int status = call.exit_status;
+    if (!ok) {
+        print_error(call.err.text);
+        if (call.err.kind == ERR_USAGE)
+            fprintf(stderr, "See `jitsight %s --help`.\n", command->name);
+        if (!status)
+            status = call.err.kind == ERR_USAGE ? EXIT_USAGE : EXIT_FAULT;
+    }
+    call_free(&call);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    const struct command *commands[] = {
+#define COMMAND(name) &command_##name,
+#include "commands.inc" // NOLINT(readability-duplicate-include)
+    };
+    qsort(commands, COUNT_OF(commands), sizeof *commands, by_rank);
+    const char *word = argc > 1 ? argv[1] : NULL;
+    bool wants_help =
+        word && (text_equal(word, "help") || text_equal(word, "--help") || text_equal(word, "-h"));
+    if (!word || (wants_help && argc == 2)) {
+        print_main_help(word ? stdout : stderr, commands, COUNT_OF(commands));
+        return word ? 0 : EXIT_USAGE;
+    }
+    if (text_equal(word, "--version")) {
+        puts("jitsight " JITSIGHT_VERSION);
+        return 0;
+    }
+    const char *name = wants_help ? argv[2] : word;
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (text_equal(name, commands[i]->name))
+            return run_command(commands[i], wants_help ? (char *[]){"--help", NULL} : argv + 2);
+    AUTO_FREE char *message = xasprintf("unknown command '%s'; `jitsight --help` lists them", name);
+    print_error(message);
+    return EXIT_USAGE;
+}

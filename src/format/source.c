@@ -1,0 +1,57 @@
+#include "format/source.h"
+
+#include "base/text.h"
+#include "format/jitdump.h"
+#include "format/perf/data.h"
+
+static const struct source_format *const formats[] = {&perf_data_format};
+
+static bool refuse(const struct source *source, struct error *err)
+{
+    const struct mapped_file *file = &source->file;
+    if (!file->size)
+        return fail(err, ERR_TRUNCATED, "%s: the file is empty", source->name);
+    if (jitdump_has_magic(file->data, file->size))
+        return fail(err, ERR_UNSUPPORTED,
+                    "%s: a jitdump holds no samples; give the recording, and this file with --jit",
+                    source->name);
+    return fail_at(err, ERR_UNSUPPORTED, source->name, 0,
+                   "not a profile that jitsight reads (no known format starts like this)");
+}
+
+static bool open_by_content(struct source *source, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (formats[i]->recognize(&source->file)) {
+            source->format = formats[i];
+            return source->format->open(source, err);
+        }
+    }
+    return refuse(source, err);
+}
+
+struct source *source_open(const char *path, struct warnings *warnings, struct error *err)
+{
+    bool is_stdin = text_equal(path, "-");
+    struct source *source = xcalloc(1, sizeof *source);
+    source->name = is_stdin ? "standard input" : path;
+    source->path = is_stdin ? NULL : path;
+    source->warnings = warnings;
+    if (!map_input(path, &source->file, err) || !open_by_content(source, err)) {
+        source_close(source);
+        return NULL;
+    }
+    event_log_sort(&source->log);
+    return source;
+}
+
+void source_close(struct source *source)
+{
+    if (!source)
+        return;
+    if (source->format)
+        source->format->close(source);
+    event_log_free(&source->log);
+    mapped_file_close(&source->file);
+    free(source);
+}

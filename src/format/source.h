@@ -1,0 +1,41 @@
+// An input, whatever its format. Opening it reads its event log; its samples are read afterwards,
+// in chunks that threads may take side by side.
+#pragma once
+
+#include "base/file.h"
+#include "event/log.h"
+#include "event/sample.h"
+
+struct sample_sink {
+    void (*take)(void *context, const struct sample_event *sample);
+    void *context;
+};
+
+struct source;
+
+struct source_format {
+    bool (*recognize)(const struct mapped_file *file);
+    // Fills `log`, `chunk_count`, `end_ns` and `reader`. `close` is called even if it fails.
+    bool (*open)(struct source *source, struct error *err);
+    // Gives the samples of chunks [first, end) in the file's order. What is damaged is warned of.
+    void (*read_samples)(const struct source *source, size_t first, size_t end,
+                         struct sample_sink sink);
+    void (*close)(struct source *source);
+};
+
+struct source {
+    const char *name; // for messages
+    const char *path; // NULL for standard input
+    struct mapped_file file;
+    struct warnings *warnings;
+    const struct source_format *format;
+    void *reader; // the format's own state
+
+    struct event_log log;
+    size_t chunk_count; // of about equal size
+    uint64_t end_ns;    // about when the last sample was taken; 0 if unknown
+};
+
+// "-" is standard input. Borrows `path` and `warnings`.
+struct source *source_open(const char *path, struct warnings *warnings, struct error *err);
+void source_close(struct source *source); // Accepts NULL.

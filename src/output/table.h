@@ -1,0 +1,24 @@
+// Aligned columns of text. All zeros is an empty table.
+#pragma once
+
+#include "base/arena.h"
+#include "output/terminal.h"
+
+enum column_kind {
+    COLUMN_NUMBER, // aligned right
+    COLUMN_WORD,
+    COLUMN_NAME, // shortened at its end to fit a terminal
+    COLUMN_PATH, // shortened at its start
+};
+
+struct table {
+    VEC(struct table_column) columns;
+    VEC(struct table_cell) cells;
+    struct arena texts;
+};
+
+// All columns come first; then cells, row by row. A column whose cells are all empty is left out.
+void table_column(struct table *table, const char *heading, enum column_kind kind);
+void table_cell(struct table *table, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
+void table_print(struct table *table, const struct terminal *terminal);
+void table_free(struct table *table);

@@ -1,0 +1,110 @@
+#include "output/terminal.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+enum style style_of_tier(enum tier tier)
+{
+    static const enum style styles[TIER_COUNT] = {
+        [TIER_JIT] = STYLE_CYAN,
+        [TIER_INTERPRETER] = STYLE_RED,
+        [TIER_BASELINE] = STYLE_YELLOW,
+        [TIER_MID] = STYLE_CYAN,
+        [TIER_OPTIMIZED] = STYLE_GREEN,
+        [TIER_WASM_BASELINE] = STYLE_YELLOW,
+        [TIER_WASM_OPTIMIZED] = STYLE_GREEN,
+        [TIER_STUB] = STYLE_BLUE,
+        [TIER_REGEXP] = STYLE_BLUE,
+        [TIER_NATIVE] = STYLE_DIM,
+        [TIER_KERNEL] = STYLE_MAGENTA,
+    };
+    return styles[tier];
+}
+
+// Also the characters that reorder or break the text around them.
+static bool is_control(uint32_t point)
+{
+    return point < ' ' || (point >= 0x7f && point < 0xa0) || (point >= 0x2028 && point <= 0x202e) ||
+           (point >= 0x2066 && point <= 0x2069);
+}
+
+void escape_text(struct buffer *ret, const char *text)
+{
+    while (*text) {
+        uint32_t point;
+        size_t length = utf8_decode(text, &point);
+        if (!length || (point < 0x80 && is_control(point)))
+            buffer_format(ret, "\\x%02x", (unsigned char)*text);
+        else if (is_control(point))
+            buffer_format(ret, "\\u%04" PRIx32, point);
+        else
+            buffer_bytes(ret, text, length);
+        text += length ? length : 1;
+    }
+}
+
+size_t text_width(const char *text)
+{
+    size_t width = 0;
+    for (; *text; text++)
+        width += ((unsigned char)*text & 0xc0) != 0x80;
+    return width;
+}
+
+void terminal_print(const struct terminal *terminal, enum style style, const char *format, ...)
+{
+    static const char *const codes[] = {"", "1", "2", "31", "32", "33", "34", "35", "36"};
+    CLEANUP(buffer_free) struct buffer raw = {0};
+    CLEANUP(buffer_free) struct buffer escaped = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vformat(&raw, format, arguments);
+    va_end(arguments);
+    escape_text(&escaped, buffer_text(&raw));
+    if (terminal->has_colour && style != STYLE_PLAIN)
+        fprintf(terminal->out, "\033[%sm%s\033[0m", codes[style], buffer_text(&escaped));
+    else
+        fputs(buffer_text(&escaped), terminal->out);
+}
+
+void terminal_end_line(const struct terminal *terminal)
+{
+    fputc('\n', terminal->out);
+}
+
+struct number_text with_commas(uint64_t number)
+{
+    char digits[24];
+    int count = snprintf(digits, sizeof digits, "%" PRIu64, number);
+    struct number_text result = {{0}};
+    for (int i = 0, length = 0; i < count; i++) {
+        if (i && (count - i) % 3 == 0)
+            result.text[length++] = ',';
+        result.text[length++] = digits[i];
+    }
+    return result;
+}
+
+// Three significant digits, in the largest unit that leaves a whole part.
+static struct number_text scaled_text(uint64_t number, const char *const units[4])
+{
+    double value = (double)number;
+    size_t unit = 0;
+    for (; unit < 3 && value >= 999.5; unit++)
+        value /= 1000;
+    int decimals = !unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    struct number_text result;
+    snprintf(result.text, sizeof result.text, "%.*f %s", decimals, value, units[unit]);
+    return result;
+}
+
+struct number_text duration_text(uint64_t ns)
+{
+    return scaled_text(ns, (const char *const[]){"ns", "us", "ms", "s"});
+}
+
+struct number_text size_text(uint64_t bytes)
+{
+    return scaled_text(bytes, (const char *const[]){"B", "kB", "MB", "GB"});
+}

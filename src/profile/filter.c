@@ -1,0 +1,251 @@
+#include "profile/filter.h"
+
+#include "base/sort.h"
+#include "base/text.h"
+#include "profile/profile.h"
+
+#include <regex.h>
+
+typedef bool sample_test(const struct sample *sample, const void *context);
+
+static void keep_only(struct profile *profile, sample_test *test, const void *context)
+{
+    size_t kept = 0;
+    vec_each (sample, &profile->tables.samples)
+        if (test(sample, context))
+            profile->tables.samples.items[kept++] = *sample;
+    profile->tables.samples.count = kept;
+}
+
+static bool has_chosen_type(const struct sample *sample, const void *is_chosen)
+{
+    return ((const bool *)is_chosen)[sample->type];
+}
+
+static bool has_chosen_thread(const struct sample *sample, const void *is_chosen)
+{
+    return ((const bool *)is_chosen)[sample->thread];
+}
+
+static bool has_chosen_stack(const struct sample *sample, const void *is_chosen)
+{
+    return ((const bool *)is_chosen)[sample->stack];
+}
+
+// "cycles" also stands for "cycles:u".
+static uint32_t find_type(const struct profile *profile, const char *wanted)
+{
+    uint32_t found = NO_ID;
+    for (uint32_t type = 0; type < profile->log->types.count; type++) {
+        const char *rest = after_prefix(profile->log->types.items[type].name, wanted);
+        if (rest && !*rest)
+            return type;
+        if (rest && (*rest == ':' || *rest == '/') && found == NO_ID)
+            found = type;
+    }
+    return found;
+}
+
+static bool refuse_event(const struct profile *profile, const char *wanted, struct error *err)
+{
+    CLEANUP(buffer_free) struct buffer names = {0};
+    vec_each (type, &profile->log->types)
+        buffer_format(&names, "%s%s", names.count ? ", " : "", type->name);
+    return fail(err, ERR_ABSENT, "%s: has no event '%s'; its events are: %s",
+                profile->replay.source->name, wanted, buffer_text(&names));
+}
+
+static bool choose_event(struct profile *profile, const char *wanted, struct error *err)
+{
+    size_t type_count = profile->log->types.count;
+    u64_vec *counts = &profile->samples_of_type;
+    for (size_t type = 0; type < type_count; type++)
+        vec_push(counts, 0);
+    vec_each (sample, &profile->tables.samples)
+        counts->items[sample->type] += sample->count;
+
+    profile->shown_type = type_count ? 0 : NO_ID;
+    if (wanted && text_equal(wanted, "all")) {
+        profile->shown_type = NO_ID;
+    } else if (wanted) {
+        profile->shown_type = find_type(profile, wanted);
+        if (profile->shown_type == NO_ID)
+            return refuse_event(profile, wanted, err);
+    } else {
+        for (size_t type = type_count; type--;)
+            if (counts->items[type])
+                profile->shown_type = (uint32_t)type;
+    }
+    if (type_count > 1 && profile->shown_type != NO_ID) {
+        AUTO_FREE bool *is_chosen = xcalloc(type_count, sizeof *is_chosen);
+        is_chosen[profile->shown_type] = true;
+        keep_only(profile, has_chosen_type, is_chosen);
+    } else if (type_count > 1) {
+        // The periods of different events do not add up, so each sample counts as one.
+        vec_each (sample, &profile->tables.samples)
+            sample->weight = sample->count;
+    }
+    return true;
+}
+
+// The whole list is tried as one name too, since a thread's name may hold a comma.
+static bool is_listed(const char *list, uint32_t id, const char *name)
+{
+    if (name && text_equal(list, name))
+        return true;
+    AUTO_FREE char *copy = xstrdup(list);
+    char *rest = copy;
+    for (const char *item; (item = strsep(&rest, ","));) {
+        uint64_t number;
+        if ((parse_decimal(item, &number) && number == id) || (name && text_equal(item, name)))
+            return true;
+    }
+    return false;
+}
+
+static bool choose_threads(struct profile *profile, const struct filter *filter, struct error *err)
+{
+    if (filter->pids && filter->pids[strspn(filter->pids, "0123456789,")])
+        return fail(err, ERR_USAGE, "--pid takes numbers separated by commas, not '%s'",
+                    filter->pids);
+    size_t count = profile->tables.threads.count;
+    AUTO_FREE bool *is_chosen = xcalloc(count, sizeof *is_chosen);
+    for (size_t i = 0; i < count; i++) {
+        const struct thread *thread = &profile->tables.threads.items[i];
+        is_chosen[i] = (!filter->pids || is_listed(filter->pids, thread->pid, NULL)) &&
+                       (!filter->threads || is_listed(filter->threads, thread->tid, thread->name));
+    }
+    keep_only(profile, has_chosen_thread, is_chosen);
+    return true;
+}
+
+struct time_span {
+    uint64_t tid; // of a marked span
+    uint64_t from_ns, to_ns;
+};
+
+static bool is_in_span(const struct sample *sample, const void *context)
+{
+    const struct time_span *span = context;
+    return sample->time_ns >= span->from_ns && sample->time_ns < span->to_ns;
+}
+
+static bool parse_time(const struct sample_tables *tables, char *text, uint64_t *ret_ns)
+{
+    if (!*text)
+        return true;
+    uint64_t value, length_ns = tables->end_ns - tables->start_ns + 1;
+    bool is_percentage = ends_with(text, "%");
+    if (is_percentage)
+        text[strlen(text) - 1] = '\0';
+    if (!parse_duration(text, &value))
+        return false;
+    if (is_percentage)
+        value = (uint64_t)((double)length_ns * MIN((double)value / 100e9, 1.0));
+    // A time past the end is one of the clock's own, as perf prints them.
+    bool is_absolute = value > length_ns && add_saturating(value, length_ns) >= tables->start_ns;
+    *ret_ns = is_absolute ? value : add_saturating(tables->start_ns, value);
+    return true;
+}
+
+static bool choose_time(struct profile *profile, const char *text, struct error *err)
+{
+    if (!profile->log->has_times)
+        return fail(err, ERR_UNSUPPORTED, "%s: its samples have no times, so --time cannot be used",
+                    profile->replay.source->name);
+    AUTO_FREE char *copy = xstrdup(text);
+    char *to = copy, *from = strsep(&to, ",");
+    struct time_span span = {.to_ns = UINT64_MAX};
+    if (!to || !parse_time(&profile->tables, from, &span.from_ns) ||
+        !parse_time(&profile->tables, to, &span.to_ns) || span.from_ns > span.to_ns)
+        return fail(err, ERR_USAGE,
+                    "--time takes FROM,TO such as 1.5,3 or 500ms, or 50%%,100%%, not '%s'", text);
+    keep_only(profile, is_in_span, &span);
+    return true;
+}
+
+struct marked_spans {
+    const struct profile *profile;
+    VEC(struct time_span) spans; // by thread and start; each reaches as far as any before it
+};
+
+static bool is_in_thread_span(const struct marked_spans *marked, uint64_t tid, uint64_t time_ns)
+{
+    const struct time_span *spans = marked->spans.items;
+    size_t low = 0, high = marked->spans.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (spans[middle].tid < tid ||
+            (spans[middle].tid == tid && spans[middle].from_ns <= time_ns))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && spans[low - 1].tid == tid && time_ns < spans[low - 1].to_ns;
+}
+
+static bool is_marked(const struct sample *sample, const void *context)
+{
+    const struct marked_spans *marked = context;
+    const struct thread *thread = &marked->profile->tables.threads.items[sample->thread];
+    return is_in_thread_span(marked, thread->tid, sample->time_ns);
+}
+
+static bool choose_marker(struct profile *profile, const char *name, struct error *err)
+{
+    struct marked_spans marked = {.profile = profile};
+    vec_each (marker, &profile->log->markers)
+        if (!marker->is_instant && text_equal(marker->name, name))
+            vec_push(&marked.spans,
+                     (struct time_span){marker->tid, marker->start_ns, marker->end_ns});
+    if (!marked.spans.count)
+        return fail(err, ERR_ABSENT, "%s: has no span named '%s'; `jitsight markers` lists them",
+                    profile->replay.source->name, name);
+    vec_sort_by(&marked.spans, from_ns);
+    vec_sort_by(&marked.spans, tid);
+    for (struct time_span *span = marked.spans.items + 1; span <= &vec_last(&marked.spans); span++)
+        if (span[-1].tid == span->tid)
+            span->to_ns = MAX(span->to_ns, span[-1].to_ns);
+    keep_only(profile, is_marked, &marked);
+    vec_free(&marked.spans);
+    return true;
+}
+
+bool filter_samples(struct profile *profile, const struct filter *filter, struct error *err)
+{
+    profile->is_filtered =
+        filter->pids || filter->threads || filter->time || filter->marker || filter->focus;
+    return choose_event(profile, filter->event, err) &&
+           (!(filter->pids || filter->threads) || choose_threads(profile, filter, err)) &&
+           (!filter->time || choose_time(profile, filter->time, err)) &&
+           (!filter->marker || choose_marker(profile, filter->marker, err));
+}
+
+bool filter_by_function(struct profile *profile, const struct filter *filter, struct error *err)
+{
+    if (!filter->focus)
+        return true;
+    regex_t regex;
+    int code = regcomp(&regex, filter->focus, REG_EXTENDED | REG_NOSUB);
+    if (code) {
+        char cause[128];
+        regerror(code, &regex, cause, sizeof cause);
+        return fail(err, ERR_USAGE, "--focus '%s' is no regular expression: %s", filter->focus,
+                    cause);
+    }
+    AUTO_FREE bool *matches = xcalloc(profile->functions.count, sizeof *matches);
+    for (size_t i = 0; i < profile->functions.count; i++)
+        matches[i] = regexec(&regex, profile->functions.items[i].name, 0, NULL, 0) == 0;
+    regfree(&regex);
+
+    AUTO_FREE bool *is_chosen = xcalloc(profile->tables.stacks.count, sizeof *is_chosen);
+    AUTO_FREE bool *is_seen = xcalloc(profile->tables.stacks.count, sizeof *is_seen);
+    vec_each (sample, &profile->tables.samples) {
+        struct frame_walk walk = frames_from_leaf(profile, sample->stack);
+        while (!is_seen[sample->stack] && !is_chosen[sample->stack] && next_frame(profile, &walk))
+            is_chosen[sample->stack] = matches[profile->frames.items[walk.frame].function];
+        is_seen[sample->stack] = true;
+    }
+    keep_only(profile, has_chosen_stack, is_chosen);
+    return true;
+}

@@ -1,0 +1,19 @@
+// Which samples a view is of. Each field is the user's own text, or NULL for no restriction.
+#pragma once
+
+#include "base/error.h"
+
+struct profile;
+
+struct filter {
+    const char *event;   // a name, or "all"; by default the first event with samples
+    const char *pids;    // separated by commas
+    const char *threads; // ids or names, separated by commas
+    const char *time;    // FROM,TO: seconds from the first sample, or percentages
+    const char *marker;  // keeps what the marked threads did during spans of this name
+    const char *focus;   // an extended regular expression that some function on the stack matches
+};
+
+// All but `focus`, which needs names and so comes after them.
+bool filter_samples(struct profile *profile, const struct filter *filter, struct error *err);
+bool filter_by_function(struct profile *profile, const struct filter *filter, struct error *err);

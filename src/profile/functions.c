@@ -1,0 +1,113 @@
+#include "profile/functions.h"
+
+#include "base/text.h"
+#include "binary/demangle.h"
+
+struct symbol_function {
+    const struct module *module;
+    uint64_t svma;
+    uint32_t function;
+};
+
+static uint32_t append(struct function_table *table, const struct function *function)
+{
+    vec_push(&table->profile->functions, *function);
+    return (uint32_t)table->profile->functions.count - 1;
+}
+
+static uint32_t intern(struct function_table *table, struct function function)
+{
+    // The column is left out of the hash, so that namesakes on one line meet.
+    uint64_t hash =
+        hash_pair(hash_pair((uintptr_t)function.name, (uintptr_t)function.file),
+                  ((uintptr_t)function.signature ^ (uintptr_t)function.module) + function.line);
+    struct probe probe = index_probe(&table->by_identity, hash);
+    for (uint32_t id; index_next(&table->by_identity, &probe, &id);) {
+        struct function *known = &table->profile->functions.items[id];
+        if (known->name != function.name || known->file != function.file ||
+            known->line != function.line || known->signature != function.signature ||
+            known->symbol != function.symbol || known->module != function.module ||
+            known->library != function.library || known->is_ambiguous != function.is_ambiguous)
+            continue;
+        if (known->column == function.column)
+            return id;
+        known->shares_line = function.shares_line = true;
+    }
+    uint32_t id = append(table, &function);
+    index_add(&table->by_identity, hash, id);
+    return id;
+}
+
+uint32_t function_of_code(struct function_table *table, const struct function_name *name,
+                          bool is_ambiguous)
+{
+    struct string_pool *strings = &table->profile->strings;
+    if (!table->jit_library)
+        table->jit_library = pool_text(strings, JIT_LIBRARY);
+    return intern(table, (struct function){.name = pool_text(strings, name->name ? name->name : ""),
+                                           .signature = pool_text(strings, name->signature),
+                                           .file = pool_text(strings, name->file),
+                                           .line = name->line,
+                                           .column = name->column,
+                                           .library = table->jit_library,
+                                           .is_ambiguous = is_ambiguous});
+}
+
+static struct function native_function(struct function_table *table, struct module *module,
+                                       const char *symbol, const struct source_frame *declared)
+{
+    struct string_pool *strings = &table->profile->strings;
+    struct demangled names = demangle(symbol, &table->scratch);
+    return (struct function){
+        .name = pool_text(strings, names.name),
+        .signature =
+            text_equal(names.name, names.full_name) ? NULL : pool_text(strings, names.full_name),
+        .file = declared ? pool_text(strings, declared->declared_file) : NULL,
+        .line = declared ? declared->declared_line : 0,
+        .library = pool_text(strings, module_identity(module)->path),
+        .symbol = pool_text(strings, symbol),
+        .module = module,
+    };
+}
+
+uint32_t function_of_symbol(struct function_table *table, struct module *module,
+                            const struct symbol *symbol, const struct source_frame *declared)
+{
+    uint64_t hash = hash_pair((uintptr_t)module, symbol->svma);
+    struct probe probe = index_probe(&table->by_symbol_address, hash);
+    for (uint32_t id; index_next(&table->by_symbol_address, &probe, &id);) {
+        const struct symbol_function *known = &table->symbols.items[id];
+        if (known->module == module && known->svma == symbol->svma)
+            return known->function;
+    }
+    // Without a declaration to compare, two symbols of one name are two functions.
+    struct function function = native_function(table, module, symbol->name, declared);
+    uint32_t id = function.file ? intern(table, function) : append(table, &function);
+    index_add(&table->by_symbol_address, hash, (uint32_t)table->symbols.count);
+    vec_push(&table->symbols, (struct symbol_function){module, symbol->svma, id});
+    return id;
+}
+
+uint32_t function_of_inline(struct function_table *table, struct module *module,
+                            const struct source_frame *frame)
+{
+    return intern(
+        table, native_function(table, module, frame->symbol ? frame->symbol : UNKNOWN_NAME, frame));
+}
+
+uint32_t function_of_placeholder(struct function_table *table, const char *name,
+                                 const char *library, struct module *module)
+{
+    struct string_pool *strings = &table->profile->strings;
+    return intern(table, (struct function){.name = pool_text(strings, name),
+                                           .library = pool_text(strings, library),
+                                           .module = module});
+}
+
+void function_table_free(struct function_table *table)
+{
+    index_free(&table->by_identity);
+    index_free(&table->by_symbol_address);
+    vec_free(&table->symbols);
+    arena_free(&table->scratch);
+}

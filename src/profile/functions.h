@@ -1,0 +1,26 @@
+// Adds functions to a profile, each once. All zeros but `profile` is an empty one.
+#pragma once
+
+#include "base/map.h"
+#include "profile/profile.h"
+
+struct function_table {
+    struct profile *profile;
+    struct hash_index by_identity;
+    struct hash_index by_symbol_address;
+    VEC(struct symbol_function) symbols;
+    const char *jit_library;
+    struct arena scratch;
+};
+
+uint32_t function_of_code(struct function_table *table, const struct function_name *name,
+                          bool is_ambiguous);
+// `declared` may be NULL. A function's inlined copies and its own code are one function.
+uint32_t function_of_symbol(struct function_table *table, struct module *module,
+                            const struct symbol *symbol, const struct source_frame *declared);
+uint32_t function_of_inline(struct function_table *table, struct module *module,
+                            const struct source_frame *frame);
+// Such as UNKNOWN_NAME. `module` may be NULL.
+uint32_t function_of_placeholder(struct function_table *table, const char *name,
+                                 const char *library, struct module *module);
+void function_table_free(struct function_table *table);

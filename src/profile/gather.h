@@ -1,0 +1,7 @@
+// Replays a source's samples into tables of locations and stacks, on several threads.
+#pragma once
+
+#include "profile/profile.h"
+
+void gather_samples(const struct replay *replay, bool keeps_times, struct sample_tables *ret);
+void sample_tables_free(struct sample_tables *tables);

@@ -1,0 +1,31 @@
+// Adds to sample tables, keeping each location, stack and thread once. All zeros is an empty one.
+#pragma once
+
+#include "profile/profile.h"
+
+struct interner {
+    struct sample_tables tables;
+    struct hash_index locations, stacks, threads, samples;
+};
+
+uint32_t intern_location(struct interner *interner, const struct location *location);
+uint32_t intern_stack(struct interner *interner, const uint32_t *locations, size_t count,
+                      enum walk_end end);
+uint32_t intern_thread(struct interner *interner, const struct thread *thread);
+// Folds the sample into one that differs only in time, if there is one. Returns its index.
+uint32_t intern_sample(struct interner *interner, const struct sample *sample);
+
+// False if the count would overflow.
+static inline bool fold_sample(struct sample *into, const struct sample *sample)
+{
+    if (into->count > UINT32_MAX - sample->count)
+        return false;
+    into->count += sample->count;
+    into->weight = add_saturating(into->weight, sample->weight);
+    return true;
+}
+
+// Appends all of `other`, as if its samples had been added here.
+void interner_join(struct interner *interner, const struct sample_tables *other, bool keeps_times);
+// Frees the indexes, and leaves the tables.
+void interner_finish(struct interner *interner);

@@ -1,0 +1,67 @@
+#include "profile/profile.h"
+
+#include "profile/gather.h"
+#include "profile/symbolize.h"
+
+#include <inttypes.h>
+
+static void add_up(struct profile *profile)
+{
+    vec_each (sample, &profile->tables.samples) {
+        profile->sample_count += sample->count;
+        profile->total_weight = add_saturating(profile->total_weight, sample->weight);
+    }
+}
+
+static bool fill(struct profile *profile, const struct profile_options *options, struct error *err)
+{
+    const struct filter *filter = &options->filter;
+    gather_samples(&profile->replay, options->keeps_times || filter->time || filter->marker,
+                   &profile->tables);
+    if (!filter_samples(profile, filter, err))
+        return false;
+    symbolize(profile, options);
+    if (!filter_by_function(profile, filter, err))
+        return false;
+    add_up(profile);
+    return true;
+}
+
+struct profile *profile_load(const struct profile_options *options, struct warnings *warnings,
+                             struct error *err)
+{
+    struct profile *profile = xcalloc(1, sizeof *profile);
+    if (replay_open(&profile->replay, &options->input, warnings, err)) {
+        profile->log = &profile->replay.source->log;
+        if (fill(profile, options, err))
+            return profile;
+    }
+    profile_destroy(profile);
+    return NULL;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    if (!profile)
+        return;
+    sample_tables_free(&profile->tables);
+    vec_free(&profile->frames);
+    vec_free(&profile->functions);
+    vec_free(&profile->samples_of_type);
+    pool_free(&profile->strings);
+    replay_close(&profile->replay);
+    free(profile);
+}
+
+const char *function_source(const struct function *function, struct buffer *text)
+{
+    text->count = 0;
+    if (!function->file || (function->signature && !function->symbol))
+        return function->signature;
+    buffer_append(text, function->file);
+    if (function->line)
+        buffer_format(text, ":%" PRIu32, function->line);
+    if (function->shares_line)
+        buffer_format(text, ":%" PRIu32, function->column);
+    return buffer_text(text);
+}

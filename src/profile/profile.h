@@ -1,0 +1,192 @@
+// The profile, which is all that a view reads. A sample has a stack, a stack is a list of
+// locations, and a location is one instruction with the frames of the functions inlined there.
+// All are numbered as they first appear in the input, whatever the number of threads.
+#pragma once
+
+#include "profile/filter.h"
+#include "profile/replay.h"
+
+#define UNKNOWN_NAME "[unknown]"
+#define TRUNCATED_NAME "[truncated]"
+#define JIT_LIBRARY "[jit]"
+// Follows the name of an ambiguous function wherever a format has no field to say so.
+#define AMBIGUOUS_MARK " [ambiguous]"
+
+// Strings are in the profile's pool, so equal ones are equal pointers.
+struct function {
+    const char *name;      // as the programmer wrote it, or UNKNOWN_NAME
+    const char *signature; // what the name leaves out: class and signature, or parameters; or NULL
+    const char *file;      // or NULL
+    uint32_t line, column; // where it starts, or 0
+    const char *library;
+    const char *symbol;    // of native code, as in the binary; else NULL
+    struct module *module; // NULL for JIT code
+    bool is_ambiguous;     // one of several that had the address, so it may be wrong
+    bool shares_line;      // with a namesake, so only the column tells them apart
+};
+
+struct frame {
+    uint32_t function;
+    uint32_t line; // being run in this function, or 0
+    const char *file;
+};
+
+// Whether a location has its name, and if not, why.
+enum naming {
+    NAMING_SURE,
+    NAMING_AMBIGUOUS,
+    NAMING_NO_MAPPING,
+    NAMING_NO_CODE, // generated code that nobody announced
+    NAMING_NO_FILE,
+    NAMING_WRONG_FILE,
+    NAMING_NO_SYMBOL,
+    NAMING_KERNEL_HIDDEN,
+    NAMING_COUNT,
+};
+
+enum location_kind {
+    LOCATION_BINARY,
+    LOCATION_MEMORY, // executable memory that no binary backs
+    LOCATION_UNMAPPED,
+    LOCATION_TRUNCATED, // stands at the root of a stack that was cut
+};
+
+struct location {
+    // Where it was looked up: for a return address that is one byte back, inside the call.
+    uint64_t address;              // in the first process that was seen there
+    uint64_t offset;               // in the module; without one, the address
+    struct module *module;         // or NULL
+    const struct process *process; // the first that was seen there
+    uint32_t code;                 // its jit_code, or NO_ID
+    enum location_kind kind : 8;
+    bool is_return, is_ambiguous;
+
+    // Set for the locations that the filtered samples use.
+    enum naming naming : 8;
+    enum tier tier : 8;
+    bool is_in_code; // named by its jit_code, not by its module
+    bool is_bytecode_handler;
+    uint32_t first_frame, frame_count; // innermost first; at least one
+    const char *tier_word;             // or NULL
+    uint64_t svma;                     // as its module states it
+};
+
+struct stack {
+    uint32_t first, count; // in `stack_locations`, leaf first; at least one
+    enum walk_end end;
+};
+
+struct thread {
+    uint32_t pid, tid;
+    const struct process *process;
+    const char *name, *process_name; // never NULL
+};
+
+struct sample {
+    uint64_t time_ns; // if times were not asked for, that of the first of `count`
+    uint64_t weight;  // of all `count` together
+    uint32_t stack, thread;
+    uint32_t count;
+    uint32_t type; // index into the log's event types
+};
+
+// What replaying the samples gives. Each thread fills one, and they are then joined.
+struct sample_tables {
+    VEC(struct sample) samples; // in the input's order, which is not quite that of time
+    VEC(struct stack) stacks;
+    u32_vec stack_locations;
+    VEC(struct location) locations;
+    VEC(struct thread) threads;
+    uint64_t start_ns, end_ns; // of all samples, before any filter
+};
+
+struct profile {
+    struct replay replay;
+    const struct event_log *log;
+    struct sample_tables tables;
+    VEC(struct frame) frames;
+    VEC(struct function) functions;
+    struct string_pool strings;
+
+    uint32_t shown_type;     // the event that the samples are of, or NO_ID for all
+    u64_vec samples_of_type; // before any filter
+    uint64_t sample_count, total_weight;
+    bool is_filtered; // by more than the event
+};
+
+struct profile_options {
+    struct replay_options input;
+    struct filter filter;
+    bool keeps_times; // else samples that differ only in time are folded into one
+    bool hides_inlines;
+    bool needs_lines; // they come anyway with inlines
+};
+
+// Borrows the options' strings and `warnings`.
+struct profile *profile_load(const struct profile_options *options, struct warnings *warnings,
+                             struct error *err);
+void profile_destroy(struct profile *profile); // Accepts NULL.
+
+// What tells the function from its namesakes: its class and signature, its file and first line, or
+// its parameters. Written to `text`, replacing what that held. NULL if nothing is known.
+const char *function_source(const struct function *function, struct buffer *text);
+
+static inline const struct location *stack_location(const struct profile *profile,
+                                                    const struct stack *stack, uint32_t from_leaf)
+{
+    const struct sample_tables *tables = &profile->tables;
+    return &tables->locations.items[tables->stack_locations.items[stack->first + from_leaf]];
+}
+
+static inline const struct location *sample_leaf(const struct profile *profile,
+                                                 const struct sample *sample)
+{
+    return stack_location(profile, &profile->tables.stacks.items[sample->stack], 0);
+}
+
+static inline const struct function *frame_function(const struct profile *profile, uint32_t frame)
+{
+    return &profile->functions.items[profile->frames.items[frame].function];
+}
+
+// Steps through a stack's frames, inlined ones included:
+//
+//     for (struct frame_walk walk = frames_from_leaf(profile, id); next_frame(profile, &walk);)
+//         use(walk.location, walk.frame);
+struct frame_walk {
+    const struct location *location;
+    uint32_t frame; // index into `frames`
+    uint32_t position, locations_left, frames_left;
+    int32_t step;
+};
+
+static inline struct frame_walk frames_from_leaf(const struct profile *profile, uint32_t stack_id)
+{
+    const struct stack *stack = &profile->tables.stacks.items[stack_id];
+    return (struct frame_walk){.position = stack->first, .locations_left = stack->count, .step = 1};
+}
+
+static inline struct frame_walk frames_from_root(const struct profile *profile, uint32_t stack_id)
+{
+    const struct stack *stack = &profile->tables.stacks.items[stack_id];
+    return (struct frame_walk){
+        .position = stack->first + stack->count - 1, .locations_left = stack->count, .step = -1};
+}
+
+static inline bool next_frame(const struct profile *profile, struct frame_walk *walk)
+{
+    if (walk->frames_left) {
+        walk->frames_left--;
+        walk->frame += (uint32_t)walk->step;
+        return true;
+    }
+    if (!walk->locations_left)
+        return false;
+    const struct sample_tables *tables = &profile->tables;
+    walk->location = &tables->locations.items[tables->stack_locations.items[walk->position]];
+    walk->position += (uint32_t)walk->step;
+    walk->locations_left--;
+    walk->frames_left = walk->location->frame_count - 1;
+    walk->frame = walk->location->first_frame + (walk->step < 0 ? walk->frames_left : 0);
+    return true;
+}

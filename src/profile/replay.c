@@ -1,0 +1,45 @@
+#include "profile/replay.h"
+
+#include "binary/facts.h"
+#include "profile/discover.h"
+
+static void load_binaries(struct replay *replay, const struct replay_options *options)
+{
+    struct source *source = replay->source;
+    struct module_search search = {.symfs = options->symfs,
+                                   .kernel_release = source->log.kernel_release};
+    replay->modules = module_set_create(&search, source->warnings);
+    vec_each (listing, &source->log.symbol_listings)
+        module_set_add_listing(replay->modules, listing);
+    vec_each (facts, &source->log.facts) {
+        struct error err;
+        if (!facts_load(replay->modules, *facts, &err))
+            warn_of(source->warnings, "%s: %s", source->name, err.text);
+    }
+}
+
+bool replay_open(struct replay *replay, const struct replay_options *options,
+                 struct warnings *warnings, struct error *err)
+{
+    *replay = (struct replay){.source = source_open(options->path, warnings, err)};
+    if (!replay->source || !discover_companions(replay->source, options, err)) {
+        replay_close(replay);
+        return false;
+    }
+    load_binaries(replay, options);
+    struct event_log *log = &replay->source->log;
+    replay->space = space_create(replay->modules, options->symfs, warnings);
+    space_use_build_ids(replay->space, log);
+    vec_each (change, &log->changes)
+        space_apply(replay->space, change);
+    space_add_all_code(replay->space, log);
+    return true;
+}
+
+void replay_close(struct replay *replay)
+{
+    space_destroy(replay->space);
+    module_set_destroy(replay->modules);
+    source_close(replay->source);
+    *replay = (struct replay){0};
+}

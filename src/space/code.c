@@ -1,0 +1,143 @@
+// JIT code over time.
+#include "space/internal.h"
+
+#include "base/sort.h"
+
+static struct moment moment_of(const struct code_event *event, enum code_timing timing)
+{
+    if (timing == TIMING_NONE)
+        return (struct moment){0, FOR_EVER};
+    uint64_t uncertain_ns = event->uncertain_ms == UNCERTAIN_FOR_EVER
+                                ? FOR_EVER
+                                : (uint64_t)event->uncertain_ms * NS_PER_MS;
+    return (struct moment){event->time_ns, add_saturating(event->time_ns, uncertain_ns)};
+}
+
+static uint32_t uncertain_ms_of(struct moment moment)
+{
+    return (uint32_t)MIN((moment.latest_ns - moment.earliest_ns) / NS_PER_MS, UNCERTAIN_FOR_EVER);
+}
+
+// Labels tell whether two entries for one address name the same thing.
+static void label_span(const struct space *space, struct span *span)
+{
+    if (span->label)
+        return;
+    const struct code_entry *code = &space->code.items[span->value];
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct code_details details;
+    span->label = 1;
+    if (code->source->ops->describe(code->source, &code->load, CODE_NAME, &arena, &details))
+        span->label |= (uint32_t)hash_bytes(details.raw_name, strlen(details.raw_name), 0);
+}
+
+static void begin_code(struct space *space, struct code_entry code, uint64_t start, uint64_t end,
+                       struct moment when)
+{
+    struct timeline *timeline = timeline_of(code.process, code.source->timing);
+    code.span =
+        timeline_add(timeline, start, end, when, OVERLAP_ENDS_WHOLE, (uint32_t)space->code.count);
+    code.uncertain_ms = uncertain_ms_of(when);
+    vec_push(&space->code, code);
+    if (timeline == &code.process->logged)
+        return;
+    label_span(space, &timeline->spans.items[code.span]);
+    for (struct span *logged; (logged = timeline_living(&code.process->logged, start, end));) {
+        label_span(space, logged);
+        start = logged->end;
+    }
+}
+
+static void apply_event(struct space *space, struct process *process, struct code_source *source,
+                        const struct code_event *event)
+{
+    struct timeline *timeline = timeline_of(process, source->timing);
+    struct moment when = moment_of(event, source->timing);
+    uint64_t end = add_saturating(event->address, event->size);
+    struct code_entry code = {.load = *event, .source = source, .process = process};
+    if (event->change == CODE_UNLOAD) {
+        timeline_end(timeline, event->address, add_saturating(end, !event->size), when);
+        return;
+    }
+    if (event->change == CODE_MOVE) {
+        uint64_t old_end = add_saturating(event->old_address, 1);
+        const struct span *moved = timeline_living(timeline, event->old_address, old_end);
+        if (!moved || moved->start != event->old_address) {
+            // Code that we never heard of has come here, so what was here is gone.
+            timeline_end(timeline, event->address, end, when);
+            return;
+        }
+        code = space->code.items[moved->value];
+        end = add_saturating(event->address, event->size ? event->size : moved->end - moved->start);
+        timeline_end(timeline, event->old_address, old_end, when);
+    }
+    if (event->address < end)
+        begin_code(space, code, event->address, end, when);
+}
+
+void space_add_code(struct space *space, struct code_source *source)
+{
+    if (!source->events.count)
+        return;
+    bool is_exact = source->timing == TIMING_EXACT;
+    if (source->timing != TIMING_NONE)
+        vec_sort_by(&source->events, time_ns);
+    vec_reserve(&space->code, source->events.count);
+    struct process *process = NULL;
+    vec_each (event, &source->events) {
+        uint64_t time_ns = is_exact ? event->time_ns : source->process_time_ns;
+        if (!process || !process_lives_at(process, time_ns))
+            process = space_need_process(space, source->pid, time_ns);
+        if (is_exact)
+            process->logged_until_ns = MAX(process->logged_until_ns, source->complete_until_ns);
+        apply_event(space, process, source, event);
+    }
+    vec_free(&source->events);
+    space->generation++;
+}
+
+void space_add_all_code(struct space *space, const struct event_log *log)
+{
+    // Dumps first, so that a map's lines can be compared with them.
+    for (enum code_timing timing = 0; timing < TIMING_COUNT; timing++)
+        vec_each (source, &log->code)
+            if ((*source)->timing == timing)
+                space_add_code(space, *source);
+}
+
+size_t space_code_count(const struct space *space)
+{
+    return space->code.count;
+}
+
+struct jit_code space_code(const struct space *space, uint32_t id)
+{
+    const struct code_entry *code = &space->code.items[id];
+    const struct span *span =
+        &timeline_of(code->process, code->source->timing)->spans.items[code->span];
+    return (struct jit_code){.id = id,
+                             .address = span->start,
+                             .size = (uint32_t)(span->end - span->start),
+                             .from_ns = span->from_ns,
+                             .until_ns = span->ended.earliest_ns,
+                             .from_uncertain_ms = code->uncertain_ms,
+                             .until_uncertain_ms = uncertain_ms_of(span->ended),
+                             .source = code->source,
+                             .process = code->process,
+                             .load = code->load};
+}
+
+bool space_describe(struct space *space, uint32_t id, enum code_parts parts, struct arena *arena,
+                    struct code_details *ret)
+{
+    const struct code_entry *code = &space->code.items[id];
+    pthread_mutex_lock(&space->describe_lock);
+    bool ok = code->source->ops->describe(code->source, &code->load, parts, arena, ret);
+    if (ok && !ret->is_final) {
+        runtime_interpret(code->process->runtime, ret, arena);
+        source_maps_apply(space->source_maps, ret);
+        ret->is_final = true;
+    }
+    pthread_mutex_unlock(&space->describe_lock);
+    return ok;
+}

@@ -1,0 +1,58 @@
+// What the files of this folder share.
+#pragma once
+
+#include "base/map.h"
+#include "runtime/source_maps.h"
+#include "space/space.h"
+#include "space/timeline.h"
+
+struct process {
+    uint32_t number, pid;
+    uint64_t from_ns, until_ns;   // while the pid means this process
+    struct process *earlier;      // of the same pid
+    const struct process *parent; // forked from it at `from_ns`, and sees what it had then
+    const struct runtime *runtime;
+    const struct module *program; // the binary that it runs, if we saw it start
+    bool awaits_program;
+
+    // Values index space.mappings. They are apart because memory over a binary need not end it.
+    struct timeline binaries, memory;
+    // Values index space.code: that with exact times, and that from maps.
+    struct timeline logged, listed;
+    uint64_t logged_until_ns; // later code may be missing from `logged`
+};
+
+struct code_entry {
+    struct code_event load;
+    struct code_source *source;
+    struct process *process;
+    uint32_t span;
+    uint32_t uncertain_ms; // of its beginning
+};
+
+struct space {
+    struct module_set *modules;
+    uint64_t generation;
+    VEC(struct process *) processes; // the first stands for all unknown ones
+    struct id_map newest_of_pid;
+    struct id_map name_of_thread; // (process number, tid) to an index into `thread_names`
+    VEC(const char *) thread_names;
+    VEC(const struct mapping *) mappings;
+    struct module *kernel;
+    struct id_map listed_build_ids; // a path's address to an index into the log's list
+    const struct event_log *log;
+    VEC(struct code_entry) code;
+    struct arena arena;
+
+    pthread_mutex_t describe_lock;
+    struct source_maps *source_maps;
+};
+
+// Adds one that has lived from the start if the pid is unknown.
+struct process *space_need_process(struct space *space, uint32_t pid, uint64_t time_ns);
+const struct mapping *space_add_mapping(struct space *space, const struct space_event *change);
+
+static inline struct timeline *timeline_of(struct process *process, enum code_timing timing)
+{
+    return timing == TIMING_EXACT ? &process->logged : &process->listed;
+}

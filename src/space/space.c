@@ -1,0 +1,166 @@
+// Processes and threads over time.
+#include "space/internal.h"
+
+static struct process *new_process(struct space *space, uint32_t pid)
+{
+    struct process *process = arena_alloc(&space->arena, sizeof *process);
+    *process = (struct process){
+        .number = (uint32_t)space->processes.count, .pid = pid, .until_ns = FOR_EVER};
+    vec_push(&space->processes, process);
+    return process;
+}
+
+struct space *space_create(struct module_set *modules, const char *symfs, struct warnings *warnings)
+{
+    struct space *space = xmalloc(sizeof *space);
+    *space = (struct space){.modules = modules,
+                            .describe_lock = PTHREAD_MUTEX_INITIALIZER,
+                            .source_maps = source_maps_create(symfs, warnings)};
+    new_process(space, 0);
+    return space;
+}
+
+void space_destroy(struct space *space)
+{
+    if (!space)
+        return;
+    vec_each (process, &space->processes) {
+        timeline_free(&(*process)->binaries);
+        timeline_free(&(*process)->memory);
+        timeline_free(&(*process)->logged);
+        timeline_free(&(*process)->listed);
+    }
+    vec_free(&space->processes);
+    id_map_free(&space->newest_of_pid);
+    id_map_free(&space->name_of_thread);
+    id_map_free(&space->listed_build_ids);
+    vec_free(&space->thread_names);
+    vec_free(&space->mappings);
+    vec_free(&space->code);
+    arena_free(&space->arena);
+    source_maps_destroy(space->source_maps);
+    free(space);
+}
+
+static struct process *find_process(const struct space *space, uint32_t pid, uint64_t time_ns)
+{
+    uint32_t number = id_map_get(&space->newest_of_pid, pid);
+    struct process *process = number == NO_ID ? NULL : space->processes.items[number];
+    while (process && process->earlier && process->from_ns > time_ns)
+        process = process->earlier;
+    return process;
+}
+
+static struct process *begin_process(struct space *space, uint32_t pid, uint64_t time_ns)
+{
+    struct process *earlier = find_process(space, pid, FOR_EVER);
+    struct process *process = new_process(space, pid);
+    process->from_ns = earlier ? MAX(time_ns, earlier->from_ns) : time_ns;
+    process->earlier = earlier;
+    if (earlier)
+        earlier->until_ns = process->from_ns;
+    *id_map_slot(&space->newest_of_pid, pid) = process->number;
+    return process;
+}
+
+struct process *space_need_process(struct space *space, uint32_t pid, uint64_t time_ns)
+{
+    struct process *process = find_process(space, pid, time_ns);
+    return process ? process : begin_process(space, pid, 0);
+}
+
+const struct process *space_process(const struct space *space, uint32_t pid, uint64_t time_ns)
+{
+    const struct process *process = find_process(space, pid, time_ns);
+    return process ? process : space->processes.items[0];
+}
+
+const char *space_thread_name(const struct space *space, const struct process *process,
+                              uint32_t tid)
+{
+    uint32_t index = id_map_get(&space->name_of_thread, key_of_pair(process->number, tid));
+    return index == NO_ID ? NULL : space->thread_names.items[index];
+}
+
+static void name_thread(struct space *space, const struct process *process, uint32_t tid,
+                        const char *name)
+{
+    if (!name)
+        return;
+    *id_map_slot(&space->name_of_thread, key_of_pair(process->number, tid)) =
+        (uint32_t)space->thread_names.count;
+    vec_push(&space->thread_names, name);
+}
+
+static void apply_fork(struct space *space, const struct space_event *change)
+{
+    struct process *parent = space_need_process(space, change->parent.pid, change->time_ns);
+    struct process *child = parent;
+    // At time 0 perf only lists what already ran, which may long since have called exec.
+    if (change->pid != change->parent.pid && !change->time_ns) {
+        child = space_need_process(space, change->pid, 0);
+    } else if (change->pid != change->parent.pid) {
+        child = begin_process(space, change->pid, change->time_ns);
+        child->parent = parent;
+        child->runtime = parent->runtime;
+        child->program = parent->program;
+    }
+    if (change->time_ns || !space_thread_name(space, child, change->tid))
+        name_thread(space, child, change->tid,
+                    space_thread_name(space, parent, change->parent.tid));
+}
+
+const struct mapping *space_apply(struct space *space, const struct space_event *change)
+{
+    struct process *process;
+    switch (change->change) {
+    case SPACE_MAPPING:
+        return space_add_mapping(space, change);
+    case SPACE_FORK:
+        apply_fork(space, change);
+        break;
+    case SPACE_EXEC:
+        process = begin_process(space, change->pid, change->time_ns);
+        process->awaits_program = true;
+        name_thread(space, process, change->tid, change->name);
+        break;
+    case SPACE_NAME:
+        process = space_need_process(space, change->pid, change->time_ns);
+        name_thread(space, process, change->tid, change->name);
+        break;
+    case SPACE_EXIT: // The kernel samples a thread for a while yet, so it lives until its id is
+                     // reused.
+        break;
+    }
+    return NULL;
+}
+
+uint64_t space_generation(const struct space *space)
+{
+    return space->generation;
+}
+
+uint32_t process_number(const struct process *process)
+{
+    return process->number;
+}
+
+uint32_t process_pid(const struct process *process)
+{
+    return process->pid;
+}
+
+uint64_t process_start_ns(const struct process *process)
+{
+    return process->from_ns;
+}
+
+bool process_lives_at(const struct process *process, uint64_t time_ns)
+{
+    return (time_ns >= process->from_ns || !process->earlier) && time_ns < process->until_ns;
+}
+
+const struct runtime *process_runtime(const struct process *process)
+{
+    return process->runtime;
+}

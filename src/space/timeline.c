@@ -1,0 +1,235 @@
+#include "space/timeline.h"
+
+enum { LEVELS = 64, MAX_STEPS = 4096 }; // the steps bound the work on a hostile file
+
+struct pivot_table {
+    struct hash_index index;
+    VEC(struct pivot) pivots;
+    uint64_t levels_used;     // bit n: some pivot has n trailing zeros
+    uint64_t reach[LEVELS];   // the size of the largest span of each level
+    uint64_t lowest, highest; // of all spans
+};
+
+struct pivot {
+    uint64_t address;
+    uint32_t newest;
+};
+
+// Address 0 has no lowest set bit, so all is shifted up by one: the range is (start, end].
+static uint64_t pivot_of(uint64_t start, uint64_t end)
+{
+    unsigned level = 63 - (unsigned)__builtin_clzll(start ^ end);
+    return end >> level << level;
+}
+
+static struct pivot *find_pivot(const struct pivot_table *table, uint64_t address)
+{
+    struct probe probe = index_probe(&table->index, hash_word(address));
+    for (uint32_t id; index_next(&table->index, &probe, &id);)
+        if (table->pivots.items[id].address == address)
+            return &table->pivots.items[id];
+    return NULL;
+}
+
+static void link_after(struct span *spans, uint32_t id, uint32_t previous_id)
+{
+    struct span *span = &spans[id], *previous = &spans[previous_id], *far = &spans[previous->leap];
+    span->previous = previous_id;
+    span->depth = previous->depth + 1;
+    // Two leaps of equal length join into one, as in a skew-binary number.
+    bool joins = previous->depth - far->depth == far->depth - spans[far->leap].depth;
+    span->leap = joins ? far->leap : previous_id;
+    previous->next = id;
+    // A record that is late in its file cannot come before what it replaces.
+    span->from_ns = MAX(span->from_ns, previous->ended.earliest_ns);
+}
+
+static uint32_t begin_span(struct timeline *timeline, struct span span)
+{
+    if (!timeline->pivots) {
+        timeline->pivots = xcalloc(1, sizeof *timeline->pivots);
+        timeline->pivots->lowest = UINT64_MAX;
+    }
+    struct pivot_table *table = timeline->pivots;
+    uint32_t id = (uint32_t)timeline->spans.count;
+    span.ended = moment_at(FOR_EVER);
+    span.previous = span.next = NO_ID;
+    span.leap = id;
+    span.depth = 0;
+    vec_push(&timeline->spans, span);
+    range_set_add(&timeline->living, (struct range){span.start, span.end, id});
+
+    uint64_t address = pivot_of(span.start, span.end);
+    struct pivot *pivot = find_pivot(table, address);
+    if (pivot) {
+        link_after(timeline->spans.items, id, pivot->newest);
+        pivot->newest = id;
+    } else {
+        index_add(&table->index, hash_word(address), (uint32_t)table->pivots.count);
+        vec_push(&table->pivots, (struct pivot){address, id});
+    }
+    unsigned level = (unsigned)__builtin_ctzll(address);
+    table->levels_used |= UINT64_C(1) << level;
+    table->reach[level] = MAX(table->reach[level], span.end - span.start);
+    table->lowest = MIN(table->lowest, span.start);
+    table->highest = MAX(table->highest, span.end);
+    return id;
+}
+
+// Returns the time from which the addresses are free.
+static uint64_t clear(struct timeline *timeline, uint64_t start, uint64_t end, struct moment when,
+                      enum overlap overlap)
+{
+    uint64_t free_ns = when.earliest_ns;
+    for (struct range range; range_set_take(&timeline->living, start, end, &range);) {
+        struct span *ended = &timeline->spans.items[range.id];
+        ended->ended.earliest_ns = MAX(when.earliest_ns, ended->from_ns);
+        ended->ended.latest_ns = MAX(when.latest_ns, ended->ended.earliest_ns);
+        free_ns = MAX(free_ns, ended->from_ns);
+        struct span below = *ended, above = *ended;
+        below.end = start;
+        above.start = end;
+        below.from_ns = above.from_ns = ended->ended.earliest_ns;
+        if (overlap == OVERLAP_KEEPS_REST && range.start < start)
+            begin_span(timeline, below);
+        if (overlap == OVERLAP_KEEPS_REST && end < range.end)
+            begin_span(timeline, above);
+        if (range.end >= end)
+            break;
+    }
+    return free_ns;
+}
+
+uint32_t timeline_add(struct timeline *timeline, uint64_t start, uint64_t end, struct moment when,
+                      enum overlap overlap, uint32_t value)
+{
+    uint64_t from_ns = clear(timeline, start, end, when, overlap);
+    return begin_span(
+        timeline, (struct span){.start = start, .end = end, .from_ns = from_ns, .value = value});
+}
+
+void timeline_end(struct timeline *timeline, uint64_t start, uint64_t end, struct moment when)
+{
+    clear(timeline, start, end, when, OVERLAP_ENDS_WHOLE);
+}
+
+struct span *timeline_living(const struct timeline *timeline, uint64_t start, uint64_t end)
+{
+    struct range range;
+    return range_set_first(&timeline->living, start, end, &range) ? &timeline->spans.items[range.id]
+                                                                  : NULL;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    if (timeline->pivots) {
+        index_free(&timeline->pivots->index);
+        vec_free(&timeline->pivots->pivots);
+    }
+    free(timeline->pivots);
+    timeline->pivots = NULL;
+    range_set_free(&timeline->living);
+    vec_free(&timeline->spans);
+}
+
+// Goes through the pivots whose spans may hold an address, and finds in each where a time falls.
+struct search {
+    const struct timeline *timeline;
+    uint64_t address, time_ns, levels_left;
+    uint32_t before, after; // the spans that began last up to the time, and first after it
+};
+
+static struct search search_begin(const struct timeline *timeline, uint64_t address,
+                                  uint64_t time_ns)
+{
+    const struct pivot_table *table = timeline->pivots;
+    bool may_hold = table && address >= table->lowest && address < table->highest;
+    return (struct search){timeline, address, time_ns, may_hold ? table->levels_used : 0};
+}
+
+static bool search_next(struct search *search)
+{
+    const struct pivot_table *table = search->timeline->pivots;
+    const struct span *spans = search->timeline->spans.items;
+    uint64_t shifted = search->address + 1;
+    while (search->levels_left) {
+        unsigned level = (unsigned)__builtin_ctzll(search->levels_left);
+        search->levels_left &= search->levels_left - 1;
+        uint64_t address = (shifted >> level | 1) << level;
+        if ((address > shifted ? address - shifted : shifted - address) >= table->reach[level])
+            continue;
+        const struct pivot *pivot = find_pivot(table, address);
+        if (!pivot)
+            continue;
+        search->after = NO_ID;
+        search->before = pivot->newest;
+        while (search->before != NO_ID && spans[search->before].from_ns > search->time_ns) {
+            uint32_t leap = spans[search->before].leap;
+            search->after = spans[leap].from_ns > search->time_ns ? leap : search->before;
+            search->before = spans[search->after].previous;
+        }
+        return true;
+    }
+    return false;
+}
+
+static bool holds(const struct span *span, uint64_t address)
+{
+    return address >= span->start && address < span->end;
+}
+
+static void add_candidate(struct timeline_hit *hit, const struct span *span)
+{
+    const struct span *older = hit->span;
+    if (older && older > span)
+        older = span;
+    else
+        hit->span = span;
+    if (older && older->label != hit->span->label)
+        hit->rival = older;
+}
+
+struct timeline_hit timeline_at(const struct timeline *timeline, uint64_t address, uint64_t time_ns,
+                                struct validity *validity)
+{
+    const struct span *spans = timeline->spans.items;
+    struct timeline_hit hit = {0};
+    for (struct search search = search_begin(timeline, address, time_ns); search_next(&search);) {
+        if (search.after != NO_ID)
+            validity_cut(validity, time_ns, spans[search.after].from_ns);
+        if (search.before != NO_ID)
+            validity_cut(validity, time_ns, spans[search.before].from_ns);
+        // More than one can be alive only where the time of an end is uncertain.
+        uint32_t id = search.before;
+        for (unsigned step = 0; id != NO_ID && step < MAX_STEPS; step++, id = spans[id].previous) {
+            validity_cut(validity, time_ns, spans[id].ended.latest_ns);
+            if (spans[id].ended.latest_ns <= time_ns)
+                break;
+            if (holds(&spans[id], address))
+                add_candidate(&hit, &spans[id]);
+            if (hit.rival && hit.span >= &spans[id])
+                break;
+        }
+    }
+    return hit;
+}
+
+uint64_t timeline_next(const struct timeline *timeline, uint64_t address, uint64_t time_ns,
+                       uint64_t patience_ns, struct validity *validity)
+{
+    const struct span *spans = timeline->spans.items;
+    uint64_t next_ns = FOR_EVER, limit_ns = add_saturating(time_ns, patience_ns);
+    for (struct search search = search_begin(timeline, address, time_ns); search_next(&search);) {
+        uint32_t id = search.after;
+        for (unsigned step = 0; id != NO_ID && step < MAX_STEPS; step++, id = spans[id].next) {
+            validity_cut(validity, time_ns, subtract_saturating(spans[id].from_ns, patience_ns));
+            if (spans[id].from_ns > limit_ns)
+                break;
+            if (holds(&spans[id], address)) {
+                next_ns = MIN(next_ns, spans[id].from_ns);
+                break;
+            }
+        }
+    }
+    return next_ns;
+}
