@@ -1,5 +1,6 @@
 #include "profile/filter.h"
 
+#include "base/map.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "profile/profile.h"
@@ -120,7 +121,7 @@ static bool choose_threads(struct profile *profile, const struct filter *filter,
 }
 
 struct time_span {
-    uint64_t tid; // of a marked span
+    uint64_t task; // of a marked span: its pid and tid
     uint64_t from_ns, to_ns;
 };
 
@@ -169,26 +170,27 @@ struct marked_spans {
     VEC(struct time_span) spans; // by thread and start; each reaches as far as any before it
 };
 
-static bool is_in_thread_span(const struct marked_spans *marked, uint64_t tid, uint64_t time_ns)
+static bool is_in_thread_span(const struct marked_spans *marked, uint64_t task, uint64_t time_ns)
 {
     const struct time_span *spans = marked->spans.items;
     size_t low = 0, high = marked->spans.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (spans[middle].tid < tid ||
-            (spans[middle].tid == tid && spans[middle].from_ns <= time_ns))
+        if (spans[middle].task < task ||
+            (spans[middle].task == task && spans[middle].from_ns <= time_ns))
             low = middle + 1;
         else
             high = middle;
     }
-    return low && spans[low - 1].tid == tid && time_ns < spans[low - 1].to_ns;
+    return low && spans[low - 1].task == task && time_ns < spans[low - 1].to_ns;
 }
 
 static bool is_marked(const struct sample *sample, const void *context)
 {
     const struct marked_spans *marked = context;
     const struct thread *thread = &marked->profile->tables.threads.items[sample->thread];
-    return is_in_thread_span(marked, thread->tid, sample->time_ns);
+    return is_in_thread_span(marked, key_of_pair(thread->pid, thread->tid), sample->time_ns) ||
+           is_in_thread_span(marked, key_of_pair(thread->pid, MARKER_ANY_THREAD), sample->time_ns);
 }
 
 static bool choose_marker(struct profile *profile, const char *name, struct error *err)
@@ -196,15 +198,15 @@ static bool choose_marker(struct profile *profile, const char *name, struct erro
     struct marked_spans marked = {.profile = profile};
     vec_each (marker, &profile->log->markers)
         if (!marker->is_instant && text_equal(marker->name, name))
-            vec_push(&marked.spans,
-                     (struct time_span){marker->tid, marker->start_ns, marker->end_ns});
+            vec_push(&marked.spans, (struct time_span){key_of_pair(marker->pid, marker->tid),
+                                                       marker->start_ns, marker->end_ns});
     if (!marked.spans.count)
         return fail(err, ERR_ABSENT, "%s: has no span named '%s'; `jitsight markers` lists them",
                     profile->replay.source->name, name);
     vec_sort_by(&marked.spans, from_ns);
-    vec_sort_by(&marked.spans, tid);
+    vec_sort_by(&marked.spans, task);
     for (struct time_span *span = marked.spans.items + 1; span <= &vec_last(&marked.spans); span++)
-        if (span[-1].tid == span->tid)
+        if (span[-1].task == span->task)
             span->to_ns = MAX(span->to_ns, span[-1].to_ns);
     keep_only(profile, is_marked, &marked);
     vec_free(&marked.spans);

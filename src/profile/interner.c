@@ -1,5 +1,7 @@
 #include "profile/interner.h"
 
+#include "base/map.h"
+
 uint32_t intern_location(struct interner *interner, const struct location *location)
 {
     // A binary's locations are shared by all processes; bare addresses are not.

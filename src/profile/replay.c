@@ -3,14 +3,32 @@
 #include "binary/facts.h"
 #include "profile/discover.h"
 
+// Older simpleperf tells only the address of a binary's first code, which its mapping starts with.
+static void place_listing(struct symbol_listing *listing, const struct event_log *log)
+{
+    enum { PAGE_MASK = 0xfff };
+    vec_each (change, &log->changes) {
+        if (listing->knows_file_offset)
+            return;
+        if (change->change == SPACE_MAPPING && change->pid != KERNEL_PID &&
+            change->mapping.path == listing->path && change->mapping.is_executable) {
+            listing->first_file_offset =
+                change->mapping.file_offset + (listing->first_address & PAGE_MASK);
+            listing->knows_file_offset = true;
+        }
+    }
+}
+
 static void load_binaries(struct replay *replay, const struct replay_options *options)
 {
     struct source *source = replay->source;
     struct module_search search = {.symfs = options->symfs,
                                    .kernel_release = source->log.kernel_release};
     replay->modules = module_set_create(&search, source->warnings);
-    vec_each (listing, &source->log.symbol_listings)
+    vec_each (listing, &source->log.symbol_listings) {
+        place_listing(listing, &source->log);
         module_set_add_listing(replay->modules, listing);
+    }
     vec_each (facts, &source->log.facts) {
         struct error err;
         if (!facts_load(replay->modules, *facts, &err))

@@ -71,6 +71,7 @@ static struct module *module_of(struct space *space, const struct space_event *c
         identity.kind = MODULE_KERNEL_EXTENSION;
     else if (text_equal(event->path, "[vdso]"))
         identity.kind = MODULE_VDSO;
+    identity.is_32_bit = identity.kind == MODULE_VDSO && event->start <= UINT32_MAX;
     if (!identity.build_id.size) {
         identity.inode = event->inode;
         identity.inode_generation = event->inode_generation;
