@@ -5,6 +5,10 @@
 
 #include <dwarf.h>
 
+// One rule for more code than this is an assembler's blanket over many functions, such as a
+// runtime's embedded builtins, and describes none of them.
+enum { MAX_RULE_BYTES = 256 << 10 };
+
 struct cfi_table {
     pthread_mutex_t lock; // libdw fills caches as it is asked
     struct elf_extract extract;
@@ -14,7 +18,8 @@ struct cfi_table {
 
 static struct cfi_table *read_sections(const struct elf_file *elf)
 {
-    static const char *const names[] = {".eh_frame", ".eh_frame_hdr", ".debug_frame"};
+    // libdw uses the header's search table only if that section comes first.
+    static const char *const names[] = {".eh_frame_hdr", ".eh_frame", ".debug_frame"};
     struct elf_extract extract;
     if (!elf_extract_open(elf, names, COUNT_OF(names), &extract))
         return NULL;
@@ -127,7 +132,10 @@ static struct formula register_formula(const struct question *q, int number, boo
 static bool reduce_frame(const struct question *q, struct unwind_rule *ret)
 {
     bool is_signal, is_undefined;
-    int return_register = dwarf_frame_info(q->frame, NULL, NULL, &is_signal);
+    Dwarf_Addr start, end;
+    int return_register = dwarf_frame_info(q->frame, &start, &end, &is_signal);
+    if (end - start > MAX_RULE_BYTES)
+        return false;
     ret->return_address = register_formula(q, return_register, &is_undefined);
     ret->kind = is_undefined ? RULE_OUTERMOST : is_signal ? RULE_SIGNAL : RULE_EXACT;
     // libdw's defaults call some callee-saved registers undefined, so that is not believed.

@@ -65,32 +65,45 @@ static struct words take_kernel_frames(const struct sample_event *sample, struct
                           (uint32_t)(sample->chain.count - count - 1)};
 }
 
+// Appends the user frames, if there are any.
+static enum walk_end walk_user_frames(struct unwinder *unwinder, const struct process *process,
+                                      const struct sample_event *sample,
+                                      const struct walk_input *input)
+{
+    struct chain *chain = &unwinder->chain;
+    struct rule_source *rules = &unwinder->rules.source;
+    rule_cache_select(&unwinder->rules, input->arch, process, sample->time_ns);
+    // Halfway through execve, the registers are still those of a program that is gone.
+    if (sample->mode == MODE_KERNEL && input->stack_bytes == 0 &&
+        !rules->find(rules, input->leaf.pc, true)->is_code)
+        return WALK_COMPLETE;
+
+    size_t leaf = chain->count + 1;
+    enum walk_end end = walk_stack(input, rules, chain);
+    // A precise event names the instruction that caused it, while the registers are from later.
+    if (sample->mode == MODE_USER && sample->ip)
+        chain->words[leaf] = sample->ip;
+
+    // Learning needs the kernel's chain, so that a sample of perf's never depends on earlier ones.
+    struct entry_query query = {unwinder->space, process, sample->time_ns};
+    if (end == WALK_COMPLETE && input->frame_chain.count > 0)
+        entry_frames_learn(&unwinder->entries, &query, chain);
+    if (end == WALK_STACK_EXHAUSTED && entry_frames_complete(&unwinder->entries, &query, chain))
+        return WALK_COMPLETE;
+    return end;
+}
+
 struct words unwinder_walk(struct unwinder *unwinder, const struct process *process,
                            const struct sample_event *sample)
 {
     struct walk_input input = {.stack = sample->stack, .stack_bytes = sample->stack_bytes};
     if (sample->register_abi <= REGISTERS_64 && sample->mode != MODE_OTHER)
         input.arch = architectures[unwinder->architecture][sample->register_abi];
-    if (!input.arch || !frame_of_sample(input.arch, sample, &input.leaf))
+    if (!input.arch || !sample->stack || !frame_of_sample(input.arch, sample, &input.leaf))
         return sample->chain;
     struct chain *chain = &unwinder->chain;
     input.frame_chain = take_kernel_frames(sample, chain);
-    if (input.stack_bytes == 0 && input.frame_chain.count > 1)
-        return sample->chain;
-
-    size_t leaf = chain->count + 1;
-    rule_cache_select(&unwinder->rules, input.arch, process, sample->time_ns);
-    enum walk_end end = walk_stack(&input, &unwinder->rules.source, chain);
-    // A precise event names the instruction that caused it, while the registers are from later.
-    if (sample->mode == MODE_USER && sample->ip)
-        chain->words[leaf] = sample->ip;
-
-    // Only with the kernel's chain, so that a sample of perf's never depends on earlier ones.
-    struct entry_query query = {unwinder->space, process, sample->time_ns};
-    if (end == WALK_COMPLETE && input.frame_chain.count > 0)
-        entry_frames_learn(&unwinder->entries, &query, chain);
-    if (end == WALK_STACK_EXHAUSTED && entry_frames_complete(&unwinder->entries, &query, chain))
-        end = WALK_COMPLETE;
+    enum walk_end end = walk_user_frames(unwinder, process, sample, &input);
     for (unsigned i = 0; i < end; i++)
         chain->words[chain->count++] = CHAIN_WALK_END;
     return words_over(chain->words, chain->count);

@@ -17,6 +17,6 @@ void unwinder_destroy(struct unwinder *unwinder); // Accepts NULL.
 // The sample's whole chain, in the convention of event/sample.h: its kernel frames, then the user
 // frames, then why the walk ended. Where the sample has the kernel's frame-pointer chain too, that
 // continues the walk beyond the copied stack. Valid until the next call. A sample without user
-// registers keeps its chain.
+// registers, or with no room for a stack, keeps its chain.
 struct words unwinder_walk(struct unwinder *unwinder, const struct process *process,
                            const struct sample_event *sample);

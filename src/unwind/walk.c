@@ -5,6 +5,7 @@ enum {
     POPPED_BYTES = 1024,
     // An address further than this above the copy is no part of the stack.
     MAX_STACK_BYTES = 256 << 20,
+    PREFETCH_BYTES = 1536,
 };
 
 enum step { STEP_DONE, STEP_OUTERMOST, STEP_NO_VALUE, STEP_BEYOND_COPY, STEP_BAD };
@@ -274,6 +275,9 @@ enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rul
         .is_exact = true,
         .floor = input->leaf.registers[arch->sp],
     };
+    // The copy is cold, and each read of it depends on the one before.
+    for (size_t offset = 0; offset < MIN(input->stack_bytes, PREFETCH_BYTES); offset += 64)
+        __builtin_prefetch(input->stack + offset);
     while (has_room(chain)) {
         enum rule_kind kind = walk.facts.rule.kind;
         // A handler returns to the very start of its trampoline, which no call precedes.

@@ -209,12 +209,24 @@ static bool is_move(const struct search *search, const struct instruction *in, i
            whole_register(search, &in->operands[1]) == from;
 }
 
+static bool leaves_frame(const struct search *search, const struct instruction *in)
+{
+    const ZydisDecodedOperand *from = &in->operands[1];
+    if (in->info.mnemonic == ZYDIS_MNEMONIC_LEAVE || is_move(search, in, SP, BP))
+        return true;
+    // mov (%rbp), %rbp, as before a tail call in V8
+    return in->info.mnemonic == ZYDIS_MNEMONIC_MOV &&
+           whole_register(search, &in->operands[0]) == BP &&
+           from->type == ZYDIS_OPERAND_TYPE_MEMORY && enclosing_register(from->mem.base) == BP &&
+           from->mem.index == ZYDIS_REGISTER_NONE && from->mem.disp.value == 0;
+}
+
 // Ends the path, and is true, at an instruction that builds or leaves a frame.
 static bool meets_frame(struct search *search, struct path *path, const struct instruction *in)
 {
     const struct arch *arch = search->mode->arch;
     struct formula frame_pointer = formula_sum(arch->registers.tracked[TRACKED_FRAME], 0);
-    if (in->info.mnemonic == ZYDIS_MNEMONIC_LEAVE || is_move(search, in, SP, BP)) {
+    if (leaves_frame(search, in)) {
         search->is_settled = is_same(path->registers[BP], frame_pointer);
         search->result = search->is_settled ? arch->frame_rules[0] : search->result;
         return true;
