@@ -140,20 +140,20 @@ static int open_file(enum next_function next, const char *path, int flags, va_li
     return ((__typeof__(open) *)find_next(next))(path, flags, mode);
 }
 
-EXPORT int open(const char *path, int flags, ...)
+EXPORT int open(const char *file, int oflag, ...)
 {
     va_list rest;
-    va_start(rest, flags);
-    int fd = open_file(NEXT_open, path, flags, rest);
+    va_start(rest, oflag);
+    int fd = open_file(NEXT_open, file, oflag, rest);
     va_end(rest);
     return fd;
 }
 
-EXPORT int open64(const char *path, int flags, ...)
+EXPORT int open64(const char *file, int oflag, ...)
 {
     va_list rest;
-    va_start(rest, flags);
-    int fd = open_file(NEXT_open64, path, flags, rest);
+    va_start(rest, oflag);
+    int fd = open_file(NEXT_open64, file, oflag, rest);
     va_end(rest);
     return fd;
 }
@@ -162,6 +162,7 @@ static FILE *open_stream(enum next_function next, const char *path, const char *
 {
     int flags = O_RDWR | (mode[0] == 'w' ? O_CREAT | O_TRUNC : 0) |
                 (mode[0] == 'a' ? O_CREAT | O_APPEND : 0);
+    notice_php_settings(path);
     enum file_kind kind = classify_file(path, flags);
     if (kind == FILE_OTHER)
         return ((__typeof__(fopen) *)find_next(next))(path, mode);
@@ -170,14 +171,14 @@ static FILE *open_stream(enum next_function next, const char *path, const char *
     return fd < 0 ? NULL : NEXT(fdopen)(fd, mode);
 }
 
-EXPORT FILE *fopen(const char *path, const char *mode)
+EXPORT FILE *fopen(const char *filename, const char *modes)
 {
-    return open_stream(NEXT_fopen, path, mode);
+    return open_stream(NEXT_fopen, filename, modes);
 }
 
-EXPORT FILE *fopen64(const char *path, const char *mode)
+EXPORT FILE *fopen64(const char *filename, const char *modes)
 {
-    return open_stream(NEXT_fopen64, path, mode);
+    return open_stream(NEXT_fopen64, filename, modes);
 }
 
 // The runtime has mapped its dump by now, unless it failed to and gave the descriptor up.
@@ -189,10 +190,10 @@ static bool take_fresh_dump(int fd)
            fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0;
 }
 
-EXPORT FILE *fdopen(int fd, const char *mode)
+EXPORT FILE *fdopen(int fd, const char *modes)
 {
     FILE *stream = take_fresh_dump(fd) ? open_dump_stream(fd, diverted & DIVERT_DUMP) : NULL;
-    return stream ? stream : NEXT(fdopen)(fd, mode);
+    return stream ? stream : NEXT(fdopen)(fd, modes);
 }
 
 // YJIT prints its map's usual path on the program's standard output, once.

@@ -66,14 +66,18 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return 0;
 }
 
+void remove_folder(const char *path)
+{
+    enum { MOST_OPEN_FOLDERS = 4 };
+    nftw(path, remove_entry, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
 // The recorder holds the files open by now.
 __attribute__((destructor)) static void remove_hidden_folders(void)
 {
-    enum { MOST_OPEN_FOLDERS = 4 };
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         if (folders[i].remover && folders[i].remover == getpid())
-            nftw(folders[i].path, remove_entry, MOST_OPEN_FOLDERS,
-                 FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+            remove_folder(folders[i].path);
 }
 
 void leave_note(const char *name, const char *suffix)

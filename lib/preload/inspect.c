@@ -54,7 +54,7 @@ bool object_holds_text(const void *address, const char *text)
     return search.is_found;
 }
 
-bool file_holds_text(const char *path, const char *text)
+static bool search_file(const char *path, const char *text, bool starts_line)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
@@ -62,13 +62,26 @@ bool file_holds_text(const char *path, const char *text)
     int fd = openat(AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    char *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
     close(fd);
     if (bytes == MAP_FAILED)
         return false;
-    bool is_found = memmem(bytes, status.st_size, text, strlen(text));
+    const char *end = bytes + status.st_size;
+    const char *found = memmem(bytes, end - bytes, text, strlen(text));
+    while (starts_line && found && found > bytes && found[-1] != '\n')
+        found = memmem(found + 1, end - found - 1, text, strlen(text));
     munmap(bytes, status.st_size);
-    return is_found;
+    return found != NULL;
+}
+
+bool file_holds_text(const char *path, const char *text)
+{
+    return search_file(path, text, false);
+}
+
+bool file_holds_line(const char *path, const char *start)
+{
+    return search_file(path, start, true);
 }
 
 bool any_argument_holds(const char *text)

@@ -72,12 +72,14 @@ void environment_remove(const char *name);
 void *symbol_near(const void *address, const char *name);
 bool object_holds_text(const void *address, const char *text);
 bool file_holds_text(const char *path, const char *text);
+bool file_holds_line(const char *path, const char *start);
 bool any_argument_holds(const char *text);
 
 // folder.c
 
 // Makes a private folder for one runtime's files. NULL if there is no place, or no recording.
 const char *make_folder(const char *runtime);
+void remove_folder(const char *path);
 bool is_scratch_visible(void);
 void leave_note(const char *name, const char *suffix); // May run between vfork and exec.
 
@@ -111,6 +113,7 @@ answer_function answer_python_map, answer_python_dump, answer_ruby, answer_php;
 answer_function answer_julia, answer_julia_folder;
 
 void note_unswitchable_python(void);
+void notice_php_settings(const char *path); // A file of the user's may set what we did.
 bool is_dotnet_switch_of_ours(const char *entry);
 // Whether to add -JPperf to this command. May run between vfork and exec.
 bool wants_erlang_switch(const char *path, char *const *arguments);

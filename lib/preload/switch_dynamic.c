@@ -1,8 +1,5 @@
-// CPython, Ruby, PHP, Erlang and Julia.
+// CPython, Ruby, Erlang and Julia.
 #include "preload/preload.h"
-
-#include <fcntl.h>
-#include <unistd.h>
 
 enum { PYTHON_WITH_MAP = 0x030c0000, PYTHON_WITH_DUMP = 0x030d0000 };
 
@@ -115,43 +112,6 @@ const char *answer_ruby(const void *asker, const char *value)
     if (!divert_files("ruby", DIVERT_MAP | DISCARD_NOTICE))
         return NULL;
     return join_options(is_on ? "--yjit-perf" : "--yjit-perf --yjit-disable", ' ', value);
-}
-
-static bool write_php_settings(const char *folder)
-{
-    static const char settings[] = "opcache.jit_debug=32\n"; // a dump, and a map with it
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/jitsight.ini", folder);
-    int fd = openat(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return false;
-    bool is_written = write(fd, settings, sizeof settings - 1) == sizeof settings - 1;
-    close(fd);
-    return is_written;
-}
-
-// PHP loads its JIT with RTLD_DEEPBIND, which goes past our `open`.
-static bool link_php_file(const char *folder, const char *kind, const char *extension)
-{
-    char usual[64], ours[PATH_MAX], reminder[PATH_MAX];
-    snprintf(usual, sizeof usual, "/tmp/%s-%u.%s", kind, (unsigned)getpid(), extension);
-    snprintf(ours, sizeof ours, "%s/%s", folder, base_name(usual));
-    snprintf(reminder, sizeof reminder, "%s/%s" LINK_REMINDER, folder, base_name(usual));
-    return symlink(usual, reminder) == 0 && symlink(ours, usual) == 0;
-}
-
-// An empty item in the list stands for PHP's own folder, and an empty list for none.
-const char *answer_php(const void *asker, const char *value)
-{
-    (void)asker;
-    const char *folder = any_argument_holds("opcache.jit_debug") ? NULL : make_folder("php");
-    if (!folder || !write_php_settings(folder) || !link_php_file(folder, "jit", "dump") ||
-        !link_php_file(folder, "perf", "map"))
-        return NULL;
-    char *list;
-    if (value)
-        return join_options(folder, ':', value);
-    return asprintf(&list, "%s:", folder) < 0 ? NULL : list;
 }
 
 // The emulator's own command line is where all of erl's sources of flags have come together.

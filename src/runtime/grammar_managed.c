@@ -51,7 +51,7 @@ static bool parse_dotnet_stub(const char *raw, struct parsed_name *ret)
 {
     ret->name = slice_of(raw);
     ret->tier = TIER_STUB;
-    return strchr(raw, '<') && ends_with(raw, ">");
+    return starts_with(raw, "stub") && strchr(raw, '<') && ends_with(raw, ">");
 }
 
 // RETURN_TYPE " [" ASSEMBLY "] " CLASS "::" METHOD "(" ARGUMENTS ")", perhaps with "[" TIER "]"

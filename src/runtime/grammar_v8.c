@@ -63,7 +63,7 @@ static const char *find_space_before_file(struct slice text)
     return is_accessor && second ? second : first;
 }
 
-// MARK NAME " " FILE ":" LINE ":" COLUMN
+// MARK NAME " " FILE ":" LINE ":" COLUMN. Before Node 20 there is no column.
 static bool parse_javascript(const char *text, struct parsed_name *ret)
 {
     const char *after_mark = take_tier_mark(function_marks, text, ret);
@@ -74,9 +74,12 @@ static bool parse_javascript(const char *text, struct parsed_name *ret)
     ret->has_false_lines = ret->tier == TIER_BASELINE; // they are bytecode offsets
     struct slice rest = slice_of(after_mark ? after_mark : text);
     ret->name = rest;
-    const char *space = cut_line_and_column(&rest, ret) ? find_space_before_file(rest) : NULL;
-    if (!space)
+    bool has_place = cut_line_and_column(&rest, ret) || cut_number(&rest, ':', &ret->line);
+    const char *space = has_place ? find_space_before_file(rest) : NULL;
+    if (!space) {
+        ret->line = ret->column = 0;
         return after_mark != NULL;
+    }
     ret->name = slice_between(rest.text, space);
     ret->file = slice_between(space + 1, slice_end(rest));
     return true;

@@ -12,8 +12,8 @@ struct runtime {
     const char *name;
     const char *binaries[8]; // patterns for the base names of the files that reveal it
     name_grammar *grammar;
-    bool is_unmistakable; // no other JIT would write such names, so they count in any process
     uint32_t debug_address_bias;
+    bool is_unmistakable; // no other JIT would write such names, so they count in any process
     bool writes_zeros_for_code;
     const char *remedy;
 };
@@ -40,6 +40,7 @@ static const struct runtime runtimes[] = {
     {".NET",
      {"libcoreclr.so", "libclrjit.so"},
      parse_dotnet_name,
+     .is_unmistakable = true,
      .remedy = "start it with `jitsight record`, or set DOTNET_PerfMapEnabled=1"},
     {"Mono",
      {"mono", "mono-sgen", "mono-boehm", "libmono*-2.0.so*"},
@@ -211,7 +212,8 @@ struct native_role runtime_native_role(const char *symbol)
 {
     if (!starts_with(symbol, "Builtins_"))
         return (struct native_role){TIER_NATIVE};
-    if (ends_with(symbol, "Handler"))
+    // Atomics.Mutex has promise handlers, which are no bytecodes.
+    if (ends_with(symbol, "Handler") && !starts_with(symbol, "Builtins_Atomics"))
         return (struct native_role){TIER_INTERPRETER, "Ignition", .is_bytecode_handler = true};
     return (struct native_role){TIER_STUB};
 }
