@@ -14,17 +14,18 @@ static struct folder {
 } folders[8];
 static _Atomic size_t folder_count;
 
-bool is_scratch_visible(void)
+static bool is_scratch_visible(void)
 {
     return access(process.scratch, W_OK | X_OK) == 0;
 }
 
-static bool is_recording_over(void)
+bool is_recording_over(void)
 {
     char around[PATH_MAX];
     int length = (int)(base_name(process.scratch) - process.scratch);
     snprintf(around, sizeof around, "%.*s", length, process.scratch);
-    return is_same_file(around, process.around_scratch) && access(around, X_OK) == 0;
+    return !is_scratch_visible() && is_same_file(around, process.around_scratch) &&
+           access(around, X_OK) == 0;
 }
 
 // A dump is announced by mapping it as code, which a noexec mount forbids.
@@ -41,14 +42,13 @@ static bool make_in(struct folder *folder, const char *parent, const char *prefi
 const char *make_folder(const char *runtime)
 {
     static const char *const container_places[] = {"/tmp", "/var/tmp", "/dev/shm"};
-    bool is_visible = is_scratch_visible();
-    if (!is_visible && is_recording_over())
+    if (is_recording_over())
         return NULL;
     size_t index = folder_count++;
     if (index >= COUNT_OF(folders))
         return NULL;
     struct folder *folder = &folders[index];
-    if (is_visible)
+    if (is_scratch_visible())
         return make_in(folder, process.scratch, "", runtime) ? folder->path : NULL;
     for (size_t i = 0; i < COUNT_OF(container_places); i++) {
         if (make_in(folder, container_places[i], "jitsight-", runtime)) {

@@ -80,7 +80,7 @@ bool any_argument_holds(const char *text);
 // Makes a private folder for one runtime's files. NULL if there is no place, or no recording.
 const char *make_folder(const char *runtime);
 void remove_folder(const char *path);
-bool is_scratch_visible(void);
+bool is_recording_over(void);                          // May run between vfork and exec.
 void leave_note(const char *name, const char *suffix); // May run between vfork and exec.
 
 // divert.c

@@ -123,7 +123,7 @@ bool wants_erlang_switch(const char *path, char *const *arguments)
         if (starts_with(*arguments, "-JPperf"))
             return false;
     if (file_holds_text(path, "/tmp/jit-"))
-        return is_scratch_visible();
+        return !is_recording_over();
     leave_note(NOTE_ERLANG_NO_JIT, "");
     return false;
 }
