@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #define ZLIB_CONST
@@ -112,9 +113,23 @@ static bool unpack_block(void *context, const uint8_t *block, size_t size)
     return true;
 }
 
+// Three times as fast as zlib, but it needs all of both ends in memory.
+static bool inflate_at_once(const struct elf_file *file, const struct part *part, uint8_t *ret)
+{
+    AUTO_FREE void *packed = held_file_copy(file->bytes, part->stored_offset, part->stored_size);
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool is_whole = packed && inflater &&
+                    libdeflate_zlib_decompress(inflater, packed, part->stored_size, ret, part->size,
+                                               NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return is_whole;
+}
+
 static bool unpack(const struct elf_file *file, const struct part *part,
                    struct elf_extract *extract)
 {
+    if (part->packing == PACKING_ZLIB && !extract->is_spooled)
+        return inflate_at_once(file, part, extract->image + part->offset);
     struct unpacker u = {extract, part->packing, {extract->image + part->offset, part->size, 0}};
     if (part->packing == PACKING_ZLIB
             ? inflateInit(&u.zlib) != Z_OK

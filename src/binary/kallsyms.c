@@ -32,8 +32,9 @@ struct listed {
 // line = address:hex " " type " " name ["\t[" extension "]"] "\n"
 static bool parse_line(char *line, struct listed *ret)
 {
-    char *end;
-    ret->address = strtoull(line, &end, 16);
+    char *end = line;
+    for (ret->address = 0; *end > ' '; end++) // strtoull would take a third of all the parsing
+        ret->address = ret->address << 4 | (*end <= '9' ? *end - '0' : *end - 'a' + 10);
     if (end[0] != ' ' || !end[1] || end[2] != ' ')
         return false;
     ret->type = end[1];
@@ -57,7 +58,8 @@ static bool is_function(const struct listed *listed)
 // A symbol that is no function gets the empty name at offset 0, and so only ends the one before.
 static void add_symbol(struct kallsyms *kallsyms, const struct listed *listed, struct buffer *names)
 {
-    if (listed->name[0] == '$') // an ARM mapping symbol
+    // ARM's mapping symbols, and the padding that half of an x86 kernel's symbols name.
+    if (listed->name[0] == '$' || starts_with(listed->name, "__pfx_"))
         return;
     struct raw_symbol symbol = {
         .svma = listed->address,
@@ -70,7 +72,8 @@ static void add_symbol(struct kallsyms *kallsyms, const struct listed *listed, s
         symbol.name_offset = (uint32_t)names->count;
         buffer_string(names, listed->name);
         // Marks such as "_stext" and "__sched_text_start" share an address with a function.
-        if (ends_with(listed->name, "text") || strstr(listed->name, "_text_"))
+        if (listed->name[0] == '_' &&
+            (ends_with(listed->name, "text") || strstr(listed->name, "_text_")))
             symbol.kind = SYMBOL_LABEL;
         if (listed->extension)
             *id_map_slot(&kallsyms->extension_at, listed->address) =

@@ -1,6 +1,5 @@
 #include "binary/symbol_table.h"
 
-#include "base/sort.h"
 #include "base/text.h"
 
 enum { NAME_STEP_BYTES = 256, MAX_NAME_BYTES = 1 << 20, MAX_ALIASES_COMPARED = 64 };
@@ -18,31 +17,18 @@ uint8_t symbol_table_own_strings(struct symbol_table *table, struct buffer strin
                                     (struct symbol_strings){table->own_strings, 0, strings.count});
 }
 
-static void sort_symbols(struct symbol_table *table)
+static struct raw_symbol *symbol_at(const struct symbol_table *table, size_t position)
 {
-    size_t count = table->symbols.count;
-    AUTO_FREE struct sort_entry *order = xcalloc(count, sizeof *order);
-    for (size_t i = 0; i < count; i++)
-        order[i] = (struct sort_entry){table->symbols.items[i].svma, (uint32_t)i};
-    sort_by_key(order, count);
-    struct raw_symbol *sorted = xcalloc(count, sizeof *sorted);
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = table->symbols.items[order[i].id];
-    free(table->symbols.items);
-    table->symbols.items = sorted;
-    table->symbols.capacity = count;
+    return &table->symbols.items[table->order[position].id];
 }
 
-static bool covers(const struct raw_symbol *symbol, uint64_t svma)
+// Searches outwards from a position whose symbol starts at or before the address.
+static uint32_t innermost(const struct symbol_table *table, uint32_t position, uint64_t svma)
 {
-    return svma - symbol->svma < symbol->size;
-}
-
-static uint32_t innermost(const struct raw_symbol *symbols, uint32_t index, uint64_t svma)
-{
-    while (index != NO_ID && !covers(&symbols[index], svma))
-        index = symbols[index].enclosing;
-    return index;
+    while (position != NO_ID &&
+           svma - table->order[position].key >= symbol_at(table, position)->size)
+        position = symbol_at(table, position)->enclosing;
+    return position;
 }
 
 // Of the symbols at one address, only those that claim the most stay: they are true aliases.
@@ -53,29 +39,32 @@ static uint64_t claim(const struct raw_symbol *symbol)
 
 void symbol_table_finish(struct symbol_table *table)
 {
-    sort_symbols(table);
-    struct raw_symbol *symbols = table->symbols.items;
     size_t count = table->symbols.count;
+    struct sort_entry *order = table->order = xcalloc(count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct sort_entry){table->symbols.items[i].svma, (uint32_t)i};
+    sort_by_key(order, count);
+
     uint32_t kept = 0;
     for (size_t first = 0, end; first < count; first = end) {
-        uint64_t svma = symbols[first].svma, largest = 0;
-        for (end = first; end < count && symbols[end].svma == svma; end++)
-            largest = MAX(largest, claim(&symbols[end]));
-        uint64_t room = end < count ? symbols[end].svma - svma : UINT64_MAX;
-        uint32_t enclosing = innermost(symbols, kept ? kept - 1 : NO_ID, svma);
+        uint64_t svma = order[first].key, largest = 0;
+        for (end = first; end < count && order[end].key == svma; end++)
+            largest = MAX(largest, claim(symbol_at(table, end)));
+        uint64_t room = end < count ? order[end].key - svma : UINT64_MAX;
+        uint32_t enclosing = innermost(table, kept ? kept - 1 : NO_ID, svma);
         for (size_t i = first; i < end; i++) {
-            struct raw_symbol symbol = symbols[i];
+            struct raw_symbol *symbol = symbol_at(table, i);
             // A label within a function is part of that function.
-            if (claim(&symbol) != largest || !symbol.size ||
-                (!symbol.has_size && enclosing != NO_ID))
+            if (claim(symbol) != largest || !symbol->size ||
+                (!symbol->has_size && enclosing != NO_ID))
                 continue;
-            if (!symbol.has_size)
-                symbol.size = (uint32_t)MIN(symbol.size, room);
-            symbol.enclosing = enclosing;
-            symbols[kept++] = symbol;
+            if (!symbol->has_size)
+                symbol->size = (uint32_t)MIN(symbol->size, room);
+            symbol->enclosing = enclosing;
+            order[kept++] = order[i];
         }
     }
-    table->symbols.count = kept;
+    table->order_count = kept;
 }
 
 void symbol_table_of_listing(const struct symbol_listing *listing, struct symbol_table *table)
@@ -135,13 +124,12 @@ static uint64_t rank(const struct raw_symbol *symbol, const char *name)
 // `last` is the last of its aliases. NULL if no name can be read.
 static const char *choose_name(struct symbol_table *table, uint32_t last)
 {
-    const struct raw_symbol *symbols = table->symbols.items;
     CLEANUP(buffer_free) struct buffer name = {0}, best = {0};
     uint64_t best_rank = UINT64_MAX;
     bool is_plt = false;
     for (uint32_t back = 0; back <= MIN(last, MAX_ALIASES_COMPARED); back++) {
-        const struct raw_symbol *alias = &symbols[last - back];
-        if (alias->svma != symbols[last].svma)
+        const struct raw_symbol *alias = symbol_at(table, last - back);
+        if (alias->svma != table->order[last].key)
             break;
         if (!read_name(table, alias, &name))
             continue;
@@ -166,10 +154,10 @@ static const char *choose_name(struct symbol_table *table, uint32_t last)
 // NO_ID if all start later.
 static uint32_t last_at_or_before(const struct symbol_table *table, uint64_t svma)
 {
-    size_t low = 0, high = table->symbols.count;
+    size_t low = 0, high = table->order_count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (table->symbols.items[middle].svma <= svma)
+        if (table->order[middle].key <= svma)
             low = middle + 1;
         else
             high = middle;
@@ -179,13 +167,13 @@ static uint32_t last_at_or_before(const struct symbol_table *table, uint64_t svm
 
 bool symbol_table_find(struct symbol_table *table, uint64_t svma, struct symbol *ret)
 {
-    uint32_t index = innermost(table->symbols.items, last_at_or_before(table, svma), svma);
-    if (index == NO_ID)
+    uint32_t position = innermost(table, last_at_or_before(table, svma), svma);
+    if (position == NO_ID)
         return false;
-    uint32_t number = id_map_number(&table->chosen, index);
+    uint32_t number = id_map_number(&table->chosen, position);
     if (number == table->names.count)
-        vec_push(&table->names, choose_name(table, index));
-    const struct raw_symbol *symbol = &table->symbols.items[index];
+        vec_push(&table->names, choose_name(table, position));
+    const struct raw_symbol *symbol = symbol_at(table, position);
     if (!table->names.items[number])
         return false;
     *ret =
@@ -195,13 +183,14 @@ bool symbol_table_find(struct symbol_table *table, uint64_t svma, struct symbol 
 
 bool symbol_table_has_start(const struct symbol_table *table, uint64_t svma)
 {
-    uint32_t index = last_at_or_before(table, svma);
-    return index != NO_ID && table->symbols.items[index].svma == svma;
+    uint32_t position = last_at_or_before(table, svma);
+    return position != NO_ID && table->order[position].key == svma;
 }
 
 void symbol_table_free(struct symbol_table *table)
 {
     vec_free(&table->symbols);
+    free(table->order);
     vec_free(&table->strings);
     held_file_close(table->own_strings);
     id_map_free(&table->chosen);

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "base/sort.h"
 #include "binary/held_file.h"
 #include "binary/module.h"
 
@@ -15,7 +16,7 @@ struct raw_symbol {
     uint64_t svma;
     uint32_t size;        // without `has_size`, the most that it may cover
     uint32_t name_offset; // within its strings
-    uint32_t enclosing;   // set by the table: an earlier symbol that reaches past this one's start
+    uint32_t enclosing;   // set by the table: the position of one that reaches past its start
     uint8_t strings;      // as `symbol_table_add_strings` returned
     uint8_t kind, binding;
     bool has_size : 1, is_plt : 1, is_thumb : 1;
@@ -28,9 +29,11 @@ struct symbol_strings {
 
 struct symbol_table {
     VEC(struct raw_symbol) symbols;
+    struct sort_entry *order; // those that count, by address
+    size_t order_count;
     VEC(struct symbol_strings) strings;
     struct held_file *own_strings; // or NULL
-    struct id_map chosen;          // from a symbol's index to its name among `names`
+    struct id_map chosen;          // from a position in `order` to its name among `names`
     VEC(const char *) names;
     struct arena arena;
 };
