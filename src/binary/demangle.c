@@ -7,6 +7,7 @@
 #include <libiberty/demangle.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <time.h>
 
 enum {
     // libiberty works on the stack, in proportion to a name's length, and so refuses C++ names
@@ -17,6 +18,8 @@ enum {
     BASE_STACK_BYTES = 4 << 20,
     // Back references let a short name expand to gigabytes.
     MAX_DEMANGLED_BYTES = 256 * 1024,
+    MAX_HARMLESS_REFERENCES = 12,
+    MAX_CPU_SECONDS = 1,
 };
 
 typedef int decoder(const char *mangled, int options, demangle_callbackref take, void *context);
@@ -47,17 +50,51 @@ static void *run_decoder(void *context)
     return NULL;
 }
 
-static void run_on_large_stack(struct decoding *decoding, size_t length)
+// The decoder takes no lock and no heap memory, so it may be stopped anywhere.
+static void *run_stoppable_decoder(void *context)
 {
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+    return run_decoder(context);
+}
+
+static bool has_spent_its_time(pthread_t thread)
+{
+    clockid_t clock;
+    struct timespec spent;
+    return pthread_getcpuclockid(thread, &clock) == 0 && clock_gettime(clock, &spent) == 0 &&
+           spent.tv_sec >= MAX_CPU_SECONDS;
+}
+
+static void run_guarded(struct decoding *decoding, size_t length)
+{
+    decoding->options |= DMGL_NO_RECURSE_LIMIT;
+    vec_reserve(&decoding->text, MAX_DEMANGLED_BYTES);
     pthread_attr_t attributes;
     pthread_t thread;
-    decoding->options |= DMGL_NO_RECURSE_LIMIT;
     pthread_attr_init(&attributes);
-    if (pthread_attr_setstacksize(&attributes, BASE_STACK_BYTES + length * STACK_BYTES_PER_BYTE) ==
-            0 &&
-        pthread_create(&thread, &attributes, run_decoder, decoding) == 0)
-        pthread_join(thread, NULL);
+    bool is_running = pthread_attr_setstacksize(
+                          &attributes, BASE_STACK_BYTES + length * STACK_BYTES_PER_BYTE) == 0 &&
+                      pthread_create(&thread, &attributes, run_stoppable_decoder, decoding) == 0;
     pthread_attr_destroy(&attributes);
+    while (is_running) {
+        struct timespec deadline;
+        clock_gettime(CLOCK_REALTIME, &deadline);
+        deadline.tv_sec++;
+        is_running = pthread_timedjoin_np(thread, NULL, &deadline) != 0;
+        if (is_running && has_spent_its_time(thread))
+            pthread_cancel(thread);
+    }
+}
+
+// To expand a parameter pack, libiberty searches a type without printing, which back references
+// can make take for ever.
+static bool may_never_end(const char *mangled)
+{
+    size_t references = 0;
+    for (const char *at = mangled; (at = strchr(at, 'S')); at++)
+        references++;
+    return references > MAX_HARMLESS_REFERENCES &&
+           (strstr(mangled, "Dp") || strstr(mangled, "sp") || strstr(mangled, "sZ"));
 }
 
 // The decoded name followed by `tail`, or NULL.
@@ -66,10 +103,11 @@ static const char *decode(decoder *language, const char *mangled, int options, c
 {
     struct decoding decoding = {.decode = language, .mangled = mangled, .options = options};
     size_t length = strlen(mangled);
-    if (length <= MAX_ORDINARY_BYTES || language == rust_demangle_callback)
+    if (language == rust_demangle_callback ||
+        (length <= MAX_ORDINARY_BYTES && !may_never_end(mangled)))
         run_decoder(&decoding);
     else if (length <= MAX_MANGLED_BYTES)
-        run_on_large_stack(&decoding, length);
+        run_guarded(&decoding, length);
     const char *result = NULL;
     if (decoding.succeeded && decoding.text.count) {
         buffer_append(&decoding.text, tail);

@@ -9,8 +9,12 @@
 void elf_symbols_add(const struct elf_file *elf, const struct elf_section *section,
                      bool only_exports, struct symbol_table *table);
 
-// Adds "NAME@plt" for each PLT stub. It comes last, as it looks for ifuncs among the others.
+// Adds "NAME@plt" for each PLT stub. It looks for ifuncs among the symbols added so far.
 void elf_symbols_add_plt(const struct elf_file *elf, struct symbol_table *table);
+
+// The vdso has only exports, and in many kernels each is just a jump to the function that does the
+// work. Gives those functions their exports' names.
+void elf_symbols_add_vdso_bodies(const struct elf_file *vdso, struct symbol_table *table);
 
 // The ELF file that a stripped one may carry in .gnu_debugdata, or NULL. The caller closes it.
 struct elf_file *elf_open_mini_debug_info(const struct elf_file *elf);

@@ -40,7 +40,7 @@ bool held_file_read(struct held_file *file, uint64_t offset, size_t size, void *
 void *held_file_copy(struct held_file *file, uint64_t offset, uint64_t size);
 
 // Passes [offset, offset + size) on in blocks of HELD_BLOCK_BYTES, until `take` returns false.
-enum { HELD_BLOCK_BYTES = 96 * 1024 }; // holds whole ELF symbols of either class
+enum { HELD_BLOCK_BYTES = 96 * 1024 }; // holds whole ELF symbols and relocations
 bool held_file_stream(struct held_file *file, uint64_t offset, uint64_t size,
                       bool (*take)(void *context, const uint8_t *block, size_t size),
                       void *context);

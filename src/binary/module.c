@@ -25,6 +25,8 @@ static void load_symbols(struct module *module, const struct elf_file *elf)
         if (mini)
             elf_symbols_add(mini, elf_section_of_type(mini, SHT_SYMTAB), false, table);
         elf_symbols_add(elf, elf_section_of_type(elf, SHT_DYNSYM), !mini, table);
+        if (module->identity.kind == MODULE_VDSO)
+            elf_symbols_add_vdso_bodies(elf, table);
     }
     module->names.has_every_symbol = symtab && table->symbols.count;
     elf_symbols_add_plt(elf, table);

@@ -1,5 +1,6 @@
 // PLT stubs have no symbols, and each linker orders and sizes them in its own way. So each stub is
 // decoded for the GOT slot that it jumps through, and that slot's relocation names it.
+#include "base/text.h"
 #include "binary/elf_symbols.h"
 
 struct relocation {
@@ -25,24 +26,55 @@ struct plt {
     const uint8_t *code;
 };
 
-// relocation = slot:word info:word [addend:word]
-static void read_relocations(struct plt_reader *reader, const char *name, bool are_all_wanted)
+// Outside the PLT's own relocations, only these types can belong to a stub.
+static bool is_function_slot(const struct elf_file *elf, uint32_t type)
 {
+    static const struct {
+        uint32_t global, indirect;
+    } types[ARCH_COUNT] = {
+        [ARCH_X86_64] = {R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE},
+        [ARCH_X86] = {R_386_GLOB_DAT, R_386_IRELATIVE},
+        [ARCH_AARCH64] = {R_AARCH64_GLOB_DAT, R_AARCH64_IRELATIVE},
+        [ARCH_ARM] = {R_ARM_GLOB_DAT, R_ARM_IRELATIVE},
+    };
+    enum architecture architecture = architecture_from_elf(elf->machine);
+    return type == types[architecture].global || type == types[architecture].indirect;
+}
+
+struct relocation_source {
+    struct plt_reader *reader;
+    bool has_addends, is_of_plt;
+};
+
+// relocation = slot:word info:word [addend:word]; info holds the symbol above the type
+static bool add_relocations(void *context, const uint8_t *block, size_t size)
+{
+    const struct relocation_source *source = context;
+    struct plt_reader *reader = source->reader;
     const struct elf_file *elf = reader->elf;
-    const struct elf_section *section = elf_section_named(elf, name);
-    AUTO_FREE void *bytes = elf_section_copy(elf, section);
-    for (struct cursor c = cursor_over(bytes, bytes ? section->size : 0, elf->swap);
-         cursor_left(&c);) {
-        struct relocation relocation = {.slot = cursor_elf_word(&c, elf)};
-        relocation.symbol = (uint32_t)(cursor_elf_word(&c, elf) >> (elf->is_64_bit ? 32 : 8));
-        relocation.has_addend = section->type == SHT_RELA;
+    for (struct cursor c = cursor_over(block, size, elf->swap); cursor_left(&c);) {
+        struct relocation relocation = {cursor_elf_word(&c, elf),
+                                        .has_addend = source->has_addends};
+        uint64_t info = cursor_elf_word(&c, elf);
+        uint32_t type = elf->is_64_bit ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info);
+        relocation.symbol = elf->is_64_bit ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
         if (relocation.has_addend)
             relocation.addend = cursor_elf_word(&c, elf);
-        if (c.failed || (!are_all_wanted && !relocation.symbol && !reader->ifuncs.count))
+        if (c.failed || !(source->is_of_plt || is_function_slot(elf, type)))
             continue;
         *id_map_slot(&reader->by_slot, relocation.slot) = (uint32_t)reader->relocations.count;
         vec_push(&reader->relocations, relocation);
     }
+    return true;
+}
+
+static void read_relocations(struct plt_reader *reader, const char *name)
+{
+    const struct elf_section *section = elf_section_named(reader->elf, name);
+    if (!section)
+        return;
+    struct relocation_source source = {reader, section->type == SHT_RELA, ends_with(name, ".plt")};
+    held_file_stream(reader->elf->bytes, section->offset, section->size, add_relocations, &source);
 }
 
 static void add_stub(struct plt_reader *reader, uint64_t svma, uint64_t size, uint32_t index)
@@ -199,12 +231,12 @@ void elf_symbols_add_plt(const struct elf_file *elf, struct symbol_table *table)
         if (symbol->kind == SYMBOL_IFUNC)
             vec_push(&reader.ifuncs, *symbol);
 
-    read_relocations(&reader, ".rela.plt", true);
-    read_relocations(&reader, ".rel.plt", true);
+    read_relocations(&reader, ".rela.plt");
+    read_relocations(&reader, ".rel.plt");
     reader.plt_relocation_count = reader.relocations.count;
-    if (elf_section_named(elf, ".plt.got") || elf_section_named(elf, ".iplt")) {
-        read_relocations(&reader, ".rela.dyn", false);
-        read_relocations(&reader, ".rel.dyn", false);
+    if (elf_section_named(elf, ".plt.got") || reader.ifuncs.count) {
+        read_relocations(&reader, ".rela.dyn");
+        read_relocations(&reader, ".rel.dyn");
     }
     static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
     for (size_t i = 0; i < COUNT_OF(sections); i++)

@@ -106,12 +106,14 @@ static bool read_name(const struct symbol_table *table, const struct raw_symbol 
 // Lower is better: `write` before `__write`, `free` before `cfree`.
 static uint64_t rank(const struct raw_symbol *symbol, const char *name)
 {
-    bool is_mangled = starts_with(name, "_Z") || starts_with(name, "_R");
+    // These underscores hide nothing, and the vdso's tell its functions from libc's.
+    bool is_public =
+        starts_with(name, "_Z") || starts_with(name, "_R") || starts_with(name, "__vdso_");
     const char *version = strchr(name, '@');
     const uint64_t traits[] = {
         symbol->kind,
         symbol->binding == BINDING_LOCAL,
-        is_mangled ? 0 : MIN(strspn(name, "_"), 15),
+        is_public ? 0 : MIN(strspn(name, "_"), 15),
         version && version[1] != '@', // kept only for old programs
         symbol->binding,
     };

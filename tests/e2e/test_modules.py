@@ -174,6 +174,20 @@ def test_our_vdso_is_used_only_if_it_is_the_recorded_one():
     assert not vdso_names()
 
 
+def test_a_cached_vdso_names_the_function_behind_a_jump(tmp_path):
+    source, identity = tmp_path / "vdso.c", "ab" * 20
+    source.write_text("""__attribute__((noipa)) static int body(int n) { return n / 7; }
+                         __attribute__((used)) static int other(int n) { return n / 9; }
+                         int __vdso_time(int n) { return body(n); }""")
+    vdso = tmp_path / ".build-id" / identity[:2] / identity[2:] / "vdso"
+    vdso.parent.mkdir(parents=True)
+    compile_c(source, vdso, "-shared", "-nostdlib", f"-Wl,--build-id=0x{identity}")
+    places = offsets_of(vdso, "body", "other")
+    run("strip", vdso)
+    with Probe(env={**os.environ, "PERF_BUILDID_DIR": str(tmp_path)}) as probe:
+        assert probe.module("[vdso]", identity, kind=VDSO).names(*places) == ["__vdso_time", None]
+
+
 def test_kernel_symbols_are_relocated_and_only_for_this_kernel():
     table = {name: int(address, 16) for address, _, name, *_ in
              map(str.split, Path("/proc/kallsyms").read_text().splitlines())}

@@ -15,7 +15,8 @@ static int (*choose(void))(void)
 #ifndef __i386__
 __attribute__((visibility("hidden")))
 #endif
-__attribute__((ifunc("choose"))) int chosen(void);
+__attribute__((ifunc("choose"))) int
+chosen(void);
 
 #define CALLER(callee)                                                                             \
     int call_##callee(void)                                                                        \
