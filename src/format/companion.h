@@ -3,7 +3,13 @@
 
 #include "event/log.h"
 
-enum companion_kind { COMPANION_NONE, COMPANION_DUMP, COMPANION_MAP };
+enum companion_kind {
+    COMPANION_NONE,
+    COMPANION_DUMP,
+    COMPANION_MAP,
+    COMPANION_SIDE,
+    COMPANION_MARKERS
+};
 
 struct companion_name {
     enum companion_kind kind;
@@ -33,7 +39,8 @@ struct companion_set {
     VEC(struct companion) open;
 };
 
-// Takes `fd`, and copies `path`.
+// Takes `fd`, and copies `path`. A dump and the side file in its folder may come in either order,
+// but before the dump is first read.
 void companion_add(struct companion_set *set, enum companion_kind kind, int fd, const char *path,
                    struct companion_owner owner);
 // Reads what the files have gained.

@@ -137,9 +137,27 @@ static void try_path(struct discovery *discovery, struct wanted *wanted, const c
 static void try_folder(struct discovery *discovery, const char *folder, bool is_given)
 {
     vec_each (wanted, &discovery->wanted) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, path_basename(wanted->path));
+        const char *name = path_basename(wanted->path);
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
         try_path(discovery, wanted, path, is_given);
+        // Our library gives each process a folder of its own, which may have moved whole.
+        AUTO_FREE char *home = path_directory(wanted->path);
+        AUTO_FREE char *nested = xasprintf("%s/%s/%s", folder, path_basename(home), name);
+        if (starts_with(path_basename(home), "jitsight-"))
+            try_path(discovery, wanted, nested, is_given);
     }
+}
+
+// A dump that the user names brings its side file along.
+static void try_side_files_beside(struct discovery *discovery, const char *given_path)
+{
+    struct companion_name given = companion_classify(given_path);
+    AUTO_FREE char *side_name = xasprintf("jit-%" PRIu32 ".side", given.pid);
+    AUTO_FREE char *path =
+        xasprintf("%.*s%s", (int)(path_basename(given_path) - given_path), given_path, side_name);
+    vec_each (wanted, &discovery->wanted)
+        if (given.kind == COMPANION_DUMP && text_equal(path_basename(wanted->path), side_name))
+            try_path(discovery, wanted, path, true);
 }
 
 // A file that was renamed, or never announced, belongs to the pid that it states. Failing that, it
@@ -256,6 +274,8 @@ static bool discover(struct discovery *discovery, const struct replay_options *o
     for (size_t i = 0; i < options->jit_path_count; i++)
         if (!use_given(discovery, options->jit_paths[i], err))
             return false;
+    for (size_t i = 0; i < options->jit_path_count; i++)
+        try_side_files_beside(discovery, options->jit_paths[i]);
     size_t first_found = log->code.count;
     if (!log->is_self_contained)
         try_usual_places(discovery, options->symfs);

@@ -1,0 +1,60 @@
+#include "format/findings.h"
+
+#include "base/buffer.h"
+#include "base/text.h"
+
+PRINTF_LIKE(4, 0)
+static void add_finding(struct findings *findings, uint64_t offset, bool is_fault,
+                        const char *format, va_list arguments)
+{
+    uint64_t *count = is_fault ? &findings->fault_count : &findings->note_count;
+    if (++*count > MAX_LISTED_FINDINGS)
+        return;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    buffer_vformat(&text, format, arguments);
+    vec_push(&findings->list,
+             (struct finding){offset, is_fault, pool_text(&findings->texts, buffer_text(&text))});
+}
+
+void add_fault(struct findings *findings, uint64_t offset, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_finding(findings, offset, true, format, arguments);
+    va_end(arguments);
+}
+
+void add_note(struct findings *findings, uint64_t offset, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_finding(findings, offset, false, format, arguments);
+    va_end(arguments);
+}
+
+void add_error_as_fault(struct findings *findings, const char *path, const struct error *err)
+{
+    const char *place = after_prefix(err->text, path);
+    const char *number = place ? after_prefix(place, ": offset ") : NULL;
+    char *end = NULL;
+    uint64_t offset = number ? strtoull(number, &end, 16) : 0;
+    const char *cause = end ? after_prefix(end, ": ") : NULL;
+    add_fault(findings, offset, "%s", cause ? cause : err->text);
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    return a->offset != b->offset ? COMPARE(a->offset, b->offset) : strcmp(a->text, b->text);
+}
+
+void findings_sort(struct findings *findings)
+{
+    vec_sort(&findings->list, compare_findings);
+}
+
+void findings_free(struct findings *findings)
+{
+    vec_free(&findings->list);
+    pool_free(&findings->texts);
+}

@@ -1,0 +1,27 @@
+// What validating a file found, each thing with its place. All zeros is an empty list.
+#pragma once
+
+#include "base/error.h"
+
+struct finding {
+    uint64_t offset;
+    bool is_fault; // else only worth knowing
+    const char *text;
+};
+
+struct findings {
+    VEC(struct finding) list; // the first MAX_LISTED_FINDINGS faults, and as many notes
+    uint64_t fault_count, note_count;
+    struct string_pool texts;
+};
+
+enum { MAX_LISTED_FINDINGS = 1000 };
+
+void add_fault(struct findings *findings, uint64_t offset, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+void add_note(struct findings *findings, uint64_t offset, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+// Adds an error that `fail_at` made for this path.
+void add_error_as_fault(struct findings *findings, const char *path, const struct error *err);
+void findings_sort(struct findings *findings); // By offset.
+void findings_free(struct findings *findings);
