@@ -35,7 +35,7 @@ struct arch {
     struct cfi_registers registers;
     uint8_t sp;
     uint8_t link;        // where a call leaves the return address, or REGISTER_UNKNOWN
-    int32_t signal_link; // where a signal frame holds that register, from the stack pointer
+    int32_t signal_link; // where a signal frame holds that register, from the saved pc
 
     // For code of which nothing is known. The kernel follows the first, if `kernel_walks_alike`.
     struct unwind_rule frame_rules[MAX_FRAME_RULES];

@@ -146,7 +146,7 @@ const struct arch arch_aarch64 = {
     .registers = {.tracked = {FP, X19}, .pc = REGISTER_UNKNOWN},
     .sp = SP,
     .link = LR,
-    .signal_link = CONTEXT_X0 + 8 * LR,
+    .signal_link = CONTEXT_X0 + 8 * LR - CONTEXT_PC,
     .frame_rules = {{
         .cfa = FORMULA_SUM(FP, 16),
         .return_address = FORMULA_AT(FP, 8),

@@ -5,9 +5,6 @@ enum { R7 = 7, R11 = 11, R12, SP, LR, PC };
 // Where a 64-bit kernel puts a 32-bit program's registers.
 enum { COMPAT_LR = 30, COMPAT_SP, COMPAT_PC };
 
-// Within a signal frame without siginfo.
-enum { CONTEXT_LR = 32 + 4 * LR };
-
 // The mode bit is gone by now, so a call of either instruction set counts.
 static bool follows_call(struct code_reader *code, uint64_t address)
 {
@@ -40,7 +37,7 @@ const struct arch arch_arm = {
     .registers = {.tracked = {R11, R7}, .pc = PC},
     .sp = SP,
     .link = LR,
-    .signal_link = CONTEXT_LR,
+    .signal_link = 4 * (LR - PC),
     // Clang's Thumb code, Clang's ARM code, and GCC's, whose r11 points at the return address.
     .frame_rules =
         {

@@ -146,7 +146,8 @@ static inline void restore_registers(struct walk *walk, const struct unwind_rule
             known |= bit(number);
     }
     if (rule->kind == RULE_SIGNAL && arch->link != REGISTER_UNKNOWN &&
-        evaluate(walk, formula_at(arch->sp, arch->signal_link), &link) == STEP_DONE) {
+        address_of(walk, rule->return_address, &link) &&
+        read_word(walk, link + (uint64_t)arch->signal_link, &link) == STEP_DONE) {
         frame->registers[arch->link] = link;
         known |= bit(arch->link);
     }
