@@ -44,7 +44,7 @@ static size_t read_from_file(struct code_reader *reader, uint64_t svma, size_t s
 }
 
 // The dynamic loader's entry has no tables, and nor has musl's.
-static bool is_entry_code(const struct elf_file *elf, uint64_t svma)
+static bool is_near_entry(const struct elf_file *elf, uint64_t svma)
 {
     uint8_t field[8];
     if (!held_file_read(elf->bytes, ENTRY_FIELD_OFFSET, sizeof field, field))
@@ -80,9 +80,7 @@ struct frame_facts rules_in_module(const struct arch *arch, struct module *modul
     struct unwind_rule inspected = inspect(arch, &file.reader, address, is_exact);
     if (!has_table || inspected.kind == RULE_SIGNAL)
         facts.rule = inspected;
-    bool is_certain = facts.rule.kind == RULE_EXACT || facts.rule.kind == RULE_SIGNAL;
-    if (!is_certain && is_entry_code(elf, svma))
-        facts.rule.kind = RULE_OUTERMOST;
+    facts.is_near_entry = is_near_entry(elf, svma);
     return facts;
 }
 

@@ -73,6 +73,11 @@ static inline bool address_of(const struct walk *walk, struct formula formula, u
     return true;
 }
 
+static bool find_frame_pointer(const struct walk *walk, uint64_t *ret)
+{
+    return address_of(walk, formula_sum(walk->arch->registers.tracked[TRACKED_FRAME], 0), ret);
+}
+
 static inline enum step evaluate(const struct walk *walk, struct formula formula, uint64_t *ret)
 {
     if (!address_of(walk, formula, ret))
@@ -121,7 +126,7 @@ static inline enum step find_cfa(struct walk *walk, const struct unwind_rule *ru
     if (step == STEP_NO_VALUE) {
         // The stack pointer was lost in code without tables, but this frame's record leads back.
         if (!keeps_record(walk->arch, rule) || rule->tracked[TRACKED_FRAME].base != REGISTER_CFA ||
-            !address_of(walk, formula_sum(walk->arch->registers.tracked[TRACKED_FRAME], 0), &cfa))
+            !find_frame_pointer(walk, &cfa))
             return rule->return_address.is_loaded ? STEP_NO_VALUE : STEP_DONE;
         cfa -= (uint64_t)rule->tracked[TRACKED_FRAME].offset;
     } else if (step != STEP_DONE) {
@@ -201,6 +206,14 @@ static enum step apply_fallbacks(struct walk *walk)
                                                                 : STEP_BAD;
 }
 
+// A program starts with a frame pointer of zero.
+static bool is_at_entry(const struct walk *walk)
+{
+    uint64_t frame_pointer;
+    return walk->facts.is_near_entry && find_frame_pointer(walk, &frame_pointer) &&
+           frame_pointer == 0;
+}
+
 static bool has_room(const struct chain *chain)
 {
     return chain->count < CHAIN_MAX_WORDS - CHAIN_SPARE_WORDS;
@@ -230,7 +243,7 @@ static size_t find_record_in_chain(const struct walk *walk, uint64_t record)
 static bool find_own_record(struct walk *walk, const struct unwind_rule *rule, uint64_t *ret)
 {
     uint64_t saved_at;
-    return address_of(walk, formula_sum(walk->arch->registers.tracked[TRACKED_FRAME], 0), ret) &&
+    return find_frame_pointer(walk, ret) &&
            (saves_record(walk->arch, rule) || keeps_record(walk->arch, rule)) &&
            address_of(walk, rule->tracked[TRACKED_FRAME], &saved_at) && saved_at == *ret;
 }
@@ -296,6 +309,8 @@ enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rul
         step = apply_fallbacks(&walk);
         if (step == STEP_BEYOND_COPY && kind != RULE_EXACT)
             return join_chain(&walk, &arch->frame_rules[0], chain);
+        if (step != STEP_DONE && is_at_entry(&walk))
+            return WALK_COMPLETE;
         if (step != STEP_DONE)
             return kind == RULE_NONE || kind == RULE_GUESS ? WALK_NO_RULE : WALK_BAD_FRAME;
     }

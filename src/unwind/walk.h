@@ -9,6 +9,7 @@ struct frame_facts {
     struct unwind_rule rule;
     bool is_code;
     bool follows_call;
+    bool is_near_entry; // without tables, and just after where its binary starts to run
 };
 
 struct rule_source {
