@@ -49,6 +49,8 @@ struct arch {
     struct unwind_rule (*inspect)(struct code_reader *code, uint64_t address, bool is_exact);
     // Whether the function at `start` sets up a frame pointer. May be NULL.
     bool (*builds_frame)(struct code_reader *code, uint64_t start);
+    // Whether it comes straight from `start` to `address` without using the stack. May be NULL.
+    bool (*is_before_frame)(struct code_reader *code, uint64_t start, uint64_t address);
 };
 
 extern const struct arch arch_x86_64, arch_x86, arch_aarch64, arch_arm;

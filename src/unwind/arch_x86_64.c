@@ -44,6 +44,11 @@ static bool builds_frame(struct code_reader *code, uint64_t start)
     return memmem(head, size, "\x55\x48\x89\xe5", 4) || memmem(head, size, "\x55\x48\x8b\xec", 4);
 }
 
+static bool is_before_frame(struct code_reader *code, uint64_t start, uint64_t address)
+{
+    return x86_leaves_stack_alone(&mode, code, start, address);
+}
+
 const struct arch arch_x86_64 = {
     .elf_machine = EM_X86_64,
     .word_bytes = 8,
@@ -75,4 +80,5 @@ const struct arch arch_x86_64 = {
     .follows_call = follows_call,
     .inspect = inspect,
     .builds_frame = builds_frame,
+    .is_before_frame = is_before_frame,
 };

@@ -114,5 +114,9 @@ struct frame_facts rules_in_generated_code(const struct arch *arch, struct gener
     if (!cfi_find(code->table, offset - !is_exact, &arch->registers, &facts.rule) ||
         facts.rule.kind == RULE_OUTERMOST)
         facts.rule = inspect(arch, &memory.reader, offset, is_exact);
+    // V8's baseline code calls a builtin to build its frame, which reading on cannot see.
+    if (is_exact && facts.rule.kind != RULE_EXACT && code->bytes && arch->is_before_frame &&
+        arch->is_before_frame(&memory.reader, 0, offset))
+        facts.rule = arch->entry_guess;
     return facts;
 }

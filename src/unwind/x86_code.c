@@ -12,6 +12,7 @@ enum {
     MAX_JUMP_TARGETS = 96,
     MAX_STORES = 12,
     MAX_CALL_BYTES = 8,
+    MAX_GUARD_BYTES = 96, // before a function builds its frame
     MAX_OFFSET = 1 << 28,
 };
 
@@ -309,19 +310,40 @@ static bool step(struct search *search, struct path *path, const struct instruct
     }
 }
 
-static void follow(struct search *search, struct path path)
+static bool decode(const struct search *search, uint64_t address, struct instruction *ret)
 {
     ZydisDecoder decoder = decoder_for(search->mode);
-    while (search->instruction_count++ < MAX_INSTRUCTIONS) {
-        uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH] = {0};
-        size_t size = search->code->read(search->code, path.address, sizeof bytes, bytes);
-        struct instruction in;
-        // Zeros would decode, but are padding.
-        if ((bytes[0] == 0 && bytes[1] == 0) ||
-            !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &in.info, in.operands)) ||
-            !step(search, &path, &in))
-            return;
+    uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH] = {0};
+    size_t size = search->code->read(search->code, address, sizeof bytes, bytes);
+    // Zeros would decode, but are padding.
+    return (bytes[0] != 0 || bytes[1] != 0) &&
+           ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &ret->info, ret->operands));
+}
+
+static void follow(struct search *search, struct path path)
+{
+    struct instruction in;
+    while (search->instruction_count++ < MAX_INSTRUCTIONS && decode(search, path.address, &in) &&
+           step(search, &path, &in))
+        continue;
+}
+
+bool x86_leaves_stack_alone(const struct x86_mode *mode, struct code_reader *code, uint64_t from,
+                            uint64_t to)
+{
+    if (to - from > MAX_GUARD_BYTES)
+        return false;
+    struct search search = {.mode = mode, .code = code};
+    struct formula untouched = formula_sum(mode->arch->sp, 0);
+    struct path path = {.address = from, .registers[SP] = untouched};
+    for (struct instruction in; path.address < to; path.address += in.info.length) {
+        if (!decode(&search, path.address, &in) || in.info.mnemonic == ZYDIS_MNEMONIC_JMP)
+            return false;
+        execute(&search, &path, &in);
+        if (!is_same(path.registers[SP], untouched))
+            return false;
     }
+    return path.address == to;
 }
 
 struct unwind_rule x86_inspect(const struct x86_mode *mode, struct code_reader *code,

@@ -11,5 +11,8 @@ struct x86_mode {
 };
 
 bool x86_follows_call(const struct x86_mode *mode, struct code_reader *code, uint64_t address);
+// Whether the instructions in [from, to) run in a row, and leave the stack pointer as it was.
+bool x86_leaves_stack_alone(const struct x86_mode *mode, struct code_reader *code, uint64_t from,
+                            uint64_t to);
 struct unwind_rule x86_inspect(const struct x86_mode *mode, struct code_reader *code,
                                uint64_t address, bool is_exact);

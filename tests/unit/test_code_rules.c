@@ -59,15 +59,23 @@ TEST(dropping_arguments_moves_the_return_address)
 TEST(a_dispatch_is_a_guess_and_a_switch_is_nothing)
 {
     assert_returns(rule_at(CODE("\x49\x8b\x0c\xdf\xff\xe1"), 0, true), RULE_GUESS, RSP, 0);
-    assert_int_equal(rule_at(CODE("\x41\xff\x24\xca"), 0, true).kind, RULE_NONE);
+    assert_int_equal(rule_at(CODE("\x53\x41\xff\x24\xca"), 1, true).kind, RULE_NONE);
 }
 
 TEST(a_frame_may_be_dropped_without_popping)
 {
-    // mov (%rbp),%rbp; add $64,%rsp; jmp *%rcx
-    struct generated_code code = CODE("\x48\x8b\x6d\x00\x48\x83\xc4\x40\xff\xe1");
-    assert_returns(rule_at(code, 0, true), RULE_FRAME_POINTER, RBP, 8);
-    assert_returns(rule_at(code, 4, true), RULE_GUESS, RSP, 64);
+    // push %rbp; ...; mov (%rbp),%rbp; add $64,%rsp; jmp *%rcx
+    struct generated_code code = CODE("\x55\x48\x8b\x6d\x00\x48\x83\xc4\x40\xff\xe1");
+    assert_returns(rule_at(code, 1, true), RULE_FRAME_POINTER, RBP, 8);
+    assert_returns(rule_at(code, 5, true), RULE_GUESS, RSP, 64);
+}
+
+TEST(a_callee_may_build_the_frame)
+{
+    // mov $8,%ebx; call *%rcx; nop; leave; ret
+    struct generated_code code = CODE("\xbb\x08\x00\x00\x00\xff\xd1\x90\xc9\xc3");
+    assert_returns(rule_at(code, 5, true), RULE_GUESS, RSP, 0);
+    assert_returns(rule_at(code, 7, true), RULE_FRAME_POINTER, RBP, 8);
 }
 
 TEST(code_after_a_call_is_doubted)
@@ -75,8 +83,9 @@ TEST(code_after_a_call_is_doubted)
     // sub $8,%rsp; call *%rcx; add $8,%rsp; ret
     assert_returns(rule_at(CODE("\x48\x83\xec\x08\xff\xd1\x48\x83\xc4\x08\xc3"), 6, false),
                    RULE_GUESS, RSP, 8);
-    // call *%rcx, which never returns; then another function.
-    assert_int_equal(rule_at(CODE("\xff\xd1\x55\x48\x89\xe5\x5d\xc3"), 0, true).kind, RULE_NONE);
+    // push %rbx; call *%rcx, which never returns; then another function.
+    assert_int_equal(rule_at(CODE("\x53\xff\xd1\x55\x48\x89\xe5\x5d\xc3"), 1, true).kind,
+                     RULE_NONE);
 }
 
 TEST(calls_are_recognised)
@@ -137,6 +146,7 @@ int main(void)
         cmocka_unit_test(dropping_arguments_moves_the_return_address),
         cmocka_unit_test(a_dispatch_is_a_guess_and_a_switch_is_nothing),
         cmocka_unit_test(a_frame_may_be_dropped_without_popping),
+        cmocka_unit_test(a_callee_may_build_the_frame),
         cmocka_unit_test(code_after_a_call_is_doubted),
         cmocka_unit_test(calls_are_recognised),
         cmocka_unit_test(unwinding_records_in_either_order),
