@@ -17,6 +17,9 @@ bool read_file(const char *path, size_t limit_bytes, struct buffer *ret, struct 
 size_t read_at(int fd, void *buffer, size_t size, uint64_t offset);
 bool write_all(int fd, const void *data, size_t size); // Sets errno on failure.
 
+// Raises our limit on open files as far as allowed: each process of a profile may have a dump.
+void allow_many_files(void);
+
 // $TMPDIR, or /tmp.
 const char *temporary_directory(void);
 

@@ -3,8 +3,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-#include <pthread.h>
+#include <errno.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 
 // Each thread has tables of its own to be merged, so more of them stop paying.
@@ -49,4 +50,15 @@ void parallel_run(void *jobs, size_t count, size_t job_size, void (*work)(void *
         else
             work(runners[i].job);
     }
+}
+
+bool start_thread(pthread_t *ret, void *(*work)(void *argument), void *argument, struct error *err)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(ret, NULL, work, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = error;
+    return !error || fail_os(err, "cannot start a thread");
 }

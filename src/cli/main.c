@@ -1,8 +1,7 @@
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/help.h"
-
-#include <sys/resource.h>
 
 #define COMMAND(name) extern const struct command command_##name;
 #include "commands.inc"
@@ -12,16 +11,6 @@ static int by_rank(const void *left, const void *right)
 {
     return (*(const struct command *const *)left)->rank -
            (*(const struct command *const *)right)->rank;
-}
-
-// A recording of many processes has a dump to keep open for each.
-static void allow_many_files(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
 }
 
 static int run_command(const struct command *command, char **words)

@@ -102,6 +102,8 @@ struct code_source_ops {
     bool (*describe)(struct code_source *source, const struct code_event *load,
                      enum code_parts parts, struct arena *arena, struct code_details *ret);
     void (*destroy)(struct code_source *source);
+    // Lets go of the file for good, after which `describe` may fail. NULL if none is held.
+    void (*close_file)(struct code_source *source);
 };
 
 // The code of one process from one file. A format embeds this as its first member.

@@ -203,10 +203,15 @@ static bool describe(struct code_source *source, const struct code_event *load,
     return jitdump_read_details(&dump->window, &dump->header, load, parts, arena, ret);
 }
 
+static void close_file(struct code_source *source)
+{
+    file_window_close(&((struct jitdump *)source)->window);
+}
+
 static void destroy(struct code_source *source)
 {
     struct jitdump *dump = (struct jitdump *)source;
-    file_window_close(&dump->window);
+    close_file(source);
     vec_free(&dump->waiting);
     free(dump);
 }
@@ -214,7 +219,7 @@ static void destroy(struct code_source *source)
 struct code_source *jitdump_open(int fd, const char *path, const struct clocks *clocks,
                                  struct warnings *warnings)
 {
-    static const struct code_source_ops ops = {read_more, describe, destroy};
+    static const struct code_source_ops ops = {read_more, describe, destroy, close_file};
     struct jitdump *dump = xmalloc(sizeof *dump);
     *dump = (struct jitdump){
         .source = {.ops = &ops, .path = path, .process_time_ns = UINT64_MAX},

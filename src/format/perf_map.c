@@ -156,11 +156,17 @@ static bool describe(struct code_source *source, const struct code_event *load,
     return true;
 }
 
-static void destroy(struct code_source *source)
+static void close_file(struct code_source *source)
 {
     struct perf_map *map = (struct perf_map *)source;
     close_descriptor(&map->fd);
     buffer_free(&map->unfinished);
+}
+
+static void destroy(struct code_source *source)
+{
+    struct perf_map *map = (struct perf_map *)source;
+    close_file(source);
     arena_free(&map->names);
     free(map);
 }
@@ -168,7 +174,7 @@ static void destroy(struct code_source *source)
 struct code_source *perf_map_open(int fd, const char *path, uint64_t watched_since_ns,
                                   struct warnings *warnings)
 {
-    static const struct code_source_ops ops = {read_more, describe, destroy};
+    static const struct code_source_ops ops = {read_more, describe, destroy, close_file};
     struct perf_map *map = xmalloc(sizeof *map);
     *map = (struct perf_map){
         .source = {.ops = &ops,

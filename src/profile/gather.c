@@ -170,7 +170,7 @@ static void take_sample(void *context, const struct sample_event *event)
     struct worker *worker = context;
     const struct thread_slot *thread = thread_of(worker, event);
     struct words chain = event->chain;
-    if (event->stack_bytes) {
+    if (event->stack) {
         if (!worker->unwinder)
             worker->unwinder =
                 unwinder_create(worker->replay->space, worker->replay->source->log.architecture);

@@ -77,9 +77,11 @@ static void apply_event(struct space *space, struct process *process, struct cod
 
 void space_add_code(struct space *space, struct code_source *source)
 {
+    bool is_exact = source->timing == TIMING_EXACT;
+    if (is_exact && !source->complete_until_ns)
+        space_need_process(space, source->pid, source->process_time_ns)->has_dump = true;
     if (!source->events.count)
         return;
-    bool is_exact = source->timing == TIMING_EXACT;
     if (source->timing != TIMING_NONE)
         vec_sort_by(&source->events, time_ns);
     vec_reserve(&space->code, source->events.count);
@@ -88,6 +90,7 @@ void space_add_code(struct space *space, struct code_source *source)
         uint64_t time_ns = is_exact ? event->time_ns : source->process_time_ns;
         if (!process || !process_lives_at(process, time_ns))
             process = space_need_process(space, source->pid, time_ns);
+        process->has_dump |= is_exact;
         if (is_exact)
             process->logged_until_ns = MAX(process->logged_until_ns, source->complete_until_ns);
         apply_event(space, process, source, event);
@@ -103,6 +106,16 @@ void space_add_all_code(struct space *space, const struct event_log *log)
         vec_each (source, &log->code)
             if ((*source)->timing == timing)
                 space_add_code(space, *source);
+}
+
+uint64_t process_code_known_until_ns(const struct process *process)
+{
+    return process->has_dump ? process->logged_until_ns : FOR_EVER;
+}
+
+size_t process_code_count(const struct process *process)
+{
+    return process->logged.spans.count + process->listed.spans.count;
 }
 
 size_t space_code_count(const struct space *space)

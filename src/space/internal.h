@@ -20,6 +20,7 @@ struct process {
     // Values index space.code: that with exact times, and that from maps.
     struct timeline logged, listed;
     uint64_t logged_until_ns; // later code may be missing from `logged`
+    bool has_dump;
 };
 
 struct code_entry {

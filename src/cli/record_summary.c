@@ -1,0 +1,76 @@
+#include "cli/record_summary.h"
+
+#include "base/text.h"
+#include "cli/console.h"
+#include "cli/input.h"
+#include "output/quality.h"
+#include "output/report.h"
+
+#include <sys/stat.h>
+
+enum { SUMMARY_ROWS = 5 };
+
+#define SUMMARY_MIN_SHARE 0.01
+
+// The path as one word of a shell command.
+static void put_shell_word(struct buffer *ret, const char *path)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/@";
+    if (*path == '-')
+        buffer_append(ret, "./");
+    if (!path[strspn(path, plain)]) {
+        buffer_append(ret, path);
+        return;
+    }
+    buffer_u8(ret, '\'');
+    for (; *path; path++) {
+        if (*path == '\'')
+            buffer_append(ret, "'\\'");
+        buffer_u8(ret, (uint8_t)*path);
+    }
+    buffer_u8(ret, '\'');
+}
+
+static void print_next_step(const struct terminal *terminal, const char *path)
+{
+    CLEANUP(buffer_free) struct buffer operand = {0};
+    if (!text_equal(path, DEFAULT_RECORDING)) {
+        buffer_u8(&operand, ' ');
+        put_shell_word(&operand, path);
+    }
+    terminal_print(terminal, STYLE_PLAIN, "Next: ");
+    terminal_print(terminal, STYLE_BOLD, "jitsight report%s", buffer_text(&operand));
+    terminal_end_line(terminal);
+}
+
+void print_record_summary(const char *path, struct warnings *warnings)
+{
+    struct error err;
+    struct stat status;
+    struct profile_options options = {.input.path = path};
+    AUTO_PROFILE struct profile *profile = profile_load(&options, warnings, &err);
+    print_warnings(warnings);
+    if (!profile || stat(path, &status) != 0) {
+        print_error(profile ? "the recording has been moved" : err.text);
+        return;
+    }
+    struct terminal terminal = error_terminal();
+    terminal_print(&terminal, STYLE_PLAIN, "jitsight: wrote %s (%s): ", path,
+                   size_text((uint64_t)status.st_size).text);
+    print_profile_heading(&terminal, profile);
+    CLEANUP(flat_report_free) struct flat_report flat;
+    flat_report_init(&flat, profile, DEFAULT_KEYS);
+    print_flat_report(&terminal, &flat, SUMMARY_ROWS);
+    CLEANUP(quality_free) struct quality quality;
+    quality_init(&quality, profile);
+    print_quality(&terminal, &quality, SUMMARY_MIN_SHARE);
+    if (profile->sample_count) {
+        print_next_step(&terminal, path);
+    } else {
+        terminal_print(
+            &terminal, STYLE_PLAIN,
+            "The command used too little CPU time to be sampled; run it for longer, or raise -F.");
+        terminal_end_line(&terminal);
+    }
+}

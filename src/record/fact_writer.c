@@ -1,0 +1,117 @@
+#include "record/fact_writer.h"
+
+#include "base/parallel.h"
+#include "base/sort.h"
+#include "runtime/runtime.h"
+
+struct request {
+    uint64_t module_number;
+    struct module *module;
+    struct sampled_offset sampled;
+};
+
+typedef VEC(struct request) request_vec;
+
+struct fact_writer {
+    struct recording_writer *writer;
+    pthread_t thread;
+    struct id_map seen;
+    request_vec gathered;
+
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    request_vec submitted;
+    bool should_stop;
+};
+
+// A handler's instructions are annotated with its callees' samples too, so it need not be the leaf.
+static bool is_bytecode_handler(const struct request *request)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct native_place place;
+    module_resolve(request->module, request->sampled.offset, false, &arena, &place);
+    return !place.gap && runtime_native_role(place.symbol.name).is_bytecode_handler;
+}
+
+static void write_requests(struct fact_writer *facts, request_vec *requests)
+{
+    vec_sort_by(requests, module_number);
+    VEC(struct sampled_offset) offsets = {0};
+    CLEANUP(buffer_free) struct buffer blob = {0};
+    vec_each (request, requests) {
+        request->sampled.wants_code = request->sampled.wants_code || is_bytecode_handler(request);
+        vec_push(&offsets, request->sampled);
+        if (request != &vec_last(requests) && request[1].module == request->module)
+            continue;
+        facts_encode(request->module, offsets.items, offsets.count, &blob);
+        if (blob.count)
+            recording_write_facts(facts->writer, (struct stored_facts){blob.items, blob.count});
+        offsets.count = blob.count = 0;
+    }
+    vec_free(&offsets);
+    struct error reported_later;
+    recording_flush(facts->writer, false, &reported_later);
+}
+
+static void *run(void *argument)
+{
+    struct fact_writer *facts = argument;
+    for (;;) {
+        pthread_mutex_lock(&facts->lock);
+        while (!facts->submitted.count && !facts->should_stop)
+            pthread_cond_wait(&facts->has_work, &facts->lock);
+        request_vec requests = facts->submitted;
+        facts->submitted = (request_vec){0};
+        pthread_mutex_unlock(&facts->lock);
+        bool is_done = !requests.count;
+        if (!is_done)
+            write_requests(facts, &requests);
+        vec_free(&requests);
+        if (is_done)
+            return NULL;
+    }
+}
+
+struct fact_writer *fact_writer_start(struct recording_writer *writer, struct error *err)
+{
+    struct fact_writer *facts = xmalloc(sizeof *facts);
+    *facts = (struct fact_writer){
+        .writer = writer, .lock = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER};
+    if (start_thread(&facts->thread, run, facts, err))
+        return facts;
+    free(facts);
+    return NULL;
+}
+
+void fact_writer_add(struct fact_writer *facts, struct module *module, uint64_t offset,
+                     bool is_leaf)
+{
+    size_t known = facts->seen.entries.count;
+    id_map_slot(&facts->seen, hash_pair(hash_word(module_number(module) * 2 + is_leaf), offset));
+    if (facts->seen.entries.count > known)
+        vec_push(&facts->gathered,
+                 (struct request){module_number(module), module, {offset, is_leaf}});
+}
+
+void fact_writer_submit(struct fact_writer *facts)
+{
+    pthread_mutex_lock(&facts->lock);
+    vec_append(&facts->submitted, facts->gathered.items, facts->gathered.count);
+    pthread_cond_signal(&facts->has_work);
+    pthread_mutex_unlock(&facts->lock);
+    facts->gathered.count = 0;
+}
+
+void fact_writer_finish(struct fact_writer *facts)
+{
+    if (!facts)
+        return;
+    pthread_mutex_lock(&facts->lock);
+    facts->should_stop = true;
+    pthread_cond_signal(&facts->has_work);
+    pthread_mutex_unlock(&facts->lock);
+    pthread_join(facts->thread, NULL);
+    id_map_free(&facts->seen);
+    vec_free(&facts->gathered);
+    free(facts);
+}

@@ -1,0 +1,139 @@
+#include "record/feed.h"
+
+#include "base/parallel.h"
+
+#include <stdatomic.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    ROUND_MS = 10,
+    BACKLOG_WITH_STACKS_BYTES = 20 << 20,
+    BACKLOG_MAX_BYTES = 256 << 20, // past this the rings are left to overflow, which is counted
+};
+
+struct feed {
+    struct sampler *sampler;
+    pthread_t thread;
+    atomic_bool should_stop;
+    atomic_size_t backlog_bytes;
+    struct batch *filling;
+
+    pthread_mutex_t lock;
+    pthread_cond_t has_batch;
+    struct batch *first, **end;
+};
+
+// The stack field is size:u64 bytes used:u64, of which only the used bytes are worth copying.
+static void put_trimmed(struct buffer *out, const uint8_t *record,
+                        const struct sample_event *sample, bool keeps_stack)
+{
+    size_t start = out->count;
+    buffer_bytes(out, record, (size_t)(sample->stack - record) - 8);
+    uint64_t room = keeps_stack ? MAX((sample->stack_bytes + 7) / 8 * 8, 8) : 0;
+    buffer_u64(out, room);
+    if (room) {
+        buffer_bytes(out, sample->stack, room);
+        buffer_u64(out, sample->stack_bytes);
+    }
+    uint16_t size = (uint16_t)(out->count - start);
+    memcpy(out->items + start + 6, &size, sizeof size);
+}
+
+static void take_record(void *context, const uint8_t *bytes)
+{
+    struct feed *feed = context;
+    struct buffer *out = &feed->filling->records;
+    struct perf_record record = perf_record_at(bytes, false);
+    struct sample_event sample;
+    if (record.type == PERF_RECORD_SAMPLE &&
+        perf_decode_sample(&feed->sampler->layouts, &record, NULL, &sample) && sample.stack)
+        put_trimmed(out, bytes, &sample,
+                    feed->backlog_bytes + out->count < BACKLOG_WITH_STACKS_BYTES);
+    else
+        buffer_bytes(out, bytes, RECORD_HEADER_BYTES + record.body.end);
+}
+
+static void publish(struct feed *feed, struct batch *batch)
+{
+    feed->backlog_bytes += batch->records.count;
+    pthread_mutex_lock(&feed->lock);
+    *feed->end = batch;
+    feed->end = &batch->next;
+    pthread_cond_signal(&feed->has_batch);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+static void *run(void *argument)
+{
+    struct feed *feed = argument;
+    struct sampler *sampler = feed->sampler;
+    setpriority(PRIO_PROCESS, (id_t)gettid(), -10); // where that is allowed
+    for (bool is_last = false; !is_last;) {
+        if (!feed->should_stop)
+            sampler->ops->wait(sampler, ROUND_MS);
+        is_last = feed->should_stop;
+        if (!is_last && feed->backlog_bytes > BACKLOG_MAX_BYTES) {
+            usleep(ROUND_MS * 1000);
+            continue;
+        }
+        struct batch *batch = feed->filling = xcalloc(1, sizeof *batch);
+        batch->is_last = is_last;
+        batch->lost_in_all = is_last ? sampler->ops->stop(sampler) : 0;
+        sampler->ops->drain(sampler, (struct record_sink){take_record, feed});
+        batch->end_ns = monotonic_now_ns();
+        publish(feed, batch);
+    }
+    return NULL;
+}
+
+struct feed *feed_start(struct sampler *sampler, struct error *err)
+{
+    struct feed *feed = xmalloc(sizeof *feed);
+    *feed = (struct feed){.sampler = sampler,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .has_batch = PTHREAD_COND_INITIALIZER,
+                          .end = &feed->first};
+    if (start_thread(&feed->thread, run, feed, err))
+        return feed;
+    free(feed);
+    return NULL;
+}
+
+struct batch *feed_take(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    while (!feed->first)
+        pthread_cond_wait(&feed->has_batch, &feed->lock);
+    struct batch *batch = feed->first;
+    feed->first = batch->next;
+    if (!feed->first)
+        feed->end = &feed->first;
+    pthread_mutex_unlock(&feed->lock);
+    return batch;
+}
+
+void feed_release(struct feed *feed, struct batch *batch)
+{
+    if (!batch)
+        return;
+    feed->backlog_bytes -= batch->records.count;
+    buffer_free(&batch->records);
+    free(batch);
+}
+
+void feed_stop(struct feed *feed)
+{
+    feed->should_stop = true;
+}
+
+void feed_destroy(struct feed *feed)
+{
+    if (!feed)
+        return;
+    feed_stop(feed);
+    pthread_join(feed->thread, NULL);
+    while (feed->first)
+        feed_release(feed, feed_take(feed));
+    free(feed);
+}

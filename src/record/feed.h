@@ -1,0 +1,25 @@
+// The thread that does nothing but drain a sampler, so that slow work elsewhere loses no sample.
+// When its backlog grows large it drops the copies of the stack, and keeps the rest of each sample.
+#pragma once
+
+#include "base/buffer.h"
+#include "record/sampler.h"
+
+// The records of one draining. Those from before `end_ns` are all in this batch or the next.
+struct batch {
+    struct batch *next;
+    struct buffer records;
+    uint64_t end_ns;
+    bool is_last;
+    uint64_t lost_in_all; // in the last batch: what the sampler says, or 0
+};
+
+struct feed;
+
+struct feed *feed_start(struct sampler *sampler, struct error *err); // Borrows the sampler.
+// Waits for the next batch, which comes every few milliseconds even if it is empty.
+struct batch *feed_take(struct feed *feed);
+void feed_release(struct feed *feed, struct batch *batch); // Accepts NULL.
+// Stops the sampler, and makes the last batch come. Any thread may call it.
+void feed_stop(struct feed *feed);
+void feed_destroy(struct feed *feed); // Accepts NULL.

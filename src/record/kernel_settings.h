@@ -1,0 +1,12 @@
+// What the running kernel says of itself.
+#pragma once
+
+#include "event/log.h"
+
+// The number in /proc/sys/kernel/NAME, or `fallback`.
+long kernel_setting(const char *name, long fallback);
+
+// Fills in the architecture, the host, the kernel release and the clock.
+void describe_machine(struct event_log *log);
+// The mapping of the kernel's own code, with its build id and where it lies in this boot.
+struct space_event kernel_mapping(void);

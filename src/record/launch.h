@@ -1,0 +1,30 @@
+// Runs the user's command as if we were not there: its streams, signals and status pass through.
+// From `launch_prepare` on, the signals that would end us are held back for good, so that a second
+// Ctrl-C cannot cut the recording short.
+#pragma once
+
+#include "base/error.h"
+
+#include <signal.h>
+
+struct launch {
+    const char *program;
+    pid_t pid;        // 0 once it has been waited for
+    int exit_status;  // as a shell would give it
+    int fatal_signal; // or 0
+
+    int channel;
+    pid_t witness;
+    int witness_channel;
+    sigset_t held, seen;
+};
+
+// Forks a process that waits for `launch_release`. Call it before any thread is started.
+bool launch_prepare(struct launch *launch, char *const *argv, char *const *environment,
+                    struct error *err);
+// Lets it exec. On failure it has ended, and `exit_status` is 127 or 126.
+bool launch_release(struct launch *launch, struct error *err);
+// Waits for its end, and meanwhile passes on the signals that were sent to us alone.
+void launch_wait(struct launch *launch);
+// Ends a process that was never released.
+void launch_finish(struct launch *launch);

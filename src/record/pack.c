@@ -1,0 +1,69 @@
+#include "record/pack.h"
+
+#include "record/completer.h"
+#include "unwind/unwinder.h"
+
+// All code that held a sampled address within such a stretch of samples is stored.
+enum { SAMPLES_PER_STORE = 4096 };
+
+struct packer {
+    const struct replay *replay;
+    struct recording_writer *writer;
+    struct completer *completer;
+    struct unwinder *unwinder;
+    uint64_t sample_count;
+};
+
+static void take_sample(void *context, const struct sample_event *event)
+{
+    struct packer *packer = context;
+    struct sample_event sample = *event;
+    const struct process *process =
+        space_process(packer->replay->space, sample.pid, sample.time_ns);
+    if (sample.stack)
+        sample.chain = unwinder_walk(packer->unwinder, process, event);
+    recording_write_sample(packer->writer, &sample);
+    completer_note(packer->completer, process, &sample);
+    if (++packer->sample_count % SAMPLES_PER_STORE == 0)
+        completer_store(packer->completer, ALL_CODE_KNOWN);
+}
+
+static void write_log(const struct packer *packer)
+{
+    const struct source *source = packer->replay->source;
+    const struct event_log *log = &source->log;
+    vec_each (original, &log->changes) {
+        struct space_event change = *original;
+        if (change.change == SPACE_MAPPING)
+            change.mapping.build_id = space_build_id(packer->replay->space, original);
+        recording_write_change(packer->writer, &change);
+    }
+    recording_write_losses(packer->writer, MAX(source->end_ns, 1), log->lost_samples,
+                           log->throttles);
+    recording_write_markers(packer->writer, log->markers.items, log->markers.count);
+    vec_each (pair, &log->clocks.pairs)
+        recording_write_clock_pair(packer->writer, *pair);
+    vec_each (note, &log->notes)
+        recording_write_note(packer->writer, *note);
+}
+
+bool pack_recording(const struct replay *replay, int fd, const char *path, struct error *err)
+{
+    const struct source *source = replay->source;
+    struct packer packer = {.replay = replay,
+                            .writer = recording_writer_create(fd, path, &source->log)};
+    packer.completer = completer_create(replay->space, packer.writer, err);
+    bool ok = packer.completer != NULL;
+    if (ok) {
+        write_log(&packer);
+        packer.unwinder = unwinder_create(replay->space, source->log.architecture);
+        source->format->read_samples(source, 0, source->chunk_count,
+                                     (struct sample_sink){take_sample, &packer});
+        unwinder_destroy(packer.unwinder);
+        completer_store(packer.completer, ALL_CODE_KNOWN);
+        completer_finish(packer.completer);
+        ok = recording_finish(packer.writer, err);
+    }
+    recording_writer_destroy(packer.writer);
+    return ok;
+}

@@ -1,0 +1,37 @@
+#include "record/recording_file.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+bool recording_file_create(struct recording_file *file, const char *path, struct error *err)
+{
+    *file = (struct recording_file){.fd = -1};
+    struct stat status;
+    if (text_equal(path, "-") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return fail(err, ERR_USAGE, "%s: a recording must go to a regular file", path);
+    if (!output_file_open(&file->output, path, 0600, err))
+        return fail(err, err->kind, "%s; name another place with -o", err->text);
+    file->fd = fcntl(fileno(file->output.stream), F_DUPFD_CLOEXEC, 0);
+    if (file->fd >= 0)
+        return true;
+    error_set_os(err, "%s", path);
+    recording_file_close(file);
+    return false;
+}
+
+bool recording_file_take_name(struct recording_file *file, struct error *err)
+{
+    AUTO_FREE char *old = xasprintf("%s.old", file->output.path);
+    if (rename(file->output.path, old) != 0 && errno != ENOENT)
+        return fail_os(err, "%s: cannot keep the earlier recording as %s", file->output.path, old);
+    return output_file_commit(&file->output, err);
+}
+
+void recording_file_close(struct recording_file *file)
+{
+    output_file_discard(&file->output);
+    close_descriptor(&file->fd);
+}
