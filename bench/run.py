@@ -1,0 +1,26 @@
+"""Runs the benchmarks: each bench/suite_NAME.py has a `run_suite(bench)`."""
+import argparse
+import importlib
+from pathlib import Path
+
+from harness import Bench
+
+
+def main() -> None:
+    names = sorted(path.stem.removeprefix("suite_")
+                   for path in Path(__file__).parent.glob("suite_*.py"))
+    parser = argparse.ArgumentParser(description="Compares jitsight with its peers.")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(names)}")
+    parser.add_argument("--full", action="store_true", help="inputs of full size, not a fifth")
+    arguments = parser.parse_args()
+    for name in set(arguments.suites) - set(names):
+        parser.error(f"no suite named {name}")
+    bench = Bench(arguments.full)
+    print("| what | jitsight | peer | result | target |\n|---|---|---|---|---|", flush=True)
+    for name in arguments.suites or names:
+        importlib.import_module(f"suite_{name}").run_suite(bench)
+    print(f"\n{bench.misses} targets missed")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,2 @@
+add_executable(walk_records bench/walk_records.c)
+target_link_libraries(walk_records jitsight_core)
