@@ -1,9 +1,12 @@
 #include "format/jitdump_details.h"
 
+#include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/text.h"
 
 enum { ENTRY_FIXED_BYTES = 16, USUAL_NAME_BYTES = 512, MAX_NAME_BYTES = 1 << 20 };
+
+enum { FREED_NAME_BYTES = 16 };
 
 static struct cursor record_body(struct file_window *window, uint64_t offset, size_t size,
                                  bool swap)
@@ -32,11 +35,33 @@ static void insert_position(struct code_details *details, struct code_position p
     details->positions[at] = position;
 }
 
+// V8 writes the name of a script that was loaded with require() after freeing it, so it starts with
+// two words of malloc's, of which the first is a pointer. The rest is intact.
+static bool is_freed_name(const struct cursor *c)
+{
+    return cursor_left(c) > FREED_NAME_BYTES && c->data[c->pos + 6] == 0 &&
+           c->data[c->pos + 7] == 0;
+}
+
+// The load's name ends in "FILE:LINE:COLUMN". NULL if the entry names another file than that.
+static const char *read_freed_name(struct cursor *c, const char *load_name, struct buffer *mended)
+{
+    cursor_take(c, FREED_NAME_BYTES);
+    const char *rest = cursor_string(c), *found = *rest ? strstr(load_name, rest) : NULL;
+    if (!found || found - load_name <= FREED_NAME_BYTES || found[-FREED_NAME_BYTES - 1] != ' ' ||
+        found[strlen(rest)] != ':')
+        return NULL;
+    mended->count = 0;
+    buffer_bytes(mended, found - FREED_NAME_BYTES, FREED_NAME_BYTES + strlen(rest));
+    return buffer_text(mended);
+}
+
 // debug = code_address:u64 count:u64 (address:u64 line:u32 column:u32 file)*
 // The specification calls the column a discriminator; V8 puts the column there.
-static void read_positions(struct cursor c, const struct code_event *load, struct arena *arena,
-                           struct code_details *ret)
+static void read_positions(struct cursor c, const struct code_event *load, bool mends_names,
+                           struct arena *arena, struct code_details *ret)
 {
+    CLEANUP(buffer_free) struct buffer mended = {0};
     cursor_u64(&c);
     uint64_t count = cursor_u64(&c);
     ret->position_count = 0;
@@ -49,9 +74,12 @@ static void read_positions(struct cursor c, const struct code_event *load, struc
         struct code_position position = {.offset = (uint32_t)offset, .inlined = NO_ID};
         position.line = cursor_u32(&c);
         position.column = cursor_u32(&c);
-        const char *name = cursor_string(&c);
-        // V8 sometimes writes garbage, NULs included, for a file name. The entries after it are
-        // then out of step, so the whole record is dropped.
+        const char *name = mends_names && is_freed_name(&c)
+                               ? read_freed_name(&c, ret->raw_name, &mended)
+                               : cursor_string(&c);
+        position.line = name ? position.line : 0;
+        name = name ? name : "";
+        // After garbage in a file name the entries are out of step, so the record is dropped.
         if (c.failed || offset > (uint64_t)load->size + UINT16_MAX ||
             !is_plausible_file_name(name)) {
             ret->position_count = 0;
@@ -105,12 +133,22 @@ static bool concerns(struct file_window *window, uint64_t offset, bool swap, uin
     return bytes && load_u64(bytes, swap) == address;
 }
 
+static void read_debug_record(struct cursor body, const struct code_event *load,
+                              struct arena *arena, struct code_details *ret)
+{
+    read_positions(body, load, false, arena, ret);
+    if (ret->position_count == 0)
+        read_positions(body, load, true, arena, ret);
+}
+
 bool jitdump_read_details(struct file_window *window, const struct jitdump_header *header,
                           const struct code_event *load, enum code_parts parts, struct arena *arena,
                           struct code_details *ret)
 {
     *ret = (struct code_details){.size = load->size, .architecture = header->architecture};
     bool swap = header->swap;
+    uint64_t debug_offset = 0;
+    uint32_t debug_size = 0;
     for (uint64_t offset = load->key;;) {
         const uint8_t *bytes = file_window_at(window, offset, JITDUMP_RECORD_HEADER_BYTES);
         uint32_t size = bytes ? load_u32(bytes + 4, swap) : 0;
@@ -118,14 +156,20 @@ bool jitdump_read_details(struct file_window *window, const struct jitdump_heade
             return false;
         uint32_t id = load_u32(bytes, swap);
         if (id == JITDUMP_LOAD && size > LOAD_NAME_AT) {
-            if (concerns(window, offset + LOAD_ADDRESS_AT, swap, load->address))
-                return read_load(window, offset, size, parts, arena, ret);
+            if (concerns(window, offset + LOAD_ADDRESS_AT, swap, load->address)) {
+                bool is_read = read_load(window, offset, size, parts, arena, ret);
+                if (is_read && debug_size)
+                    read_debug_record(record_body(window, debug_offset, debug_size, swap), load,
+                                      arena, ret);
+                return is_read;
+            }
             ret->unwind = (struct code_unwind_data){0};
         } else if (id == JITDUMP_UNWINDING && (parts & CODE_UNWIND)) {
             ret->unwind = read_unwind_data(record_body(window, offset, size, swap), arena);
         } else if (id == JITDUMP_DEBUG && (parts & CODE_POSITIONS) &&
                    concerns(window, offset + JITDUMP_RECORD_HEADER_BYTES, swap, load->address)) {
-            read_positions(record_body(window, offset, size, swap), load, arena, ret);
+            debug_offset = offset;
+            debug_size = size;
         }
         offset += size;
     }
