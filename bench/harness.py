@@ -15,6 +15,7 @@ JITSIGHT = BUILD / "jitsight"
 WORKLOADS = ROOT / "tests" / "workloads"
 
 Command = Sequence[Union[str, Path]]
+PERF_RECORD: Command = ["perf", "record", "-q", "-N", "-o", "perf.data"]
 
 
 def run(command: Command, folder: Path) -> str:
@@ -85,8 +86,8 @@ class Bench:
     def churn(self) -> Path:
         """A folder with perf.data and the dump of a Node that compiles many functions."""
         return self.input("churn", lambda folder: run(
-            ["perf", "record", "-q", "-N", "-k", "1", "-g", "-F", "4000", "--", "node",
-             "--perf-prof", "--always-sparkplug", WORKLOADS / "churn.js",
+            [*PERF_RECORD, "-k", "1", "-g", "-F", "4000", "--", "node", "--perf-prof",
+             "--always-sparkplug", WORKLOADS / "churn.js",
              str(round(50000 * self.scale))], folder))
 
     def deep(self, name: str, frame_pointers: bool, flags: Command, seconds: float) -> Path:
@@ -94,8 +95,7 @@ class Bench:
             option = "-fno-omit-frame-pointer" if frame_pointers else "-fomit-frame-pointer"
             run(["gcc", "-O2", "-g", option, "-pthread", WORKLOADS / "deep.c", "-o", "deep"],
                 folder)
-            run(["perf", "record", "-q", "-N", *flags, "--", "./deep", str(seconds * self.scale)],
-                folder)
+            run([*PERF_RECORD, *flags, "--", "./deep", str(seconds * self.scale)], folder)
         return self.input(name, make)
 
     def stacks(self) -> Path:
