@@ -148,6 +148,13 @@ static bool describe(struct code_source *source, const struct code_event *load,
     return true;
 }
 
+static void close_file(struct code_source *source)
+{
+    struct side_file *side = (struct side_file *)source;
+    side->dump->ops->close_file(side->dump);
+    file_window_close(&side->window);
+}
+
 static void destroy(struct code_source *source)
 {
     struct side_file *side = (struct side_file *)source;
@@ -161,7 +168,7 @@ static void destroy(struct code_source *source)
 struct code_source *side_file_wrap(struct code_source *dump, int fd, const char *path,
                                    const struct clocks *clocks, struct warnings *warnings)
 {
-    static const struct code_source_ops ops = {read_more, describe, destroy};
+    static const struct code_source_ops ops = {read_more, describe, destroy, close_file};
     struct side_file *side = xmalloc(sizeof *side);
     *side = (struct side_file){.source = *dump,
                                .dump = dump,

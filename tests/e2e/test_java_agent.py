@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, PROGRAMS, count, jitsight, need, perf_record, report, run
+from support import BUILD, PROGRAMS, count, jitsight, need, perf_record, record, report, run
 
 AGENT = BUILD / "lib" / "jitsight" / "libjitsight-agent.so"
 MIDDLE = "int Inlining.middle(int, java.lang.String[][])"
@@ -44,13 +44,20 @@ def loads(dump):
     return found
 
 
-def test_inlined_methods_are_frames(recording):
-    result = report(recording)
+def assert_inlined_methods_are_frames(result):
     inner, = (row for row in result["rows"] if row["function"] == "inner")
     assert inner["source"] == "int Inlining.inner(int)"
     assert inner["self"] > 0.8 * count(result, "run", "total") > 0
     assert count(result, "middle", "total") > 0.8 * inner["self"]
     assert count(result, "outer", "total") > 0.8 * inner["self"] > count(result, "outer")
+
+
+def test_inlined_methods_are_frames_under_perf(recording):
+    assert_inlined_methods_are_frames(report(recording))
+
+
+def test_inlined_methods_are_frames_in_our_recording(java, tmp_path):
+    assert_inlined_methods_are_frames(report(record(tmp_path, *java, "Inlining", 0.7)))
 
 
 def test_lines_and_tiers(recording):
@@ -100,8 +107,8 @@ def test_a_second_copy_or_a_wrong_option_is_harmless(java, tmp_path):
     assert len(list(tmp_path.glob("*/jit-*.dump"))) == 1
 
 
-@pytest.mark.unsanitized
 def test_each_attach_reports_the_existing_code(java, tmp_path):
+    need("perf")
     command = [word for word in java if word != "-XX:-UsePerfData"] + ["Inlining", "0"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as jvm:
         try:
@@ -109,9 +116,12 @@ def test_each_attach_reports_the_existing_code(java, tmp_path):
             for folder in (tmp_path / "first", tmp_path / "second"):
                 folder.mkdir()
                 run(need("jcmd"), jvm.pid, "JVMTI.agent_load", AGENT, f'"dir={folder}"')
+            attached = perf_record(tmp_path, "sleep", 0.5, flags=("-k", "1", "-p", jvm.pid))
         finally:
             jvm.communicate("stop\n", timeout=60)
     assert jvm.returncode == 0
+    hottest = report(attached)["rows"][0]
+    assert (hottest["function"], hottest["tier"]) == ("inner", "optimized")
     dumps = list(tmp_path.glob("*/*/jit-*.dump"))
     assert len(dumps) == 2
     for dump in dumps:

@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from support import (AS_NOBODY, BUILD, PROGRAMS, compile_c, need, need_root, perf_record,
+from support import (AS_NOBODY, BUILD, PROGRAMS, compile_c, need, need_root, perf_record, record,
                      report, run, share)
 
 TOY = BUILD / "toy_jit"
@@ -33,6 +33,19 @@ def test_the_header_says_which_clock_is_used(tmp_path, value, flags):
     dump, = tmp_path.glob("*/jit-*.dump")
     assert struct.unpack_from("=Q", dump.read_bytes(), 32) == (flags,)
     assert dump.parent.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("stamps", ["0", pytest.param("1", marks=on_x86)], ids=["clock", "tsc"])
+def test_either_clock_gives_the_same_report(tmp_path, stamps):
+    recording = record(tmp_path, TOY, *STEPS, env=with_variables(JITDUMP_USE_ARCH_TIMESTAMP=stamps))
+    result = report(recording, "--by", "function,tier")
+    assert 0.18 < share(result, "first") < 0.32 and 0.4 < share(result, "second") < 0.6
+    assert {(row["function"], row["tier"]) for row in result["rows"]} >= {
+        ("first", "baseline"), ("second", "optimized")}
+    assert 0.18 < result["quality"]["unnamed"] / result["samples"] < 0.32, "after the unload"
+    inside = report(recording, "--marker", "moved")
+    assert share(inside, "second") > 0.9 and 0.18 < inside["samples"] / result["samples"] < 0.32
+    assert [path.name for path in tmp_path.iterdir()] == [recording.name]
 
 
 def test_an_inlined_call_is_a_frame(tmp_path):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import BUILD, jitsight, need, perf_record, report, share
+from support import BUILD, jitsight, need, perf_record, record, report, share
 
 TOY = BUILD / "toy_jit"
 STEPS = ("load 0 parse load 1 paint spin 1 50 instant tick instant tick "
@@ -38,6 +38,18 @@ def assert_marked_steps(recording):
 def test_markers_of_a_perf_recording(perf_recording):
     assert_marked_steps(perf_recording)
     assert re.search(r"Parse +toy +2 .*% parse", jitsight("markers", perf_recording).stdout)
+
+
+def test_our_recording_keeps_its_markers(tmp_path):
+    recording = record(tmp_path, TOY, *STEPS)
+    for path in tmp_path.glob("marker-*"):
+        path.unlink()
+    assert_marked_steps(recording)
+
+
+def test_markers_survive_a_killed_program(tmp_path):
+    recording = record(tmp_path, TOY, *"load 0 f span Last 0 20 kill".split(), status=137)
+    assert markers(recording)["Last"]["spans"] == 1
 
 
 def with_text_markers(recording, folder, text):

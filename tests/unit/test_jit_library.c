@@ -2,6 +2,7 @@
 #include "testing.h"
 
 #include "base/file.h"
+#include "format/companion.h"
 #include "format/jitdump.h"
 #include "format/marker_file.h"
 #include "format/side_file.h"
@@ -198,6 +199,23 @@ static void code_round_trips(void **state)
     assert_int_equal(details_of(f, code, 3).tier, TIER_JIT);
     assert_int_equal(details_of(f, code, 4).tier, TIER_REGEXP);
     assert_warned(f, 0, "");
+}
+
+static void a_dump_waits_for_a_side_file_that_comes_second(void **state)
+{
+    struct fixture *f = *state;
+    run_writer(f, write_code);
+    struct companion_set set = {.log = &f->log, .warnings = &f->warnings};
+    struct companion_owner owner = {.pid = f->writer};
+    companion_add(&set, COMPANION_DUMP, open_written(f, "jit", f->writer, "dump"),
+                  "/jitsight-a/jit-1.dump", owner);
+    companions_read(&set, NS_PER_SECOND);
+    companion_add(&set, COMPANION_SIDE, open_written(f, "jit", f->writer, "side"),
+                  "/jitsight-a/jit-1.side", owner);
+    companions_read(&set, NS_PER_SECOND + 1);
+    companion_set_free(&set);
+    assert_int_equal(f->log.code.items[0]->events.count, 6);
+    assert_int_equal(details_of(f, f->log.code.items[0], 0).tier, TIER_OPTIMIZED);
 }
 
 static void write_markers_and_die(void)
@@ -546,6 +564,7 @@ int main(void)
     unsetenv("JITDUMP_USE_ARCH_TIMESTAMP");
     const struct CMUnitTest tests[] = {
         WITH_FOLDER(code_round_trips),
+        WITH_FOLDER(a_dump_waits_for_a_side_file_that_comes_second),
         WITH_FOLDER(markers_round_trip_and_survive_a_kill),
         WITH_FOLDER(threads_and_forks_lose_nothing_while_being_read),
         WITH_FOLDER(signal_handlers_may_report),
