@@ -1,0 +1,130 @@
+#include "output/bolt.h"
+
+#include "analysis/heatmap_loads.h"
+#include "analysis/heatmap_targets.h"
+#include "base/sort.h"
+#include "output/bolt_names.h"
+
+#include <inttypes.h>
+
+// Any address outside the binary's functions.
+#define ELSEWHERE UINT64_MAX
+
+// A branch, or a sampled address with `to` 0.
+struct tally {
+    uint64_t from, to;
+    uint64_t count, mispredicted;
+};
+
+struct bolt_writer {
+    const struct profile *profile;
+    struct module *module;
+    struct bolt_names names;
+    VEC(struct tally) tallies;
+    struct hash_index index;
+};
+
+static uint64_t address_of(const struct bolt_writer *writer, const struct location *location)
+{
+    uint64_t offset;
+    return location->module == writer->module &&
+                   bolt_name_at(&writer->names, location->svma, &offset)
+               ? location->svma
+               : ELSEWHERE;
+}
+
+static struct tally *tally_of(struct bolt_writer *writer, uint64_t from, uint64_t to)
+{
+    uint64_t hash = hash_pair(from, to);
+    struct probe probe = index_probe(&writer->index, hash);
+    for (uint32_t id; index_next(&writer->index, &probe, &id);)
+        if (writer->tallies.items[id].from == from && writer->tallies.items[id].to == to)
+            return &writer->tallies.items[id];
+    index_add(&writer->index, hash, (uint32_t)writer->tallies.count);
+    vec_push(&writer->tallies, (struct tally){from, to});
+    return &vec_last(&writer->tallies);
+}
+
+static void count_samples(struct bolt_writer *writer)
+{
+    vec_each (sample, &writer->profile->tables.samples) {
+        uint64_t address = address_of(writer, sample_leaf(writer->profile, sample));
+        if (address != ELSEWHERE)
+            tally_of(writer, address, 0)->count += sample->count;
+    }
+}
+
+// A backslash escapes a space or itself. Nothing can escape a line's end.
+static void write_word(FILE *out, const char *word)
+{
+    for (; *word; word++) {
+        if (*word == ' ' || *word == '\\')
+            fputc('\\', out);
+        fputc((uint8_t)*word < ' ' ? '?' : *word, out);
+    }
+}
+
+// place = is_symbol name hex_offset
+static void write_place(FILE *out, const struct bolt_writer *writer, uint64_t address)
+{
+    uint64_t offset;
+    const char *name = bolt_name_at(&writer->names, address, &offset);
+    fputs(name ? "1 " : "0 ", out);
+    write_word(out, name ? name : UNKNOWN_NAME);
+    fprintf(out, " %" PRIx64 " ", name ? offset : 0);
+}
+
+static void write_samples(FILE *out, const struct bolt_writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    fputs("no_lbr", out);
+    if (profile->shown_type != NO_ID) {
+        fputc(' ', out);
+        write_word(out, profile->log->types.items[profile->shown_type].name);
+        fputc(':', out);
+    }
+    fputc('\n', out);
+    vec_each (tally, &writer->tallies) {
+        write_place(out, writer, tally->from);
+        fprintf(out, "%" PRIu64 "\n", tally->count);
+    }
+}
+
+static bool write_profile(FILE *out, struct bolt_writer *writer, const char *path,
+                          struct error *err)
+{
+    const char *input = writer->profile->replay.source->name;
+    if (!bolt_names_init(&writer->names, writer->module))
+        return fail(err, ERR_ABSENT,
+                    "%s: BOLT needs the very binary that ran, with its symbols, but %s is missing, "
+                    "changed or stripped; --symfs finds one that has moved",
+                    input, path);
+    count_samples(writer);
+    if (!writer->tallies.count)
+        return fail(err, ERR_ABSENT, "%s: has no samples in the functions of %s", input, path);
+    vec_sort_by(&writer->tallies, to);
+    vec_sort_by(&writer->tallies, from);
+    write_samples(out, writer);
+    return true;
+}
+
+bool write_bolt(FILE *out, const struct profile *profile, const char *library, struct error *err)
+{
+    struct heat_target target;
+    if (!heat_target_find(profile, library, &target, err))
+        return false;
+    if (!target.module)
+        return fail(err, ERR_UNSUPPORTED, "%s: %s is no binary whose addresses are known; %s",
+                    profile->replay.source->name, target.library,
+                    target.process ? "choose one with --library"
+                                   : "print the text with --show-mmap-events");
+    binary_load_vec loads = {0};
+    struct bolt_writer writer = {.profile = profile, .module = target.module};
+    bool ok = binary_loads(profile, target.module, &loads, err) &&
+              write_profile(out, &writer, target.library, err);
+    vec_free(&loads);
+    bolt_names_free(&writer.names);
+    vec_free(&writer.tallies);
+    index_free(&writer.index);
+    return ok;
+}
