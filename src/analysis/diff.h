@@ -1,0 +1,57 @@
+// What changed between two profiles. Results borrow both profiles.
+#pragma once
+
+#include "analysis/rows.h"
+
+enum side { SIDE_BASE, SIDE_NEXT, SIDE_COUNT };
+
+// Which function of one profile is which of the other, one to one, by name and source.
+// docs/diff.md has the rules.
+struct function_matches {
+    uint32_t *other[SIDE_COUNT]; // by function id: the id on the other side, or NO_ID
+};
+
+void function_matches_init(struct function_matches *matches, const struct profile *base,
+                           const struct profile *next);
+void function_matches_free(struct function_matches *matches);
+
+// Where nothing changed, the chance that sampling alone gets any function flagged.
+#define DIFF_NOISE_LEVEL 0.001
+
+struct diff_options {
+    bool uses_total;  // compare what ran in a function and below it, not only in it
+    bool is_absolute; // compare amounts, in parts of the base's whole, and not shares
+};
+
+struct diff_side {
+    uint32_t function; // or NO_ID
+    struct amount self, total;
+    double share;   // of the compared amount, in its own profile
+    enum tier tier; // its main one; TIER_COUNT without samples
+};
+
+struct diff_row {
+    struct diff_side sides[SIDE_COUNT];
+    double change;  // 0.01 is one percentage point more
+    double p_value; // corrected for the number of functions
+    bool is_beyond_noise, has_changed_tier;
+};
+
+struct diff {
+    const struct profile *profiles[SIDE_COUNT];
+    struct diff_options options;
+    VEC(struct diff_row) rows; // those that are flagged first, then by size of change
+    size_t compared_count;     // of rows with any of the compared amount
+};
+
+void diff_init(struct diff *diff, const struct profile *base, const struct profile *next,
+               struct diff_options options);
+void diff_free(struct diff *diff);
+
+// As the later profile knows it, if it does.
+const struct function *diff_row_function(const struct diff *diff, const struct diff_row *row);
+
+static inline bool diff_row_exceeds(const struct diff_row *row, double limit)
+{
+    return row->is_beyond_noise && row->change > limit;
+}

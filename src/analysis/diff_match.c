@@ -1,0 +1,379 @@
+// Matches functions in three steps: those that are alone with their name in their file; namesakes,
+// by how far their neighbours moved; and those whose source is known only loosely.
+#include "analysis/diff.h"
+#include "analysis/diff_paths.h"
+#include "base/sort.h"
+#include "base/text.h"
+
+#include <ctype.h>
+
+// How much further than its neighbour a namesake may have moved.
+enum { MAX_DRIFT_LINES = 40 };
+// Classes of files and libraries. Each pair of paths has a further one.
+enum { NO_PATH, UNPAIRED_LIBRARY, FIRST_PATH_CLASS };
+
+struct candidate {
+    const struct function *function;
+    uint32_t id, side;
+    uint32_t name, library, file; // equal numbers are equal, across both sides
+    uint64_t rank;                // in its binary, for namesakes without a source
+    struct candidate *partner;
+    struct candidate *rivals; // those of the next profile with its name and file, by line
+    size_t rival_count;
+};
+
+struct matcher {
+    VEC(struct candidate) candidates;
+    struct string_pool names;
+};
+
+typedef VEC(struct candidate *) candidate_list;
+
+static const char *path_of(const struct function *function, bool is_library)
+{
+    return is_library ? function->library : function->file;
+}
+
+static uint32_t path_id(struct string_pool *paths, const char *path)
+{
+    return pool_id(paths, path, strlen(path));
+}
+
+// Libraries without a counterpart share a class, since a build is often kept under another name.
+static void classify_paths(struct matcher *matcher, bool is_library)
+{
+    struct string_pool paths[SIDE_COUNT] = {0};
+    vec_each (candidate, &matcher->candidates)
+        if (path_of(candidate->function, is_library))
+            path_id(&paths[candidate->side], path_of(candidate->function, is_library));
+    AUTO_FREE uint32_t *counterparts = pair_paths(&paths[SIDE_BASE], &paths[SIDE_NEXT]);
+    uint32_t next_count = (uint32_t)paths[SIDE_NEXT].strings.count;
+    AUTO_FREE bool *is_paired = xcalloc(next_count, sizeof *is_paired);
+    vec_each (candidate, &matcher->candidates) { // the base's come first
+        const char *path = path_of(candidate->function, is_library);
+        if (!path)
+            continue;
+        uint32_t id = path_id(&paths[candidate->side], path);
+        if (candidate->side == SIDE_BASE && counterparts[id] == NO_ID)
+            id += next_count;
+        else if (candidate->side == SIDE_BASE)
+            is_paired[id = counterparts[id]] = true;
+        if (!is_library)
+            candidate->file = FIRST_PATH_CLASS + id;
+        else if (*path == '[' || (id < next_count && is_paired[id]))
+            candidate->library = FIRST_PATH_CLASS + id;
+        else
+            candidate->library = UNPAIRED_LIBRARY;
+    }
+    pool_free(&paths[SIDE_BASE]);
+    pool_free(&paths[SIDE_NEXT]);
+}
+
+// Leaves out the numbers that change with each build or run.
+static void append_loosely(struct buffer *key, const char *text)
+{
+    static const char *const numbered[] = {"wasm-function[", "$$Lambda", "LambdaForm$"};
+    const char *from = NULL;
+    for (size_t i = 0; !from && i < COUNT_OF(numbered); i++)
+        from = strstr(text, numbered[i]);
+    const char *until = from ? from + strcspn(from, ".:(") : NULL;
+    for (const char *c = text; *c; c++)
+        if (!from || c < from || c >= until || !isxdigit((unsigned char)*c))
+            buffer_u8(key, (uint8_t)*c);
+}
+
+static uint32_t name_class(struct matcher *matcher, const struct function *function, bool is_loose,
+                           struct buffer *key)
+{
+    const char *signature = function->signature ? function->signature : "";
+    // Only a signature tells apart the wasm functions that are named by their number.
+    bool keeps_name = !is_loose || starts_with(function->name, "wasm-function[");
+    key->count = 0;
+    (keeps_name ? buffer_append : append_loosely)(key, function->name);
+    buffer_append(key, function->is_ambiguous ? "\n?" : "\n");
+    (is_loose ? append_loosely : buffer_append)(key, signature);
+    return pool_id(&matcher->names, buffer_text(key), key->count);
+}
+
+static void add_candidates(struct matcher *matcher, const struct profile *profile, enum side side)
+{
+    CLEANUP(buffer_free) struct buffer key = {0};
+    size_t first = matcher->candidates.count;
+    for (uint32_t id = 0; id < profile->functions.count; id++) {
+        const struct function *function = &profile->functions.items[id];
+        vec_push(
+            &matcher->candidates,
+            (struct candidate){function, id, side, name_class(matcher, function, false, &key)});
+    }
+    vec_each (location, &profile->tables.locations) {
+        if (!location->frame_count || !location->module)
+            continue;
+        uint32_t outermost = location->first_frame + location->frame_count - 1;
+        matcher->candidates.items[first + profile->frames.items[outermost].function].rank =
+            location->svma;
+    }
+}
+
+static int compare_groups(const struct candidate *a, const struct candidate *b)
+{
+    int order = COMPARE(key_of_pair(a->name, a->library), key_of_pair(b->name, b->library));
+    return order ? order : COMPARE(a->file, b->file);
+}
+
+static int compare_places(const struct candidate *a, const struct candidate *b)
+{
+    int order = COMPARE(key_of_pair(a->function->line, a->function->column),
+                        key_of_pair(b->function->line, b->function->column));
+    order = order ? order
+                  : compare_text(path_basename(a->function->library),
+                                 path_basename(b->function->library));
+    return order ? order : COMPARE(a->rank, b->rank);
+}
+
+static int by_group(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    int order = compare_groups(a, b);
+    order = order ? order : COMPARE(a->side, b->side);
+    return order ? order : compare_places(a, b);
+}
+
+static int by_file_and_place(const void *left, const void *right)
+{
+    const struct candidate *a = *(struct candidate *const *)left;
+    const struct candidate *b = *(struct candidate *const *)right;
+    return a->file != b->file ? COMPARE(a->file, b->file) : compare_places(a, b);
+}
+
+static void pair(struct candidate *a, struct candidate *b)
+{
+    a->partner = b;
+    b->partner = a;
+}
+
+static void part(struct candidate *candidate)
+{
+    candidate->partner->partner = NULL;
+    candidate->partner = NULL;
+}
+
+static bool is_anonymous(const struct function *function)
+{
+    return !*function->name || strstr(function->name, "anonymous>") ||
+           text_equal(function->name, "(anonymous)");
+}
+
+// Pairs those that have no namesake in their file, and gives the others their rivals. Namesakes
+// without lines can go only by their order, and only if there are as many on each side.
+static void pair_groups(struct matcher *matcher)
+{
+    vec_sort(&matcher->candidates, by_group);
+    struct candidate *all = matcher->candidates.items;
+    for (size_t first = 0, end = 0; first < matcher->candidates.count; first = end) {
+        size_t count = 0;
+        while (end < matcher->candidates.count && !compare_groups(&all[first], &all[end]))
+            count += all[end++].side == SIDE_BASE;
+        struct candidate *bases = &all[first], *rivals = bases + count;
+        size_t rival_count = end - first - count;
+        bool is_plain = count == rival_count && (!bases[count - 1].function->line ||
+                                                 (count == 1 && !is_anonymous(bases->function)));
+        for (size_t i = 0; i < count; i++) {
+            bases[i].rivals = rivals;
+            bases[i].rival_count = rival_count;
+            if (is_plain)
+                pair(&bases[i], &rivals[i]);
+        }
+    }
+}
+
+static int64_t shift_between(const struct candidate *base, const struct candidate *next)
+{
+    return (int64_t)next->function->line - base->function->line;
+}
+
+static int64_t shift_of(const struct candidate *base)
+{
+    return shift_between(base, base->partner);
+}
+
+// If the functions around it stayed together, one that left them is a namesake that was sampled in
+// its stead.
+static void part_strays(struct candidate **file, size_t count)
+{
+    struct candidate *before = NULL, *middle = NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct candidate *after = file[i];
+        if (!after->partner)
+            continue;
+        if (before && shift_of(before) == shift_of(after) &&
+            (middle->partner->function->line < before->partner->function->line ||
+             middle->partner->function->line > after->partner->function->line))
+            part(middle);
+        else
+            before = middle;
+        middle = after;
+    }
+}
+
+// Unpaired functions of one file, and how far they may have moved given the pairs around them.
+struct stretch {
+    struct candidate **items;
+    size_t count;
+    int64_t likely_shift, min_shift, max_shift;
+    int64_t min_line, max_line; // in the next profile
+};
+
+static struct stretch stretch_between(struct candidate **items, size_t count,
+                                      const struct candidate *before, const struct candidate *after)
+{
+    int64_t first = before ? shift_of(before) : after ? shift_of(after) : 0;
+    int64_t last = after ? shift_of(after) : first;
+    int64_t drift = before && after ? 0 : MAX_DRIFT_LINES;
+    struct stretch stretch = {items,
+                              count,
+                              first,
+                              MIN(first, last) - drift,
+                              MAX(first, last) + drift,
+                              before ? before->partner->function->line : 0,
+                              after ? after->partner->function->line : UINT32_MAX};
+    if (stretch.min_line > stretch.max_line) { // the neighbours changed places
+        stretch.min_line = 0;
+        stretch.max_line = UINT32_MAX;
+    }
+    return stretch;
+}
+
+// The first rival that can be `base` moved by `min_shift` or more; NULL if there is none.
+static struct candidate *find_rival(const struct stretch *stretch, const struct candidate *base,
+                                    int64_t min_shift)
+{
+    size_t low = 0, high = base->rival_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (shift_between(base, &base->rivals[middle]) < min_shift)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < base->rival_count; low++) {
+        struct candidate *rival = &base->rivals[low];
+        const struct function *a = base->function, *b = rival->function;
+        int64_t shift = shift_between(base, rival);
+        if (shift > stretch->max_shift || b->line > stretch->max_line)
+            break;
+        bool was_edited = shift == stretch->likely_shift && !a->shares_line && !b->shares_line;
+        if (!rival->partner && b->line >= stretch->min_line &&
+            (a->column == b->column || was_edited))
+            return rival;
+    }
+    return NULL;
+}
+
+// Pairs the functions that moved by the distance that explains most of them. False if none does.
+static bool pair_stretch(const struct stretch *stretch)
+{
+    CLEANUP(id_map_free) struct id_map votes = {0};
+    int64_t best = 0;
+    uint32_t most = 0;
+    for (size_t i = 0; i < stretch->count; i++) {
+        const struct candidate *base = stretch->items[i], *rival;
+        for (int64_t shift = stretch->min_shift; (rival = find_rival(stretch, base, shift));
+             shift++) {
+            shift = shift_between(base, rival);
+            uint32_t *count = id_map_slot(&votes, (uint64_t)shift);
+            *count = *count == NO_ID ? 1 : *count + 1;
+            if (*count > most || (*count == most && llabs(shift - stretch->likely_shift) <
+                                                        llabs(best - stretch->likely_shift))) {
+                most = *count;
+                best = shift;
+            }
+        }
+    }
+    for (size_t i = 0; most && i < stretch->count; i++) {
+        struct candidate *rival = find_rival(stretch, stretch->items[i], best);
+        if (rival && shift_between(stretch->items[i], rival) == best)
+            pair(stretch->items[i], rival);
+    }
+    return most > 0;
+}
+
+static void pair_in_file(struct candidate **file, size_t count)
+{
+    part_strays(file, count);
+    for (size_t first = 0; first < count;) {
+        size_t end = first;
+        while (end < count && !file[end]->partner)
+            end++;
+        struct stretch stretch =
+            stretch_between(file + first, end - first, first ? file[first - 1] : NULL,
+                            end < count ? file[end] : NULL);
+        // New pairs split the stretch, so it is looked at again.
+        if (!pair_stretch(&stretch))
+            first = end + 1;
+    }
+}
+
+static void pair_namesakes(struct matcher *matcher)
+{
+    candidate_list list = {0};
+    vec_each (candidate, &matcher->candidates)
+        if (candidate->side == SIDE_BASE && candidate->function->line)
+            vec_push(&list, candidate);
+    vec_sort(&list, by_file_and_place);
+    for (size_t first = 0, end = 0; first < list.count; first = end) {
+        while (end < list.count && list.items[end]->file == list.items[first]->file)
+            end++;
+        pair_in_file(list.items + first, end - first);
+    }
+    vec_free(&list);
+}
+
+// What is left may have lost its debug information, or have a number in its name.
+static void pair_loosely(struct matcher *matcher)
+{
+    CLEANUP(buffer_free) struct buffer key = {0};
+    VEC(struct sort_entry) left = {0};
+    struct candidate *all = matcher->candidates.items;
+    for (uint32_t i = 0; i < matcher->candidates.count; i++) {
+        if (all[i].partner)
+            continue;
+        uint32_t name = name_class(matcher, all[i].function, true, &key);
+        vec_push(&left, (struct sort_entry){key_of_pair(name, all[i].library), i});
+    }
+    sort_by_key(left.items, left.count);
+    for (size_t first = 0, end = 0; first < left.count; first = end) {
+        while (end < left.count && left.items[end].key == left.items[first].key)
+            end++;
+        struct candidate *a = &all[left.items[first].id], *b = &all[left.items[end - 1].id];
+        if (end - first == 2 && a->side != b->side && (a->file == NO_PATH || b->file == NO_PATH) &&
+            !is_anonymous(a->function))
+            pair(a, b);
+    }
+    vec_free(&left);
+}
+
+void function_matches_init(struct function_matches *matches, const struct profile *base,
+                           const struct profile *next)
+{
+    struct matcher matcher = {0};
+    add_candidates(&matcher, base, SIDE_BASE);
+    add_candidates(&matcher, next, SIDE_NEXT);
+    classify_paths(&matcher, true);
+    classify_paths(&matcher, false);
+    pair_groups(&matcher);
+    pair_namesakes(&matcher);
+    pair_loosely(&matcher);
+    matches->other[SIDE_BASE] = xcalloc(base->functions.count, sizeof(uint32_t));
+    matches->other[SIDE_NEXT] = xcalloc(next->functions.count, sizeof(uint32_t));
+    vec_each (candidate, &matcher.candidates)
+        matches->other[candidate->side][candidate->id] =
+            candidate->partner ? candidate->partner->id : NO_ID;
+    vec_free(&matcher.candidates);
+    pool_free(&matcher.names);
+}
+
+void function_matches_free(struct function_matches *matches)
+{
+    free(matches->other[SIDE_BASE]);
+    free(matches->other[SIDE_NEXT]);
+}

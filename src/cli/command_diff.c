@@ -1,0 +1,153 @@
+#include "base/text.h"
+#include "cli/console.h"
+#include "cli/input.h"
+#include "output/diff.h"
+#include "output/quality.h"
+
+#include <math.h>
+
+enum { DEFAULT_TEXT_ROWS = 20 };
+
+#define MIN_TOLD_SHARE 0.005
+
+static void write_json(FILE *out, const struct diff *diff, size_t limit)
+{
+    struct json json = {.out = out};
+    json_begin_object(&json, NULL);
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        CLEANUP(quality_free) struct quality quality;
+        quality_init(&quality, diff->profiles[side]);
+        json_begin_object(&json, side == SIDE_BASE ? "a" : "b");
+        json_profile_heading(&json, diff->profiles[side]);
+        json_unsigned(&json, "weight", diff->profiles[side]->total_weight);
+        json_quality(&json, &quality);
+        json_end_object(&json);
+    }
+    json_diff(&json, diff, limit);
+    json_end_object(&json);
+}
+
+static const char *event_name(const struct profile *profile)
+{
+    return profile->shown_type == NO_ID ? "all"
+                                        : profile->log->types.items[profile->shown_type].name;
+}
+
+// Whatever modifiers, such as ":u", follow their names.
+static bool have_one_event(const struct profile *a, const struct profile *b)
+{
+    size_t length = strcspn(event_name(a), ":");
+    return length == strcspn(event_name(b), ":") && !strncmp(event_name(a), event_name(b), length);
+}
+
+static void write_text(const struct terminal *terminal, const struct diff *diff, size_t limit)
+{
+    static const char *const labels[SIDE_COUNT] = {"A: ", "B: "};
+    const struct profile *base = diff->profiles[SIDE_BASE], *next = diff->profiles[SIDE_NEXT];
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        terminal_print(terminal, STYLE_BOLD, "%s", labels[side]);
+        print_profile_heading(terminal, diff->profiles[side]);
+    }
+    if (have_one_event(base, next)) {
+        terminal_print(terminal, STYLE_PLAIN, "In all, B has %.1f%% of A's %s.",
+                       percent_of(next->total_weight, base->total_weight), event_name(base));
+        terminal_end_line(terminal);
+    }
+    terminal_end_line(terminal);
+    print_diff(terminal, diff, limit);
+    terminal_end_line(terminal);
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        CLEANUP(quality_free) struct quality quality;
+        quality_init(&quality, diff->profiles[side]);
+        terminal_print(terminal, STYLE_BOLD, "%s", labels[side]);
+        print_quality(terminal, &quality, MIN_TOLD_SHARE);
+    }
+}
+
+static struct profile *load_side(struct call *call, enum side side)
+{
+    const char *path = call->operands.items[side];
+    struct profile *profile = load_profile(call, path, (struct profile_options){0});
+    if (!profile || profile->sample_count)
+        return profile;
+    profile_destroy(profile);
+    error_set(&call->err, ERR_ABSENT, "%s: no samples to compare", path);
+    return NULL;
+}
+
+static bool check_events(struct call *call, const struct profile *base, const struct profile *next)
+{
+    if (have_one_event(base, next))
+        return true;
+    if (option_given(call, "absolute"))
+        return fail(&call->err, ERR_UNSUPPORTED, "--absolute cannot compare %s with %s",
+                    event_name(base), event_name(next));
+    warn_of(&call->warnings, "the profiles are of different events, %s and %s", event_name(base),
+            event_name(next));
+    return true;
+}
+
+static bool check_gate(struct call *call, const struct diff *diff, double limit)
+{
+    vec_each (row, &diff->rows)
+        if (diff_row_exceeds(row, limit))
+            return fail(&call->err, ERR_MALFORMED,
+                        "%s grew by %.2f points, which is beyond noise and above --fail-above %g",
+                        diff_row_function(diff, row)->name, 100 * row->change, 100 * limit);
+    return true;
+}
+
+static bool run(struct call *call)
+{
+    bool is_json = option_given(call, "json");
+    uint64_t limit = is_json ? 0 : DEFAULT_TEXT_ROWS;
+    double gate = INFINITY;
+    if (!option_number(call, "limit", 0, UINT32_MAX, &limit) ||
+        !option_percent(call, "fail-above", &gate))
+        return false;
+    if (call->operands.count != SIDE_COUNT)
+        return fail(&call->err, ERR_USAGE, "name two profiles: the earlier, then the later");
+    if (text_equal(call->operands.items[0], "-") && text_equal(call->operands.items[1], "-"))
+        return fail(&call->err, ERR_USAGE, "only one profile can come from standard input");
+    AUTO_PROFILE struct profile *base = load_side(call, SIDE_BASE);
+    AUTO_PROFILE struct profile *next = base ? load_side(call, SIDE_NEXT) : NULL;
+    if (!next || !check_events(call, base, next))
+        return false;
+    CLEANUP(diff_free) struct diff diff;
+    diff_init(&diff, base, next,
+              (struct diff_options){.uses_total = option_given(call, "total"),
+                                    .is_absolute = option_given(call, "absolute")});
+    struct result_stream result;
+    result_open(&result, call);
+    if (is_json)
+        write_json(result.terminal.out, &diff, limit ? limit : SIZE_MAX);
+    else
+        write_text(&result.terminal, &diff, limit ? limit : SIZE_MAX);
+    return result_close(&result, call) && check_gate(call, &diff, gate);
+}
+
+const struct command command_diff = {
+    .name = "diff",
+    .rank = 64,
+    .summary = "compare two profiles, function by function",
+    .operands = "A B",
+    .description =
+        "Matches the functions of A and B by name and source, and shows how the share of each\n"
+        "changed, whether that is beyond sampling noise, and any change of tier.",
+    .examples = "jitsight diff before.data after.data\n"
+                "jitsight diff main.data branch.data --fail-above 2\n"
+                "jitsight diff before.data after.data --total --time 50%,100%",
+    .options =
+        (const struct option_spec[]){
+            {"fail-above", 0, "PERCENT",
+             "exit 1 if a function grew by more points than this, beyond noise"},
+            {"total", 0, NULL, "compare each function with all that it calls"},
+            {"absolute", 0, NULL, "compare time, not shares: for runs of a fixed amount of work"},
+            {"limit", 0, "N", "at most N rows; 0 is all (default: 20; in JSON all)"},
+            JSON_OPTION,
+            {0},
+        },
+    .shared_options = profile_options,
+    .max_operands = 2,
+    .run = run,
+};
