@@ -1,5 +1,6 @@
-// The C library calls `main`, and each thread's function, from code that may keep no frame pointer.
-// The kernel's chain ends there, though nothing is missing but the same one or two entry frames.
+// The C library calls `main`, and each thread's function, from code that may keep no frame pointer,
+// nor in musl have tables. A walk may end there, though nothing is missing but the same one or two
+// entry frames.
 #pragma once
 
 #include "base/map.h"

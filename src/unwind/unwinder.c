@@ -88,7 +88,7 @@ static enum walk_end walk_user_frames(struct unwinder *unwinder, const struct pr
     struct entry_query query = {unwinder->space, process, sample->time_ns};
     if (end == WALK_COMPLETE && input->frame_chain.count > 0)
         entry_frames_learn(&unwinder->entries, &query, chain);
-    if (end == WALK_STACK_EXHAUSTED && entry_frames_complete(&unwinder->entries, &query, chain))
+    if (end != WALK_COMPLETE && entry_frames_complete(&unwinder->entries, &query, chain))
         return WALK_COMPLETE;
     return end;
 }

@@ -9,8 +9,8 @@ FUNCTIONS = {"declared": 6, "arrow": 12, "singleParameter": 18, "generic": 24, "
              "method": 37}
 LOOP_LINES = {8, 14, 20, 26, 34, 39}
 
-TSC = ("tsc", "--target", "es2020", "--module", "commonjs", "--lib", "es2020,dom", "--skipLibCheck",
-       "--noCheck", "--outDir", "out")
+TSC = ("tsc", "--target", "es2020", "--module", "commonjs", "--lib", "es5", "--noCheck",
+       "--outDir", "out")
 ESBUILD = ("esbuild", "--bundle", "--minify", "--charset=utf8")
 BUILDS = {
     "tsc": ((*TSC, "--sourceMap"), "main.js"),

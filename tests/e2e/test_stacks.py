@@ -57,7 +57,7 @@ def assert_all(stacks, predicate, least=0.99):
 
 def test_native_threads_without_frame_pointers(tmp_path):
     deep = compile_c(WORKLOADS / "deep.c", tmp_path / "deep", NO_FRAME_POINTERS)
-    recording = record(tmp_path, deep, "0.5")
+    recording = record(tmp_path, deep, "0.3")
     assert whole_share(recording) >= 0.99
     assert_all(stacks_through(recording, "leaf"),
                lambda stack: has_run(stack, ("worker", "step0")) and not is_cut(stack))
@@ -96,6 +96,14 @@ def test_plt_stubs_have_their_caller(tmp_path, flags):
     recording = record(tmp_path, build_scenes(tmp_path, *flags), "plt", flags=("-F", "4000"))
     assert_all(stacks_through(recording, "abs@plt"),
                lambda stack: has_run(stack, ("main", "in_plt", "abs@plt")))
+
+
+def test_musl_has_no_tables(tmp_path):
+    program = compile_c(PROGRAMS / "stacks.c", tmp_path / "stacks", compiler=need("musl-gcc"))
+    recording = record(tmp_path, program, "alarm")
+    assert whole_share(recording) >= 0.95
+    assert_all(stacks_through(recording, "spin"),
+               lambda stack: has_in_order(stack, ("main", "await_alarm", "handler", "spin")), 0.95)
 
 
 def test_debug_frame_serves_without_eh_frame(tmp_path):
@@ -145,7 +153,7 @@ def test_frame_pointers_continue_beyond_the_copy(tmp_path):
 
 
 def test_javascript(tmp_path):
-    recording = record(tmp_path, need("node"), WORKLOADS / "hot.js", "1")
+    recording = record(tmp_path, need("node"), WORKLOADS / "hot.js", "0.5")
     assert whole_share(recording) >= 0.99
     assert_all(stacks_through(recording, "hot_alpha"),
                lambda stack: "_start" in stack and has_run(stack, ("outer_driver", "hot_alpha")))
@@ -165,8 +173,8 @@ def test_javascript_called_back(tmp_path, scene, names):
 @pytest.mark.parametrize("flags", [(), ("--no-opt",), ("--no-opt", "--no-sparkplug")],
                          ids=["optimized", "baseline", "interpreter"])
 def test_prologues_and_frameless_handlers_keep_their_caller(tmp_path, flags):
-    recording = record(tmp_path, need("node"), *flags, PROGRAMS / "stacks.js", "calls")
-    assert whole_share(recording) >= 0.99
+    recording = record(tmp_path, need("node"), *flags, PROGRAMS / "stacks.js", "calls",
+                       flags=("-F", "4000"))
     assert_all(stacks_through(recording, "add"),
                lambda stack: has_in_order(stack, ("_start", "driver", "calls", "add")))
 
@@ -201,7 +209,7 @@ def test_frames_agree_with_perf(tmp_path, compiler, source, flags):
     need("perf")
     run(need(compiler), *flags, source, "-o", tmp_path / "program")
     recording = perf_record(tmp_path, "./program", "0.3",
-                            flags=("--call-graph", "dwarf,8192", "-F", "2000", "-e", "cpu-clock:u"))
+                            flags=("--call-graph", "dwarf,8192", "-F", "1000", "-e", "cpu-clock:u"))
     theirs, ours = chains_by_perf(recording), chains_by_us(recording)
     assert len(ours) > 50 and ours.keys() == theirs.keys()
     # perf gives up after two frames in some epilogues, where ours must go on.

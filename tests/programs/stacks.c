@@ -1,4 +1,4 @@
-// Spends a third of a second of CPU time where stacks are hard to walk.
+// Spends a fifth of a second of CPU time where stacks are hard to walk.
 // Usage: stacks SCENE [DEPTH]. The scenes are at the end.
 #include <pthread.h>
 #include <signal.h>
@@ -19,7 +19,7 @@ static bool has_time(void)
 {
     struct timespec used;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return used.tv_sec == 0 && used.tv_nsec < 333000000;
+    return used.tv_sec == 0 && used.tv_nsec < 200000000;
 }
 
 OWN_FRAME static void spin(void)

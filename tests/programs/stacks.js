@@ -1,4 +1,4 @@
-// Spends half a second where stacks are hard to walk. Usage: node stacks.js SCENE [DEPTH]
+// Spends 400 ms of CPU time where stacks are hard to walk. Usage: node stacks.js SCENE [DEPTH]
 require('v8').setFlagsFromString('--no-turbo-inlining');
 
 function spin(x) {
@@ -35,7 +35,9 @@ const scenes = {
 };
 
 function driver(scene) {
-  for (const end = Date.now() + 500; Date.now() < end; ) scene();
+  for (const start = process.cpuUsage(); process.cpuUsage(start).user < 400000; ) {
+    for (const end = Date.now() + 20; Date.now() < end; ) scene();
+  }
 }
 
 driver(scenes[process.argv[2]]);

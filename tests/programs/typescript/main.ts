@@ -2,7 +2,7 @@ import { arrow, callsBack, declared, generic, Machine, Options, singleParameter 
 
 function driver(options: Options): number {
   let sum = 0;
-  for (const end = Date.now() + 600; Date.now() < end; ) {
+  for (let round = 0; round < 60; round++) {
     sum += declared(options) + arrow(options) + singleParameter(options) + generic(options);
     sum += new Machine(options).method(options);
     sum += callsBack(options, (rounds) => {
