@@ -330,8 +330,8 @@ uint32_t debug_info_frames(struct debug_info *info, uint64_t svma,
         at = unit->scopes.items[at].caller;
         // A call whose name is out of reach, as in a missing dwz file, counts in its caller.
         if (scope->symbol || at == NO_ID)
-            ret[count++] = (struct source_frame){scope->symbol, place.file, place.line,
-                                                 scope->declared_file, scope->declared_line};
+            ret[count++] = (struct source_frame){scope->symbol, place.file, scope->declared_file,
+                                                 place.line, scope->declared_line};
         place = *scope;
     }
     if (!count && place.file)

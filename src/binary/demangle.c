@@ -3,8 +3,12 @@
 #include "base/buffer.h"
 #include "base/text.h"
 
-#include <ctype.h>
+// Keeps out the rest of libiberty, which has an xmalloc of its own.
+#define LIBIBERTY_H
+#include <libiberty/ansidecl.h>
 #include <libiberty/demangle.h>
+
+#include <ctype.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <time.h>

@@ -73,8 +73,8 @@ struct symbol {
 struct source_frame {
     const char *symbol;        // of an inlined function: its linkage name, else its plain name
     const char *file;          // or NULL
-    uint32_t line;             // within this function; 0 if unknown
     const char *declared_file; // where the function starts; or NULL
+    uint32_t line;             // within this function; 0 if unknown
     uint32_t declared_line;
 };
 

@@ -71,7 +71,8 @@ struct module {
 };
 
 // Holds the lock until the scope ends.
-#define LOCK_SCOPE(mutex) CLEANUP(unlock_scope) pthread_mutex_t *held_lock = lock_scope(mutex)
+#define LOCK_SCOPE(mutex)                                                                          \
+    CLEANUP(unlock_scope) __attribute__((unused)) pthread_mutex_t *held_lock = lock_scope(mutex)
 
 static inline pthread_mutex_t *lock_scope(pthread_mutex_t *mutex)
 {

@@ -19,6 +19,17 @@ static void place_listing(struct symbol_listing *listing, const struct event_log
     }
 }
 
+// For Android's JIT code, simpleperf lists the addresses at which it ran.
+static void place_jit_listing(const struct symbol_listing *listing, struct event_log *log)
+{
+    if (!strstr(listing->path, "_jit_app_cache") && !strstr(listing->path, "_jit_zygote_cache"))
+        return;
+    vec_each (change, &log->changes)
+        if (change->change == SPACE_MAPPING && change->mapping.path == listing->path)
+            change->mapping.file_offset =
+                change->mapping.start - listing->first_address + listing->first_file_offset;
+}
+
 static void load_binaries(struct replay *replay, const struct replay_options *options)
 {
     struct source *source = replay->source;
@@ -27,6 +38,7 @@ static void load_binaries(struct replay *replay, const struct replay_options *op
     replay->modules = module_set_create(&search, source->warnings);
     vec_each (listing, &source->log.symbol_listings) {
         place_listing(listing, &source->log);
+        place_jit_listing(listing, &source->log);
         module_set_add_listing(replay->modules, listing);
     }
     vec_each (facts, &source->log.facts) {

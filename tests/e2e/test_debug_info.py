@@ -9,7 +9,7 @@ import time
 import pytest
 
 from probe import Probe, build_id, offsets, offsets_of, resolve, symbols
-from support import PROGRAMS, compile_c, need, run
+from support import PROGRAMS, compile_c, folded, need, record, run, stack_share
 
 SOURCES = PROGRAMS / "symbols"
 
@@ -245,3 +245,19 @@ def test_debuginfod_serves_reports_but_never_a_recording(tmp_path, reference, de
     with Probe(**debuginfod) as probe:
         probe.module(tmp_path / "absent", build_id(original))
         assert probe.resolve(*offsets(original, *addresses)) == expected
+
+
+@pytest.mark.parametrize("compiler,amount,outer,inlined", [
+    ("gcc", 300, "spin", "churn"),
+    ("g++", 300, "work::spin<unsigned int>", "sort<"),
+    ("rustc", 100_000_000, "inlines::spin", "::fold"),
+])
+def test_a_recording_keeps_inlined_calls_without_the_binary(tmp_path, compiler, amount, outer,
+                                                            inlined):
+    binary = build(tmp_path, compiler)
+    recording = record(tmp_path, binary, amount)
+    stacks = folded(recording)
+    assert stack_share(stacks, lambda stack: outer in stack and any(
+        inlined in name for name in stack[stack.index(outer):])) > 0.5
+    binary.unlink()
+    assert folded(recording) == stacks

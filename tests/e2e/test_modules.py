@@ -22,7 +22,8 @@ def spinner(path, name="spin", *flags):
 
 
 def link(folder, source, compiler_flags, linker):
-    run(need("clang"), "-O1", "-fPIC", "-c", *compiler_flags, SOURCES / source, "-o", folder / "a.o")
+    run(need("clang"), "-O1", "-fPIC", "-c", *compiler_flags, SOURCES / source, "-o",
+        folder / "a.o")
     run(need(linker[0]), *linker[1:], "-shared", folder / "a.o", "-o", folder / "lib.so")
     return folder / "lib.so"
 
@@ -103,7 +104,8 @@ def test_every_function_is_found_whatever_the_layout(tmp_path, linker, kind):
 
 def test_several_text_segments(tmp_path):
     (tmp_path / "far.c").write_text('__attribute__((section(".far"))) int far(void) { return 1; }')
-    binary = spinner(tmp_path / "a", "spin", tmp_path / "far.c", "-Wl,--section-start=.far=0x900000")
+    binary = spinner(tmp_path / "a", "spin", tmp_path / "far.c",
+                     "-Wl,--section-start=.far=0x900000")
     with Probe() as probe:
         assert probe.module(binary).names(*offsets_of(binary, "far", "spin")) == ["far", "spin"]
         _, segments, sections = probe.ask("layout")
@@ -330,11 +332,11 @@ def test_symbols_found_later_fill_stored_gaps(tmp_path):
 
 def test_damaged_binaries_do_no_harm(tmp_path):
     binary = spinner(tmp_path / "a", "spin", "-Wl,-z,noseparate-code")
-    content, places, chance = binary.read_bytes(), offsets_of(binary, "spin", "main"), random.Random(1)
-    gaps = set()
+    content, places = binary.read_bytes(), offsets_of(binary, "spin", "main")
+    chance, gaps = random.Random(1), set()
     with Probe() as probe:
         for i in range(400):
-            damaged = bytearray(content[:chance.randrange(len(content))] if i % 10 == 0 else content)
+            damaged = bytearray(content[:chance.randrange(len(content))] if i % 9 == 0 else content)
             for _ in range(20 if damaged else 0):
                 damaged[chance.randrange(len(damaged))] = chance.choice([0, 0x7f, 0xff, i % 256])
             (tmp_path / str(i)).write_bytes(damaged)

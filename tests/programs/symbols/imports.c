@@ -6,7 +6,7 @@ static int implementation(void)
     return 1;
 }
 
-static int (*choose(void))(void)
+__attribute__((used)) static int (*choose(void))(void)
 {
     return implementation;
 }
@@ -19,6 +19,7 @@ __attribute__((ifunc("choose"))) int
 chosen(void);
 
 #define CALLER(callee)                                                                             \
+    int call_##callee(void);                                                                       \
     int call_##callee(void)                                                                        \
     {                                                                                              \
         return callee() + 1;                                                                       \
@@ -30,6 +31,7 @@ CALLER(address_taken)
 CALLER(chosen)
 
 // With a GOT slot of its own, bfd moves a function's stub to .plt.got.
+void *take_address(void);
 void *take_address(void)
 {
     return address_taken;
