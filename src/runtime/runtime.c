@@ -14,7 +14,7 @@ struct runtime {
     name_grammar *grammar;
     uint32_t debug_address_bias;
     bool is_unmistakable; // no other JIT would write such names, so they count in any process
-    bool writes_zeros_for_code;
+    bool writes_zeros_for_code, lists_patches;
     const char *remedy;
 };
 
@@ -54,6 +54,7 @@ static const struct runtime runtimes[] = {
     {"Ruby",
      {"ruby", "ruby[0-9]*", "libruby*.so*"},
      parse_yjit_name,
+     .lists_patches = true,
      .remedy = "start Ruby 3.3 or later with `jitsight record`, or with --yjit-perf"},
     {"PHP",
      {"php", "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*.so"},
@@ -109,6 +110,11 @@ const char *runtime_remedy(const struct runtime *runtime)
     return runtime
                ? runtime->remedy
                : "have the program write a jitdump or /tmp/perf-PID.map, as jitsight/jit.h does";
+}
+
+bool runtime_lists_patches(const struct runtime *runtime)
+{
+    return runtime && runtime->lists_patches;
 }
 
 static bool try_grammar(const struct runtime *row, const char *raw, struct arena *arena,

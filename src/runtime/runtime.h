@@ -10,6 +10,9 @@ const struct runtime *runtime_of_binary(const char *path);
 const char *runtime_name(const struct runtime *runtime);
 // What the user can do when this runtime's code has no names. `runtime` may be NULL.
 const char *runtime_remedy(const struct runtime *runtime);
+// Whether its map also lists patches to living code, so that a line ends only the bytes that it
+// covers. `runtime` may be NULL.
+bool runtime_lists_patches(const struct runtime *runtime);
 
 // Derives `function`, `tier` and `tier_word` from `raw_name`, where the source left them unset, and
 // corrects `positions` for the runtime's habits. `runtime` may be NULL: names that tell their own

@@ -1,0 +1,173 @@
+"""A plain `record` names the functions of every runtime, and leaves no trace."""
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from runtime_support import Recorded
+from support import WORKLOADS, assert_three_to_one, conda_prefix, count, need, run
+
+SECONDS = os.environ.get("JITSIGHT_WORKLOAD_SECONDS", "1")
+PHP_JIT = ["-d", "opcache.enable_cli=1", "-d", "opcache.jit_buffer_size=16M"]
+extra = pytest.mark.runtimes
+
+
+def conda(package, program):
+    return conda_prefix(package) / program
+
+
+def python():
+    return conda("python=3.14", "bin/python3")
+
+
+def ruby():
+    return conda("ruby", "bin/ruby")
+
+
+def java(folder):
+    run(need("javac"), "-d", folder, WORKLOADS / "Hot.java")
+    return [need("java"), "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Hot::hot_*",
+            "-cp", folder, "Hot"]
+
+
+def dotnet(folder):
+    program = conda("dotnet-sdk", "lib/dotnet/dotnet")
+    for name in ("Hot.cs", "Hot.csproj"):
+        shutil.copy(WORKLOADS / name, folder)
+    run(program, "build", "-c", "Release", "-o", "out", "--disable-build-servers", cwd=folder,
+        env={**os.environ, "DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_CLI_HOME": str(folder)})
+    return [program, folder / "out" / "Hot.dll"]
+
+
+def mono(folder):
+    run(conda("mono", "bin/mcs"), f"-out:{folder}/Hot.exe", WORKLOADS / "Hot.cs")
+    return [conda("mono", "bin/mono"), folder / "Hot.exe"]
+
+
+def erlang(folder):
+    run(need("erlc"), "-o", folder, WORKLOADS / "hot.erl")
+    return [need("erl"), "-noshell", "-pa", folder, "-run", "hot", "main"]
+
+
+def php(mode):
+    return lambda _: [need("php"), *PHP_JIT, "-d", f"opcache.jit={mode}", WORKLOADS / "hot.php"]
+
+
+# How to get each workload's command, given a folder to build in.
+COMMANDS = {
+    "node": lambda _: [need("node"), WORKLOADS / "hot.js"],
+    "wasm": lambda _: [need("node"), WORKLOADS / "hot_wasm.js"],
+    "java": java,
+    "python": lambda _: [python(), WORKLOADS / "hot.py"],
+    # After on-stack replacement, Node 24 sometimes leaves one function four times slower.
+    "node24": lambda _: [conda("nodejs=24", "bin/node"), "--no-use-osr", WORKLOADS / "hot.js"],
+    "wasm24": lambda _: [conda("nodejs=24", "bin/node"), WORKLOADS / "hot_wasm.js"],
+    "python3.12": lambda _: [conda("python=3.12", "bin/python3"), WORKLOADS / "hot.py"],
+    "dotnet": dotnet,
+    "mono": mono,
+    "ruby": lambda _: [ruby(), "--yjit", WORKLOADS / "hot.rb"],
+    "php": php("function"),
+    "php-tracing": php("tracing"),
+    "erlang": erlang,
+    "julia": lambda _: [conda("julia", "bin/julia"), WORKLOADS / "hot.jl"],
+}
+ALWAYS = ("node", "wasm", "java", "python")
+
+
+@pytest.mark.parametrize(
+    "runtime", [name if name in ALWAYS else pytest.param(name, marks=extra) for name in COMMANDS])
+def test_workload_is_named(runtime, tmp_path):
+    recorded = Recorded(tmp_path, *COMMANDS[runtime](tmp_path), SECONDS)
+    notice = "Picked up JAVA_TOOL_OPTIONS: .*\n" if runtime == "java" else ""
+    recorded.assert_no_trace(stderr=notice)
+    result = recorded.report()
+    assert_three_to_one(result, "total")
+    assert sum(row["function"] == "hot_alpha" for row in result["rows"]) == 1, "tiers must merge"
+    generated = [row for row in result["rows"] if row["library"] in ("[jit]", "[unknown]")]
+    unnamed = sum(row["self"] for row in generated if row["function"].startswith(("[", "0x")))
+    assert unnamed <= 0.01 * count(result, "hot_alpha", "total"), generated[:8]
+    quality = result["quality"]
+    print(f"{runtime}: named {quality['named'] / result['samples']:.1%}, "
+          f"whole stacks {quality['whole_stacks'] / result['samples']:.1%}")
+
+
+@pytest.mark.parametrize("flag, tier", [("--no-wasm-tier-up", "wasm-baseline"),
+                                        ("--no-liftoff", "wasm-optimized")])
+def test_wasm_tiers_stay_apart(flag, tier, tmp_path):
+    recorded = Recorded(tmp_path, need("node"), "--no-wasm-dynamic-tiering", flag,
+                        WORKLOADS / "hot_wasm.js", 0.2)
+    rows = recorded.report("--by", "function,tier")["rows"]
+    assert {row["tier"] for row in rows if row["function"] == "hot_alpha"} == {tier}
+
+
+FORKING_PYTHON = """
+import os, time
+def spin():
+    end = time.process_time() + 0.2
+    while time.process_time() < end: sum(range(1000))
+def in_child(): spin()
+def in_parent(): spin()
+if os.fork() == 0:
+    in_child()
+else:
+    os.wait()
+    in_parent()
+"""
+
+
+def test_forked_python_names_both_processes(tmp_path):
+    recorded = Recorded(tmp_path, python(), "-c", FORKING_PYTHON)
+    recorded.assert_no_trace(stdout="")
+    result = recorded.report()
+    assert min(count(result, name, "total") for name in ("in_child", "in_parent")) > 50
+
+
+@pytest.mark.parametrize("flags, env, advice", [(["-I"], {}, "-X perf_jit"),
+                                                ([], {"PYTHON_JIT": "1"}, "unset PYTHON_JIT")])
+def test_python_that_cannot_be_switched_is_explained(flags, env, advice, tmp_path):
+    recorded = Recorded(tmp_path, python(), *flags, "-c", "print(1)", env=env)
+    recorded.assert_no_trace()
+    assert advice in recorded.summary
+
+
+@pytest.mark.parametrize("command, env", [
+    pytest.param(lambda: [python(), "-X", "perf", "-c", "print(1)"], {}, id="python"),
+    pytest.param(lambda: [ruby(), "-e", "def f() = 1; 99.times { f }"], {"RUBYOPT": "--yjit-perf"},
+                 id="ruby", marks=extra),
+    pytest.param(lambda: [need("erl"), "-noshell", "-s", "init", "stop"],
+                 {"ERL_FLAGS": "+JPperf map"}, id="erlang", marks=extra),
+])
+def test_a_map_that_the_user_asked_for_stays(command, env, tmp_path):
+    recorded = Recorded(tmp_path, *command(), env=env)
+    assert recorded.leftovers() == [Path(f"/tmp/perf-{recorded.pid}.map")]
+    recorded.leftovers()[0].unlink()
+
+
+@extra
+@pytest.mark.parametrize("place", ["php.ini", "scanned"])
+def test_a_map_that_phps_settings_ask_for_stays(place, tmp_path):
+    (tmp_path / "php.ini").write_text("opcache.jit_debug=16\n")
+    env = {"PHPRC": str(tmp_path)} if place == "php.ini" else {"PHP_INI_SCAN_DIR": f":{tmp_path}"}
+    recorded = Recorded(tmp_path, *php("function")(tmp_path), 0.1, env=env)
+    assert recorded.leftovers() == [Path(f"/tmp/perf-{recorded.pid}.map")]
+    assert "hot_alpha" in recorded.leftovers()[0].read_text()
+    recorded.leftovers()[0].unlink()
+
+
+@extra
+@pytest.mark.parametrize("command, advice", [
+    (lambda: [ruby(), "-e", "p RubyVM::YJIT.enabled? ? :on : 0"], "--yjit"),
+    (lambda: [need("php"), "-r", 'echo "0\n";'], "opcache.jit=tracing"),
+], ids=["ruby", "php"])
+def test_a_jit_that_is_off_stays_off_and_is_explained(command, advice, tmp_path):
+    recorded = Recorded(tmp_path, *command())
+    recorded.assert_no_trace()
+    assert advice in recorded.summary
+
+
+@extra
+def test_yjit_enabled_by_the_program_is_named(tmp_path):
+    script = f"RubyVM::YJIT.enable; load '{WORKLOADS}/hot.rb'"
+    recorded = Recorded(tmp_path, ruby(), "-e", script, 1)
+    recorded.assert_no_trace()
+    assert_three_to_one(recorded.report())
