@@ -8,8 +8,17 @@
 #include <stdint.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+// Each argument is evaluated once. The counter keeps the names of nested uses apart.
+#define MIN(a, b) PICK_(<, a, b, __COUNTER__)
+#define MAX(a, b) PICK_(>, a, b, __COUNTER__)
+#define PICK_(test, a, b, n) PICK_NAMED_(test, a, b, n)
+#define PICK_NAMED_(test, a, b, n)                                                                 \
+    ({                                                                                             \
+        __typeof__(1 ? (a) : (b)) first_##n = (a), second_##n = (b);                               \
+        first_##n test second_##n ? first_##n : second_##n;                                        \
+    })
+
 #define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
 #define NEVER_NULL __attribute__((returns_nonnull))
 

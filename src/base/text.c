@@ -100,3 +100,9 @@ size_t utf8_decode(const char *text, uint32_t *ret_code_point)
     *ret_code_point = value;
     return length;
 }
+
+bool is_control_character(uint32_t point)
+{
+    return point < ' ' || (point >= 0x7f && point < 0xa0) || (point >= 0x2028 && point <= 0x202e) ||
+           (point >= 0x2066 && point <= 0x2069);
+}

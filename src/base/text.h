@@ -37,3 +37,5 @@ bool parse_size(const char *text, uint64_t *ret_bytes);
 
 // The length of the well-formed UTF-8 sequence that starts `text`, or 0 if there is none.
 size_t utf8_decode(const char *text, uint32_t *ret_code_point);
+// Also those that reorder or break the text around them.
+bool is_control_character(uint32_t point);

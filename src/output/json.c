@@ -23,8 +23,7 @@ static void put_text(FILE *out, const char *text)
             fputs_unlocked("\\ufffd", out);
         else if (point == '"' || point == '\\')
             fprintf(out, "\\%c", (int)point);
-        else if ((point < 0xa0 && !is_plain((unsigned char)point)) || point == 0x2028 ||
-                 point == 0x2029)
+        else if (point == '<' || is_control_character(point))
             fprintf(out, "\\u%04x", (unsigned)point);
         else
             fwrite_unlocked(text, 1, length, out);

@@ -22,21 +22,14 @@ enum style style_of_tier(enum tier tier)
     return styles[tier];
 }
 
-// Also the characters that reorder or break the text around them.
-static bool is_control(uint32_t point)
-{
-    return point < ' ' || (point >= 0x7f && point < 0xa0) || (point >= 0x2028 && point <= 0x202e) ||
-           (point >= 0x2066 && point <= 0x2069);
-}
-
 void escape_text(struct buffer *ret, const char *text)
 {
     while (*text) {
         uint32_t point;
         size_t length = utf8_decode(text, &point);
-        if (!length || (point < 0x80 && is_control(point)))
+        if (!length || (point < 0x80 && is_control_character(point)))
             buffer_format(ret, "\\x%02x", (unsigned char)*text);
-        else if (is_control(point))
+        else if (is_control_character(point))
             buffer_format(ret, "\\u%04" PRIx32, point);
         else
             buffer_bytes(ret, text, length);
