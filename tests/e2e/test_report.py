@@ -1,0 +1,196 @@
+"""`report`, folded stacks and the command line, on a profile whose every sample is known."""
+import os
+import pty
+import subprocess
+
+import pytest
+
+from support import JITSIGHT, folded, jitsight, report
+from synthetic import CODE, PID, Jitdump, own_counts, with_dump
+
+NAMES = [
+    "JS:~main /app/main.js:1:1",
+    "JS:~work /app/main.js:5:9",
+    "JS:*work /app/main.js:5:9",
+    "JS:^helper /app/a/util.js:2:3",
+    "JS:^helper /app/b/util.js:2:3",
+    "JS:* /app/min.js:1:7",
+    "JS:* /app/min.js:1:90",
+]
+MAIN, SLOW_WORK, WORK, HELPER_A, HELPER_B, ANON_A, ANON_B = (CODE + 64 * n + 8 for n in range(7))
+CHILD = PID + 1
+
+
+@pytest.fixture(scope="module")
+def profile(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("known")
+    dump = Jitdump()
+    for index, name in enumerate(NAMES):
+        dump.load(1, name, CODE + 64 * index)
+    recording = with_dump(folder, dump).fork(2, CHILD)
+    recording.sample(1000, SLOW_WORK, MAIN).sample(2000, WORK, MAIN)
+    recording.sample(3000, WORK, WORK, WORK, MAIN).sample(4000, HELPER_A, WORK, MAIN, period=4)
+    recording.sample(5000, HELPER_B, MAIN).sample(6000, ANON_A, MAIN, pid=CHILD)
+    return recording.sample(7000, ANON_B, MAIN, pid=CHILD).write(folder / "perf.data")
+
+
+def test_tiers_merge_namesakes_do_not_and_recursion_counts_once(profile):
+    result = report(profile)
+    assert [
+        (row["function"], row["source"], row["tier"], row["self"], row["total"])
+        for row in result["rows"]
+    ] == [
+        ("helper", "/app/a/util.js:2", "baseline", 1, 1),
+        ("work", "/app/main.js:5", "optimized", 3, 4),
+        ("helper", "/app/b/util.js:2", "baseline", 1, 1),
+        ("(anonymous)", "/app/min.js:1:7", "optimized", 1, 1),
+        ("(anonymous)", "/app/min.js:1:90", "optimized", 1, 1),
+        ("main", "/app/main.js:1", "interpreter", 0, 7),
+    ]
+    assert result["samples"] == result["quality"]["named"] == 7
+    assert [row["self_percent"] for row in result["rows"][:2]] == [40, 30]
+    assert {row["library"] for row in result["rows"]} == {"[jit]"}
+
+
+def test_keys(profile):
+    def rows(keys, *fields):
+        return {
+            tuple(row[field] for field in fields): row["self"]
+            for row in report(profile, "--by", keys)["rows"]
+        }
+
+    assert rows("tier", "tier") == {("interpreter",): 1, ("baseline",): 2, ("optimized",): 4}
+    assert rows("pid", "pid", "process") == {(PID, "toy"): 5, (CHILD, "toy"): 2}
+    assert rows("thread,library", "tid", "library") == {(PID, "[jit]"): 5, (CHILD, "[jit]"): 2}
+    assert rows("function,tier", "function", "runtime_tier")["work", "TurboFan"] == 2
+    assert "function" not in report(profile, "--by", "library")["rows"][0]
+    assert len(report(profile, "--limit", "2")["rows"]) == 2
+
+
+def outline(nodes):
+    return [
+        (node["function"], node["self"], node["total"], outline(node["children"])) for node in nodes
+    ]
+
+
+def test_tree_and_callers(profile):
+    assert outline(report(profile, "--tree", "--pid", PID)["tree"]) == [
+        (
+            "main",
+            0,
+            5,
+            [
+                ("work", 2, 4, [("helper", 1, 1, []), ("work", 0, 1, [("work", 1, 1, [])])]),
+                ("helper", 1, 1, []),
+            ],
+        )
+    ]
+    assert outline(report(profile, "--callers", "--time", "0,2.5")["tree"]) == [
+        ("work", 3, 3, [("main", 0, 2, []), ("work", 0, 1, [("work", 0, 1, [("main", 0, 1, [])])])])
+    ]
+    text = jitsight("report", profile, "--tree", "--min-percent", "20").stdout
+    assert "/app/a/util.js" not in text and "util.js:2" in text and "min.js" not in text
+
+
+@pytest.mark.parametrize(
+    "flags, samples",
+    [
+        (["--pid", CHILD], 2),
+        (["--thread", f"{PID},{CHILD}"], 7),
+        (["--thread", "toy"], 7),
+        (["--thread", "nobody"], 0),
+        (["--time", "1,3"], 2),
+        (["--time", ",500ms"], 1),
+        (["--time", "55%,100%"], 3),
+        (["--focus", "^w"], 4),
+        (["--focus", "help", "--time", "3.5,"], 1),
+    ],
+)
+def test_filters(profile, flags, samples):
+    assert report(profile, *flags)["samples"] == samples
+    assert sum(number for _, number in folded(profile, *flags)) == samples
+
+
+def test_text_shows_whole_paths_only_to_tell_files_apart(profile):
+    text = jitsight("report", cwd=profile.parent).stdout
+    assert "/app/a/util.js:2" in text and " main.js:5" in text and "\x1b" not in text
+    assert "optimized (TurboFan) 67%" in text and "Quality: 100.0% named" in text
+
+
+def test_folded_stacks_keep_namesakes_apart(profile):
+    stacks = dict(folded(profile))
+    assert stacks["main", "work"] == 2 and stacks["main", "helper (/app/b/util.js:2)"] == 1
+
+
+def test_names_stay_text(tmp_path):
+    names = ["fill<[u8; 32]>", "ends in 12", "two\nlines", '\x1b[31m"red"\\', "\u202eflipped"]
+    dump = Jitdump()
+    for index, name in enumerate(names):
+        dump.load(1, name, CODE + 64 * index)
+    recording = with_dump(tmp_path, dump)
+    for index in range(len(names)):
+        recording.sample(2, CODE + 64 * index)
+    path = recording.write(tmp_path / "perf.data")
+    assert own_counts(report(path)) == dict.fromkeys(names, 1)
+    assert [(len(stack), number) for stack, number in folded(path)] == [(1, 1)] * len(names)
+    for command in (["report"], ["report", "--tree"], ["report", "--json"], ["export"]):
+        assert not {"\x1b", "\u202e"} & set(jitsight(*command, path).stdout)
+
+
+@pytest.mark.parametrize("no_colour, has_colour", [("", True), ("1", False)])
+def test_colour_on_a_terminal(profile, no_colour, has_colour):
+    ours, theirs = pty.openpty()
+    subprocess.run(
+        [JITSIGHT, "report", profile],
+        stdout=theirs,
+        stdin=subprocess.DEVNULL,
+        env={**os.environ, "NO_COLOR": no_colour, "TERM": "xterm"},
+        check=True,
+    )
+    assert (b"\x1b[" in os.read(ours, 4096)) == has_colour
+    os.close(ours)
+    os.close(theirs)
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["--by", "colour"], "no key 'colour'"),
+        (["--limit", "-1"], "--limit takes"),
+        (["--limit"], "needs a value"),
+        (["--time", "3"], "FROM,TO"),
+        (["--time", "3,1"], "FROM,TO"),
+        (["--focus", "("], "no regular expression"),
+        (["--pid", "x"], "--pid takes"),
+        (["--bogus"], "unknown option --bogus"),
+        (["extra"], "unexpected argument"),
+    ],
+)
+def test_wrong_calls(profile, arguments, message):
+    assert message in jitsight("report", profile, *arguments, status=2).stderr
+
+
+def test_help_and_missing_input(tmp_path):
+    commands = jitsight("--help").stdout.split("Commands:\n")[1].split("\n\n")[0].splitlines()
+    assert len(commands) >= 4
+    for name in (line.split()[0] for line in commands):
+        assert f"Examples:\n  jitsight {name}" in jitsight(name, "--help").stdout
+    assert "unknown command" in jitsight("reprot", status=2).stderr
+    assert "jitsight record" in jitsight("report", cwd=tmp_path, status=1).stderr
+    assert "is a directory" in jitsight("report", tmp_path, status=1).stderr
+
+
+def test_a_full_disk_is_an_error_and_a_closed_pipe_is_quiet(profile):
+    assert (
+        "No space left"
+        in jitsight("export", profile, "-f", "folded", "-o", "/dev/full", status=1).stderr
+    )
+    with open("/dev/full", "w") as full:
+        result = subprocess.run([JITSIGHT, "report", profile], stdout=full, stderr=subprocess.PIPE)
+    assert result.returncode == 1 and b"No space left" in result.stderr
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    assert not subprocess.run(
+        [JITSIGHT, "report", profile], stdout=write_end, stderr=subprocess.PIPE
+    ).stderr
+    os.close(write_end)
