@@ -22,6 +22,16 @@ struct code_place place_of_location(const struct profile *profile, const struct 
     return (struct code_place){.offset = location->address};
 }
 
+// A jitdump does not tell Thumb from ARM. Most ARM instructions have the condition "always" in
+// their top four bits.
+static bool looks_like_thumb(const struct machine_code *code)
+{
+    size_t unconditional = 0;
+    for (size_t top_byte = 3; top_byte < code->size; top_byte += 4)
+        unconditional += code->bytes[top_byte] >> 4 == 0xe;
+    return code->address % 4 || unconditional * 3 < code->size / 4;
+}
+
 static void load_generated(struct machine_code *code)
 {
     struct space *space = code->profile->replay.space;
@@ -36,8 +46,7 @@ static void load_generated(struct machine_code *code)
     code->bytes = code->generated.bytes;
     if (code->generated.architecture)
         code->architecture = code->generated.architecture;
-    // A jitdump does not say which it is, but ARM code could not start here.
-    code->is_thumb = code->architecture == ARCH_ARM && code->address % 4 == 2;
+    code->is_thumb = code->architecture == ARCH_ARM && code->bytes && looks_like_thumb(code);
     if (!code->bytes)
         code->missing = loaded.source->timing == TIMING_EXACT
                             ? "the runtime did not log this code's bytes"

@@ -2,7 +2,7 @@
 #include "base/sort.h"
 #include "binary/disassemble_map.h"
 
-enum { DATA_BYTES_IN_ROW = 8 };
+enum { DATA_BYTES_IN_ROW = 8, MAX_CODE_BYTES = 4 << 20 };
 
 // Where the instruction that was sampled starts, or where the one after the call does.
 static uint64_t boundary_of(const struct machine_code *code, const struct hit *hit)
@@ -130,17 +130,28 @@ static void place_hits(const struct machine_code *code, const struct code_map *m
     }
 }
 
+// NULL, with the reason in `ret`, if the code cannot be disassembled.
+static struct disassembler *disassembler_for(const struct machine_code *code, bool is_att,
+                                             struct string_pool *strings, struct compilation *ret)
+{
+    ret->missing_code = !code->bytes                  ? code->missing
+                        : !code->size                 ? "its size is not known"
+                        : code->size > MAX_CODE_BYTES ? "it is larger than 4 MiB"
+                                                      : NULL;
+    if (ret->missing_code)
+        return NULL;
+    struct error err;
+    struct disassembler *disassembler = disassembler_create(
+        (struct disassembler_options){code->architecture, code->is_thumb, is_att}, &err);
+    if (!disassembler)
+        ret->missing_code = pool_text(strings, err.text);
+    return disassembler;
+}
+
 void list_instructions(struct machine_code *code, const hit_vec *hits, bool is_att,
                        struct string_pool *strings, struct compilation *ret)
 {
-    struct error err;
-    struct disassembler *disassembler = NULL;
-    if (!code->bytes || !code->size)
-        ret->missing_code = code->missing ? code->missing : "its size is not known";
-    else if (!(disassembler = disassembler_create(
-                   (struct disassembler_options){code->architecture, code->is_thumb, is_att},
-                   &err)))
-        ret->missing_code = pool_text(strings, err.text);
+    struct disassembler *disassembler = disassembler_for(code, is_att, strings, ret);
     if (!disassembler) {
         list_sampled_places(code, hits, strings, ret);
         return;

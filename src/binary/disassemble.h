@@ -39,7 +39,8 @@ struct disassembler *disassembler_create(struct disassembler_options options, st
 void disassembler_destroy(struct disassembler *disassembler); // Accepts NULL.
 
 // Decodes the instruction that starts `bytes` and lies at `address`. False if there is none. On
-// AArch64 and ARM, where its size is known anyway, an unknown instruction is ".inst 0x...".
+// AArch64 and ARM, where its size is known anyway, an unknown instruction is ".inst 0x...". In
+// Thumb code, the conditions that an IT sets apply to the next instructions that are decoded.
 bool disassemble(struct disassembler *disassembler, const uint8_t *bytes, size_t size,
                  uint64_t address, struct instruction *ret);
 // Instructions start at multiples of this.
