@@ -1,5 +1,6 @@
 #include "record/completer.h"
 
+#include "analysis/tiers_compilations.h"
 #include "profile/chain.h"
 #include "record/fact_writer.h"
 
@@ -22,6 +23,8 @@ struct completer {
     struct id_map ended_processes;
     VEC(bool) is_stored; // by code id
     u32_vec living;      // stored code whose end is not
+    struct id_map sampled_functions;
+    size_t ends_handled; // of `ended_processes`
     struct arena scratch;
 };
 
@@ -105,24 +108,62 @@ static struct stored_code_event stored_event(const struct jit_code *code, enum c
     };
 }
 
-static void store_code(struct completer *completer, uint32_t id)
+// False if it was claimed before.
+static bool claim_code(struct completer *completer, uint32_t id)
 {
-    if (id == NO_ID)
-        return;
     while (completer->is_stored.count <= id)
         vec_push(&completer->is_stored, false);
-    if (completer->is_stored.items[id])
-        return;
+    bool was_stored = completer->is_stored.items[id];
     completer->is_stored.items[id] = true;
+    return !was_stored;
+}
+
+static void write_load(struct completer *completer, const struct jit_code *code,
+                       const struct code_details *details)
+{
+    struct stored_code_event load = stored_event(code, CODE_LOAD);
+    recording_write_code(completer->writer, &load, details);
+    vec_push(&completer->living, code->id);
+}
+
+static uint64_t function_key(const struct jit_code *code, const struct code_details *details)
+{
+    return hash_pair(process_number(code->process), function_name_key(&details->function));
+}
+
+static void store_code(struct completer *completer, uint32_t id)
+{
+    if (id == NO_ID || !claim_code(completer, id))
+        return;
     struct code_details details;
     arena_reset(&completer->scratch);
     if (!space_describe(completer->space, id, CODE_POSITIONS | CODE_BYTES, &completer->scratch,
                         &details))
         return;
     struct jit_code code = space_code(completer->space, id);
-    struct stored_code_event load = stored_event(&code, CODE_LOAD);
-    recording_write_code(completer->writer, &load, &details);
-    vec_push(&completer->living, id);
+    write_load(completer, &code, &details);
+    id_map_number(&completer->sampled_functions, function_key(&code, &details));
+}
+
+// Stores, by name alone, the unsampled compilations of sampled functions, so that they can be
+// counted. It is done once for each process, when no more of its code can be sampled.
+static void store_other_compilations(struct completer *completer, bool is_last)
+{
+    if (!is_last && completer->ends_handled == completer->ended_processes.entries.count)
+        return;
+    for (uint32_t id = 0; id < space_code_count(completer->space); id++) {
+        if (id < completer->is_stored.count && completer->is_stored.items[id])
+            continue;
+        struct jit_code code = space_code(completer->space, id);
+        uint32_t end = id_map_get(&completer->ended_processes, process_number(code.process));
+        bool is_due = end == NO_ID ? is_last : end >= completer->ends_handled;
+        struct code_details details;
+        if (is_due &&
+            describe_compilation(completer->space, &code, &completer->scratch, &details) &&
+            id_map_get(&completer->sampled_functions, function_key(&code, &details)) != NO_ID)
+            write_load(completer, &code, &details);
+    }
+    completer->ends_handled = completer->ended_processes.entries.count;
 }
 
 // What ended a piece of code may never be sampled, so the end is stored by itself.
@@ -187,6 +228,7 @@ void completer_store(struct completer *completer, uint64_t now_ns)
         }
     }
     completer->sightings.count = kept;
+    store_other_compilations(completer, false);
     store_ends(completer);
     fact_writer_submit(completer->facts);
 }
@@ -195,7 +237,10 @@ void completer_finish(struct completer *completer)
 {
     if (!completer)
         return;
+    store_other_compilations(completer, true);
+    store_ends(completer);
     fact_writer_finish(completer->facts);
+    id_map_free(&completer->sampled_functions);
     vec_free(&completer->sightings);
     index_free(&completer->index);
     id_map_free(&completer->ended_processes);

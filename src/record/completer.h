@@ -1,6 +1,6 @@
 // Makes a recording complete: it stores the JIT code and the facts about binaries that the samples
-// need, and nothing else. An address whose runtime has not caught up yet is asked about again
-// later.
+// need, and the names and times of the sampled functions' other compilations. An address whose
+// runtime has not caught up yet is asked about again later.
 #pragma once
 
 #include "format/recording/writer.h"
