@@ -1,20 +1,129 @@
+#include "base/text.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "output/bolt.h"
+#include "output/firefox.h"
 #include "output/folded.h"
+#include "output/gzip.h"
+#include "output/perf.h"
+#include "output/pprof.h"
+#include "output/speedscope.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+// The order is that of guessing, so ".speedscope.json" comes before ".json".
+enum format { FOLDED, SPEEDSCOPE, FIREFOX, PPROF, BOLT, PERF, FORMAT_COUNT };
+
+enum { MAX_ENDINGS = 3 };
+
+static const struct {
+    const char *name;
+    const char *endings[MAX_ENDINGS];
+    void (*write)(FILE *out, const struct profile *profile); // NULL for those that can fail
+} formats[FORMAT_COUNT] = {
+    [FOLDED] = {"folded", {".folded", ".collapsed", ".txt"}, write_folded},
+    [SPEEDSCOPE] = {"speedscope", {".speedscope.json", ".speedscope"}, write_speedscope},
+    [FIREFOX] = {"firefox", {".json"}, write_firefox},
+    [PPROF] = {"pprof", {".pb", ".pprof", ".prof"}, write_pprof},
+    [BOLT] = {"bolt", {".fdata"}},
+    [PERF] = {"perf", {".data", ".perf"}},
+};
+
+static struct profile_options needs_of(enum format format)
+{
+    if (format == BOLT)
+        return BOLT_PROFILE_NEEDS;
+    return (struct profile_options){.keeps_times =
+                                        format == SPEEDSCOPE || format == FIREFOX || format == PERF,
+                                    .needs_lines = format == FIREFOX || format == PPROF,
+                                    .hides_inlines = format == PERF};
+}
+
+static bool guess_format(struct call *call, const char *output, int *ret)
+{
+    size_t length = strlen(output) - (ends_with(output, ".gz") ? strlen(".gz") : 0);
+    AUTO_FREE char *name = xstrndup(output, length);
+    for (*ret = 0; *ret < FORMAT_COUNT; ++*ret)
+        for (size_t i = 0; i < MAX_ENDINGS && formats[*ret].endings[i]; i++)
+            if (ends_with(name, formats[*ret].endings[i]))
+                return true;
+    return fail(&call->err, ERR_USAGE,
+                "the name '%s' tells no format; choose one with -f: folded, speedscope, firefox, "
+                "pprof, bolt or perf",
+                output);
+}
+
+static bool choose_format(struct call *call, const char *output, int *ret)
+{
+    if (output && !option_given(call, "format"))
+        return guess_format(call, output, ret);
+    const char *names[FORMAT_COUNT + 1] = {0};
+    for (size_t i = 0; i < FORMAT_COUNT; i++)
+        names[i] = formats[i].name;
+    return option_choice(call, "format", names, ret);
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static bool check_call(struct call *call, enum format format, const char *input, const char *output)
+{
+    if (option_given(call, "library") && format != BOLT)
+        return fail(&call->err, ERR_USAGE, "--library goes only with -f bolt");
+    if (format == PERF && (!output || ends_with(output, ".gz")))
+        return fail(
+            &call->err, ERR_USAGE,
+            "-f perf writes a plain file with a folder beside it; name it with -o NAME.data");
+    if (format == PPROF && !output && isatty(STDOUT_FILENO))
+        return fail(
+            &call->err, ERR_USAGE,
+            "pprof's format is binary, so not for a terminal; name a file with -o NAME.pb.gz");
+    if (output && is_same_file(input, output))
+        return fail(&call->err, ERR_USAGE, "%s is the input; choose another name for -o", output);
+    return true;
+}
+
+static bool write_stream(struct call *call, enum format format, const struct profile *profile,
+                         const char *output)
+{
+    struct result_stream result;
+    if (!result_open_file(&result, call, output))
+        return false;
+    bool is_compressed = format == PPROF || (output && ends_with(output, ".gz"));
+    FILE *out = is_compressed ? gzip_stream(result.terminal.out) : result.terminal.out;
+    bool ok = true;
+    if (format == BOLT)
+        ok = write_bolt(out, profile, option_text(call, "library"), &call->err);
+    else
+        formats[format].write(out, profile);
+    if (is_compressed)
+        fclose(out);
+    if (!ok)
+        result_abandon(&result);
+    return ok && result_close(&result, call);
+}
 
 static bool run(struct call *call)
 {
-    static const char *const formats[] = {"folded", NULL};
-    int format = 0;
-    if (!option_choice(call, "format", formats, &format))
+    const char *output = option_text(call, "output");
+    if (output && text_equal(output, "-"))
+        output = NULL;
+    int format = FOLDED;
+    if (!choose_format(call, output, &format))
         return false;
-    AUTO_PROFILE struct profile *profile =
-        load_profile(call, input_path(call), (struct profile_options){0});
-    struct result_stream result;
-    if (!profile || !result_open_file(&result, call, option_text(call, "output")))
+    const char *input = input_path(call);
+    if (!input || !check_call(call, format, input, output))
         return false;
-    write_folded(result.terminal.out, profile);
-    return result_close(&result, call);
+    AUTO_PROFILE struct profile *profile = load_profile(call, input, needs_of(format));
+    if (!profile)
+        return false;
+    return format == PERF ? write_perf(output, profile, &call->err)
+                          : write_stream(call, format, profile, output);
 }
 
 const struct command command_export = {
@@ -22,12 +131,24 @@ const struct command command_export = {
     .rank = 100,
     .summary = "write the profile for another tool",
     .operands = "[FILE]",
-    .description = "Writes folded stacks, which flame graph tools read.",
-    .examples = "jitsight export -f folded -o app.folded",
+    .description =
+        "Writes the profile in another tool's format. Without -f, the name of OUT decides:\n"
+        "  folded      .folded           flame graph tools (also the default without -o)\n"
+        "  firefox     .json             the Firefox Profiler\n"
+        "  speedscope  .speedscope.json  speedscope\n"
+        "  pprof       .pb.gz            pprof\n"
+        "  perf        .data             perf and Hotspot, with JIT code in OUT.jit/\n"
+        "  bolt        .fdata            llvm-bolt\n"
+        "A further .gz compresses the result.",
+    .examples = "jitsight export -o app.json.gz\n"
+                "jitsight export | flamegraph.pl > app.svg\n"
+                "jitsight export -o jit.data && perf report -i jit.data\n"
+                "jitsight export -f bolt --library app -o app.fdata",
     .options =
         (const struct option_spec[]){
-            {"format", 'f', "FORMAT", "folded"},
+            {"format", 'f', "FORMAT", "folded, firefox, speedscope, pprof, perf or bolt"},
             {"output", 'o', "OUT", "where to write (default: standard output)"},
+            {"library", 0, "BINARY", "for bolt: which binary (default: the hottest)"},
             {0},
         },
     .shared_options = profile_options,

@@ -1,0 +1,103 @@
+#include "output/export.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "output/terminal.h"
+
+static void append_name(struct buffer *label, const char *text, enum label_style style)
+{
+    (style == LABEL_BESIDE_FILE ? buffer_append : escape_text)(label, text);
+}
+
+// Flame graph tools would take the number for a second count.
+static bool ends_in_a_number(const char *text)
+{
+    const char *space = strrchr(text, ' ');
+    return space && !space[1 + strspn(space + 1, "0123456789.")];
+}
+
+static void make_label(struct buffer *label, const struct function *function, bool has_namesake,
+                       enum label_style style)
+{
+    label->count = 0;
+    append_name(label, *function->name ? function->name : UNKNOWN_NAME, style);
+    if (has_namesake && (style != LABEL_BESIDE_FILE || !function->file)) {
+        CLEANUP(buffer_free) struct buffer text = {0};
+        const char *source = function_source(function, &text);
+        buffer_append(label, " (");
+        append_name(label, source ? source : path_basename(function->library), style);
+        buffer_append(label, ")");
+    }
+    if (function->is_ambiguous)
+        buffer_append(label, AMBIGUOUS_MARK);
+    if (style != LABEL_FOLDED)
+        return;
+    if (ends_in_a_number(buffer_text(label)))
+        buffer_u8(label, '_');
+    vec_each (byte, label)
+        if (*byte == ';')
+            *byte = ':';
+}
+
+static uint32_t count_use(struct id_map *uses, uint64_t key)
+{
+    uint32_t *count = id_map_slot(uses, key);
+    return *count = *count == NO_ID ? 1 : *count + 1;
+}
+
+static uint64_t name_key(const struct function *function)
+{
+    return (uint64_t)(uintptr_t)function->name * 2 + function->is_ambiguous;
+}
+
+const char **label_functions(const struct profile *profile, enum label_style style,
+                             struct string_pool *labels)
+{
+    CLEANUP(id_map_free) struct id_map name_uses = {0};
+    CLEANUP(id_map_free) struct id_map label_uses = {0};
+    CLEANUP(buffer_free) struct buffer text = {0};
+    vec_each (function, &profile->functions)
+        count_use(&name_uses, name_key(function));
+    const char **label_of = xcalloc(profile->functions.count, sizeof *label_of);
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        const struct function *function = &profile->functions.items[i];
+        make_label(&text, function, id_map_get(&name_uses, name_key(function)) > 1, style);
+        label_of[i] = pool_text(labels, buffer_text(&text));
+        uint32_t uses = count_use(&label_uses, (uintptr_t)label_of[i]);
+        if (uses > 1 && style != LABEL_BESIDE_FILE)
+            label_of[i] = pool_format(labels, "%s #%u", label_of[i], (unsigned)uses);
+    }
+    return label_of;
+}
+
+void thread_samples_init(struct thread_samples *samples, const struct profile *profile)
+{
+    const struct sample_tables *tables = &profile->tables;
+    size_t thread_count = tables->threads.count;
+    samples->order = xcalloc(tables->samples.count, sizeof *samples->order);
+    samples->starts = xcalloc(thread_count + 2, sizeof *samples->starts);
+    size_t *next = samples->starts + 1; // each ends up at the start of the following thread
+    vec_each (sample, &tables->samples)
+        next[sample->thread + 1]++;
+    for (size_t i = 1; i < thread_count; i++)
+        next[i] += next[i - 1];
+    for (uint32_t id = 0; id < tables->samples.count; id++) {
+        const struct sample *sample = &tables->samples.items[id];
+        samples->order[next[sample->thread]++] = (struct sort_entry){sample->time_ns, id};
+    }
+    for (size_t i = 0; i < thread_count; i++)
+        sort_by_key(samples->order + samples->starts[i],
+                    samples->starts[i + 1] - samples->starts[i]);
+}
+
+void thread_samples_free(struct thread_samples *samples)
+{
+    free(samples->order);
+    free(samples->starts);
+}
+
+const struct event_type *shown_event(const struct profile *profile)
+{
+    uint32_t type = profile->log->types.count == 1 ? 0 : profile->shown_type;
+    return type < profile->log->types.count ? &profile->log->types.items[type] : NULL;
+}

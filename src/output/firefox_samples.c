@@ -1,0 +1,230 @@
+#include "analysis/tiers_charge.h"
+#include "base/text.h"
+#include "output/firefox_private.h"
+
+enum { RESOURCE_LIBRARY = 1 };
+
+struct frame_row {
+    const struct location *location;
+    uint32_t frame, function_row;
+};
+
+struct function_row {
+    uint32_t function, resource; // NO_ID: none
+    bool is_script;
+};
+
+// One level of the stack that was added last. Stacks in a row mostly start alike.
+struct level {
+    uint32_t location, stack_row;
+};
+
+struct tables {
+    struct firefox *firefox;
+    const struct profile *profile;
+    struct id_map row_of_stack;
+    struct id_map stack_rows; // by prefix and frame row
+    struct id_map row_of_frame, row_of_function, row_of_module;
+    VEC(struct frame_row) frames;
+    VEC(struct function_row) functions;
+    VEC(struct level) levels;
+};
+
+static uint32_t function_row(struct tables *tables, uint32_t id, const struct location *location)
+{
+    uint32_t row = id_map_number(&tables->row_of_function, id);
+    if (row < tables->functions.count)
+        return row;
+    const struct module *module = tables->profile->functions.items[id].module;
+    uint32_t resource = module ? id_map_number(&tables->row_of_module, (uintptr_t)module) : NO_ID;
+    vec_push(&tables->functions,
+             (struct function_row){id, resource, is_program_code(tables->profile, location)});
+    return row;
+}
+
+static uint32_t frame_row(struct tables *tables, uint32_t frame, const struct location *location)
+{
+    uint32_t row = id_map_number(&tables->row_of_frame, frame);
+    if (row == tables->frames.count) {
+        uint32_t function = tables->profile->frames.items[frame].function;
+        vec_push(&tables->frames,
+                 (struct frame_row){location, frame, function_row(tables, function, location)});
+    }
+    return row;
+}
+
+static uint32_t add_stack(struct tables *tables, const struct stack *stack)
+{
+    const struct sample_tables *all = &tables->profile->tables;
+    const uint32_t *root = &all->stack_locations.items[stack->first + stack->count - 1];
+    size_t depth = 0;
+    while (depth < MIN(stack->count, tables->levels.count) &&
+           tables->levels.items[depth].location == *(root - depth))
+        depth++;
+    tables->levels.count = depth;
+    uint32_t row = depth ? vec_last(&tables->levels).stack_row : NO_ID;
+    for (; depth < stack->count; depth++) {
+        const struct location *location = &all->locations.items[*(root - depth)];
+        for (uint32_t i = location->frame_count; i--;) {
+            uint32_t frame = frame_row(tables, location->first_frame + i, location);
+            row = id_map_number(&tables->stack_rows, key_of_pair(row, frame));
+        }
+        vec_push(&tables->levels, (struct level){*(root - depth), row});
+    }
+    return row;
+}
+
+static uint32_t stack_row(struct tables *tables, uint32_t stack)
+{
+    uint32_t *row = id_map_slot(&tables->row_of_stack, stack);
+    if (*row == NO_ID)
+        *row = add_stack(tables, &tables->profile->tables.stacks.items[stack]);
+    return *row;
+}
+
+static void put_unless(struct json *json, uint32_t value, uint32_t none)
+{
+    if (value == none)
+        json_null(json, NULL);
+    else
+        json_unsigned(json, NULL, value);
+}
+
+static void write_sample_table(struct tables *tables, const struct sort_entry *order, size_t count)
+{
+    struct firefox *firefox = tables->firefox;
+    struct json *json = &firefox->json;
+    const struct sample *samples = tables->profile->tables.samples.items;
+    bool has_times = tables->profile->log->has_times;
+    begin_table(json, "samples", count);
+    COLUMN(json, "stack", count,
+           json_unsigned(json, NULL, stack_row(tables, samples[order[i].id].stack)));
+    COLUMN(json, "time", count,
+           firefox_time(firefox, NULL,
+                        has_times ? order[i].key - firefox->origin_ns : i * firefox->interval_ns));
+    if (firefox->has_cpu_time)
+        COLUMN(json, "threadCPUDelta", count,
+               json_unsigned(json, NULL, samples[order[i].id].weight / 1000));
+    if (tables->profile->sample_count == tables->profile->tables.samples.count)
+        json_null(json, "weight");
+    else
+        COLUMN(json, "weight", count, json_unsigned(json, NULL, samples[order[i].id].count));
+    json_string(json, "weightType", "samples");
+    json_end_object(json);
+}
+
+static void write_stack_table(struct tables *tables)
+{
+    struct json *json = &tables->firefox->json;
+    const struct id_map_entry *rows = tables->stack_rows.entries.items;
+    size_t count = tables->stack_rows.entries.count;
+    begin_table(json, "stackTable", count);
+    COLUMN(json, "prefix", count, put_unless(json, (uint32_t)(rows[i].key >> 32), NO_ID));
+    COLUMN(json, "frame", count, json_unsigned(json, NULL, (uint32_t)rows[i].key));
+    json_end_object(json);
+}
+
+// From the start of its library's image, or -1.
+static int64_t relative_address(const struct location *location)
+{
+    const struct module_layout *layout =
+        location->module && !location->is_in_code ? module_layout(location->module) : NULL;
+    if (!layout || !layout->segment_count)
+        return -1;
+    uint64_t address =
+        location->svma - (layout->segments[0].svma - layout->segments[0].file_offset);
+    return address <= INT32_MAX ? (int64_t)address : -1;
+}
+
+// The format knows only the function's file, so a line of another is left out.
+static uint32_t line_of(const struct profile *profile, uint32_t frame_id)
+{
+    const struct frame *frame = &profile->frames.items[frame_id];
+    return frame->file == frame_function(profile, frame_id)->file ? frame->line : 0;
+}
+
+static uint32_t inline_depth(const struct frame_row *row)
+{
+    return row->location->first_frame + row->location->frame_count - 1 - row->frame;
+}
+
+static void write_frame_table(struct tables *tables)
+{
+    struct json *json = &tables->firefox->json;
+    const struct frame_row *rows = tables->frames.items;
+    size_t count = tables->frames.count;
+    begin_table(json, "frameTable", count);
+    COLUMN(json, "func", count, json_unsigned(json, NULL, rows[i].function_row));
+    COLUMN(json, "category", count,
+           json_unsigned(json, NULL, FIRST_TIER_CATEGORY + rows[i].location->tier));
+    COLUMN(json, "line", count, put_unless(json, line_of(tables->profile, rows[i].frame), 0));
+    COLUMN(json, "address", count, json_signed(json, NULL, relative_address(rows[i].location)));
+    COLUMN(json, "inlineDepth", count, json_unsigned(json, NULL, inline_depth(&rows[i])));
+    firefox_constant(tables->firefox, "subcategory", count, "0");
+    firefox_constant(tables->firefox, "column", count, "null");
+    firefox_constant(tables->firefox, "nativeSymbol", count, "null");
+    firefox_constant(tables->firefox, "innerWindowID", count, "0");
+    json_end_object(json);
+}
+
+static void write_function_table(struct tables *tables)
+{
+    struct firefox *firefox = tables->firefox;
+    struct json *json = &firefox->json;
+    const struct function_row *rows = tables->functions.items;
+    const struct function *functions = tables->profile->functions.items;
+    size_t count = tables->functions.count;
+    begin_table(json, "funcTable", count);
+    COLUMN(json, "name", count, firefox_string(firefox, firefox->label_of[rows[i].function]));
+    COLUMN(json, "fileName", count, firefox_string(firefox, functions[rows[i].function].file));
+    COLUMN(json, "lineNumber", count, put_unless(json, functions[rows[i].function].line, 0));
+    COLUMN(json, "columnNumber", count, put_unless(json, functions[rows[i].function].column, 0));
+    COLUMN(json, "resource", count, json_signed(json, NULL, (int32_t)rows[i].resource));
+    COLUMN(json, "isJS", count, json_bool(json, NULL, rows[i].is_script));
+    firefox_constant(firefox, "relevantForJS", count, "false");
+    json_end_object(json);
+}
+
+static const char *module_name(uint64_t key)
+{
+    return path_basename(module_identity((const struct module *)(uintptr_t)key)->path);
+}
+
+static void write_resource_table(struct tables *tables)
+{
+    struct firefox *firefox = tables->firefox;
+    struct json *json = &firefox->json;
+    const struct id_map_entry *rows = tables->row_of_module.entries.items;
+    size_t count = tables->row_of_module.entries.count;
+    begin_table(json, "resourceTable", count);
+    COLUMN(json, "lib", count,
+           json_unsigned(json, NULL, id_map_number(&firefox->libs, rows[i].key)));
+    COLUMN(json, "name", count, firefox_string(firefox, module_name(rows[i].key)));
+    COLUMN(json, "type", count, json_unsigned(json, NULL, RESOURCE_LIBRARY));
+    firefox_constant(firefox, "host", count, "null");
+    json_end_object(json);
+
+    static const char *const symbol_columns[] = {"libIndex", "address", "name", "functionSize"};
+    begin_table(json, "nativeSymbols", 0);
+    for (size_t i = 0; i < COUNT_OF(symbol_columns); i++)
+        firefox_constant(firefox, symbol_columns[i], 0, "null");
+    json_end_object(json);
+}
+
+void firefox_write_samples(struct firefox *firefox, const struct sort_entry *order, size_t count)
+{
+    struct tables tables = {.firefox = firefox, .profile = firefox->profile};
+    write_sample_table(&tables, order, count);
+    write_stack_table(&tables);
+    write_frame_table(&tables);
+    write_function_table(&tables);
+    write_resource_table(&tables);
+    id_map_free(&tables.row_of_stack);
+    id_map_free(&tables.stack_rows);
+    id_map_free(&tables.row_of_frame);
+    id_map_free(&tables.row_of_function);
+    id_map_free(&tables.row_of_module);
+    vec_free(&tables.frames);
+    vec_free(&tables.functions);
+    vec_free(&tables.levels);
+}

@@ -1,0 +1,266 @@
+// The samples are read again from the source, since the profile keeps neither each process's own
+// addresses nor branches. All code shares one ELF file, and each piece is mapped from there to its
+// true address just before its first sample.
+#include "output/perf.h"
+
+#include "base/map.h"
+#include "base/output_file.h"
+#include "base/text.h"
+#include "format/recording/writer.h"
+#include "output/perf_image.h"
+#include "output/terminal.h"
+#include "profile/chain.h"
+#include "unwind/unwinder.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { IMAGE_COUNT = ARCH_COUNT * 2, SEEN_SLOTS = 1 << 12 };
+
+struct placed_code {
+    bool is_named, is_ambiguous; // by the profile's locations
+    uint8_t image;
+    uint64_t offset; // in the image; 0 if it is in none
+};
+
+struct code_use {
+    uint32_t pid, code;
+    uint64_t address, size, first_ns;
+};
+
+// An address that need not be looked up again within these times.
+struct seen {
+    const struct process *process;
+    uint64_t address, from_ns, until_ns;
+};
+
+struct exporter {
+    const struct profile *profile;
+    struct space *space;
+    struct recording_writer *writer;
+    struct unwinder *unwinder;
+    struct id_map kept_samples; // if the profile is filtered
+    struct placed_code *code;   // by id
+    struct code_image images[IMAGE_COUNT];
+    char *image_paths[IMAGE_COUNT];
+    struct id_map use_ids;
+    VEC(struct code_use) uses;
+    struct seen seen[SEEN_SLOTS];
+};
+
+static void place_code(struct exporter *exporter, uint32_t id, struct arena *arena)
+{
+    struct placed_code *placed = &exporter->code[id];
+    struct code_details details;
+    arena_reset(arena);
+    if (!space_describe(exporter->space, id, CODE_POSITIONS | CODE_BYTES, arena, &details))
+        return;
+    uint32_t size = space_code(exporter->space, id).size;
+    enum architecture architecture =
+        details.architecture ? details.architecture : exporter->profile->log->architecture;
+    bool has_bytes = details.bytes && details.size >= size;
+    placed->image = (uint8_t)(architecture * 2 + has_bytes);
+    struct code_image *image = &exporter->images[placed->image];
+    image->architecture = architecture;
+    image->has_bytes = has_bytes;
+    CLEANUP(buffer_free) struct buffer symbol = {0};
+    escape_text(&symbol, *details.raw_name ? details.raw_name : UNKNOWN_NAME);
+    buffer_append(&symbol, placed->is_ambiguous ? AMBIGUOUS_MARK : "");
+    placed->offset = code_image_add(image, buffer_text(&symbol), size, &details);
+}
+
+static void place_all_code(struct exporter *exporter)
+{
+    size_t count = space_code_count(exporter->space);
+    exporter->code = xcalloc(count, sizeof *exporter->code);
+    vec_each (location, &exporter->profile->tables.locations) {
+        if (location->is_in_code && location->code != NO_ID) {
+            exporter->code[location->code].is_named = true;
+            exporter->code[location->code].is_ambiguous |= location->is_ambiguous;
+        }
+    }
+    CLEANUP(arena_free) struct arena arena = {0};
+    for (uint32_t id = 0; id < count; id++)
+        if (exporter->code[id].is_named)
+            place_code(exporter, id, &arena);
+}
+
+static bool write_image(struct code_image *image, const char *path, struct error *err)
+{
+    CLEANUP(output_file_discard) struct output_file file = {0};
+    return output_file_open(&file, path, 0600, err) &&
+           code_image_write(image, fileno(file.stream), path, err) &&
+           output_file_commit(&file, err);
+}
+
+static bool write_images(struct exporter *exporter, const char *path, struct error *err)
+{
+    AUTO_FREE char *folder = xasprintf("%s.jit", path);
+    for (size_t i = 0; i < IMAGE_COUNT; i++) {
+        struct code_image *image = &exporter->images[i];
+        if (!image->symbols.count)
+            continue;
+        if (mkdir(folder, 0700) != 0 && errno != EEXIST)
+            return fail_os(err, "%s: cannot make the folder", folder);
+        AUTO_FREE char *absolute = realpath(folder, NULL);
+        if (!absolute)
+            return fail_os(err, "%s", folder);
+        exporter->image_paths[i] =
+            xasprintf("%s/jitted-%s%s.so", absolute, architecture_name(image->architecture),
+                      image->has_bytes ? "" : "-names");
+        if (!write_image(image, exporter->image_paths[i], err))
+            return false;
+    }
+    return true;
+}
+
+static void note_use(struct exporter *exporter, const struct sample_event *sample,
+                     const struct seen *at, uint32_t id)
+{
+    struct jit_code code = space_code(exporter->space, id);
+    struct code_use use = {sample->pid, id, code.address, code.size, sample->time_ns};
+    // The lines of a perf map may overlap at one time, so only the sampled bytes are mapped.
+    if (code.source->timing != TIMING_EXACT) {
+        use.address = at->address;
+        use.size = MIN(2, code.address + code.size - at->address); // and a return address
+    }
+    uint64_t key = hash_pair(key_of_pair(process_number(at->process), id), use.address);
+    uint32_t index = id_map_number(&exporter->use_ids, key);
+    if (index == exporter->uses.count)
+        vec_push(&exporter->uses, use);
+    exporter->uses.items[index].first_ns = MIN(exporter->uses.items[index].first_ns, use.first_ns);
+}
+
+static void note_address(struct exporter *exporter, const struct process *process,
+                         const struct sample_event *sample, uint64_t address)
+{
+    struct seen *seen = &exporter->seen[hash_word(address) % SEEN_SLOTS];
+    if (seen->process == process && seen->address == address && sample->time_ns >= seen->from_ns &&
+        sample->time_ns < seen->until_ns)
+        return;
+    struct owner owner = space_owner(exporter->space, process, address, sample->time_ns);
+    *seen = (struct seen){process, address, sample->time_ns, owner.until_ns};
+    if (owner.code != NO_ID && exporter->code[owner.code].offset)
+        note_use(exporter, sample, seen, owner.code);
+}
+
+static uint64_t sample_key(uint64_t time_ns, uint32_t tid, uint32_t type)
+{
+    return hash_pair(time_ns, key_of_pair(tid, type));
+}
+
+static bool is_kept(const struct exporter *exporter, const struct sample_event *sample)
+{
+    const struct profile *profile = exporter->profile;
+    if (!profile->is_filtered)
+        return profile->shown_type == NO_ID || profile->shown_type == sample->type;
+    return id_map_get(&exporter->kept_samples,
+                      sample_key(sample->time_ns, sample->tid, sample->type)) != NO_ID;
+}
+
+static void take_sample(void *context, const struct sample_event *event)
+{
+    struct exporter *exporter = context;
+    if (!is_kept(exporter, event))
+        return;
+    struct sample_event sample = *event;
+    const struct process *process = space_process(exporter->space, sample.pid, sample.time_ns);
+    if (sample.stack)
+        sample.chain = unwinder_walk(exporter->unwinder, process, event);
+    recording_write_sample(exporter->writer, &sample);
+    for (struct chain_walk walk = chain_begin(&sample, sample.chain); chain_next(&walk);)
+        if (walk.mode == MODE_USER)
+            note_address(exporter, process, &sample, walk.address);
+}
+
+static void write_samples(struct exporter *exporter)
+{
+    const struct profile *profile = exporter->profile;
+    const struct source *source = profile->replay.source;
+    for (size_t i = 0; profile->is_filtered && i < profile->tables.samples.count; i++) {
+        const struct sample *sample = &profile->tables.samples.items[i];
+        uint32_t tid = profile->tables.threads.items[sample->thread].tid;
+        id_map_number(&exporter->kept_samples, sample_key(sample->time_ns, tid, sample->type));
+    }
+    exporter->unwinder = unwinder_create(exporter->space, source->log.architecture);
+    source->format->read_samples(source, 0, source->chunk_count,
+                                 (struct sample_sink){take_sample, exporter});
+    unwinder_destroy(exporter->unwinder);
+    recording_write_losses(exporter->writer, MAX(source->end_ns, 1), source->log.lost_samples,
+                           source->log.throttles);
+}
+
+// Anonymous memory is left out: for perf, mapping it again would end the code in it.
+static void write_changes(struct exporter *exporter)
+{
+    vec_each (original, &exporter->profile->log->changes) {
+        struct space_event change = *original;
+        if (change.change == SPACE_MAPPING) {
+            if (change.pid != KERNEL_PID && path_is_memory(change.mapping.path))
+                continue;
+            change.mapping.build_id = space_build_id(exporter->space, original);
+        }
+        recording_write_change(exporter->writer, &change);
+    }
+}
+
+// perf sorts records by time, so these may follow the samples in the file.
+static void write_code_mappings(struct exporter *exporter)
+{
+    vec_each (use, &exporter->uses) {
+        const struct placed_code *placed = &exporter->code[use->code];
+        uint64_t inside = use->address - space_code(exporter->space, use->code).address;
+        struct space_event change = {.change = SPACE_MAPPING,
+                                     .pid = use->pid,
+                                     .tid = use->pid,
+                                     .time_ns = subtract_saturating(use->first_ns, 1),
+                                     .mapping = {.start = use->address,
+                                                 .size = use->size,
+                                                 .file_offset = placed->offset + inside,
+                                                 .path = exporter->image_paths[placed->image],
+                                                 .is_executable = true}};
+        recording_write_change(exporter->writer, &change);
+    }
+}
+
+static void exporter_destroy(struct exporter *exporter)
+{
+    for (size_t i = 0; i < IMAGE_COUNT; i++) {
+        code_image_free(&exporter->images[i]);
+        free(exporter->image_paths[i]);
+    }
+    recording_writer_destroy(exporter->writer);
+    id_map_free(&exporter->kept_samples);
+    id_map_free(&exporter->use_ids);
+    vec_free(&exporter->uses);
+    free(exporter->code);
+    free(exporter);
+}
+
+bool write_perf(const char *path, const struct profile *profile, struct error *err)
+{
+    if (!profile->log->has_times)
+        return fail(err, ERR_UNSUPPORTED, "%s: its samples have no times, which -f perf needs",
+                    profile->replay.source->name);
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return fail(err, ERR_USAGE, "%s: -f perf can write only a regular file", path);
+    CLEANUP(output_file_discard) struct output_file file = {0};
+    if (!output_file_open(&file, path, 0600, err))
+        return false;
+    struct exporter *exporter = xcalloc(1, sizeof *exporter);
+    exporter->profile = profile;
+    exporter->space = profile->replay.space;
+    place_all_code(exporter);
+    bool ok = write_images(exporter, path, err);
+    if (ok) {
+        exporter->writer = recording_writer_create(fileno(file.stream), path, profile->log);
+        write_changes(exporter);
+        write_samples(exporter);
+        write_code_mappings(exporter);
+        ok = recording_finish(exporter->writer, err) && output_file_commit(&file, err);
+    }
+    exporter_destroy(exporter);
+    return ok;
+}
