@@ -27,15 +27,9 @@ static bool name_by_pattern(struct bytecodes *bytecodes, const char *pattern, st
 static void name_by_runtime(struct bytecodes *bytecodes)
 {
     const struct profile *profile = bytecodes->profile;
-    vec_each (location, &profile->tables.locations) {
-        if (!location->frame_count)
-            continue;
-        uint32_t function = outermost_function(profile, location);
-        if (!bytecodes->name_of_function[function])
-            bytecodes->name_of_function[function] = pool_text(
-                &bytecodes->names, bytecode_of_handler(profile->functions.items[function].name,
-                                                       location->tier_word, &bytecodes->names));
-    }
+    for (size_t i = 0; i < profile->functions.count; i++)
+        bytecodes->name_of_function[i] =
+            bytecode_of_handler(profile->functions.items[i].name, &bytecodes->names);
 }
 
 // What a handler has called, if this is on the way from it to the sample.
@@ -78,7 +72,10 @@ static struct meeting meet_handler(const struct bytecodes *bytecodes, uint32_t i
         enum handler_part part = part_of_callee(location);
         if (meeting.part < PART_COMPILED) // the innermost function of the program decides
             meeting.part = part;
-        meeting.callee = outermost_function(profile, location);
+        // A stub that enters native code, such as V8's CEntry, says less than what it enters.
+        if (!depth || location->tier != TIER_STUB ||
+            stack_location(profile, stack, depth - 1)->tier != TIER_NATIVE)
+            meeting.callee = outermost_function(profile, location);
     }
     return meeting;
 }

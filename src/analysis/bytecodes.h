@@ -22,7 +22,7 @@ struct handler {
     const char *name;  // the bytecode's, such as "Add.Wide"
     uint32_t function; // the first of that name
     struct amount parts[HANDLER_PART_COUNT];
-    VEC(struct handler_callee) callees; // what it called directly for PART_CALLED, hottest first
+    VEC(struct handler_callee) callees; // what it called for PART_CALLED, hottest first
 };
 
 struct bytecodes {

@@ -7,7 +7,7 @@ static const char *v8_bytecode(const char *symbol, struct string_pool *strings)
 {
     static const char *const operand_scales[] = {"ExtraWide", "Wide"};
     if (text_equal(symbol, "Builtins_ShortStarHandler"))
-        return "Star0";
+        return pool_text(strings, "Star0");
     struct slice name = slice_of(symbol + strlen("Builtins_"));
     cut_suffix(&name, "Handler");
     for (size_t i = 0; i < COUNT_OF(operand_scales); i++) {
@@ -20,12 +20,9 @@ static const char *v8_bytecode(const char *symbol, struct string_pool *strings)
     return pool_slice(strings, name.text, name.length);
 }
 
-const char *bytecode_of_handler(const char *function, const char *tier_word,
-                                struct string_pool *strings)
+const char *bytecode_of_handler(const char *function, struct string_pool *strings)
 {
     if (runtime_native_role(function).is_bytecode_handler)
         return v8_bytecode(function, strings);
-    // SpiderMonkey names each piece of its baseline interpreter after the bytecode.
-    bool is_spidermonkey = tier_word && text_equal(tier_word, "Baseline Interpreter");
-    return is_spidermonkey && !starts_with(function, "BaselineInterpreter") ? function : NULL;
+    return pool_text(strings, after_prefix(function, "BlinterpOp: ")); // SpiderMonkey
 }
