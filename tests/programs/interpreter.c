@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <time.h>
 
-#define APART __attribute__((noipa))
+#define APART __attribute__((noinline))
 
 static inline __attribute__((always_inline)) uint64_t scramble(uint64_t x, uint64_t rounds)
 {
