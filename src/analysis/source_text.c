@@ -11,6 +11,7 @@ enum {
     MAX_TOTAL_BYTES = 128 << 20,
     MAX_LINES = 4 << 20,
     MAX_LINE_BYTES = 200,
+    TAB_COLUMNS = 4,
 };
 
 struct source_file {
@@ -101,7 +102,7 @@ static struct source_file load_file(struct source_texts *texts, const char *name
     return file;
 }
 
-const char *source_line(struct source_texts *texts, const char *path, uint32_t line)
+static const char *find_line(struct source_texts *texts, const char *path, uint32_t line)
 {
     if (!path || !line)
         return NULL;
@@ -109,9 +110,23 @@ const char *source_line(struct source_texts *texts, const char *path, uint32_t l
     if (id == texts->files.count)
         vec_push(&texts->files, load_file(texts, path));
     const struct source_file *file = &texts->files.items[id];
-    if (line > file->line_starts.count)
+    return line > file->line_starts.count ? NULL : file->text + file->line_starts.items[line - 1];
+}
+
+unsigned source_indent(struct source_texts *texts, const char *path, uint32_t line)
+{
+    unsigned columns = 0;
+    for (const char *at = find_line(texts, path, line);
+         at && (*at == ' ' || *at == '\t') && columns < MAX_LINE_BYTES; at++)
+        columns += *at == ' ' ? 1 : TAB_COLUMNS - columns % TAB_COLUMNS;
+    return columns;
+}
+
+const char *source_line(struct source_texts *texts, const char *path, uint32_t line)
+{
+    const char *start = find_line(texts, path, line);
+    if (!start)
         return NULL;
-    const char *start = file->text + file->line_starts.items[line - 1];
     start += strspn(start, " \t");
     char text[MAX_LINE_BYTES];
     size_t length = 0;

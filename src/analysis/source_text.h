@@ -15,3 +15,5 @@ void source_texts_destroy(struct source_texts *texts); // Accepts NULL.
 // The line without its indentation, cut short if it is very long. NULL if there is no such file or
 // line. It lives as long as `texts`. One thread at a time.
 const char *source_line(struct source_texts *texts, const char *path, uint32_t line);
+// How many columns of indentation `source_line` leaves out.
+unsigned source_indent(struct source_texts *texts, const char *path, uint32_t line);
