@@ -156,6 +156,7 @@ static size_t section_of(const struct heatmap *map, const struct share *share)
 static void fill_sections(struct heatmap *map, const share_vec *shares)
 {
     AUTO_FREE uint64_t *last_touched = xcalloc(map->sections.count, sizeof *last_touched);
+    struct heat_bucket *bucket = map->buckets.items;
     vec_each (share, shares) {
         size_t index = section_of(map, share);
         struct heat_section *section = &map->sections.items[index];
@@ -163,6 +164,9 @@ static void fill_sections(struct heatmap *map, const share_vec *shares)
             !section->touched_buckets || last_touched[index] != share->address;
         last_touched[index] = share->address;
         section->count += share->count;
+        bucket += bucket->address != share->address;
+        if (bucket->hottest == share->span->location)
+            bucket->section = section->name;
         // Code that nobody announced has no known extent.
         if (map->target.process && share->span->location->code == NO_ID)
             section->size = section->bucket_count = 0;

@@ -18,6 +18,7 @@ struct heatmap_options {
 struct heat_bucket {
     uint64_t address, count;
     const struct location *hottest; // the place that adds most to it
+    const char *section;            // of that place
 };
 
 // An executable section of a binary, or a tier of JIT code.

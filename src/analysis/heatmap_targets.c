@@ -29,13 +29,18 @@ static uint64_t target_key(const struct heat_target *target)
     return target->module ? (uintptr_t)target->module : (uintptr_t)target->library;
 }
 
+bool heat_targets_equal(const struct heat_target *a, const struct heat_target *b)
+{
+    return target_key(a) == target_key(b);
+}
+
 bool heat_target_address(const struct profile *profile, const struct heat_target *target,
                          const struct thread *thread, const struct location *location,
                          uint64_t *ret)
 {
     struct heat_target own;
     *ret = location->module ? location->svma : location->address;
-    return target_of(profile, thread, location, &own) && target_key(&own) == target_key(target);
+    return target_of(profile, thread, location, &own) && heat_targets_equal(&own, target);
 }
 
 static int hottest_first(const void *left, const void *right)

@@ -20,6 +20,7 @@ void heat_targets(const struct profile *profile, heat_target_vec *ret);
 bool heat_target_find(const struct profile *profile, const char *library, struct heat_target *ret,
                       struct error *err);
 
+bool heat_targets_equal(const struct heat_target *a, const struct heat_target *b);
 // Whether the location, as `thread` ran it, is in the target; and if so, at which address.
 bool heat_target_address(const struct profile *profile, const struct heat_target *target,
                          const struct thread *thread, const struct location *location,
