@@ -48,6 +48,22 @@ static void begin_code(struct space *space, struct code_entry code, uint64_t sta
     }
 }
 
+// What lies on either side of a patch lives on, as code of its own.
+static void begin_patch(struct space *space, struct code_entry patch, uint64_t start, uint64_t end,
+                        struct moment when)
+{
+    const struct timeline *timeline = timeline_of(patch.process, patch.source->timing);
+    const struct span *first = timeline_living(timeline, start, start + 1);
+    const struct span *last = timeline_living(timeline, end - 1, end);
+    struct span below = first ? *first : (struct span){.start = start};
+    struct span above = last ? *last : (struct span){.end = end};
+    begin_code(space, patch, start, end, when);
+    if (below.start < start)
+        begin_code(space, space->code.items[below.value], below.start, start, when);
+    if (end < above.end)
+        begin_code(space, space->code.items[above.value], end, above.end, when);
+}
+
 static void apply_event(struct space *space, struct process *process, struct code_source *source,
                         const struct code_event *event)
 {
@@ -71,7 +87,11 @@ static void apply_event(struct space *space, struct process *process, struct cod
         end = add_saturating(event->address, event->size ? event->size : moved->end - moved->start);
         timeline_end(timeline, event->old_address, old_end, when);
     }
-    if (event->address < end)
+    if (event->address >= end)
+        return;
+    if (source->timing != TIMING_EXACT && runtime_lists_patches(process->runtime))
+        begin_patch(space, code, event->address, end, when);
+    else
         begin_code(space, code, event->address, end, when);
 }
 
