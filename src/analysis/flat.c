@@ -2,23 +2,85 @@
 
 #include "base/sort.h"
 
-static void count_sample(struct flat_report *report, u32_vec *last_counted, uint32_t sample_id)
+// Consecutive samples mostly share their callers. So a location stays open for as long as they do,
+// and its rows get the sum of those samples at once.
+struct open_location {
+    uint32_t location;
+    uint32_t first_group; // in `open_groups`
+    struct amount total;
+};
+
+struct counter {
+    struct flat_report *report;
+    uint32_t thread;
+    VEC(struct open_location) path; // from the root
+    u32_vec open_groups; // each group on the path once, so a recursive function counts once
+    VEC(bool) is_open;   // by group
+};
+
+static uint32_t row_of(struct counter *counter, uint32_t frame)
 {
-    const struct profile *profile = report->grouping.profile;
-    const struct sample *sample = &profile->tables.samples.items[sample_id];
-    bool is_leaf = true;
-    for (struct frame_walk walk = frames_from_leaf(profile, sample->stack);
-         next_frame(profile, &walk); is_leaf = false) {
-        uint32_t group = group_of(&report->grouping, walk.frame, sample->thread);
-        while (report->rows.count <= group) {
-            vec_push(&report->rows, (struct row){(uint32_t)report->rows.count, NO_ID});
-            vec_push(last_counted, NO_ID);
-        }
-        // A recursive function counts once.
-        if (last_counted->items[group] != sample_id)
-            row_add(&report->rows.items[group], &report->shares, walk.location, sample, is_leaf);
-        last_counted->items[group] = sample_id;
+    struct flat_report *report = counter->report;
+    uint32_t group = group_of(&report->grouping, frame, counter->thread);
+    while (report->rows.count <= group) {
+        vec_push(&report->rows, (struct row){(uint32_t)report->rows.count, NO_ID});
+        vec_push(&counter->is_open, false);
     }
+    return group;
+}
+
+static void open_location(struct counter *counter, uint32_t id)
+{
+    const struct location *location =
+        &counter->report->grouping.profile->tables.locations.items[id];
+    vec_push(&counter->path, (struct open_location){id, (uint32_t)counter->open_groups.count});
+    for (uint32_t i = 0; i < location->frame_count; i++) {
+        uint32_t group = row_of(counter, location->first_frame + i);
+        if (!counter->is_open.items[group])
+            vec_push(&counter->open_groups, group);
+        counter->is_open.items[group] = true;
+    }
+}
+
+static void close_down_to(struct counter *counter, size_t depth)
+{
+    struct flat_report *report = counter->report;
+    while (counter->path.count > depth) {
+        struct open_location closed = counter->path.items[--counter->path.count];
+        const struct location *location =
+            &report->grouping.profile->tables.locations.items[closed.location];
+        while (counter->open_groups.count > closed.first_group) {
+            uint32_t group = counter->open_groups.items[--counter->open_groups.count];
+            counter->is_open.items[group] = false;
+            row_add(&report->rows.items[group], &report->shares, location, (struct amount){0},
+                    closed.total);
+        }
+        if (counter->path.count)
+            amount_join(&vec_last(&counter->path).total, closed.total);
+    }
+}
+
+static void count_sample(struct counter *counter, const struct sample *sample)
+{
+    struct flat_report *report = counter->report;
+    const struct sample_tables *tables = &report->grouping.profile->tables;
+    const struct stack *stack = &tables->stacks.items[sample->stack];
+    const uint32_t *root = tables->stack_locations.items + stack->first + stack->count - 1;
+    size_t shared = 0, limit = MIN(counter->path.count, stack->count);
+    if (report->grouping.class_of_thread && sample->thread != counter->thread)
+        limit = 0;
+    while (shared < limit && counter->path.items[shared].location == *(root - shared))
+        shared++;
+    close_down_to(counter, shared);
+    counter->thread = sample->thread;
+    for (; shared < stack->count; shared++)
+        open_location(counter, *(root - shared));
+
+    amount_add(&vec_last(&counter->path).total, sample);
+    const struct location *leaf = sample_leaf(report->grouping.profile, sample);
+    uint32_t group = row_of(counter, leaf->first_frame);
+    row_add(&report->rows.items[group], &report->shares, leaf, amount_of(sample),
+            (struct amount){0});
 }
 
 static void rank_rows(struct flat_report *report)
@@ -44,10 +106,13 @@ void flat_report_init(struct flat_report *report, const struct profile *profile,
 {
     *report = (struct flat_report){0};
     grouping_init(&report->grouping, profile, keys);
-    u32_vec last_counted = {0};
-    for (uint32_t id = 0; id < profile->tables.samples.count; id++)
-        count_sample(report, &last_counted, id);
-    vec_free(&last_counted);
+    struct counter counter = {.report = report};
+    vec_each (sample, &profile->tables.samples)
+        count_sample(&counter, sample);
+    close_down_to(&counter, 0);
+    vec_free(&counter.path);
+    vec_free(&counter.open_groups);
+    vec_free(&counter.is_open);
     rank_rows(report);
 }
 

@@ -116,7 +116,7 @@ uint32_t group_in_thread(struct grouping *grouping, uint32_t group, uint32_t thr
 }
 
 void row_add(struct row *row, tier_share_vec *shares, const struct location *location,
-             const struct sample *sample, bool is_leaf)
+             struct amount self, struct amount total)
 {
     uint32_t id = row->first_share;
     while (id != NO_ID && (shares->items[id].tier != location->tier ||
@@ -128,12 +128,10 @@ void row_add(struct row *row, tier_share_vec *shares, const struct location *loc
                  (struct tier_share){location->tier, row->first_share, location->tier_word});
         row->first_share = id;
     }
-    amount_add(&row->total, sample);
-    amount_add(&shares->items[id].total, sample);
-    if (is_leaf) {
-        amount_add(&row->self, sample);
-        amount_add(&shares->items[id].self, sample);
-    }
+    amount_join(&row->self, self);
+    amount_join(&row->total, total);
+    amount_join(&shares->items[id].self, self);
+    amount_join(&shares->items[id].total, total);
 }
 
 const struct tier_share *row_main_tier(const struct row *row, const tier_share_vec *shares)

@@ -48,10 +48,20 @@ struct amount {
     uint64_t count, weight;
 };
 
+static inline struct amount amount_of(const struct sample *sample)
+{
+    return (struct amount){sample->count, sample->weight};
+}
+
+static inline void amount_join(struct amount *amount, struct amount more)
+{
+    amount->count += more.count;
+    amount->weight = add_saturating(amount->weight, more.weight);
+}
+
 static inline void amount_add(struct amount *amount, const struct sample *sample)
 {
-    amount->count += sample->count;
-    amount->weight = add_saturating(amount->weight, sample->weight);
+    amount_join(amount, amount_of(sample));
 }
 
 struct tier_share {
@@ -69,8 +79,8 @@ struct row {
     struct amount self, total;
 };
 
-// Counts the sample in the row's total, and in its own if the location is the leaf.
+// Adds to the row, and to its share in the location's tier.
 void row_add(struct row *row, tier_share_vec *shares, const struct location *location,
-             const struct sample *sample, bool is_leaf);
+             struct amount self, struct amount total);
 // The tier with most of the row's own samples or, if it has none, of all.
 const struct tier_share *row_main_tier(const struct row *row, const tier_share_vec *shares);

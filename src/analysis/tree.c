@@ -52,7 +52,8 @@ static void assign_branch(struct builder *builder, struct item *item, uint32_t d
     bool is_leaf = builder->options->is_inverted
                        ? !depth
                        : !item->walk.frames_left && !item->walk.locations_left;
-    row_add(&branch->node.row, &builder->tree->shares, item->walk.location, sample, is_leaf);
+    row_add(&branch->node.row, &builder->tree->shares, item->walk.location,
+            is_leaf ? amount_of(sample) : (struct amount){0}, amount_of(sample));
 }
 
 static void gather_items(struct builder *builder, uint32_t first, uint32_t count,

@@ -69,6 +69,12 @@ static inline bool index_next(const struct hash_index *index, struct probe *prob
     return false;
 }
 
+static inline void index_prefetch(const struct hash_index *index, uint64_t hash)
+{
+    if (index->slots)
+        __builtin_prefetch(&index->slots[(uint32_t)hash & index->mask]);
+}
+
 void index_add(struct hash_index *index, uint64_t hash, uint32_t id);
 void index_reserve(struct hash_index *index, size_t count);
 void index_free(struct hash_index *index);

@@ -1,10 +1,12 @@
 #include "base/memory.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 _Noreturn void out_of_memory(void)
@@ -20,19 +22,31 @@ static void *checked(void *memory)
     return memory;
 }
 
+// Large tables are read at random. Huge pages spare them most page faults and TLB misses.
+static void *checked_block(void *memory, size_t size)
+{
+    enum { HUGE_PAGE_BYTES = 2 << 20 };
+    checked(memory);
+    if (size >= HUGE_PAGE_BYTES) {
+        uintptr_t before = (uintptr_t)memory % (uintptr_t)sysconf(_SC_PAGESIZE);
+        madvise((char *)memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
+    }
+    return memory;
+}
+
 void *xmalloc(size_t size)
 {
-    return checked(malloc(size ? size : 1));
+    return checked_block(malloc(size ? size : 1), size);
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size ? size : 1));
+    return checked_block(calloc(count ? count : 1, size ? size : 1), count * size);
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)
 {
-    return checked(reallocarray(old, count ? count : 1, size ? size : 1));
+    return checked_block(reallocarray(old, count ? count : 1, size ? size : 1), count * size);
 }
 
 char *xstrdup(const char *text)

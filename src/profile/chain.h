@@ -13,9 +13,14 @@ struct chain_walk {
     bool follows_context, has_begun;
 };
 
+static inline struct chain_walk chain_begin_at(uint64_t ip, enum cpu_mode mode, struct words chain)
+{
+    return (struct chain_walk){.address = ip, .mode = mode, .chain = chain};
+}
+
 static inline struct chain_walk chain_begin(const struct sample_event *sample, struct words chain)
 {
-    return (struct chain_walk){.address = sample->ip, .mode = sample->mode, .chain = chain};
+    return chain_begin_at(sample->ip, sample->mode, chain);
 }
 
 static inline enum cpu_mode mode_of_context(uint64_t word)

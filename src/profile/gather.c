@@ -1,11 +1,19 @@
 #include "profile/gather.h"
 
+#include "base/map.h"
 #include "base/parallel.h"
 #include "profile/chain.h"
 #include "profile/interner.h"
 #include "unwind/unwinder.h"
 
-enum { ADDRESS_SLOTS = 1 << 14, THREAD_SLOTS = 64, MIN_CHUNKS_PER_THREAD = 4 };
+enum {
+    ADDRESS_SLOTS = 1 << 13,
+    THREAD_SLOTS = 64,
+    BYTES_PER_CHAIN_SLOT = 64,
+    MAX_CHAIN_SLOTS = 1 << 17,
+    BATCH_SAMPLES = 32,
+    MIN_CHUNKS_PER_THREAD = 4,
+};
 
 // An answer, and the times for which it holds.
 struct remembered {
@@ -19,11 +27,22 @@ struct address_slot {
     struct remembered location;
 };
 
-struct known_chain {
-    struct hash128 hash;
+// 96 bits of a chain's hash, and those that chose the slot, stand for the chain.
+struct chain_slot {
+    uint64_t hash_high;
+    uint32_t hash_middle;
+    uint32_t id; // of its stack or, where samples are folded, of its sample
     uint64_t from_ns, until_ns;
-    uint32_t stack;
-    uint32_t last_sample; // that used it, or NO_ID
+};
+
+// Samples wait in a batch while the memory that they will need is fetched.
+struct waiting_sample {
+    struct sample sample;
+    const struct process *process;
+    uint64_t ip;
+    enum cpu_mode mode;
+    uint32_t chain_start, chain_count; // in the batch's words
+    struct hash128 hash;
 };
 
 struct thread_slot {
@@ -42,8 +61,11 @@ struct worker {
     struct unwinder *unwinder;
     struct address_slot *addresses;
     struct thread_slot threads[THREAD_SLOTS];
-    VEC(struct known_chain) chains;
-    struct hash_index chain_index;
+    struct chain_slot *chains; // in pairs
+    size_t chain_mask;
+    struct waiting_sample batch[BATCH_SAMPLES];
+    size_t batch_count;
+    struct buffer batch_words;
     u32_vec stack;
 };
 
@@ -106,50 +128,78 @@ static uint32_t finish_stack(struct worker *worker, enum walk_end end)
     return intern_stack(&worker->interner, stack->items, stack->count, end);
 }
 
-static void resolve_chain(struct worker *worker, const struct process *process,
-                          const struct sample_event *sample, struct words chain,
-                          struct known_chain *ret)
+static struct remembered resolve_chain(struct worker *worker, const struct waiting_sample *waiting)
 {
+    struct words chain = {worker->batch_words.items + waiting->chain_start, waiting->chain_count};
     u32_vec *stack = &worker->stack;
     stack->count = 0;
     vec_reserve(stack, chain.count + 1);
     uint64_t from_ns = 0, until_ns = UINT64_MAX;
-    struct chain_walk walk = chain_begin(sample, chain);
+    struct chain_walk walk = chain_begin_at(waiting->ip, waiting->mode, chain);
     while (chain_next(&walk)) {
-        const struct remembered *location = location_at(worker, process, &walk, sample->time_ns);
+        const struct remembered *location =
+            location_at(worker, waiting->process, &walk, waiting->sample.time_ns);
         from_ns = MAX(from_ns, location->from_ns);
         until_ns = MIN(until_ns, location->until_ns);
         stack->items[stack->count++] = location->id;
     }
     enum walk_end end = chain_end(chain);
-    uint32_t max_frames = worker->replay->source->log.types.items[sample->type].max_frames;
+    uint32_t max_frames = worker->replay->source->log.types.items[waiting->sample.type].max_frames;
     if (end == WALK_UNTOLD && max_frames && walk.address_count >= max_frames)
         end = WALK_TOO_DEEP;
-    *ret = (struct known_chain){ret->hash, from_ns, until_ns, finish_stack(worker, end), NO_ID};
+    return (struct remembered){from_ns, until_ns, finish_stack(worker, end)};
 }
 
-// A chain is resolved once, for as long as all its code lives.
-static struct known_chain *chain_of(struct worker *worker, const struct process *process,
-                                    const struct sample_event *sample, struct words chain)
+static struct chain_slot *pair_of(const struct worker *worker, struct hash128 hash)
 {
-    uint64_t context = (uintptr_t)process + ((uint64_t)sample->type << 48) + sample->mode;
-    struct hash128 hash =
-        hash_bytes_wide(chain.bytes, (size_t)chain.count * 8, hash_pair(context, sample->ip));
-    struct known_chain *known = NULL;
-    struct probe probe = index_probe(&worker->chain_index, hash.low);
-    for (uint32_t id; !known && index_next(&worker->chain_index, &probe, &id);) {
-        struct known_chain *candidate = &worker->chains.items[id];
-        if (candidate->hash.low == hash.low && candidate->hash.high == hash.high)
-            known = candidate;
+    return &worker->chains[hash.low & worker->chain_mask & ~(size_t)1];
+}
+
+// A chain is resolved once, for as long as all its code lives. NULL if it is not known.
+static struct chain_slot *find_chain(const struct worker *worker,
+                                     const struct waiting_sample *waiting)
+{
+    struct chain_slot *pair = pair_of(worker, waiting->hash);
+    for (struct chain_slot *slot = pair; slot < pair + 2; slot++)
+        if (slot->hash_high == waiting->hash.high && slot->hash_middle == waiting->hash.low >> 32 &&
+            waiting->sample.time_ns >= slot->from_ns && waiting->sample.time_ns < slot->until_ns)
+            return slot;
+    return NULL;
+}
+
+static void add_sample(struct worker *worker, struct waiting_sample *waiting)
+{
+    struct sample_tables *tables = &worker->interner.tables;
+    struct sample *sample = &waiting->sample;
+    const struct chain_slot *known = find_chain(worker, waiting);
+    if (known && worker->keeps_times) {
+        sample->stack = known->id;
+        vec_push(&tables->samples, *sample);
+    } else if (!known || !fold_sample(&tables->samples.items[known->id], sample)) {
+        struct remembered stack = resolve_chain(worker, waiting);
+        sample->stack = stack.id;
+        if (worker->keeps_times)
+            vec_push(&tables->samples, *sample);
+        struct chain_slot *pair = pair_of(worker, waiting->hash);
+        if (pair[0].until_ns > sample->time_ns)
+            pair[1] = pair[0];
+        pair[0] = (struct chain_slot){
+            waiting->hash.high, (uint32_t)(waiting->hash.low >> 32),
+            worker->keeps_times ? stack.id : intern_sample(&worker->interner, sample),
+            stack.from_ns, stack.until_ns};
     }
-    if (!known) {
-        index_add(&worker->chain_index, hash.low, (uint32_t)worker->chains.count);
-        vec_push(&worker->chains, (struct known_chain){.hash = hash});
-        known = &vec_last(&worker->chains);
+}
+
+static void add_batch(struct worker *worker)
+{
+    for (size_t i = 0; !worker->keeps_times && i < worker->batch_count; i++) {
+        const struct chain_slot *known = find_chain(worker, &worker->batch[i]);
+        if (known)
+            __builtin_prefetch(&worker->interner.tables.samples.items[known->id]);
     }
-    if (sample->time_ns < known->from_ns || sample->time_ns >= known->until_ns)
-        resolve_chain(worker, process, sample, chain, known);
-    return known;
+    for (size_t i = 0; i < worker->batch_count; i++)
+        add_sample(worker, &worker->batch[i]);
+    worker->batch_count = worker->batch_words.count = 0;
 }
 
 static const struct thread_slot *thread_of(struct worker *worker, const struct sample_event *sample)
@@ -176,35 +226,59 @@ static void take_sample(void *context, const struct sample_event *event)
                 unwinder_create(worker->replay->space, worker->replay->source->log.architecture);
         chain = unwinder_walk(worker->unwinder, thread->process, event);
     }
-    struct known_chain *known = chain_of(worker, thread->process, event, chain);
-    struct sample sample = {event->time_ns, event->period, known->stack,
-                            thread->thread, event->count,  event->type};
-
     struct sample_tables *tables = &worker->interner.tables;
-    tables->start_ns = MIN(tables->start_ns, sample.time_ns);
-    tables->end_ns = MAX(tables->end_ns, sample.time_ns);
-    if (worker->keeps_times) {
-        vec_push(&tables->samples, sample);
-        return;
-    }
-    struct sample *last =
-        known->last_sample == NO_ID ? NULL : &tables->samples.items[known->last_sample];
-    if (!last || last->thread != sample.thread || !fold_sample(last, &sample))
-        known->last_sample = intern_sample(&worker->interner, &sample);
+    tables->start_ns = MIN(tables->start_ns, event->time_ns);
+    tables->end_ns = MAX(tables->end_ns, event->time_ns);
+
+    size_t chain_bytes = (size_t)chain.count * 8;
+    uint32_t owner = worker->keeps_times ? process_number(thread->process) : thread->thread;
+    uint64_t seed = key_of_pair(owner, event->type * 4 + event->mode);
+    struct waiting_sample *waiting = &worker->batch[worker->batch_count++];
+    *waiting = (struct waiting_sample){
+        .sample = {event->time_ns, event->period, NO_ID, thread->thread, event->count, event->type},
+        .process = thread->process,
+        .ip = event->ip,
+        .mode = event->mode,
+        .chain_start = (uint32_t)worker->batch_words.count,
+        .chain_count = chain.count,
+        .hash = hash_bytes_wide(chain.bytes, chain_bytes, hash_pair(seed, event->ip)),
+    };
+    __builtin_prefetch(pair_of(worker, waiting->hash));
+    vec_append(&worker->batch_words, chain.bytes, chain_bytes);
+    if (worker->batch_count == BATCH_SAMPLES)
+        add_batch(worker);
+}
+
+static size_t chain_slots_for(const struct worker *worker)
+{
+    // A file that is one compressed stream is one chunk, however long.
+    size_t bytes = worker->replay->source->file.size / worker->replay->source->chunk_count *
+                   (worker->end_chunk - worker->first_chunk);
+    size_t slots = 1024;
+    while (slots < MAX_CHAIN_SLOTS && slots < bytes / BYTES_PER_CHAIN_SLOT)
+        slots *= 2;
+    return slots;
 }
 
 static void run_worker(void *job)
 {
     struct worker *worker = job;
     const struct source *source = worker->replay->source;
-    worker->addresses = xcalloc(ADDRESS_SLOTS, sizeof *worker->addresses);
     worker->interner.tables.start_ns = UINT64_MAX;
+    if (worker->first_chunk == worker->end_chunk)
+        return;
+    worker->chain_mask = chain_slots_for(worker) - 1;
+    // With room to start each pair on a cache line.
+    AUTO_FREE char *slots = xcalloc(worker->chain_mask + 3, sizeof *worker->chains);
+    worker->chains =
+        (struct chain_slot *)(slots + -(uintptr_t)slots % (2 * sizeof *worker->chains));
+    worker->addresses = xcalloc(ADDRESS_SLOTS, sizeof *worker->addresses);
     source->format->read_samples(source, worker->first_chunk, worker->end_chunk,
                                  (struct sample_sink){take_sample, worker});
+    add_batch(worker);
     unwinder_destroy(worker->unwinder);
     free(worker->addresses);
-    vec_free(&worker->chains);
-    index_free(&worker->chain_index);
+    buffer_free(&worker->batch_words);
     vec_free(&worker->stack);
 }
 

@@ -2,6 +2,8 @@
 
 #include "base/map.h"
 
+enum { JOIN_GROUP = 32 };
+
 uint32_t intern_location(struct interner *interner, const struct location *location)
 {
     // A binary's locations are shared by all processes; bare addresses are not.
@@ -25,12 +27,16 @@ uint32_t intern_location(struct interner *interner, const struct location *locat
     return id;
 }
 
-uint32_t intern_stack(struct interner *interner, const uint32_t *locations, size_t count,
-                      enum walk_end end)
+static uint64_t hash_of_stack(const uint32_t *locations, size_t count, enum walk_end end)
+{
+    return hash_bytes(locations, count * sizeof *locations, 0) + end;
+}
+
+static uint32_t intern_hashed_stack(struct interner *interner, const uint32_t *locations,
+                                    size_t count, enum walk_end end, uint64_t hash)
 {
     struct sample_tables *tables = &interner->tables;
     size_t size = count * sizeof *locations;
-    uint64_t hash = hash_bytes(locations, size, 0) + end;
     struct probe probe = index_probe(&interner->stacks, hash);
     for (uint32_t id; index_next(&interner->stacks, &probe, &id);) {
         const struct stack *known = &tables->stacks.items[id];
@@ -46,6 +52,13 @@ uint32_t intern_stack(struct interner *interner, const uint32_t *locations, size
              (struct stack){(uint32_t)tables->stack_locations.count, (uint32_t)count, end});
     vec_append(&tables->stack_locations, locations, count);
     return id;
+}
+
+uint32_t intern_stack(struct interner *interner, const uint32_t *locations, size_t count,
+                      enum walk_end end)
+{
+    return intern_hashed_stack(interner, locations, count, end,
+                               hash_of_stack(locations, count, end));
 }
 
 uint32_t intern_thread(struct interner *interner, const struct thread *thread)
@@ -64,37 +77,90 @@ uint32_t intern_thread(struct interner *interner, const struct thread *thread)
     return id;
 }
 
-uint32_t intern_sample(struct interner *interner, const struct sample *sample)
+static bool folds_into(struct sample *known, const struct sample *sample)
 {
-    uint64_t hash = hash_pair(key_of_pair(sample->stack, sample->thread), sample->type);
-    struct probe probe = index_probe(&interner->samples, hash);
-    for (uint32_t id; index_next(&interner->samples, &probe, &id);) {
-        struct sample *known = &interner->tables.samples.items[id];
-        if (known->stack == sample->stack && known->thread == sample->thread &&
-            known->type == sample->type && fold_sample(known, sample))
-            return id;
-    }
-    uint32_t id = (uint32_t)interner->tables.samples.count;
-    index_add(&interner->samples, hash, id);
-    vec_push(&interner->tables.samples, *sample);
-    return id;
+    return known->stack == sample->stack && known->thread == sample->thread &&
+           known->type == sample->type && fold_sample(known, sample);
 }
 
-void interner_join(struct interner *interner, const struct sample_tables *other, bool keeps_times)
+uint32_t intern_sample(struct interner *interner, const struct sample *sample)
 {
-    u32_vec locations = {0}, stacks = {0}, threads = {0}, stack = {0};
+    // Most stacks have one sample, which needs no hashing.
+    while (interner->first_samples.count <= sample->stack)
+        vec_push(&interner->first_samples, NO_ID);
+    struct sample *samples = interner->tables.samples.items;
+    uint32_t *first = &interner->first_samples.items[sample->stack];
+    uint32_t added = (uint32_t)interner->tables.samples.count;
+    if (*first == NO_ID) {
+        *first = added;
+    } else if (folds_into(&samples[*first], sample)) {
+        return *first;
+    } else {
+        uint64_t hash = hash_pair(key_of_pair(sample->stack, sample->thread), sample->type);
+        struct probe probe = index_probe(&interner->samples, hash);
+        for (uint32_t id; index_next(&interner->samples, &probe, &id);)
+            if (folds_into(&samples[id], sample))
+                return id;
+        index_add(&interner->samples, hash, added);
+    }
+    vec_push(&interner->tables.samples, *sample);
+    return added;
+}
+
+// Each lookup would wait for memory three times in a row, so a group's are fetched together.
+static void prefetch_stacks(const struct interner *interner, const uint64_t *hashes, size_t count)
+{
+    const struct stack *candidates[JOIN_GROUP];
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct probe probe = index_probe(&interner->stacks, hashes[i]);
+        uint32_t id;
+        if (index_next(&interner->stacks, &probe, &id))
+            __builtin_prefetch(candidates[found++] = &interner->tables.stacks.items[id]);
+    }
+    for (size_t i = 0; i < found; i++) {
+        const uint32_t *locations = interner->tables.stack_locations.items + candidates[i]->first;
+        __builtin_prefetch(locations);
+        __builtin_prefetch(locations + candidates[i]->count - 1);
+    }
+}
+
+static void join_stacks(struct interner *interner, struct sample_tables *other, u32_vec *ret)
+{
+    u32_vec locations = {0};
+    index_reserve(&interner->locations, interner->locations.count + other->locations.count);
     vec_each (location, &other->locations)
         vec_push(&locations, intern_location(interner, location));
+    vec_free(&other->locations);
+    for (size_t i = 0; locations.items && i < other->stack_locations.count; i++)
+        other->stack_locations.items[i] = locations.items[other->stack_locations.items[i]];
+    vec_free(&locations);
+
+    const uint32_t *all = other->stack_locations.items;
+    for (size_t done = 0; done < other->stacks.count; done += JOIN_GROUP) {
+        const struct stack *group = other->stacks.items + done;
+        size_t count = MIN(other->stacks.count - done, JOIN_GROUP);
+        uint64_t hashes[JOIN_GROUP];
+        for (size_t i = 0; i < count; i++) {
+            hashes[i] = hash_of_stack(all + group[i].first, group[i].count, group[i].end);
+            index_prefetch(&interner->stacks, hashes[i]);
+        }
+        prefetch_stacks(interner, hashes, count);
+        for (size_t i = 0; i < count; i++)
+            vec_push(ret, intern_hashed_stack(interner, all + group[i].first, group[i].count,
+                                              group[i].end, hashes[i]));
+    }
+    vec_free(&other->stack_locations);
+}
+
+void interner_join(struct interner *interner, struct sample_tables *other, bool keeps_times)
+{
+    u32_vec stacks = {0}, threads = {0};
+    join_stacks(interner, other, &stacks);
     vec_each (thread, &other->threads)
         vec_push(&threads, intern_thread(interner, thread));
-    vec_each (theirs, &other->stacks) {
-        vec_reserve(&stack, theirs->count);
-        for (uint32_t i = 0; i < theirs->count; i++)
-            stack.items[i] = locations.items[other->stack_locations.items[theirs->first + i]];
-        vec_push(&stacks, intern_stack(interner, stack.items, theirs->count, theirs->end));
-    }
-    vec_each (theirs, &other->samples) {
-        struct sample sample = *theirs;
+    for (size_t i = 0; stacks.items && threads.items && i < other->samples.count; i++) {
+        struct sample sample = other->samples.items[i];
         sample.stack = stacks.items[sample.stack];
         sample.thread = threads.items[sample.thread];
         if (keeps_times)
@@ -104,10 +170,8 @@ void interner_join(struct interner *interner, const struct sample_tables *other,
     }
     interner->tables.start_ns = MIN(interner->tables.start_ns, other->start_ns);
     interner->tables.end_ns = MAX(interner->tables.end_ns, other->end_ns);
-    vec_free(&locations);
     vec_free(&stacks);
     vec_free(&threads);
-    vec_free(&stack);
 }
 
 void interner_finish(struct interner *interner)
@@ -116,4 +180,5 @@ void interner_finish(struct interner *interner)
     index_free(&interner->stacks);
     index_free(&interner->threads);
     index_free(&interner->samples);
+    vec_free(&interner->first_samples);
 }

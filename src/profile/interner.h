@@ -6,6 +6,7 @@
 struct interner {
     struct sample_tables tables;
     struct hash_index locations, stacks, threads, samples;
+    u32_vec first_samples; // by stack; only the others are in `samples`
 };
 
 uint32_t intern_location(struct interner *interner, const struct location *location);
@@ -25,7 +26,8 @@ static inline bool fold_sample(struct sample *into, const struct sample *sample)
     return true;
 }
 
-// Appends all of `other`, as if its samples had been added here.
-void interner_join(struct interner *interner, const struct sample_tables *other, bool keeps_times);
+// Appends all of `other`, as if its samples had been added here. `other` is then fit only for
+// freeing.
+void interner_join(struct interner *interner, struct sample_tables *other, bool keeps_times);
 // Frees the indexes, and leaves the tables.
 void interner_finish(struct interner *interner);

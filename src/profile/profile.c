@@ -2,6 +2,7 @@
 
 #include "profile/gather.h"
 #include "profile/symbolize.h"
+#include "profile/warm_up.h"
 
 #include <inttypes.h>
 
@@ -21,6 +22,8 @@ static bool fill(struct profile *profile, const struct profile_options *options,
     if (!filter_samples(profile, filter, err))
         return false;
     symbolize(profile, options);
+    warm_up_stop(profile->replay.warm_up);
+    profile->replay.warm_up = NULL;
     if (!filter_by_function(profile, filter, err))
         return false;
     add_up(profile);

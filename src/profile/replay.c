@@ -2,6 +2,7 @@
 
 #include "binary/facts.h"
 #include "profile/discover.h"
+#include "profile/warm_up.h"
 
 // Older simpleperf tells only the address of a binary's first code, which its mapping starts with.
 static void place_listing(struct symbol_listing *listing, const struct event_log *log)
@@ -52,22 +53,26 @@ bool replay_open(struct replay *replay, const struct replay_options *options,
                  struct warnings *warnings, struct error *err)
 {
     *replay = (struct replay){.source = source_open(options->path, warnings, err)};
-    if (!replay->source || !discover_companions(replay->source, options, err)) {
-        replay_close(replay);
+    if (!replay->source)
         return false;
-    }
     load_binaries(replay, options);
     struct event_log *log = &replay->source->log;
     replay->space = space_create(replay->modules, options->symfs, warnings);
     space_use_build_ids(replay->space, log);
     vec_each (change, &log->changes)
         space_apply(replay->space, change);
+    replay->warm_up = warm_up_start(replay->source, replay->space);
+    if (!discover_companions(replay->source, options, err)) {
+        replay_close(replay);
+        return false;
+    }
     space_add_all_code(replay->space, log);
     return true;
 }
 
 void replay_close(struct replay *replay)
 {
+    warm_up_stop(replay->warm_up);
     space_destroy(replay->space);
     module_set_destroy(replay->modules);
     source_close(replay->source);

@@ -16,6 +16,7 @@ struct replay {
     struct source *source;
     struct module_set *modules;
     struct space *space;
+    struct warm_up *warm_up;
 };
 
 // Borrows the options' strings and `warnings`. Nothing is left to close on failure.

@@ -108,8 +108,11 @@ void space_add_code(struct space *space, struct code_source *source)
     struct process *process = NULL;
     vec_each (event, &source->events) {
         uint64_t time_ns = is_exact ? event->time_ns : source->process_time_ns;
-        if (!process || !process_lives_at(process, time_ns))
+        if (!process || !process_lives_at(process, time_ns)) {
             process = space_need_process(space, source->pid, time_ns);
+            vec_reserve(&timeline_of(process, source->timing)->spans,
+                        (size_t)(&vec_last(&source->events) - event) + 1);
+        }
         process->has_dump |= is_exact;
         if (is_exact)
             process->logged_until_ns = MAX(process->logged_until_ns, source->complete_until_ns);

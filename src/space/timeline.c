@@ -22,9 +22,15 @@ static uint64_t pivot_of(uint64_t start, uint64_t end)
     return end >> level << level;
 }
 
+// Code is laid out and asked about in runs, so neighbours share a cache line of the index.
+static uint64_t hash_of_pivot(uint64_t address)
+{
+    return hash_word(address >> 12) + (address >> 7 & 31);
+}
+
 static struct pivot *find_pivot(const struct pivot_table *table, uint64_t address)
 {
-    struct probe probe = index_probe(&table->index, hash_word(address));
+    struct probe probe = index_probe(&table->index, hash_of_pivot(address));
     for (uint32_t id; index_next(&table->index, &probe, &id);)
         if (table->pivots.items[id].address == address)
             return &table->pivots.items[id];
@@ -65,7 +71,7 @@ static uint32_t begin_span(struct timeline *timeline, struct span span)
         link_after(timeline->spans.items, id, pivot->newest);
         pivot->newest = id;
     } else {
-        index_add(&table->index, hash_word(address), (uint32_t)table->pivots.count);
+        index_add(&table->index, hash_of_pivot(address), (uint32_t)table->pivots.count);
         vec_push(&table->pivots, (struct pivot){address, id});
     }
     unsigned level = (unsigned)__builtin_ctzll(address);
@@ -85,6 +91,7 @@ static uint64_t clear(struct timeline *timeline, uint64_t start, uint64_t end, s
         struct span *ended = &timeline->spans.items[range.id];
         ended->ended.earliest_ns = MAX(when.earliest_ns, ended->from_ns);
         ended->ended.latest_ns = MAX(when.latest_ns, ended->ended.earliest_ns);
+        timeline->has_uncertain_ends |= when.latest_ns > when.earliest_ns;
         free_ns = MAX(free_ns, ended->from_ns);
         struct span below = *ended, above = *ended;
         below.end = start;
@@ -189,12 +196,67 @@ static void add_candidate(struct timeline_hit *hit, const struct span *span)
         hit->rival = older;
 }
 
+static bool holds_at(const struct span *span, uint64_t address, uint64_t time_ns)
+{
+    return holds(span, address) && time_ns >= span->from_ns && time_ns < span->ended.earliest_ns;
+}
+
+// Where code comes and goes, what runs has mostly just been made.
+static const struct span *find_recent(const struct timeline *timeline, uint64_t address,
+                                      uint64_t time_ns)
+{
+    enum { RECENT_SPANS = 8 };
+    const struct span *spans = timeline->spans.items;
+    size_t low = 0, high = timeline->spans.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (spans[middle].from_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t i = low; i && low - i < RECENT_SPANS; i--)
+        if (holds_at(&spans[i - 1], address, time_ns))
+            return &spans[i - 1];
+    return NULL;
+}
+
+// Without uncertainty an address has one owner at a time, so the search ends with the first.
+static const struct span *find_certain(struct search search, struct validity *validity)
+{
+    const struct span *spans = search.timeline->spans.items;
+    const struct span *found =
+        search.levels_left ? find_recent(search.timeline, search.address, search.time_ns) : NULL;
+    struct validity gap = *validity;
+    while (!found && search_next(&search)) {
+        if (search.after != NO_ID)
+            validity_cut(&gap, search.time_ns, spans[search.after].from_ns);
+        if (search.before == NO_ID)
+            continue;
+        const struct span *span = &spans[search.before];
+        validity_cut(&gap, search.time_ns, span->from_ns);
+        validity_cut(&gap, search.time_ns, span->ended.earliest_ns);
+        if (holds_at(span, search.address, search.time_ns))
+            found = span;
+    }
+    if (found) {
+        validity_cut(validity, search.time_ns, found->from_ns);
+        validity_cut(validity, search.time_ns, found->ended.earliest_ns);
+    } else {
+        *validity = gap;
+    }
+    return found;
+}
+
 struct timeline_hit timeline_at(const struct timeline *timeline, uint64_t address, uint64_t time_ns,
                                 struct validity *validity)
 {
+    struct search search = search_begin(timeline, address, time_ns);
+    if (!timeline->has_uncertain_ends)
+        return (struct timeline_hit){find_certain(search, validity)};
     const struct span *spans = timeline->spans.items;
     struct timeline_hit hit = {0};
-    for (struct search search = search_begin(timeline, address, time_ns); search_next(&search);) {
+    while (search_next(&search)) {
         if (search.after != NO_ID)
             validity_cut(validity, time_ns, spans[search.after].from_ns);
         if (search.before != NO_ID)

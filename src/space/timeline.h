@@ -35,6 +35,7 @@ struct timeline {
     VEC(struct span) spans;
     struct range_set living;
     struct pivot_table *pivots;
+    bool has_uncertain_ends;
 };
 
 // What becomes of a span that a new one overlaps only in part.
