@@ -52,7 +52,9 @@ static uint32_t intern_group(struct grouping *grouping, struct hash_index *index
 {
     const struct location *locations = grouping->profile->tables.locations.items;
     struct group_key key = key_of(grouping, group.frame, &locations[group.location]);
-    uint64_t hash = hash_bytes(&key, sizeof key, 0);
+    // Functions are numbered as frames are, so this keeps the index in the cache.
+    uint64_t hash = key.function ? key.function * 2 + hash_word(key.line * TIER_COUNT + key.tier)
+                                 : hash_bytes(&key, sizeof key, 0);
     struct probe probe = index_probe(index, hash);
     for (uint32_t id; index_next(index, &probe, &id);) {
         const struct group *known = &grouping->groups.items[id];

@@ -22,8 +22,8 @@ static void *checked(void *memory)
     return memory;
 }
 
-// Large tables are read at random. Huge pages spare them most page faults and TLB misses.
-static void *checked_block(void *memory, size_t size)
+// Large zeroed tables are used all over. Huge pages spare them most page faults and TLB misses.
+static void *checked_table(void *memory, size_t size)
 {
     enum { HUGE_PAGE_BYTES = 2 << 20 };
     checked(memory);
@@ -36,17 +36,17 @@ static void *checked_block(void *memory, size_t size)
 
 void *xmalloc(size_t size)
 {
-    return checked_block(malloc(size ? size : 1), size);
+    return checked(malloc(size ? size : 1));
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-    return checked_block(calloc(count ? count : 1, size ? size : 1), count * size);
+    return checked_table(calloc(count ? count : 1, size ? size : 1), count * size);
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)
 {
-    return checked_block(reallocarray(old, count ? count : 1, size ? size : 1), count * size);
+    return checked(reallocarray(old, count ? count : 1, size ? size : 1));
 }
 
 char *xstrdup(const char *text)

@@ -3,6 +3,8 @@
 #include "cli/console.h"
 #include "cli/help.h"
 
+#include <malloc.h>
+
 #define COMMAND(name) extern const struct command command_##name;
 #include "commands.inc"
 #undef COMMAND
@@ -43,6 +45,8 @@ int main(int argc, char **argv)
 #define COMMAND(name) &command_##name,
 #include "commands.inc" // NOLINT(readability-duplicate-include)
     };
+    // Else malloc learns to keep large tables in its heap, where each growth strands the old copy.
+    mallopt(M_MMAP_THRESHOLD, 512 * 1024);
     qsort(commands, COUNT_OF(commands), sizeof *commands, by_rank);
     const char *word = argc > 1 ? argv[1] : NULL;
     bool wants_help =
