@@ -9,7 +9,7 @@
 enum {
     ADDRESS_SLOTS = 1 << 13,
     THREAD_SLOTS = 64,
-    BYTES_PER_CHAIN_SLOT = 64,
+    BYTES_PER_CHAIN_SLOT = 400,
     MAX_CHAIN_SLOTS = 1 << 17,
     BATCH_SAMPLES = 32,
     MIN_CHUNKS_PER_THREAD = 4,
@@ -251,10 +251,10 @@ static void take_sample(void *context, const struct sample_event *event)
 
 static size_t chain_slots_for(const struct worker *worker)
 {
-    // A file that is one compressed stream is one chunk, however long.
+    // By bytes, since a file that is one compressed stream is one chunk, however long.
     size_t bytes = worker->replay->source->file.size / worker->replay->source->chunk_count *
                    (worker->end_chunk - worker->first_chunk);
-    size_t slots = 1024;
+    size_t slots = 8192;
     while (slots < MAX_CHAIN_SLOTS && slots < bytes / BYTES_PER_CHAIN_SLOT)
         slots *= 2;
     return slots;

@@ -30,7 +30,7 @@ static inline bool perf_walker_is_unpacking(const struct perf_walker *walker)
     return walker->may_have_output || walker->unpacked_pos < walker->unpacked_end;
 }
 
-enum { WALKER_RELEASE_BYTES = 4 << 20, WALKER_PREFETCH_BYTES = 2048 };
+enum { WALKER_RELEASE_BYTES = 2 << 20, WALKER_PREFETCH_BYTES = 2048 };
 
 // The record is valid until the next call. False at the end, or at damage that hides the rest.
 static inline bool perf_walker_next(struct perf_walker *walker, struct perf_record *ret)
