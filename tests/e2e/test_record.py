@@ -137,7 +137,8 @@ def test_the_command_gets_a_signal_once(tmp_path, send):
 
 
 def test_streams_limits_and_statuses_pass_through(tmp_path):
-    script = "cat; echo fault >&2; ulimit -n; grep '^Sig[BI]' /proc/self/status; ls /proc/self/fd; exit 3"
+    script = "cat; echo fault >&2; ulimit -n; grep '^Sig[BI]' /proc/self/status; "
+    script += "ls /proc/self/fd; exit 3"
     limited = ["prlimit", "--nofile=200:"]
     plain = run(*limited, "sh", "-c", script, input="text\n", status=3)
     ours = run(
@@ -184,7 +185,8 @@ def test_without_runtime_setup_the_environment_is_untouched(tmp_path):
 def test_namesakes_in_two_files_stay_apart(tmp_path):
     for name, steps in [("a", 3e8), ("b", 1e8)]:
         (tmp_path / f"{name}.js").write_text(
-            f"function work() {{ let x = 1; for (let i = 0; i < {steps}; i++) x = (x * 3 + i) | 0; return x; }}\n"
+            "function work() { let x = 1;"
+            f" for (let i = 0; i < {steps}; i++) x = (x * 3 + i) | 0; return x; }}\n"
             "console.log(work());\n"
         )
     rows = report(record(tmp_path, "node", "-e", "require('./a'); require('./b')"))["rows"]

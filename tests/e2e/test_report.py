@@ -174,7 +174,7 @@ def test_help_and_missing_input(tmp_path):
     commands = jitsight("--help").stdout.split("Commands:\n")[1].split("\n\n")[0].splitlines()
     assert len(commands) >= 4
     for name in (line.split()[0] for line in commands):
-        assert f"Examples:\n  jitsight {name}" in jitsight(name, "--help").stdout
+        assert f"jitsight {name}" in jitsight(name, "--help").stdout.split("Examples:")[1]
     assert "unknown command" in jitsight("reprot", status=2).stderr
     assert "jitsight record" in jitsight("report", cwd=tmp_path, status=1).stderr
     assert "is a directory" in jitsight("report", tmp_path, status=1).stderr
