@@ -1,14 +1,17 @@
 # The library that switches runtimes on, and a copy of every helper library inside the program.
-file(GLOB preload_sources CONFIGURE_DEPENDS lib/preload/*.c)
-add_library(jitsight-preload MODULE ${preload_sources})
-set_target_properties(jitsight-preload PROPERTIES C_VISIBILITY_PRESET hidden
-                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/jitsight)
-target_include_directories(jitsight-preload PRIVATE lib)
-# It defines functions that fortified headers make inline, and callers do pass them NULL.
-target_compile_options(jitsight-preload PRIVATE -U_FORTIFY_SOURCE -fno-delete-null-pointer-checks)
-target_link_options(jitsight-preload PRIVATE -Wl,-z,defs,-z,now,--as-needed)
-target_link_libraries(jitsight-preload PRIVATE ${CMAKE_DL_LIBS})
-install(TARGETS jitsight-preload LIBRARY DESTINATION lib/jitsight)
+function(add_preloaded_library name)
+  file(GLOB preload_sources CONFIGURE_DEPENDS lib/preload/*.c)
+  add_library(${name} MODULE ${preload_sources} ${ARGN})
+  set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/jitsight)
+  target_include_directories(${name} PRIVATE lib)
+  # It defines functions that fortified headers make inline, and callers do pass them NULL.
+  target_compile_options(${name} PRIVATE -U_FORTIFY_SOURCE -fno-delete-null-pointer-checks)
+  target_link_options(${name} PRIVATE -Wl,-z,defs,-z,now,--as-needed)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+  install(TARGETS ${name} LIBRARY DESTINATION lib/jitsight)
+endfunction()
+add_preloaded_library(jitsight-preload)
 
 target_sources(jitsight_core PRIVATE lib/preload/program.c)
 target_include_directories(jitsight_core PRIVATE lib)

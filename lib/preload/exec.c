@@ -86,12 +86,16 @@ static enum library_change decide(const char *path, enum program_kind kind, cons
         leave_note(kind == PROGRAM_STATIC ? NOTE_STATIC : NOTE_FOREIGN, base_name(path));
     size_t length;
     const char *entry = list ? find_preload_entry(list, &length) : NULL;
-    if (entry)
-        return kind == PROGRAM_FOREIGN || !is_reachable(entry, length) ? DROP_LIBRARY : KEEP_AS_IS;
-    // A runtime that is given an environment of its own should still be named.
-    bool is_wanted = kind == PROGRAM_NATIVE && is_runtime(path) &&
-                     is_reachable(process.library, strlen(process.library));
-    return is_wanted ? RESTORE_LIBRARY : KEEP_AS_IS;
+    // What is given an environment of its own should still be sampled, and a runtime named.
+    bool is_wanted = entry ? kind != PROGRAM_FOREIGN
+                           : kind == PROGRAM_NATIVE &&
+                                 (timer_is_running() || (process.is_recorded && is_runtime(path)));
+    bool is_lost = is_wanted && !(entry ? is_reachable(entry, length)
+                                        : is_reachable(process.library, strlen(process.library)));
+    timer_note_program(path, kind, !is_lost);
+    if (is_wanted && !is_lost)
+        return entry ? KEEP_AS_IS : RESTORE_LIBRARY;
+    return entry ? DROP_LIBRARY : KEEP_AS_IS;
 }
 
 static void write_preload_variable(char *variable, const char *list, enum library_change change)
@@ -103,7 +107,7 @@ static void write_preload_variable(char *variable, const char *list, enum librar
         stpcpy(end > value ? stpcpy(end, ":") : end, process.library);
 }
 
-enum { MOST_ADDED_VARIABLES = 4 };
+enum { MOST_ADDED_VARIABLES = 5 };
 
 // Returns the end of the new entries, and leaves room for one more.
 static char **copy_environment(char *const *old, enum library_change change, char *preload_variable,
@@ -115,16 +119,21 @@ static char **copy_environment(char *const *old, enum library_change change, cha
             *next++ = *entry;
     if (change != KEEP_AS_IS && *entry_value(preload_variable, "LD_PRELOAD"))
         *next++ = preload_variable;
-    if (change == RESTORE_LIBRARY && !environment_value(old, SCRATCH_VARIABLE)) {
+    if (change != RESTORE_LIBRARY)
+        return next;
+    char **added = next;
+    if (process.is_recorded && !environment_value(old, SCRATCH_VARIABLE))
         *next++ = process.scratch_entry;
+    if (process.timer_entry && !environment_value(old, TIMER_VARIABLE))
+        *next++ = process.timer_entry;
+    if (next > added)
         *next++ = HIDDEN_VARIABLE "=1";
-    }
     return next;
 }
 
 static int launch_guarded(struct launch launch)
 {
-    if (!process.is_recorded || !launch.program)
+    if (!process.library || !launch.program)
         return call_next(&launch);
     int saved_errno = errno;
     char path[PATH_MAX];
@@ -143,7 +152,8 @@ static int launch_guarded(struct launch launch)
     size_t length;
     bool has_library = change == RESTORE_LIBRARY ||
                        (change == KEEP_AS_IS && list && find_preload_entry(list, &length));
-    if (has_library && kind == PROGRAM_NATIVE && wants_erlang_switch(path, launch.arguments)) {
+    if (process.is_recorded && has_library && kind == PROGRAM_NATIVE &&
+        wants_erlang_switch(path, launch.arguments)) {
         size_t count = count_strings(launch.arguments);
         char **arguments = alloca((count + 3) * sizeof *arguments);
         arguments[0] = launch.arguments[0];
@@ -253,7 +263,7 @@ EXPORT int execlp(const char *file, const char *arg, ...)
 // libc starts the shell without calling us, and with this process's own environment.
 static void prepare_for_shell(void)
 {
-    char *list = process.is_recorded ? environment_value(environ, "LD_PRELOAD") : NULL;
+    char *list = process.library ? environment_value(environ, "LD_PRELOAD") : NULL;
     size_t length;
     const char *entry = list ? find_preload_entry(list, &length) : NULL;
     if (entry && !is_reachable(entry, length))

@@ -83,7 +83,7 @@ __attribute__((destructor)) static void remove_hidden_folders(void)
 void leave_note(const char *name, const char *suffix)
 {
     char file[NAME_MAX + 1];
-    if (strlen(name) + strlen(suffix) >= sizeof file)
+    if (!process.is_recorded || strlen(name) + strlen(suffix) >= sizeof file)
         return;
     stpcpy(stpcpy(file, name), suffix);
     int scratch = openat(AT_FDCWD, process.scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);

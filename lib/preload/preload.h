@@ -33,27 +33,49 @@ static inline const char *base_name(const char *path)
 // process.c: what is known of this process. Written once, before main.
 
 struct process {
-    bool is_recorded; // the rest is valid
+    char *library; // our own path, if there is a recording of either kind
+    struct file_identity loader;
+    char *timer_entry; // TIMER_VARIABLE "=...", as it was given, if this is the timer's library
+
+    bool is_recorded; // with runtimes' switches, so that the rest is valid
     char *const *arguments;
-    char *library;       // our own path
     char *scratch_entry; // SCRATCH_VARIABLE "=...", as it was given
     const char *scratch;
-    struct file_identity around_scratch, loader;
+    struct file_identity around_scratch;
 };
 
 extern struct process process;
 
 // The functions that ours stand in front of.
 // clang-format off
+#ifdef WITH_TIMER
+#define TIMER_FUNCTIONS(X)                                                                         \
+    X(pthread_create) X(thrd_create) X(sigaction) X(signal) X(__sysv_signal) X(sigprocmask)        \
+    X(pthread_sigmask) X(mmap) X(mmap64) X(mprotect)
+#else
+#define TIMER_FUNCTIONS(X)
+#endif
 #define NEXT_FUNCTIONS(X)                                                                          \
     X(getenv) X(open) X(open64) X(fopen) X(fopen64) X(fdopen) X(write) X(execve) X(execvpe)        \
-    X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
+    X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(system) X(popen) TIMER_FUNCTIONS(X)
 // clang-format on
 #define AS_ENUMERATOR(name) NEXT_##name,
 enum next_function { NEXT_FUNCTIONS(AS_ENUMERATOR) NEXT_COUNT };
 void *find_next(enum next_function function);
 bool is_next_found(enum next_function function); // Finding one may call the allocator.
 #define NEXT(name) ((__typeof__(name) *)find_next(NEXT_##name))
+
+// lib/timer, where that is part of the library. The last two may run between vfork and exec.
+
+#ifdef WITH_TIMER
+void timer_join(void); // Threads may come before our constructor, so it can be called again.
+bool timer_is_running(void);
+void timer_note_program(const char *path, enum program_kind kind, bool is_reachable);
+#else
+#define timer_join() ((void)0)
+#define timer_is_running() false
+#define timer_note_program(path, kind, is_reachable) ((void)0)
+#endif
 
 // environment.c
 

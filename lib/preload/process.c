@@ -49,6 +49,7 @@ static void hide_our_variables(void)
 {
     environment_remove(HIDDEN_VARIABLE);
     environment_remove(SCRATCH_VARIABLE);
+    environment_remove(TIMER_VARIABLE);
     char *list = (char *)user_setting("LD_PRELOAD");
     if (list)
         remove_preload_entry(list);
@@ -74,15 +75,19 @@ static char *const *copy_arguments(char *const *arguments)
 static void join_recording(char *const *arguments)
 {
     Dl_info self;
-    if (!read_scratch_variable() || !dladdr(&process, &self))
+    timer_join();
+    const char *timer = timer_is_running() ? user_setting(TIMER_VARIABLE) : NULL;
+    bool has_scratch = read_scratch_variable();
+    if ((!has_scratch && !timer) || !dladdr(&process, &self) ||
+        (timer && asprintf(&process.timer_entry, TIMER_VARIABLE "=%s", timer) < 0))
         return;
     process.library = (char *)self.dli_fname;
     process.loader = own_loader();
     process.arguments = copy_arguments(arguments);
-    process.is_recorded = process.arguments && process.arguments[0];
+    process.is_recorded = has_scratch && process.arguments && process.arguments[0];
     if (user_setting(HIDDEN_VARIABLE))
         hide_our_variables();
-    if (user_setting(ERLANG_VARIABLE)) {
+    if (process.is_recorded && user_setting(ERLANG_VARIABLE)) {
         environment_remove(ERLANG_VARIABLE);
         divert_files("erlang", DIVERT_DUMP);
     }

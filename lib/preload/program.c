@@ -6,7 +6,10 @@
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden"))); // from the linker
@@ -69,6 +72,20 @@ void find_program(const char *command, const char *search_path, char ret[PATH_MA
     *(char *)mempcpy(ret, command, command_length) = '\0';
 }
 
+static bool gains_privileges(const char *path)
+{
+    struct stat file;
+    struct statvfs mount;
+    if (stat(path, &file) != 0)
+        return false;
+    bool changes_ids =
+        ((file.st_mode & S_ISUID) && file.st_uid != getuid()) ||
+        ((file.st_mode & S_ISGID) && (file.st_mode & S_IXGRP) && file.st_gid != getgid());
+    bool gains = (changes_ids && prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1) ||
+                 (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
+    return gains && statvfs(path, &mount) == 0 && !(mount.f_flag & ST_NOSUID);
+}
+
 static enum program_kind classify_elf(int fd, struct file_identity loader)
 {
     ElfW(Ehdr) header;
@@ -109,26 +126,31 @@ enum program_kind classify_program(char path[PATH_MAX], struct file_identity loa
     for (int depth = 0; depth <= MOST_NESTED_SCRIPTS && is_regular(path); depth++) {
         int fd = openat(AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         if (fd < 0)
-            break;
+            return gains_privileges(path) ? PROGRAM_SETUID : PROGRAM_UNKNOWN;
         bool is_script = read_script_interpreter(fd, path);
         enum program_kind kind = is_script ? PROGRAM_UNKNOWN : classify_elf(fd, loader);
         close(fd);
         if (!is_script)
-            return kind;
+            return kind == PROGRAM_NATIVE && gains_privileges(path) ? PROGRAM_SETUID : kind;
     }
     return PROGRAM_UNKNOWN;
 }
 
+static bool has_ending(const char *text, size_t length, const char *ending)
+{
+    size_t ending_length = strlen(ending);
+    return length >= ending_length &&
+           memcmp(text + length - ending_length, ending, ending_length) == 0;
+}
+
 const char *find_preload_entry(const char *list, size_t *ret_length)
 {
-    static const char ending[] = "/" PRELOAD_LIBRARY;
-    const size_t ending_length = sizeof ending - 1;
     for (const char *entry = list; *entry; entry += strspn(entry, ": ")) {
         *ret_length = strcspn(entry, ": ");
-        const char *end = entry + *ret_length;
-        if (*ret_length >= ending_length && memcmp(end - ending_length, ending, ending_length) == 0)
+        if (has_ending(entry, *ret_length, "/" PRELOAD_LIBRARY) ||
+            has_ending(entry, *ret_length, "/" TIMER_LIBRARY))
             return entry;
-        entry = end;
+        entry += *ret_length;
     }
     return NULL;
 }

@@ -17,6 +17,7 @@ enum program_kind {
     PROGRAM_NATIVE,  // has our dynamic loader, and so our libc
     PROGRAM_STATIC,  // ignores the library, and passes it on
     PROGRAM_FOREIGN, // another ELF class, machine or libc: would complain or die
+    PROGRAM_SETUID,  // gains a user, a group or capabilities, so its loader drops the library
 };
 
 bool identify_file(const char *path, struct file_identity *ret);
@@ -29,7 +30,8 @@ void find_program(const char *command, const char *search_path, char ret[PATH_MA
 // Replaces the path of a script with that of its interpreter.
 enum program_kind classify_program(char path[PATH_MAX], struct file_identity loader);
 
-// Finds our library, from whichever folder, in a value of LD_PRELOAD. NULL if it is not there.
+// Finds either of our libraries, from whichever folder, in a value of LD_PRELOAD. NULL if it is not
+// there.
 const char *find_preload_entry(const char *list, size_t *ret_length);
 // Takes it out, in place.
 void remove_preload_entry(char *list);

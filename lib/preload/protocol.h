@@ -2,11 +2,13 @@
 #pragma once
 
 #define PRELOAD_LIBRARY "libjitsight-preload.so"
+#define TIMER_LIBRARY "libjitsight-timer.so" // takes its place, and does its work too
 #define AGENT_LIBRARY "libjitsight-agent.so" // in the same folder
 
 // "DEVICE:INODE:PATH". PATH is the scratch folder, and the numbers identify the folder around it:
 // where they match and PATH is gone, the recording is over; where they differ, PATH is hidden.
 #define SCRATCH_VARIABLE "JITSIGHT_SCRATCH"
+#define TIMER_VARIABLE "JITSIGHT_TIMER" // as timer/protocol.h describes it
 
 // In the scratch folder, each runtime that is switched on makes a folder "RUNTIME.XXXXXX", and one
 // that is left off makes an empty file with one of these names.

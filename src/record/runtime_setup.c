@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "preload/program.h"
 #include "preload/protocol.h"
+#include "record/environment.h"
 #include "record/helper_library.h"
 #include "record/runtime_setup_notes.h"
 #include "record/scratch_folder.h"
@@ -13,55 +14,19 @@
 #include <unistd.h>
 
 struct runtime_setup {
-    VEC(char *) environment; // ends with NULL
-    struct string_pool strings;
+    struct environment environment;
     struct scratch_folder scratch;
     struct helper_libraries *libraries;
     struct warnings *warnings;
 };
 
-static char **find_variable(const struct runtime_setup *setup, const char *name)
-{
-    char **entry = setup->environment.items;
-    while (*entry && !(starts_with(*entry, name) && (*entry)[strlen(name)] == '='))
-        entry++;
-    return entry;
-}
-
-static const char *get_variable(const struct runtime_setup *setup, const char *name)
-{
-    const char *entry = *find_variable(setup, name);
-    return entry ? entry + strlen(name) + 1 : NULL;
-}
-
-// Sets it to the list of those of the two items that are neither NULL nor empty.
-static void set_list(struct runtime_setup *setup, const char *name, const char *first,
-                     const char *second)
-{
-    char **entry = find_variable(setup, name);
-    bool is_new = !*entry, has_both = first && *first && second && *second;
-    *entry = (char *)pool_format(&setup->strings, "%s=%s%s%s", name, first ? first : "",
-                                 has_both ? ":" : "", second ? second : "");
-    if (is_new)
-        vec_push(&setup->environment, NULL);
-}
-
-// The user's libraries come first. That of a recording around this one gives way.
-static void set_preloaded_library(struct runtime_setup *setup, const char *library)
-{
-    const char *given = get_variable(setup, "LD_PRELOAD");
-    AUTO_FREE char *theirs = xstrdup(given ? given : "");
-    remove_preload_entry(theirs);
-    set_list(setup, "LD_PRELOAD", theirs, library);
-}
-
 // For JITs built on jitsight/jit.h. The user's choice stands, but not an outer recording's.
 static void set_jit_folder(struct runtime_setup *setup)
 {
-    const char *given = get_variable(setup, "JITSIGHT_JIT_DIR");
-    const char *outer = get_variable(setup, SCRATCH_VARIABLE);
+    const char *given = environment_get(&setup->environment, "JITSIGHT_JIT_DIR");
+    const char *outer = environment_get(&setup->environment, SCRATCH_VARIABLE);
     if (!given || !*given || (outer && ends_with(outer, given)))
-        set_list(setup, "JITSIGHT_JIT_DIR", setup->scratch.path, NULL);
+        environment_set_list(&setup->environment, "JITSIGHT_JIT_DIR", setup->scratch.path, NULL);
 }
 
 static bool prepare(struct runtime_setup *setup, struct error *err)
@@ -80,14 +45,12 @@ static bool prepare(struct runtime_setup *setup, struct error *err)
     if (!setup->libraries)
         return false;
 
-    set_list(
-        setup, SCRATCH_VARIABLE,
-        pool_format(&setup->strings, "%ju:%ju", (uintmax_t)around.device, (uintmax_t)around.inode),
-        setup->scratch.path);
-    set_preloaded_library(setup, helper_library_path(setup->libraries, PRELOAD_LIBRARY));
-    // The library says the same itself, but not to a program with default options of its own.
-    set_list(setup, "ASAN_OPTIONS", "verify_asan_link_order=0",
-             get_variable(setup, "ASAN_OPTIONS"));
+    environment_set_list(&setup->environment, SCRATCH_VARIABLE,
+                         pool_format(&setup->environment.strings, "%ju:%ju",
+                                     (uintmax_t)around.device, (uintmax_t)around.inode),
+                         setup->scratch.path);
+    environment_preload(&setup->environment,
+                        helper_library_path(setup->libraries, PRELOAD_LIBRARY));
     return true;
 }
 
@@ -95,9 +58,7 @@ struct runtime_setup *runtime_setup_create(char *const *environment, struct warn
 {
     struct runtime_setup *setup = xcalloc(1, sizeof *setup);
     setup->warnings = warnings;
-    for (; *environment; environment++)
-        vec_push(&setup->environment, (char *)pool_text(&setup->strings, *environment));
-    vec_push(&setup->environment, NULL);
+    environment_copy(&setup->environment, environment);
     struct error err;
     if (!prepare(setup, &err))
         warn_of(warnings, "runtimes' switches were left off: %s", err.text);
@@ -109,12 +70,12 @@ void runtime_setup_fit_command(struct runtime_setup *setup, const char *command)
     if (!setup->libraries)
         return;
     char path[PATH_MAX];
-    find_program(command, get_variable(setup, "PATH"), path);
+    find_program(command, environment_get(&setup->environment, "PATH"), path);
     enum program_kind kind = classify_program(path, own_loader());
     if (kind == PROGRAM_FOREIGN)
-        set_preloaded_library(setup, NULL);
+        environment_preload(&setup->environment, NULL);
     if (kind == PROGRAM_FOREIGN || kind == PROGRAM_STATIC)
-        warn_of_note(pool_format(&setup->strings, "%s%s",
+        warn_of_note(pool_format(&setup->environment.strings, "%s%s",
                                  kind == PROGRAM_STATIC ? NOTE_STATIC : NOTE_FOREIGN,
                                  path_basename(path)),
                      setup->warnings);
@@ -122,7 +83,7 @@ void runtime_setup_fit_command(struct runtime_setup *setup, const char *command)
 
 char *const *runtime_setup_environment(const struct runtime_setup *setup)
 {
-    return setup->environment.items;
+    return setup->environment.entries.items;
 }
 
 bool runtime_setup_caused(const struct runtime_setup *setup, const char *path)
@@ -163,7 +124,6 @@ void runtime_setup_destroy(struct runtime_setup *setup)
     }
     scratch_folder_remove(&setup->scratch);
     helper_libraries_close(setup->libraries);
-    vec_free(&setup->environment);
-    pool_free(&setup->strings);
+    environment_free(&setup->environment);
     free(setup);
 }
