@@ -1,73 +1,81 @@
+#include "cli/console.h"
 #include "cli/input.h"
+#include "cli/record_options.h"
 #include "cli/record_summary.h"
-#include "record/record_command.h"
 
 #include <unistd.h>
 
-enum { MIN_STACK_COPY_BYTES = 256 };
-
-static bool read_sampler_options(struct call *call, struct sampler_options *ret)
+// The command may run for hours yet, so a failure is told at once.
+static void tell_failure(const struct error *failure)
 {
-    static const char *const methods[] = {[STACKS_AUTO] = "auto",
-                                          [STACKS_FP] = "fp",
-                                          [STACKS_DWARF] = "dwarf",
-                                          [STACKS_NONE] = "none",
-                                          NULL};
-    int method = STACKS_AUTO;
-    if (!option_number(call, "freq", 1, UINT32_MAX, &ret->rate_hz) ||
-        !option_choice(call, "stacks", methods, &method) ||
-        !option_size(call, "stack-size", MIN_STACK_COPY_BYTES, MAX_STACK_COPY_BYTES,
-                     &ret->stack_bytes))
-        return false;
-    ret->stacks = method;
-    if (ret->stack_bytes && (method == STACKS_FP || method == STACKS_NONE))
-        return fail(&call->err, ERR_USAGE,
-                    "--stacks %s copies no stack, so --stack-size does not apply", methods[method]);
-    return true;
+    if (!failure)
+        return;
+    AUTO_FREE char *text = xasprintf("%s; the command runs on unrecorded", failure->text);
+    print_error(text);
+}
+
+static void tell_early_end(const struct error *failure)
+{
+    if (failure)
+        tell_failure(failure);
+    else
+        print_error("the time is up and the recording is complete; the command runs on");
 }
 
 static bool run(struct call *call)
 {
-    const char *path = option_text(call, "output");
-    struct record_options options = {.path = path ? path : DEFAULT_RECORDING,
-                                     .argv = call->operands.items,
-                                     .environment = environ,
-                                     .skips_runtime_setup = option_given(call, "no-runtime-setup")};
-    if (!read_sampler_options(call, &options.sampler))
+    CLEANUP(record_call_free) struct record_call record;
+    if (!record_call_read(&record, call))
         return false;
-    if (!call->operands.count)
-        return fail(&call->err, ERR_USAGE,
-                    "nothing to record: give a command, as in `jitsight record -- node app.js`");
+    bool is_quiet = option_given(call, "quiet");
+    record.options.on_early_end = is_quiet ? tell_failure : tell_early_end;
+    if (!is_quiet && !record.options.argv && !record.options.duration_ns && isatty(STDERR_FILENO))
+        print_error("recording until Ctrl-C");
     struct record_outcome outcome;
-    bool ok = record_command(&options, &call->warnings, &outcome, &call->err);
+    bool ok = record_command(&record.options, &call->warnings, &outcome, &call->err);
     call->exit_status = outcome.exit_status;
-    if (ok && !option_given(call, "quiet"))
-        print_record_summary(options.path, &call->warnings);
+    if (ok && !is_quiet)
+        print_record_summary(&record.options, &outcome, &call->warnings);
     if (!ok && outcome.has_file)
         error_set(&call->err, call->err.kind,
                   "%s; the recording stopped there, and what it holds can be read", call->err.text);
+    free(outcome.last_path);
     return ok;
 }
 
 const struct command command_record = {
     .name = "record",
     .rank = 10,
-    .summary = "profile a command",
-    .operands = "[--] COMMAND [ARGUMENT...]",
+    .summary = "profile a command, running processes or the machine",
+    .operands = "[--] [COMMAND [ARGUMENT...]]",
     .description =
         "Runs the command and samples it, with all its threads and children. Runtimes inside\n"
         "are told to name their code. The command's streams, signals and exit status pass\n"
-        "through, and Ctrl-C leaves a whole recording. An earlier one becomes FILE.old.",
+        "through, and Ctrl-C leaves a whole recording. An earlier one becomes FILE.old.\n"
+        "With -p or -a it samples what runs already, until Ctrl-C, -d or the command's end.",
     .examples = "jitsight record -- node app.js\n"
-                "jitsight record -F 4000 -o build.data -- npm run build",
+                "jitsight record -F 4000 -o build.data -- npm run build\n"
+                "jitsight record -p 812 -d 30s --off-cpu\n"
+                "jitsight record -e cycles:pp,page-faults -- java -jar app.jar\n"
+                "jitsight record --rotate 1m --keep 60 -- node server.js",
     .options =
         (const struct option_spec[]){
             {"output", 'o', "FILE", "where to write (default: " DEFAULT_RECORDING ")"},
+            {"pid", 'p', "PID,...", "sample these running processes"},
+            {"all-cpus", 'a', NULL, "sample the whole machine"},
+            {"duration", 'd', "TIME", "end the recording, but not the command, after this time"},
+            {"event", 'e', "EVENT,...",
+             "by perf's names, with :u, :k or :p (default: cycles, else cpu-clock)"},
             {"freq", 'F', "HZ", "samples for each second of CPU time (default: 999)"},
+            {"count", 'c', "N", "sample every Nth event instead"},
+            {"branch-any", 'b', NULL, "take branch stacks, where the processor records them"},
+            {"off-cpu", 0, NULL, "add the time that threads spend blocked"},
             {"stacks", 0, "METHOD", "auto, fp (frame pointers), dwarf (unwinding only) or none"},
             {"stack-size", 0, "BYTES",
              "how much stack to copy for unwinding, up to 63K (default: 48K)"},
-            {"no-runtime-setup", 0, NULL, "leave the command's environment as it is"},
+            {"rotate", 0, "TIME", "begin a new file this often: FILE.000001, FILE.000002, ..."},
+            {"keep", 0, "N", "with --rotate, delete all but this run's newest N files"},
+            {"no-runtime-setup", 0, NULL, "leave the environment alone, and load no JVM agent"},
             {"quiet", 'q', NULL, "print no summary"},
             {0},
         },

@@ -44,18 +44,36 @@ static void print_next_step(const struct terminal *terminal, const char *path)
     terminal_end_line(terminal);
 }
 
-void print_record_summary(const char *path, struct warnings *warnings)
+static const char *advice_without_samples(const struct record_options *options)
 {
+    if (options->sampler.event_count)
+        return "The events were too rare to be sampled; record for longer, or lower -c.";
+    return options->target.kind == TARGET_COMMAND ? "The command used too little CPU time to be "
+                                                    "sampled; run it for longer, or raise -F."
+                                                  : "Nothing ran for long enough to be sampled; "
+                                                    "--off-cpu shows where a process waits.";
+}
+
+void print_record_summary(const struct record_options *options,
+                          const struct record_outcome *outcome, struct warnings *warnings)
+{
+    const char *path = outcome->last_path ? outcome->last_path : options->path;
     struct error err;
     struct stat status;
-    struct profile_options options = {.input.path = path};
-    AUTO_PROFILE struct profile *profile = profile_load(&options, warnings, &err);
+    struct profile_options wanted = {.input.path = path};
+    AUTO_PROFILE struct profile *profile = profile_load(&wanted, warnings, &err);
     print_warnings(warnings);
     if (!profile || stat(path, &status) != 0) {
         print_error(profile ? "the recording has been moved" : err.text);
         return;
     }
     struct terminal terminal = error_terminal();
+    if (outcome->file_count > 1) {
+        terminal_print(&terminal, STYLE_PLAIN,
+                       "jitsight: kept %zu files, which `jitsight merge` adds up; this is the last",
+                       outcome->file_count);
+        terminal_end_line(&terminal);
+    }
     terminal_print(&terminal, STYLE_PLAIN, "jitsight: wrote %s (%s): ", path,
                    size_text((uint64_t)status.st_size).text);
     print_profile_heading(&terminal, profile);
@@ -68,9 +86,7 @@ void print_record_summary(const char *path, struct warnings *warnings)
     if (profile->sample_count) {
         print_next_step(&terminal, path);
     } else {
-        terminal_print(
-            &terminal, STYLE_PLAIN,
-            "The command used too little CPU time to be sampled; run it for longer, or raise -F.");
+        terminal_print(&terminal, STYLE_PLAIN, "%s", advice_without_samples(options));
         terminal_end_line(&terminal);
     }
 }

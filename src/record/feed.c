@@ -8,12 +8,14 @@
 
 enum {
     ROUND_MS = 10,
+    WISHED_NICENESS = -10,
     BACKLOG_WITH_STACKS_BYTES = 20 << 20,
     BACKLOG_MAX_BYTES = 256 << 20, // past this the rings are left to overflow, which is counted
 };
 
 struct feed {
     struct sampler *sampler;
+    uint64_t deadline_ns;
     pthread_t thread;
     atomic_bool should_stop;
     atomic_size_t backlog_bytes;
@@ -68,11 +70,12 @@ static void *run(void *argument)
 {
     struct feed *feed = argument;
     struct sampler *sampler = feed->sampler;
-    setpriority(PRIO_PROCESS, (id_t)gettid(), -10); // where that is allowed
+    if (getpriority(PRIO_PROCESS, (id_t)gettid()) > WISHED_NICENESS)
+        setpriority(PRIO_PROCESS, (id_t)gettid(), WISHED_NICENESS); // where that is allowed
     for (bool is_last = false; !is_last;) {
         if (!feed->should_stop)
             sampler->ops->wait(sampler, ROUND_MS);
-        is_last = feed->should_stop;
+        is_last = feed->should_stop || monotonic_now_ns() >= feed->deadline_ns;
         if (!is_last && feed->backlog_bytes > BACKLOG_MAX_BYTES) {
             usleep(ROUND_MS * 1000);
             continue;
@@ -87,10 +90,15 @@ static void *run(void *argument)
     return NULL;
 }
 
-struct feed *feed_start(struct sampler *sampler, struct error *err)
+struct feed *feed_start(struct sampler *sampler, uint64_t duration_ns, struct error *err)
 {
+    if (sampler->ops->start)
+        sampler->ops->start(sampler);
+    uint64_t deadline_ns =
+        duration_ns ? add_saturating(monotonic_now_ns(), duration_ns) : UINT64_MAX;
     struct feed *feed = xmalloc(sizeof *feed);
     *feed = (struct feed){.sampler = sampler,
+                          .deadline_ns = deadline_ns,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .has_batch = PTHREAD_COND_INITIALIZER,
                           .end = &feed->first};

@@ -16,7 +16,8 @@ struct batch {
 
 struct feed;
 
-struct feed *feed_start(struct sampler *sampler, struct error *err); // Borrows the sampler.
+// Borrows the sampler, and starts it. It stops by itself after `duration_ns`, unless that is 0.
+struct feed *feed_start(struct sampler *sampler, uint64_t duration_ns, struct error *err);
 // Waits for the next batch, which comes every few milliseconds even if it is empty.
 struct batch *feed_take(struct feed *feed);
 void feed_release(struct feed *feed, struct batch *batch); // Accepts NULL.

@@ -13,6 +13,41 @@ enum {
     WITNESS_WAIT_NS = 20000000
 };
 
+// A closed pipe or a limit on file size must not end us before we have cleaned up.
+static void survive_failed_writes(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+// Under nohup, a hangup is none of them.
+static sigset_t ending_signals(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGQUIT);
+    sigaddset(&set, SIGTERM);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&set, SIGHUP);
+    return set;
+}
+
+void hold_ending_signals(void)
+{
+    sigset_t set = ending_signals();
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    survive_failed_writes();
+}
+
+bool await_ending_signal(int timeout_ms)
+{
+    sigset_t set = ending_signals();
+    struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
+    return sigtimedwait(&set, NULL, &timeout) > 0;
+}
+
 static bool send_number(int channel, int number)
 {
     return send(channel, &number, sizeof number, MSG_NOSIGNAL) == sizeof number;
@@ -103,9 +138,7 @@ bool launch_prepare(struct launch *launch, char *const *argv, char *const *envir
         launch_finish(launch);
         return false;
     }
-    // A closed pipe or a limit on file size must not end us before we have cleaned up.
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    survive_failed_writes();
     return true;
 }
 

@@ -19,6 +19,11 @@ struct launch {
     sigset_t held, seen;
 };
 
+// Holds those signals back where there is no command. Call it before any thread is started.
+void hold_ending_signals(void);
+// Whether one of them comes within the time.
+bool await_ending_signal(int timeout_ms);
+
 // Forks a process that waits for `launch_release`. Call it before any thread is started.
 bool launch_prepare(struct launch *launch, char *const *argv, char *const *environment,
                     struct error *err);

@@ -1,263 +1,369 @@
 #include "record/perf_sampler.h"
 
+#include "base/text.h"
 #include "record/cpu_list.h"
-#include "record/kernel_settings.h"
-#include "record/ring.h"
-#include "unwind/unwinder.h"
+#include "record/perf_cpu.h"
+#include "record/proc_listing.h"
+#include "record/ring_size.h"
+#include "record/sleep_probe.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
-enum {
-    KIB = 1024,
-    MIB = 1024 * KIB,
-    PLAIN_RING_BYTES = 512 * KIB, // what the kernel allows any user for each CPU
-    SMALLEST_RING_BYTES = 16 * KIB,
-    USUAL_STACK_BYTES = 48 * KIB,
-    SAMPLES_PER_RING = 32, // at least, where the size of the stack copy is ours to choose
-    FORMAT_LOST = 1 << 4,
-};
-
-struct cpu_event {
-    int fd;
-    struct ring ring;
-};
+enum { MAX_THREAD_LISTINGS = 8, CPU_CHECK_MS = 500 };
 
 struct perf_sampler {
     struct sampler sampler;
-    VEC(struct cpu_event) events;
-    struct pollfd *polls;
+    struct sampler_target target;
+    struct warnings *warnings;
+    struct perf_attrs attrs;
+    size_t ring_bytes;
+    VEC(struct perf_cpu) cpus;
+    VEC(struct pollfd) polls; // parallel to `cpus`
+    u32_vec refused_cpus;
+    uint64_t next_cpu_check_ns;
+    u64_vec id_of_type; // one that the layouts know
+    struct sleep_probe *probe;
+
+    // While draining.
+    struct perf_cpu *draining;
+    struct record_sink sink;
 };
 
-static int open_event(struct perf_event_attr *attr, pid_t pid, uint32_t cpu)
+bool perf_sampler_probe(struct error *why)
 {
-    return (int)syscall(SYS_perf_event_open, attr, pid, (int)cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    AUTO_CLOSE int fd = perf_attrs_open(&(struct perf_attrs){0}, perf_idle_attr(), 0, UINT32_MAX);
+    return fd >= 0 || perf_refuse(errno, why);
 }
 
-static struct perf_event_attr wished_attr(const struct sampler_options *options,
-                                          struct warnings *warnings)
+static void close_cpus(struct perf_sampler *perf)
 {
-    uint64_t rate_hz = options->rate_hz ? options->rate_hz : DEFAULT_RATE_HZ;
-    uint64_t max_hz = (uint64_t)kernel_setting("perf_event_max_sample_rate", (long)rate_hz);
-    if (rate_hz > max_hz)
-        warn_of(warnings,
-                "sampling at %" PRIu64
-                " Hz, which is all that kernel.perf_event_max_sample_rate allows",
-                max_hz);
-    struct perf_event_attr attr = {
-        .type = PERF_TYPE_HARDWARE,
-        .size = sizeof attr,
-        .config = PERF_COUNT_HW_CPU_CYCLES,
-        .freq = 1,
-        .sample_freq = MIN(rate_hz, max_hz),
-        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD,
-        .read_format = FORMAT_LOST,
-        .disabled = 1,
-        .enable_on_exec = 1,
-        .inherit = 1,
-        .exclude_hv = 1,
-        .exclude_guest = 1,
-        .mmap = 1,
-        .mmap2 = 1,
-        .build_id = 1,
-        .comm = 1,
-        .comm_exec = 1,
-        .task = 1,
-        .sample_id_all = 1,
-        .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
-        .watermark = 1,
-    };
-    if (options->stacks != STACKS_NONE) {
-        attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-        attr.sample_max_stack =
-            (uint16_t)MIN(kernel_setting("perf_event_max_stack", 0), CHAIN_MAX_WORDS / 8);
-    }
-    uint64_t registers = unwind_register_mask(architecture_of_host());
-    if (registers && (options->stacks == STACKS_AUTO || options->stacks == STACKS_DWARF)) {
-        attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        attr.sample_regs_user = registers;
-        attr.exclude_callchain_user = options->stacks == STACKS_DWARF;
-    }
-    return attr;
+    vec_each (cpu, &perf->cpus)
+        perf_cpu_close(cpu);
+    perf->cpus.count = perf->polls.count = perf->refused_cpus.count = 0;
 }
 
-// Gives up the wish that the error points at. False if none is left.
-static bool ask_for_less(struct perf_event_attr *attr, int error)
+static struct perf_cpu *add_cpu(struct perf_sampler *perf, uint32_t number)
 {
-    if ((error == EACCES || error == EPERM) && !attr->exclude_kernel) {
-        attr->exclude_kernel = attr->exclude_callchain_kernel = 1;
-    } else if (error == EINVAL && attr->read_format) {
-        attr->read_format = 0; // before Linux 6.0
-    } else if (error == EINVAL && attr->build_id) {
-        attr->build_id = 0; // before Linux 5.12
-    } else if (error == EINVAL && attr->exclude_guest) {
-        attr->exclude_guest = attr->exclude_hv = 0;
-    } else {
-        return false;
+    struct perf_cpu cpu;
+    if (!perf_cpu_open(&cpu, &perf->attrs, number, perf->ring_bytes))
+        return NULL;
+    vec_push(&perf->cpus, cpu);
+    vec_push(&perf->polls, (struct pollfd){.fd = cpu.ring_fd, .events = POLLIN});
+    return &vec_last(&perf->cpus);
+}
+
+static void warn_of_cpu(const struct perf_sampler *perf, uint32_t number, int error)
+{
+    warn_of(perf->warnings, "CPU %" PRIu32 " cannot be sampled (%s), so what ran there is missing",
+            number, strerror(error));
+}
+
+// Returns 0, or the error that stands in the way of all.
+static int add_cpus(struct perf_sampler *perf, const u32_vec *numbers, const u32_vec *online)
+{
+    int error = 0;
+    vec_each (number, numbers) {
+        struct perf_cpu *cpu = add_cpu(perf, *number);
+        bool is_online = cpu_list_has(online, *number);
+        error = cpu ? error : errno;
+        if (cpu) {
+            cpu->is_online = is_online;
+        } else if (error == ENOMEM || error == EMFILE) {
+            return error;
+        } else if (is_online) {
+            warn_of_cpu(perf, *number, error);
+            vec_push(&perf->refused_cpus, *number);
+        }
+    }
+    return perf->cpus.count ? 0 : error;
+}
+
+static bool open_largest_rings(struct perf_sampler *perf, const u32_vec *online,
+                               uint64_t stack_bytes, struct error *err)
+{
+    // A thread's events can wait on a CPU that is offline, and only those are inherited.
+    u32_vec numbers = {0};
+    cpu_list_of_machine(perf->target.kind == TARGET_MACHINE ? CPUS_ONLINE : CPUS_PRESENT, &numbers);
+    perf->ring_bytes = ring_size_wished(&perf->attrs, numbers.count, stack_bytes);
+    int error;
+    while ((error = add_cpus(perf, &numbers, online)) == ENOMEM &&
+           perf->ring_bytes / 2 >= ring_size_smallest(stack_bytes)) {
+        close_cpus(perf);
+        perf->ring_bytes /= 2;
+    }
+    vec_free(&numbers);
+    ring_size_fit_stacks(&perf->attrs, perf->ring_bytes, stack_bytes);
+    if (error == ENOMEM)
+        return fail(err, ERR_OS,
+                    "cannot sample: no locked memory is left for the sample buffers; raise "
+                    "`ulimit -l` or kernel.perf_event_mlock_kb, or end other recordings");
+    return !error || perf_refuse(error, err);
+}
+
+// Opens the events of one thread on `count` CPUs. Returns 0 if that worked on any.
+static int add_thread(struct perf_sampler *perf, struct perf_cpu *cpus, size_t count, pid_t tid)
+{
+    AUTO_FREE int *errors = xcalloc(count, sizeof *errors);
+    bool has_worked = false;
+    for (size_t i = 0; i < count; i++) {
+        errors[i] = perf_cpu_add_events(&cpus[i], &perf->attrs, tid);
+        if (errors[i] == EMFILE || errors[i] == ESRCH)
+            return errors[i];
+        has_worked |= !errors[i];
+    }
+    for (size_t i = 0; has_worked && i < count; i++)
+        if (errors[i] && cpus[i].is_online)
+            warn_of_cpu(perf, cpus[i].number, errors[i]);
+    return has_worked ? 0 : errors[0];
+}
+
+// Threads begin while we attach, so they are listed until no new one shows.
+static int add_process(struct perf_sampler *perf, struct perf_cpu *cpus, size_t count, uint32_t pid)
+{
+    CLEANUP(id_map_free) struct id_map seen = {0};
+    int error = ESRCH;
+    size_t known = SIZE_MAX;
+    for (int listing = 0; listing < MAX_THREAD_LISTINGS && known != seen.entries.count; listing++) {
+        known = seen.entries.count;
+        u32_vec tids = {0};
+        proc_list_threads(pid, &tids);
+        vec_each (tid, &tids) {
+            if (id_map_number(&seen, *tid) < known || (error && error != ESRCH))
+                continue;
+            int thread_error = add_thread(perf, cpus, count, (pid_t)*tid);
+            error = thread_error == ESRCH ? error : thread_error;
+            for (size_t i = 0; listing && i < count; i++)
+                cpus[i].may_have_duplicates = true;
+        }
+        vec_free(&tids);
+    }
+    return error;
+}
+
+static bool refuse_process(const struct perf_sampler *perf, uint32_t pid, int error,
+                           struct error *err)
+{
+    struct proc_stat stat = {0};
+    if (error == ESRCH || !proc_read_stat(pid, pid, &stat))
+        return fail(err, ERR_ABSENT, "process %" PRIu32 " has ended", pid);
+    if (error == EMFILE)
+        return fail(err, ERR_OS,
+                    "cannot sample process %" PRIu32 ": its %" PRIu64 " threads need %" PRIu64
+                    " descriptors; raise `ulimit -n`",
+                    pid, stat.thread_count,
+                    stat.thread_count * perf->cpus.count * perf->attrs.events.count);
+    if (error == EACCES || error == EPERM)
+        return fail(err, ERR_OS,
+                    "cannot sample process %" PRIu32
+                    ": it is another user's, or has changed its privileges; run as root",
+                    pid);
+    return perf_refuse(error, err);
+}
+
+static bool add_target(struct perf_sampler *perf, struct perf_cpu *cpus, size_t count,
+                       struct error *err)
+{
+    const struct sampler_target *target = &perf->target;
+    int error = target->kind == TARGET_MACHINE ? add_thread(perf, cpus, count, -1) : 0;
+    if (error)
+        return perf_refuse(error, err);
+    for (size_t i = 0; i < target->pid_count; i++) {
+        error = target->kind == TARGET_COMMAND && !perf->next_cpu_check_ns
+                    ? add_thread(perf, cpus, count, (pid_t)target->pids[i])
+                    : add_process(perf, cpus, count, target->pids[i]);
+        if (error)
+            return refuse_process(perf, target->pids[i], error, err);
     }
     return true;
 }
 
-static bool is_allowed(struct perf_event_attr *attr, pid_t pid, uint32_t cpu)
+// The machine's events end for good when their CPU goes offline; those of threads come back.
+static void welcome_cpu(struct perf_sampler *perf, struct perf_cpu *cpu, uint32_t number)
 {
-    for (;;) {
-        AUTO_CLOSE int fd = open_event(attr, pid, cpu);
-        if (fd >= 0 || !ask_for_less(attr, errno))
-            return fd >= 0;
+    if (cpu && cpu->events.count && perf->target.kind != TARGET_MACHINE)
+        return;
+    if (cpu)
+        perf_cpu_disable(cpu);
+    else
+        cpu = add_cpu(perf, number);
+    struct error err = {.os_errno = errno};
+    if (!cpu || !add_target(perf, cpu, 1, &err)) {
+        warn_of_cpu(perf, number, err.os_errno ? err.os_errno : ENODEV);
+        vec_push(&perf->refused_cpus, number);
+        return;
     }
+    if (perf->target.kind != TARGET_MACHINE)
+        warn_of(perf->warnings,
+                "CPU %" PRIu32 " was added during the recording, and the child processes that ran "
+                "by then are not sampled there",
+                number);
 }
 
-static bool refuse(struct error *err)
+static void check_cpus(struct perf_sampler *perf)
 {
-    int error = errno;
-    long paranoia = kernel_setting("perf_event_paranoid", 2);
-    const char *remedy = "";
-    if ((error == EACCES || error == EPERM) && paranoia > 2)
-        remedy = "; run `sudo sysctl kernel.perf_event_paranoid=2`";
-    else if (error == EACCES || error == EPERM || error == ENOSYS)
-        remedy =
-            "; a container or sandbox must allow that call, as Docker does with --cap-add PERFMON";
-    else if (error == EMFILE)
-        remedy = "; raise `ulimit -n`";
-    error_set(err, ERR_OS, "cannot sample: perf_event_open: %s%s", strerror(error), remedy);
-    err->os_errno = error;
-    return false;
-}
-
-static bool settle_attr(struct perf_event_attr *attr, pid_t pid, uint32_t cpu, struct error *err)
-{
-    struct perf_event_attr clock = *attr;
-    clock.type = PERF_TYPE_SOFTWARE;
-    clock.config = PERF_COUNT_SW_CPU_CLOCK;
-    if (is_allowed(attr, pid, cpu))
-        return true;
-    *attr = clock;
-    return is_allowed(attr, pid, cpu) || refuse(err);
-}
-
-static void close_events(struct perf_sampler *perf)
-{
-    vec_each (event, &perf->events) {
-        ring_unmap(&event->ring);
-        close_descriptor(&event->fd);
+    u32_vec online = {0};
+    cpu_list_of_machine(CPUS_ONLINE, &online);
+    vec_each (number, &online) {
+        struct perf_cpu *known = NULL;
+        vec_each (cpu, &perf->cpus)
+            known = cpu->number == *number ? cpu : known;
+        if (!(known && known->is_online) && !cpu_list_has(&perf->refused_cpus, *number))
+            welcome_cpu(perf, known, *number);
     }
-    perf->events.count = 0;
+    vec_each (cpu, &perf->cpus)
+        cpu->is_online = cpu_list_has(&online, cpu->number);
+    vec_free(&online);
 }
 
-enum attempt { ATTEMPT_WORKED, ATTEMPT_NO_MEMORY, ATTEMPT_FAILED };
-
-static enum attempt open_rings(struct perf_sampler *perf, struct perf_event_attr *attr, pid_t pid,
-                               const u32_vec *cpus, size_t ring_bytes)
+static void start(struct sampler *sampler)
 {
-    attr->wakeup_watermark = (uint32_t)(ring_bytes / 4);
-    vec_each (cpu, cpus) {
-        struct cpu_event event = {.fd = open_event(attr, pid, *cpu)};
-        if (event.fd < 0 && errno == ENODEV) // it has just gone offline
-            continue;
-        if (event.fd < 0)
-            return ATTEMPT_FAILED;
-        bool is_mapped = ring_map(&event.ring, event.fd, ring_bytes);
-        vec_push(&perf->events, event);
-        if (!is_mapped)
-            return ATTEMPT_NO_MEMORY;
-    }
-    return perf->events.count ? ATTEMPT_WORKED : ATTEMPT_FAILED;
-}
-
-// A copy of the stack takes its full room in the ring, however little of it is used.
-static size_t wished_ring_bytes(const struct perf_event_attr *attr, size_t cpu_count)
-{
-    if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))
-        return PLAIN_RING_BYTES;
-    return cpu_count <= 8 ? 4 * MIB : cpu_count <= 16 ? 2 * MIB : MIB;
-}
-
-static bool open_largest_rings(struct perf_sampler *perf, struct perf_event_attr *attr, pid_t pid,
-                               const u32_vec *cpus, uint64_t stack_bytes, struct error *err)
-{
-    size_t smallest = MAX(MAX(SMALLEST_RING_BYTES, 2 * stack_bytes), (size_t)sysconf(_SC_PAGESIZE));
-    for (size_t size = wished_ring_bytes(attr, cpus->count); size >= smallest; size /= 2) {
-        if (attr->sample_type & PERF_SAMPLE_STACK_USER)
-            attr->sample_stack_user =
-                (uint32_t)(stack_bytes ? stack_bytes / 8 * 8
-                                       : MIN(USUAL_STACK_BYTES, size / SAMPLES_PER_RING));
-        enum attempt attempt = open_rings(perf, attr, pid, cpus, size);
-        if (attempt != ATTEMPT_NO_MEMORY)
-            return attempt == ATTEMPT_WORKED || refuse(err);
-        close_events(perf);
-    }
-    return fail(
-        err, ERR_OS,
-        "cannot sample: no locked memory is left for the sample buffers; raise `ulimit -l` or "
-        "kernel.perf_event_mlock_kb, or end other recordings");
+    struct perf_sampler *perf = (struct perf_sampler *)sampler;
+    if (perf->target.kind != TARGET_COMMAND)
+        vec_each (cpu, &perf->cpus)
+            perf_cpu_enable(cpu);
+    // For the CPUs that come later.
+    vec_each (attr, &perf->attrs.events)
+        attr->disabled = attr->enable_on_exec = 0;
+    perf->next_cpu_check_ns = monotonic_now_ns() + CPU_CHECK_MS * NS_PER_MS;
 }
 
 static void wait_for_rings(struct sampler *sampler, int timeout_ms)
 {
     struct perf_sampler *perf = (struct perf_sampler *)sampler;
-    poll(perf->polls, perf->events.count, timeout_ms);
-    // Once the first process has ended, its events would answer at once every time.
-    for (size_t i = 0; i < perf->events.count; i++)
-        if (perf->polls[i].revents & (POLLHUP | POLLERR))
-            perf->polls[i].fd = -1;
+    poll(perf->polls.items, perf->polls.count, sleep_probe_patience_ms(perf->probe, timeout_ms));
+    // Should the thread that opened a ring end, that would answer at once every time.
+    vec_each (ring, &perf->polls)
+        if (ring->revents & (POLLHUP | POLLERR))
+            ring->fd = -1;
+    uint64_t now_ns = monotonic_now_ns();
+    if (now_ns >= perf->next_cpu_check_ns) {
+        check_cpus(perf);
+        perf->next_cpu_check_ns = now_ns + CPU_CHECK_MS * NS_PER_MS;
+    }
+}
+
+// Other threads read the layouts, so these cannot learn the ids of a CPU that came later.
+static void give_with_known_id(struct perf_sampler *perf, const uint8_t *record)
+{
+    size_t id_at = record_id_offset(record);
+    uint64_t id = load_u64(record + id_at, false);
+    uint32_t type = id_map_get(&perf->sampler.layouts.type_of_id, id) == NO_ID
+                        ? id_map_get(&perf->draining->type_of_id, id)
+                        : NO_ID;
+    if (type == NO_ID) {
+        perf->sink.take(perf->sink.context, record);
+        return;
+    }
+    uint8_t copy[RECORD_MAX_BYTES];
+    memcpy(copy, record, load_u16(record + 6, false));
+    memcpy(copy + id_at, &perf->id_of_type.items[type], sizeof id);
+    perf->sink.take(perf->sink.context, copy);
+}
+
+static void take_record(void *context, const uint8_t *record)
+{
+    enum { FORK_TID_AT = RECORD_HEADER_BYTES + 8 };
+    struct perf_sampler *perf = context;
+    if (perf_cpu_is_duplicate(perf->draining, record))
+        return;
+    if (perf->draining->may_have_duplicates && load_u32(record, false) == PERF_RECORD_FORK)
+        vec_each (cpu, &perf->cpus)
+            perf_cpu_forget_thread(cpu, load_u32(record + FORK_TID_AT, false),
+                                   perf->attrs.events.count);
+    if (perf->probe)
+        sleep_probe_note(perf->probe, record);
+    give_with_known_id(perf, record);
 }
 
 static void drain(struct sampler *sampler, struct record_sink sink)
 {
-    vec_each (event, &((struct perf_sampler *)sampler)->events)
-        ring_drain(&event->ring, sink);
+    struct perf_sampler *perf = (struct perf_sampler *)sampler;
+    perf->sink = sink;
+    vec_each (cpu, &perf->cpus) {
+        perf->draining = cpu;
+        ring_drain(&cpu->ring, (struct record_sink){take_record, perf});
+    }
+    if (perf->probe)
+        sleep_probe_run(perf->probe, sink);
 }
 
 static uint64_t stop(struct sampler *sampler)
 {
     uint64_t lost = 0;
-    vec_each (event, &((struct perf_sampler *)sampler)->events) {
-        ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
-        uint64_t count_and_lost[2];
-        if (read(event->fd, count_and_lost, sizeof count_and_lost) == sizeof count_and_lost)
-            lost += count_and_lost[1];
-    }
+    vec_each (cpu, &((struct perf_sampler *)sampler)->cpus)
+        lost += perf_cpu_disable(cpu);
     return lost;
 }
 
 static void destroy(struct sampler *sampler)
 {
     struct perf_sampler *perf = (struct perf_sampler *)sampler;
-    close_events(perf);
-    vec_free(&perf->events);
-    free(perf->polls);
+    close_cpus(perf);
+    vec_free(&perf->cpus);
+    vec_free(&perf->polls);
+    vec_free(&perf->refused_cpus);
+    vec_free(&perf->id_of_type);
+    sleep_probe_destroy(perf->probe);
+    perf_attrs_free(&perf->attrs);
     perf_layouts_free(&sampler->layouts);
     free(perf);
 }
 
-struct sampler *perf_sampler_open(pid_t pid, const struct sampler_options *options,
-                                  struct event_log *log, struct warnings *warnings,
-                                  struct error *err)
+static void declare_events(struct perf_sampler *perf, const struct sampler_options *options,
+                           struct event_log *log)
 {
-    static const struct sampler_ops ops = {wait_for_rings, drain, stop, destroy};
-    struct perf_sampler *perf = xcalloc(1, sizeof *perf);
-    perf->sampler.ops = &ops;
-    struct perf_event_attr attr = wished_attr(options, warnings);
-    u32_vec cpus = {0};
-    if (!cpu_list_read("/sys/devices/system/cpu/online", &cpus, err) || !cpus.count)
-        for (long cpu = 0; cpu < MAX(sysconf(_SC_NPROCESSORS_CONF), 1); cpu++)
-            vec_push(&cpus, (uint32_t)cpu);
-    bool ok = settle_attr(&attr, pid, cpus.items[0], err) &&
-              open_largest_rings(perf, &attr, pid, &cpus, options->stack_bytes, err);
-    vec_free(&cpus);
+    struct perf_layouts *layouts = &perf->sampler.layouts;
+    vec_each (attr, &perf->attrs.events) {
+        perf_layouts_add(layouts, cursor_over(attr, sizeof *attr, false), log);
+        vec_push(&perf->id_of_type, 0);
+    }
+    log->types.count -= perf->attrs.has_switch_samples;
+    for (size_t i = 0; i < options->event_count; i++) {
+        struct event_type *type = &log->types.items[i];
+        if (type->precision)
+            type->name = pool_format(&log->strings, "%s%s%.*s", type->name,
+                                     strchr(type->name, ':') ? "" : ":", type->precision, "ppp");
+    }
+    vec_each (cpu, &perf->cpus) {
+        vec_each (event, &cpu->events) {
+            perf_layouts_add_id(layouts, event->id, event->type);
+            perf->id_of_type.items[event->type] = event->id;
+        }
+    }
+}
+
+static void declare_off_cpu(struct perf_sampler *perf, struct event_log *log)
+{
+    struct event_type *clock = &log->types.items[0];
+    perf->sampler.off_cpu_period_ns =
+        clock->is_frequency ? NS_PER_SECOND / clock->rate : clock->rate;
+    clock->name = pool_format(&log->strings, "wall-clock%s", strchrnul(clock->name, ':'));
+    perf->probe = sleep_probe_create(&perf->target, &perf->attrs.events.items[0],
+                                     !perf->attrs.has_switch_samples, &perf->sampler.layouts);
+}
+
+struct sampler *perf_sampler_open(const struct sampler_target *target,
+                                  const struct sampler_options *options, struct event_log *log,
+                                  struct warnings *warnings, struct error *err)
+{
+    static const struct sampler_ops ops = {wait_for_rings, drain, stop, destroy, start};
+    struct perf_sampler *perf = xmalloc(sizeof *perf);
+    *perf = (struct perf_sampler){.sampler.ops = &ops, .target = *target, .warnings = warnings};
+    u32_vec online = {0};
+    cpu_list_of_machine(CPUS_ONLINE, &online);
+    bool ok =
+        perf_attrs_settle(&perf->attrs, target->kind, options, online.items[0], warnings, err) &&
+        open_largest_rings(perf, &online, options->stack_bytes, err) &&
+        add_target(perf, perf->cpus.items, perf->cpus.count, err);
+    vec_free(&online);
     if (!ok) {
         destroy(&perf->sampler);
         return NULL;
     }
-    perf->polls = xcalloc(perf->events.count, sizeof *perf->polls);
-    for (size_t i = 0; i < perf->events.count; i++)
-        perf->polls[i] = (struct pollfd){.fd = perf->events.items[i].fd, .events = POLLIN};
-    perf_layouts_add(&perf->sampler.layouts, cursor_over(&attr, sizeof attr, false), log);
+    declare_events(perf, options, log);
+    if (options->wants_off_cpu)
+        declare_off_cpu(perf, log);
     return &perf->sampler;
 }

@@ -1,12 +1,12 @@
-// Sampling through perf_event_open, with one ring for each CPU.
+// Sampling through perf_event_open, with one ring for each CPU that all events there share.
 #pragma once
 
 #include "record/sampler.h"
 
-#include <sys/types.h>
+// Whether perf_event_open may be used at all. If not, `why` has the cause and the remedy.
+bool perf_sampler_probe(struct error *why);
 
-// Samples `pid` from its next exec on, with all its threads and children. Adds the event's type to
-// the log. NULL on failure.
-struct sampler *perf_sampler_open(pid_t pid, const struct sampler_options *options,
-                                  struct event_log *log, struct warnings *warnings,
-                                  struct error *err);
+// Adds the events' types to the log. Borrows the target's pids and `warnings`. NULL on failure.
+struct sampler *perf_sampler_open(const struct sampler_target *target,
+                                  const struct sampler_options *options, struct event_log *log,
+                                  struct warnings *warnings, struct error *err);

@@ -4,15 +4,21 @@
 #include "record/kernel_settings.h"
 #include "record/launch.h"
 #include "record/perf_sampler.h"
+#include "record/proc_listing.h"
 #include "record/recorder.h"
 #include "record/recording_file.h"
 #include "record/runtime_setup.h"
+
+#include <inttypes.h>
 
 struct run {
     const struct record_options *options;
     struct warnings *warnings;
     struct recording_file file;
+    struct runtime_setup *setup; // or NULL
     struct launch launch;
+    uint32_t command_pid;
+    struct sampler_target target;
     struct event_log log;
     bool has_file;
 };
@@ -20,61 +26,141 @@ struct run {
 static void describe_run(struct run *run)
 {
     struct event_log *log = &run->log;
+    const struct sampler_target *target = &run->options->target;
     CLEANUP(buffer_free) struct buffer command = {0};
-    for (char *const *word = run->options->argv; *word; word++)
-        buffer_format(&command, "%s%s", command.count ? " " : "", *word);
+    if (target->kind == TARGET_COMMAND)
+        for (char *const *word = run->options->argv; *word; word++)
+            buffer_format(&command, "%s%s", command.count ? " " : "", *word);
+    if (target->kind == TARGET_MACHINE)
+        buffer_append(&command, "the whole machine");
+    for (size_t i = 0; i < target->pid_count; i++) {
+        struct proc_stat stat = {.name = "process"};
+        proc_read_stat(target->pids[i], target->pids[i], &stat);
+        buffer_format(&command, "%s%s (pid %" PRIu32 ")", i ? ", " : "", stat.name,
+                      target->pids[i]);
+    }
     log->command = pool_text(&log->strings, buffer_text(&command));
     describe_machine(log);
-    if (!log->types.items[0].excludes_kernel)
+    bool has_kernel = false;
+    vec_each (type, &log->types)
+        has_kernel |= !type->excludes_kernel;
+    if (has_kernel)
         vec_push(&log->changes, kernel_mapping());
+}
+
+static void mark_death(const struct run *run, struct recorder *recorder)
+{
+    const char *abbreviation = sigabbrev_np(run->launch.fatal_signal);
+    AUTO_FREE char *name = abbreviation
+                               ? xasprintf("killed by SIG%s", abbreviation)
+                               : xasprintf("killed by signal %d", run->launch.fatal_signal);
+    uint64_t now_ns = monotonic_now_ns();
+    recorder_add_marker(recorder, &(struct marker_event){now_ns, now_ns, run->command_pid,
+                                                         MARKER_ANY_THREAD, .is_instant = true,
+                                                         .name = name, .category = "signal"});
+}
+
+// The first thread may end before the others, and a pid may be given to another process.
+static bool has_ended(uint32_t pid, uint64_t *start_ticks)
+{
+    struct proc_stat stat;
+    if (!proc_read_stat(pid, pid, &stat) || (stat.state == 'Z' && stat.thread_count <= 1))
+        return true;
+    if (!*start_ticks)
+        *start_ticks = stat.start_ticks;
+    return *start_ticks != stat.start_ticks;
+}
+
+static void wait_without_command(const struct sampler_target *target, struct recorder *recorder)
+{
+    enum { LOOK_MS = 50 };
+    AUTO_FREE uint64_t *start_ticks = xcalloc(target->pid_count + 1, sizeof *start_ticks);
+    for (bool is_over = false; !is_over && !await_ending_signal(LOOK_MS);) {
+        size_t ended = 0;
+        for (size_t i = 0; i < target->pid_count; i++)
+            ended += has_ended(target->pids[i], &start_ticks[i]);
+        is_over = recorder_has_ended(recorder) || (ended && ended == target->pid_count);
+    }
+}
+
+static void wait_for_end(struct run *run, struct recorder *recorder)
+{
+    if (!run->options->argv) {
+        wait_without_command(&run->target, recorder);
+        return;
+    }
+    launch_wait(&run->launch);
+    if (run->launch.fatal_signal)
+        mark_death(run, recorder);
 }
 
 static bool record_with(struct run *run, struct sampler *sampler, struct error *err)
 {
+    const struct record_options *options = run->options;
     describe_run(run);
-    struct recorder *recorder =
-        recorder_start(sampler, &run->log, run->file.fd, run->options->path, run->warnings, err);
+    struct recorder_options wishes = {.sampler = sampler,
+                                      .log = &run->log,
+                                      .fd = run->file.fd,
+                                      .path = options->path,
+                                      .warnings = run->warnings,
+                                      .target = &run->target,
+                                      .duration_ns = options->duration_ns,
+                                      .on_early_end = options->argv ? options->on_early_end : NULL};
+    struct recorder *recorder = recorder_start(&wishes, err);
     if (!recorder)
         return false;
-    bool ok = launch_release(&run->launch, err);
+    bool ok = !options->argv || launch_release(&run->launch, err);
     if (ok) {
         ok = run->has_file = recording_file_take_name(&run->file, err);
-        launch_wait(&run->launch);
+        if (ok || options->argv)
+            wait_for_end(run, recorder);
     }
     struct error lesser;
     return recorder_finish(recorder, ok ? err : &lesser) && ok;
 }
 
-static bool launch_and_record(struct run *run, char *const *environment, struct error *err)
+static bool prepare_command(struct run *run, struct error *err)
 {
-    if (!launch_prepare(&run->launch, run->options->argv, environment, err))
+    const struct record_options *options = run->options;
+    if (!options->skips_runtime_setup && options->target.kind != TARGET_PROCESSES) {
+        run->setup = runtime_setup_create(options->environment, run->warnings);
+        runtime_setup_fit_command(run->setup, options->argv[0]);
+    }
+    char *const *environment =
+        run->setup ? runtime_setup_environment(run->setup) : options->environment;
+    if (!launch_prepare(&run->launch, options->argv, environment, err))
         return false;
+    run->command_pid = (uint32_t)run->launch.pid;
+    if (run->target.kind == TARGET_COMMAND)
+        run->target = (struct sampler_target){TARGET_COMMAND, &run->command_pid, 1};
+    return true;
+}
+
+static bool sample_target(struct run *run, struct error *err)
+{
     allow_many_files();
     struct sampler *sampler =
-        perf_sampler_open(run->launch.pid, &run->options->sampler, &run->log, run->warnings, err);
+        perf_sampler_open(&run->target, &run->options->sampler, &run->log, run->warnings, err);
     bool ok = sampler && record_with(run, sampler, err);
     if (sampler)
         sampler->ops->destroy(sampler);
-    launch_finish(&run->launch);
     return ok;
 }
 
 bool record_command(const struct record_options *options, struct warnings *warnings,
                     struct record_outcome *ret, struct error *err)
 {
-    struct run run = {.options = options, .warnings = warnings};
+    struct run run = {.options = options, .warnings = warnings, .target = options->target};
     *ret = (struct record_outcome){0};
+    if (!options->argv)
+        hold_ending_signals();
     if (!recording_file_create(&run.file, options->path, err))
         return false;
-    struct runtime_setup *setup = NULL;
-    if (!options->skips_runtime_setup) {
-        setup = runtime_setup_create(options->environment, warnings);
-        runtime_setup_fit_command(setup, options->argv[0]);
-    }
-    bool ok = launch_and_record(
-        &run, setup ? runtime_setup_environment(setup) : options->environment, err);
+    bool ok = (!options->argv || prepare_command(&run, err)) && sample_target(&run, err);
+    if (options->argv)
+        launch_finish(&run.launch);
     event_log_free(&run.log);
-    runtime_setup_destroy(setup);
+    runtime_setup_destroy(run.setup);
     recording_file_close(&run.file);
     *ret = (struct record_outcome){run.launch.exit_status, run.launch.fatal_signal, run.has_file};
     return ok;

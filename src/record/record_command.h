@@ -1,20 +1,30 @@
-// Records a command from its start to its end.
+// One run of `record`: of a command, of running processes or of the machine.
 #pragma once
 
 #include "record/sampler.h"
 
+enum sampler_choice { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_TIMER };
+
 struct record_options {
     const char *path;
+    // With another target, the command only says for how long. NULL: until a signal.
     char *const *argv;
     char *const *environment;
     bool skips_runtime_setup;
+    struct sampler_target target; // without pids for a command
+    enum sampler_choice choice;
     struct sampler_options sampler;
+    uint64_t duration_ns, rotate_ns, kept_files; // each may be 0
+    // Called on another thread if the command outlives the recording. As in recorder.h.
+    void (*on_early_end)(const struct error *failure);
 };
 
 struct record_outcome {
-    int exit_status;  // the command's, as a shell would give it
-    int fatal_signal; // that ended it, or 0
-    bool has_file;    // that can be read, even after a failure
+    int exit_status;   // the command's, as a shell would give it
+    int fatal_signal;  // that ended it, or 0
+    bool has_file;     // that can be read, even after a failure
+    char *last_path;   // of the rotated files, for the caller to free; else NULL
+    size_t file_count; // of those that are kept
 };
 
 bool record_command(const struct record_options *options, struct warnings *warnings,

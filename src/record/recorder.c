@@ -2,8 +2,12 @@
 
 #include "base/parallel.h"
 #include "base/sort.h"
+#include "format/recording/markers.h"
 #include "record/feed.h"
+#include "record/proc_listing.h"
 #include "record/session.h"
+
+#include <stdatomic.h>
 
 struct timed_record {
     uint64_t time_ns;
@@ -11,12 +15,17 @@ struct timed_record {
 };
 
 struct recorder {
+    struct recorder_options options;
     const struct perf_layouts *layouts;
     struct session *session;
     struct feed *feed;
     pthread_t thread;
     VEC(struct timed_record) waiting;
     struct error failure;
+    atomic_bool is_finishing, has_ended;
+
+    pthread_mutex_t marker_lock;
+    VEC(struct buffer) markers; // encoded, which copies all that they point to
 };
 
 static void add_batch(struct recorder *recorder, const struct batch *batch)
@@ -38,9 +47,31 @@ static void add_batch(struct recorder *recorder, const struct batch *batch)
     vec_sort_by(&recorder->waiting, time_ns);
 }
 
+void recorder_add_marker(struct recorder *recorder, const struct marker_event *marker)
+{
+    struct buffer encoded = {0};
+    stored_markers_encode(marker, 1, &encoded);
+    pthread_mutex_lock(&recorder->marker_lock);
+    vec_push(&recorder->markers, encoded);
+    pthread_mutex_unlock(&recorder->marker_lock);
+}
+
+static void take_markers(struct recorder *recorder)
+{
+    pthread_mutex_lock(&recorder->marker_lock);
+    vec_each (encoded, &recorder->markers) {
+        stored_markers_read(cursor_over(encoded->items, encoded->count, false),
+                            recorder->options.log);
+        buffer_free(encoded);
+    }
+    recorder->markers.count = 0;
+    pthread_mutex_unlock(&recorder->marker_lock);
+}
+
 static void take_until(struct recorder *recorder, uint64_t time_ns)
 {
     size_t kept = 0;
+    take_markers(recorder);
     session_begin_round(recorder->session);
     vec_each (timed, &recorder->waiting) {
         if (timed->time_ns > time_ns) {
@@ -66,7 +97,8 @@ static void *merge_rounds(void *argument)
             add_batch(recorder, batch);
             take_until(recorder, complete_ns);
             if (is_last)
-                session_finish(recorder->session, batch->lost_in_all, &recorder->failure);
+                session_finish(recorder->session, complete_ns, batch->lost_in_all,
+                               &recorder->failure);
             else if (!session_end_round(recorder->session, complete_ns, &recorder->failure))
                 feed_stop(recorder->feed);
         }
@@ -74,6 +106,9 @@ static void *merge_rounds(void *argument)
         previous = batch;
     }
     feed_release(recorder->feed, previous);
+    recorder->has_ended = true;
+    if (!recorder->is_finishing && recorder->options.on_early_end)
+        recorder->options.on_early_end(recorder->failure.kind ? &recorder->failure : NULL);
     return NULL;
 }
 
@@ -81,22 +116,35 @@ static void destroy(struct recorder *recorder)
 {
     feed_destroy(recorder->feed);
     session_destroy(recorder->session);
+    vec_each (encoded, &recorder->markers)
+        buffer_free(encoded);
+    vec_free(&recorder->markers);
     vec_free(&recorder->waiting);
     free(recorder);
 }
 
-struct recorder *recorder_start(struct sampler *sampler, struct event_log *log, int fd,
-                                const char *path, struct warnings *warnings, struct error *err)
+// Sampling is on by now, so whatever changes during the listing is told by a record as well.
+static void apply_what_was_there(struct recorder *recorder)
 {
-    struct recorder *recorder = xcalloc(1, sizeof *recorder);
-    recorder->layouts = &sampler->layouts;
-    recorder->session = session_create(log, &sampler->layouts, fd, path, warnings, err);
+    struct event_log *log = recorder->options.log;
+    if (recorder->options.target)
+        proc_list_processes(recorder->options.target, log);
+    vec_each (change, &log->changes)
+        session_apply(recorder->session, change);
+    vec_free(&log->changes);
+}
+
+struct recorder *recorder_start(const struct recorder_options *options, struct error *err)
+{
+    struct recorder *recorder = xmalloc(sizeof *recorder);
+    *recorder = (struct recorder){.options = *options,
+                                  .layouts = &options->sampler->layouts,
+                                  .marker_lock = PTHREAD_MUTEX_INITIALIZER};
+    recorder->session = session_create(&recorder->options, err);
     if (recorder->session)
-        recorder->feed = feed_start(sampler, err);
+        recorder->feed = feed_start(options->sampler, options->duration_ns, err);
     if (recorder->feed) {
-        vec_each (change, &log->changes)
-            session_apply(recorder->session, change);
-        log->changes.count = 0;
+        apply_what_was_there(recorder);
         if (start_thread(&recorder->thread, merge_rounds, recorder, err))
             return recorder;
     }
@@ -104,8 +152,14 @@ struct recorder *recorder_start(struct sampler *sampler, struct event_log *log, 
     return NULL;
 }
 
+bool recorder_has_ended(const struct recorder *recorder)
+{
+    return recorder->has_ended;
+}
+
 bool recorder_finish(struct recorder *recorder, struct error *err)
 {
+    recorder->is_finishing = true;
     feed_stop(recorder->feed);
     pthread_join(recorder->thread, NULL);
     bool ok = !recorder->failure.kind;

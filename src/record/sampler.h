@@ -1,6 +1,7 @@
 // A live source of perf records, whatever takes the samples.
 #pragma once
 
+#include "format/perf/event_names.h"
 #include "format/perf/layout.h"
 
 enum stack_method { STACKS_AUTO, STACKS_FP, STACKS_DWARF, STACKS_NONE };
@@ -12,6 +13,24 @@ struct sampler_options {
     uint64_t rate_hz;
     enum stack_method stacks;
     uint64_t stack_bytes;
+    uint64_t period; // in place of a rate
+    const struct event_request *events;
+    size_t event_count;
+    bool wants_branches;
+    bool wants_off_cpu; // the first event must count time
+};
+
+enum target_kind {
+    TARGET_COMMAND,   // one process, from its next exec on
+    TARGET_PROCESSES, // that are running, with all their threads
+    TARGET_MACHINE,
+};
+
+// Whom to sample. The threads and children that they start are included.
+struct sampler_target {
+    enum target_kind kind;
+    const uint32_t *pids;
+    size_t pid_count;
 };
 
 // Takes one whole record, which is valid only during the call.
@@ -31,10 +50,15 @@ struct sampler_ops {
     // Takes no more samples. Returns how many were lost in all, or 0 if it cannot tell.
     uint64_t (*stop)(struct sampler *sampler);
     void (*destroy)(struct sampler *sampler);
+    // Called just before the first `wait`. May be NULL.
+    void (*start)(struct sampler *sampler);
 };
 
 // A sampler embeds this as its first member.
 struct sampler {
     const struct sampler_ops *ops;
     struct perf_layouts layouts; // a copy of the stack, if any, is a sample's last field
+    // If not 0, switch records come too, and blocked time is to be sampled with this period. The
+    // layouts past the log's event types then give the stacks of blocked threads.
+    uint64_t off_cpu_period_ns;
 };

@@ -37,15 +37,16 @@ static void add_clock_pair(struct session *session)
     recording_write_clock_pair(session->writer, pair);
 }
 
-struct session *session_create(struct event_log *log, const struct perf_layouts *layouts, int fd,
-                               const char *path, struct warnings *warnings, struct error *err)
+struct session *session_create(const struct recorder_options *options, struct error *err)
 {
+    struct event_log *log = options->log;
+    struct warnings *warnings = options->warnings;
     struct session *session = xmalloc(sizeof *session);
     struct module_search search = {.kernel_release = log->kernel_release, .is_live = true};
     *session = (struct session){.log = log,
-                                .layouts = layouts,
+                                .layouts = &options->sampler->layouts,
                                 .warnings = warnings,
-                                .writer = recording_writer_create(fd, path, log),
+                                .writer = recording_writer_create(options->fd, options->path, log),
                                 .modules = module_set_create(&search, warnings),
                                 .files.companions = {.log = log, .warnings = warnings},
                                 .flush_interval_ns = FIRST_FLUSH_MS * NS_PER_MS};
@@ -197,8 +198,10 @@ bool session_end_round(struct session *session, uint64_t time_ns, struct error *
     return recording_flush(session->writer, true, err);
 }
 
-bool session_finish(struct session *session, uint64_t lost_in_all, struct error *err)
+bool session_finish(struct session *session, uint64_t time_ns, uint64_t lost_in_all,
+                    struct error *err)
 {
+    session->time_ns = time_ns;
     add_clock_pair(session);
     live_files_finish(&session->files, EVERY_PID);
     take_what_files_said(session);

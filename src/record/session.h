@@ -2,15 +2,13 @@
 // while its code is still there, and writes only call chains. One thread at a time.
 #pragma once
 
-#include "record/sampler.h"
+#include "record/recorder.h"
 
 struct session;
 
-// Borrows all. `log` holds the event types and the description of the machine; `fd` is an empty
-// regular file.
-struct session *session_create(struct event_log *log, const struct perf_layouts *layouts, int fd,
-                               const char *path, struct warnings *warnings, struct error *err);
-void session_destroy(struct session *session); // Accepts NULL.
+struct session *session_create(const struct recorder_options *options,
+                               struct error *err); // Borrows them.
+void session_destroy(struct session *session);     // Accepts NULL.
 
 // For what was there before the sampler: the change's strings must outlive the session.
 void session_apply(struct session *session, const struct space_event *change);
@@ -21,4 +19,5 @@ void session_take(struct session *session, const struct perf_record *record);
 // Now and then makes the file complete up to here. False once the file cannot be written.
 bool session_end_round(struct session *session, uint64_t time_ns, struct error *err);
 // `lost_in_all` may be more than the records have told.
-bool session_finish(struct session *session, uint64_t lost_in_all, struct error *err);
+bool session_finish(struct session *session, uint64_t time_ns, uint64_t lost_in_all,
+                    struct error *err);
