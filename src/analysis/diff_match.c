@@ -82,6 +82,18 @@ static void append_loosely(struct buffer *key, const char *text)
             buffer_u8(key, (uint8_t)*c);
 }
 
+static bool is_anonymous(const struct function *function)
+{
+    return !*function->name || strstr(function->name, "anonymous>") ||
+           text_equal(function->name, "(anonymous)");
+}
+
+// A script's own body, which stays on its first line whatever is added.
+static bool is_top_level(const struct function *function)
+{
+    return function->line == 1 && function->column == 1 && is_anonymous(function);
+}
+
 static uint32_t name_class(struct matcher *matcher, const struct function *function, bool is_loose,
                            struct buffer *key)
 {
@@ -92,6 +104,7 @@ static uint32_t name_class(struct matcher *matcher, const struct function *funct
     (keeps_name ? buffer_append : append_loosely)(key, function->name);
     buffer_append(key, function->is_ambiguous ? "\n?" : "\n");
     (is_loose ? append_loosely : buffer_append)(key, signature);
+    buffer_append(key, is_top_level(function) ? "\n^" : "");
     return pool_id(&matcher->names, buffer_text(key), key->count);
 }
 
@@ -157,10 +170,9 @@ static void part(struct candidate *candidate)
     candidate->partner = NULL;
 }
 
-static bool is_anonymous(const struct function *function)
+static bool has_place(const struct function *function)
 {
-    return !*function->name || strstr(function->name, "anonymous>") ||
-           text_equal(function->name, "(anonymous)");
+    return function->line && !is_top_level(function);
 }
 
 // Pairs those that have no namesake in their file, and gives the others their rivals. Namesakes
@@ -175,7 +187,7 @@ static void pair_groups(struct matcher *matcher)
             count += all[end++].side == SIDE_BASE;
         struct candidate *bases = &all[first], *rivals = bases + count;
         size_t rival_count = end - first - count;
-        bool is_plain = count == rival_count && (!bases[count - 1].function->line ||
+        bool is_plain = count == rival_count && (!has_place(bases[count - 1].function) ||
                                                  (count == 1 && !is_anonymous(bases->function)));
         for (size_t i = 0; i < count; i++) {
             bases[i].rivals = rivals;
@@ -317,7 +329,7 @@ static void pair_namesakes(struct matcher *matcher)
 {
     candidate_list list = {0};
     vec_each (candidate, &matcher->candidates)
-        if (candidate->side == SIDE_BASE && candidate->function->line)
+        if (candidate->side == SIDE_BASE && has_place(candidate->function))
             vec_push(&list, candidate);
     vec_sort(&list, by_file_and_place);
     for (size_t first = 0, end = 0; first < list.count; first = end) {

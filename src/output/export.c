@@ -50,6 +50,17 @@ static uint64_t name_key(const struct function *function)
     return (uint64_t)(uintptr_t)function->name * 2 + function->is_ambiguous;
 }
 
+// What the format's readers tell functions apart by.
+static uint64_t label_key(const char *label, const struct function *function,
+                          enum label_style style)
+{
+    if (style != LABEL_BESIDE_FILE)
+        return (uintptr_t)label;
+    return hash_pair(
+        hash_pair((uintptr_t)label, (uintptr_t)function->file),
+        hash_pair((uintptr_t)function->library, key_of_pair(function->line, function->column)));
+}
+
 const char **label_functions(const struct profile *profile, enum label_style style,
                              struct string_pool *labels)
 {
@@ -63,8 +74,8 @@ const char **label_functions(const struct profile *profile, enum label_style sty
         const struct function *function = &profile->functions.items[i];
         make_label(&text, function, id_map_get(&name_uses, name_key(function)) > 1, style);
         label_of[i] = pool_text(labels, buffer_text(&text));
-        uint32_t uses = count_use(&label_uses, (uintptr_t)label_of[i]);
-        if (uses > 1 && style != LABEL_BESIDE_FILE)
+        uint32_t uses = count_use(&label_uses, label_key(label_of[i], function, style));
+        if (uses > 1)
             label_of[i] = pool_format(labels, "%s #%u", label_of[i], (unsigned)uses);
     }
     return label_of;

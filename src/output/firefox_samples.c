@@ -12,6 +12,7 @@ struct frame_row {
 struct function_row {
     uint32_t function, resource; // NO_ID: none
     bool is_script;
+    const char *file; // its own, else that of its first line to be seen
 };
 
 // One level of the stack that was added last. Stacks in a row mostly start alike.
@@ -35,10 +36,12 @@ static uint32_t function_row(struct tables *tables, uint32_t id, const struct lo
     uint32_t row = id_map_number(&tables->row_of_function, id);
     if (row < tables->functions.count)
         return row;
-    const struct module *module = tables->profile->functions.items[id].module;
+    const struct function *function = &tables->profile->functions.items[id];
+    const struct module *module = function->module;
     uint32_t resource = module ? id_map_number(&tables->row_of_module, (uintptr_t)module) : NO_ID;
     vec_push(&tables->functions,
-             (struct function_row){id, resource, is_program_code(tables->profile, location)});
+             (struct function_row){id, resource, is_program_code(tables->profile, location),
+                                   function->file});
     return row;
 }
 
@@ -46,9 +49,11 @@ static uint32_t frame_row(struct tables *tables, uint32_t frame, const struct lo
 {
     uint32_t row = id_map_number(&tables->row_of_frame, frame);
     if (row == tables->frames.count) {
-        uint32_t function = tables->profile->frames.items[frame].function;
-        vec_push(&tables->frames,
-                 (struct frame_row){location, frame, function_row(tables, function, location)});
+        const struct frame *source = &tables->profile->frames.items[frame];
+        uint32_t function = function_row(tables, source->function, location);
+        if (!tables->functions.items[function].file)
+            tables->functions.items[function].file = source->file;
+        vec_push(&tables->frames, (struct frame_row){location, frame, function});
     }
     return row;
 }
@@ -137,10 +142,10 @@ static int64_t relative_address(const struct location *location)
 }
 
 // The format knows only the function's file, so a line of another is left out.
-static uint32_t line_of(const struct profile *profile, uint32_t frame_id)
+static uint32_t line_of(const struct tables *tables, const struct frame_row *row)
 {
-    const struct frame *frame = &profile->frames.items[frame_id];
-    return frame->file == frame_function(profile, frame_id)->file ? frame->line : 0;
+    const struct frame *frame = &tables->profile->frames.items[row->frame];
+    return frame->file == tables->functions.items[row->function_row].file ? frame->line : 0;
 }
 
 static uint32_t inline_depth(const struct frame_row *row)
@@ -157,7 +162,7 @@ static void write_frame_table(struct tables *tables)
     COLUMN(json, "func", count, json_unsigned(json, NULL, rows[i].function_row));
     COLUMN(json, "category", count,
            json_unsigned(json, NULL, FIRST_TIER_CATEGORY + rows[i].location->tier));
-    COLUMN(json, "line", count, put_unless(json, line_of(tables->profile, rows[i].frame), 0));
+    COLUMN(json, "line", count, put_unless(json, line_of(tables, &rows[i]), 0));
     COLUMN(json, "address", count, json_signed(json, NULL, relative_address(rows[i].location)));
     COLUMN(json, "inlineDepth", count, json_unsigned(json, NULL, inline_depth(&rows[i])));
     firefox_constant(tables->firefox, "subcategory", count, "0");
@@ -176,7 +181,7 @@ static void write_function_table(struct tables *tables)
     size_t count = tables->functions.count;
     begin_table(json, "funcTable", count);
     COLUMN(json, "name", count, firefox_string(firefox, firefox->label_of[rows[i].function]));
-    COLUMN(json, "fileName", count, firefox_string(firefox, functions[rows[i].function].file));
+    COLUMN(json, "fileName", count, firefox_string(firefox, rows[i].file));
     COLUMN(json, "lineNumber", count, put_unless(json, functions[rows[i].function].line, 0));
     COLUMN(json, "columnNumber", count, put_unless(json, functions[rows[i].function].column, 0));
     COLUMN(json, "resource", count, json_signed(json, NULL, (int32_t)rows[i].resource));
