@@ -36,8 +36,7 @@ static struct profile_options needs_of(enum format format)
         return BOLT_PROFILE_NEEDS;
     return (struct profile_options){.keeps_times =
                                         format == SPEEDSCOPE || format == FIREFOX || format == PERF,
-                                    .needs_lines = format == FIREFOX || format == PPROF,
-                                    .hides_inlines = format == PERF};
+                                    .needs_lines = format == FIREFOX || format == PPROF};
 }
 
 static bool guess_format(struct call *call, const char *output, int *ret)
@@ -108,6 +107,34 @@ static bool write_stream(struct call *call, enum format format, const struct pro
     return ok && result_close(&result, call);
 }
 
+static bool has_filter(const struct call *call)
+{
+    static const char *const others[] = {"format", "output", "jit", "symfs", "no-inline"};
+    vec_each (option, &call->options) {
+        size_t i = 0;
+        while (i < COUNT_OF(others) && !text_equal(option->spec->name, others[i]))
+            i++;
+        if (i == COUNT_OF(others))
+            return true;
+    }
+    return false;
+}
+
+// Without a profile, most of whose cost is the symbols that perf will read for itself.
+static bool write_all_for_perf(struct call *call, const char *input, const char *output)
+{
+    struct replay_options options;
+    if (!input_options(call, input, &options))
+        return false;
+    struct progress *progress = progress_start("Exporting");
+    struct replay replay;
+    bool ok = replay_open(&replay, &options, &call->warnings, &call->err) &&
+              write_perf(output, &replay, NULL, &call->err);
+    progress_stop(progress);
+    replay_close(&replay);
+    return ok;
+}
+
 static bool run(struct call *call)
 {
     const char *output = option_text(call, "output");
@@ -119,10 +146,12 @@ static bool run(struct call *call)
     const char *input = input_path(call);
     if (!input || !check_call(call, format, input, output))
         return false;
+    if (format == PERF && !has_filter(call))
+        return write_all_for_perf(call, input, output);
     AUTO_PROFILE struct profile *profile = load_profile(call, input, needs_of(format));
     if (!profile)
         return false;
-    return format == PERF ? write_perf(output, profile, &call->err)
+    return format == PERF ? write_perf(output, &profile->replay, profile, &call->err)
                           : write_stream(call, format, profile, output);
 }
 

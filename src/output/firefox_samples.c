@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "output/firefox_private.h"
 
-enum { RESOURCE_LIBRARY = 1 };
+enum { RESOURCE_LIBRARY = 1, NEAR_CHILDREN = 3 };
 
 struct frame_row {
     const struct location *location;
@@ -15,20 +15,29 @@ struct function_row {
     const char *file; // its own, else that of its first line to be seen
 };
 
-// One level of the stack that was added last. Stacks in a row mostly start alike.
-struct level {
-    uint32_t location, stack_row;
+struct stack_row {
+    uint32_t prefix, frame_row;
+};
+
+// A node of the tree of stacks, for one location. Most have few children, and finding those in the
+// node itself is several times faster than hashing.
+struct node {
+    uint32_t stack_row, child_count;
+    struct {
+        uint32_t location, node;
+    } children[NEAR_CHILDREN];
 };
 
 struct tables {
     struct firefox *firefox;
     const struct profile *profile;
     struct id_map row_of_stack;
-    struct id_map stack_rows; // by prefix and frame row
+    VEC(struct node) nodes;     // the root first
+    struct id_map far_children; // by node and location
     struct id_map row_of_frame, row_of_function, row_of_module;
     VEC(struct frame_row) frames;
     VEC(struct function_row) functions;
-    VEC(struct level) levels;
+    VEC(struct stack_row) stacks;
 };
 
 static uint32_t function_row(struct tables *tables, uint32_t id, const struct location *location)
@@ -58,25 +67,43 @@ static uint32_t frame_row(struct tables *tables, uint32_t frame, const struct lo
     return row;
 }
 
+static uint32_t add_node(struct tables *tables, uint32_t parent, uint32_t location_id)
+{
+    const struct location *location = &tables->profile->tables.locations.items[location_id];
+    uint32_t row = tables->nodes.items[parent].stack_row;
+    for (uint32_t i = location->frame_count; i--;) {
+        vec_push(&tables->stacks,
+                 (struct stack_row){row, frame_row(tables, location->first_frame + i, location)});
+        row = (uint32_t)tables->stacks.count - 1;
+    }
+    vec_push(&tables->nodes, (struct node){row});
+    return (uint32_t)tables->nodes.count - 1;
+}
+
+static uint32_t child_of(struct tables *tables, uint32_t parent, uint32_t location)
+{
+    struct node *node = &tables->nodes.items[parent];
+    for (uint32_t i = 0; i < node->child_count; i++)
+        if (node->children[i].location == location)
+            return node->children[i].node;
+    if (node->child_count < NEAR_CHILDREN) {
+        node->children[node->child_count].location = location;
+        node->children[node->child_count++].node = (uint32_t)tables->nodes.count;
+        return add_node(tables, parent, location);
+    }
+    uint32_t *child = id_map_slot(&tables->far_children, key_of_pair(parent, location));
+    if (*child == NO_ID)
+        *child = add_node(tables, parent, location);
+    return *child;
+}
+
 static uint32_t add_stack(struct tables *tables, const struct stack *stack)
 {
-    const struct sample_tables *all = &tables->profile->tables;
-    const uint32_t *root = &all->stack_locations.items[stack->first + stack->count - 1];
-    size_t depth = 0;
-    while (depth < MIN(stack->count, tables->levels.count) &&
-           tables->levels.items[depth].location == *(root - depth))
-        depth++;
-    tables->levels.count = depth;
-    uint32_t row = depth ? vec_last(&tables->levels).stack_row : NO_ID;
-    for (; depth < stack->count; depth++) {
-        const struct location *location = &all->locations.items[*(root - depth)];
-        for (uint32_t i = location->frame_count; i--;) {
-            uint32_t frame = frame_row(tables, location->first_frame + i, location);
-            row = id_map_number(&tables->stack_rows, key_of_pair(row, frame));
-        }
-        vec_push(&tables->levels, (struct level){*(root - depth), row});
-    }
-    return row;
+    const uint32_t *locations = &tables->profile->tables.stack_locations.items[stack->first];
+    uint32_t node = 0;
+    for (uint32_t i = stack->count; i--;)
+        node = child_of(tables, node, locations[i]);
+    return tables->nodes.items[node].stack_row;
 }
 
 static uint32_t stack_row(struct tables *tables, uint32_t stack)
@@ -121,11 +148,11 @@ static void write_sample_table(struct tables *tables, const struct sort_entry *o
 static void write_stack_table(struct tables *tables)
 {
     struct json *json = &tables->firefox->json;
-    const struct id_map_entry *rows = tables->stack_rows.entries.items;
-    size_t count = tables->stack_rows.entries.count;
+    const struct stack_row *rows = tables->stacks.items;
+    size_t count = tables->stacks.count;
     begin_table(json, "stackTable", count);
-    COLUMN(json, "prefix", count, put_unless(json, (uint32_t)(rows[i].key >> 32), NO_ID));
-    COLUMN(json, "frame", count, json_unsigned(json, NULL, (uint32_t)rows[i].key));
+    COLUMN(json, "prefix", count, put_unless(json, rows[i].prefix, NO_ID));
+    COLUMN(json, "frame", count, json_unsigned(json, NULL, rows[i].frame_row));
     json_end_object(json);
 }
 
@@ -219,17 +246,19 @@ static void write_resource_table(struct tables *tables)
 void firefox_write_samples(struct firefox *firefox, const struct sort_entry *order, size_t count)
 {
     struct tables tables = {.firefox = firefox, .profile = firefox->profile};
+    vec_push(&tables.nodes, (struct node){NO_ID});
     write_sample_table(&tables, order, count);
     write_stack_table(&tables);
     write_frame_table(&tables);
     write_function_table(&tables);
     write_resource_table(&tables);
     id_map_free(&tables.row_of_stack);
-    id_map_free(&tables.stack_rows);
+    id_map_free(&tables.far_children);
     id_map_free(&tables.row_of_frame);
     id_map_free(&tables.row_of_function);
     id_map_free(&tables.row_of_module);
     vec_free(&tables.frames);
     vec_free(&tables.functions);
-    vec_free(&tables.levels);
+    vec_free(&tables.stacks);
+    vec_free(&tables.nodes);
 }

@@ -1,6 +1,6 @@
-// The samples are read again from the source, since the profile keeps neither each process's own
-// addresses nor branches. All code shares one ELF file, and each piece is mapped from there to its
-// true address just before its first sample.
+// The samples come from the source, since a profile keeps neither each process's own addresses nor
+// branches, and perf needs no symbols from us. All code shares one ELF file, and each piece is
+// mapped from there to its true address just before its first sample.
 #include "output/perf.h"
 
 #include "base/map.h"
@@ -16,10 +16,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { IMAGE_COUNT = ARCH_COUNT * 2, SEEN_SLOTS = 1 << 12 };
+enum { IMAGE_COUNT = ARCH_COUNT * 2, SEEN_SLOTS = 1 << 14 };
 
 struct placed_code {
-    bool is_named, is_ambiguous; // by the profile's locations
+    bool is_used, is_ambiguous, is_in_binary;
     uint8_t image;
     uint64_t offset; // in the image; 0 if it is in none
 };
@@ -36,12 +36,13 @@ struct seen {
 };
 
 struct exporter {
-    const struct profile *profile;
+    const struct source *source;
     struct space *space;
+    bool is_filtered;
     struct recording_writer *writer;
     struct unwinder *unwinder;
-    struct id_map kept_samples; // if the profile is filtered
-    struct placed_code *code;   // by id
+    struct id_map kept_samples;
+    struct placed_code *code; // by id
     struct code_image images[IMAGE_COUNT];
     char *image_paths[IMAGE_COUNT];
     struct id_map use_ids;
@@ -58,31 +59,25 @@ static void place_code(struct exporter *exporter, uint32_t id, struct arena *are
         return;
     uint32_t size = space_code(exporter->space, id).size;
     enum architecture architecture =
-        details.architecture ? details.architecture : exporter->profile->log->architecture;
+        details.architecture ? details.architecture : exporter->source->log.architecture;
     bool has_bytes = details.bytes && details.size >= size;
     placed->image = (uint8_t)(architecture * 2 + has_bytes);
     struct code_image *image = &exporter->images[placed->image];
     image->architecture = architecture;
     image->has_bytes = has_bytes;
     CLEANUP(buffer_free) struct buffer symbol = {0};
-    escape_text(&symbol, *details.raw_name ? details.raw_name : UNKNOWN_NAME);
+    // Code that a binary holds too, such as V8's builtins, keeps the name of its symbol.
+    const char *name = placed->is_in_binary ? details.function.name : details.raw_name;
+    escape_text(&symbol, name && *name ? name : UNKNOWN_NAME);
     buffer_append(&symbol, placed->is_ambiguous ? AMBIGUOUS_MARK : "");
     placed->offset = code_image_add(image, buffer_text(&symbol), size, &details);
 }
 
 static void place_all_code(struct exporter *exporter)
 {
-    size_t count = space_code_count(exporter->space);
-    exporter->code = xcalloc(count, sizeof *exporter->code);
-    vec_each (location, &exporter->profile->tables.locations) {
-        if (location->is_in_code && location->code != NO_ID) {
-            exporter->code[location->code].is_named = true;
-            exporter->code[location->code].is_ambiguous |= location->is_ambiguous;
-        }
-    }
     CLEANUP(arena_free) struct arena arena = {0};
-    for (uint32_t id = 0; id < count; id++)
-        if (exporter->code[id].is_named)
+    for (uint32_t id = 0; id < space_code_count(exporter->space); id++)
+        if (exporter->code[id].is_used)
             place_code(exporter, id, &arena);
 }
 
@@ -140,9 +135,16 @@ static void note_address(struct exporter *exporter, const struct process *proces
         sample->time_ns < seen->until_ns)
         return;
     struct owner owner = space_owner(exporter->space, process, address, sample->time_ns);
-    *seen = (struct seen){process, address, sample->time_ns, owner.until_ns};
-    if (owner.code != NO_ID && exporter->code[owner.code].offset)
-        note_use(exporter, sample, seen, owner.code);
+    *seen = (struct seen){process, address, owner.from_ns, owner.until_ns};
+    bool is_in_binary = owner.mapping && owner.mapping->module;
+    if (owner.code == NO_ID || (is_in_binary && owner.is_ambiguous))
+        return;
+    struct placed_code *placed = &exporter->code[owner.code];
+    placed->is_used = true;
+    placed->is_ambiguous |= owner.is_ambiguous;
+    placed->is_in_binary = is_in_binary;
+    seen->from_ns = sample->time_ns; // an earlier sample needs an earlier mapping
+    note_use(exporter, sample, seen, owner.code);
 }
 
 static uint64_t sample_key(uint64_t time_ns, uint32_t tid, uint32_t type)
@@ -150,19 +152,21 @@ static uint64_t sample_key(uint64_t time_ns, uint32_t tid, uint32_t type)
     return hash_pair(time_ns, key_of_pair(tid, type));
 }
 
-static bool is_kept(const struct exporter *exporter, const struct sample_event *sample)
+static void keep_only(struct exporter *exporter, const struct profile *profile)
 {
-    const struct profile *profile = exporter->profile;
-    if (!profile->is_filtered)
-        return profile->shown_type == NO_ID || profile->shown_type == sample->type;
-    return id_map_get(&exporter->kept_samples,
-                      sample_key(sample->time_ns, sample->tid, sample->type)) != NO_ID;
+    exporter->is_filtered = true;
+    vec_each (sample, &profile->tables.samples) {
+        uint32_t tid = profile->tables.threads.items[sample->thread].tid;
+        id_map_number(&exporter->kept_samples, sample_key(sample->time_ns, tid, sample->type));
+    }
 }
 
 static void take_sample(void *context, const struct sample_event *event)
 {
     struct exporter *exporter = context;
-    if (!is_kept(exporter, event))
+    if (exporter->is_filtered &&
+        id_map_get(&exporter->kept_samples, sample_key(event->time_ns, event->tid, event->type)) ==
+            NO_ID)
         return;
     struct sample_event sample = *event;
     const struct process *process = space_process(exporter->space, sample.pid, sample.time_ns);
@@ -176,13 +180,7 @@ static void take_sample(void *context, const struct sample_event *event)
 
 static void write_samples(struct exporter *exporter)
 {
-    const struct profile *profile = exporter->profile;
-    const struct source *source = profile->replay.source;
-    for (size_t i = 0; profile->is_filtered && i < profile->tables.samples.count; i++) {
-        const struct sample *sample = &profile->tables.samples.items[i];
-        uint32_t tid = profile->tables.threads.items[sample->thread].tid;
-        id_map_number(&exporter->kept_samples, sample_key(sample->time_ns, tid, sample->type));
-    }
+    const struct source *source = exporter->source;
     exporter->unwinder = unwinder_create(exporter->space, source->log.architecture);
     source->format->read_samples(source, 0, source->chunk_count,
                                  (struct sample_sink){take_sample, exporter});
@@ -194,7 +192,7 @@ static void write_samples(struct exporter *exporter)
 // Anonymous memory is left out: for perf, mapping it again would end the code in it.
 static void write_changes(struct exporter *exporter)
 {
-    vec_each (original, &exporter->profile->log->changes) {
+    vec_each (original, &exporter->source->log.changes) {
         struct space_event change = *original;
         if (change.change == SPACE_MAPPING) {
             if (change.pid != KERNEL_PID && path_is_memory(change.mapping.path))
@@ -210,6 +208,8 @@ static void write_code_mappings(struct exporter *exporter)
 {
     vec_each (use, &exporter->uses) {
         const struct placed_code *placed = &exporter->code[use->code];
+        if (!placed->offset)
+            continue;
         uint64_t inside = use->address - space_code(exporter->space, use->code).address;
         struct space_event change = {.change = SPACE_MAPPING,
                                      .pid = use->pid,
@@ -238,11 +238,13 @@ static void exporter_destroy(struct exporter *exporter)
     free(exporter);
 }
 
-bool write_perf(const char *path, const struct profile *profile, struct error *err)
+bool write_perf(const char *path, const struct replay *replay, const struct profile *selection,
+                struct error *err)
 {
-    if (!profile->log->has_times)
+    const struct source *source = replay->source;
+    if (!source->log.has_times)
         return fail(err, ERR_UNSUPPORTED, "%s: its samples have no times, which -f perf needs",
-                    profile->replay.source->name);
+                    source->name);
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return fail(err, ERR_USAGE, "%s: -f perf can write only a regular file", path);
@@ -250,17 +252,19 @@ bool write_perf(const char *path, const struct profile *profile, struct error *e
     if (!output_file_open(&file, path, 0600, err))
         return false;
     struct exporter *exporter = xcalloc(1, sizeof *exporter);
-    exporter->profile = profile;
-    exporter->space = profile->replay.space;
+    exporter->source = source;
+    exporter->space = replay->space;
+    exporter->code = xcalloc(space_code_count(replay->space), sizeof *exporter->code);
+    exporter->writer = recording_writer_create(fileno(file.stream), path, &source->log);
+    if (selection)
+        keep_only(exporter, selection);
+    write_changes(exporter);
+    write_samples(exporter);
     place_all_code(exporter);
     bool ok = write_images(exporter, path, err);
-    if (ok) {
-        exporter->writer = recording_writer_create(fileno(file.stream), path, profile->log);
-        write_changes(exporter);
-        write_samples(exporter);
+    if (ok)
         write_code_mappings(exporter);
-        ok = recording_finish(exporter->writer, err) && output_file_commit(&file, err);
-    }
+    ok = ok && recording_finish(exporter->writer, err) && output_file_commit(&file, err);
     exporter_destroy(exporter);
     return ok;
 }

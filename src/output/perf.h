@@ -3,6 +3,7 @@
 
 #include "profile/profile.h"
 
-// Writes `path`, and the ELF files into the folder "PATH.jit". A filtered profile must have kept
-// its times.
-bool write_perf(const char *path, const struct profile *profile, struct error *err);
+// Writes `path`, and the ELF files into the folder "PATH.jit". With a `selection`, a profile of the
+// same replay that kept its times, only its samples are written.
+bool write_perf(const char *path, const struct replay *replay, const struct profile *selection,
+                struct error *err);

@@ -180,6 +180,7 @@ def assert_perf_agrees(recording, path, *flags):
         if row["library"] == "[jit]" and row["function"] != "[unknown]":
             ours[row["function"] + " [ambiguous]" * row.get("ambiguous", 0)] += row["self"]
     theirs = perf_jit_counts(export(recording, path, *flags))
+    theirs = Counter({name: n for name, n in theirs.items() if not name.startswith("Builtins_")})
     assert sum(theirs.values()) == sum(ours.values()) > 0
     for name in ours:
         assert theirs[name] == ours[name] or not (is_plain(name) and name.split()[0].isidentifier())
