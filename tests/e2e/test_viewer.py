@@ -1,0 +1,371 @@
+"""The page in real Chromium. Its numbers are read off the screen and compared with the commands'.
+
+Every call on the browser also fails on a script error, a dialog or a network request.
+"""
+import json
+import random
+import re
+from collections import Counter
+from urllib.parse import parse_qs
+
+import pytest
+
+from browser import Browser
+from support import BUILD, ROOT, WORKLOADS, count, folded, jitsight, need, record, report, run
+from synthetic import CODE, PID, Jitdump, with_dump
+
+pytestmark = pytest.mark.unsanitized
+
+FLAME_ROW = 21
+
+
+@pytest.fixture(scope="module")
+def browser():
+    need("node")
+    chromium = need("chromium")
+    tools = run(ROOT / "scripts" / "npm-tools", status=None, timeout=600)
+    if tools.returncode != 0:
+        pytest.skip(f"the npm tools are not available: {tools.stderr.strip()[-200:]}")
+    opened = Browser(chromium, tools.stdout.strip())
+    yield opened
+    opened.close()
+
+
+def view(recording, *flags, name="page.html"):
+    page = recording.with_name(name)
+    jitsight("view", recording, "--no-open", "-o", page, *flags)
+    return page
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory):
+    """A real recording of Node, and its page."""
+    recording = record(tmp_path_factory.mktemp("node"), need("node"), WORKLOADS / "hot.js", 1.5)
+    return recording, view(recording)
+
+
+def number(text):
+    return int(re.search(r"\d[\d,]*", text or "0")[0].replace(",", ""))
+
+
+def url_state(browser):
+    fragment = browser.evaluate("new Promise((done) => setTimeout(() => done(location.hash), 400))")
+    return {key: values[0] for key, values in parse_qs(fragment[1:]).items()}
+
+
+def whole_list(browser, selector):
+    """The rows of a list, which has to be scrolled since it draws only those in sight."""
+    rows = browser.evaluate(
+        f"""(() => {{
+        const list = document.querySelector('{selector}'), rows = new Map();
+        for (let top = 0; top < list.scrollHeight; top += list.clientHeight) {{
+          list.scrollTop = top;
+          list.dispatchEvent(new Event('scroll'));
+          for (const row of list.querySelectorAll('.row')) {{
+            rows.set(row.id, [...row.querySelectorAll('span:not(.note, :has(span:not(.note)))')]
+              .map((cell) => cell.firstChild?.textContent ?? ''));
+          }}
+        }}
+        return [...rows.values()];
+    }})()"""
+    )
+    return [row for row in rows if row]
+
+
+def assert_table_equals_report(browser, expected):
+    browser.call("click", "#tabs :nth-child(2)")
+    rows = whole_list(browser, "#table")
+    assert Counter((row[4], number(row[1]), number(row[3])) for row in rows) == Counter(
+        (row["function"], row["self"], row["total"]) for row in expected["rows"]
+    )
+    assert number(browser.text("#selection")) == expected["samples"]
+    assert float(rows[0][0][:-1]) == pytest.approx(expected["rows"][0]["self_percent"], abs=0.051)
+
+
+def drag_range(browser, start, end):
+    """Returns the range as `--time` takes it."""
+    browser.call("mouse.move", *browser.point("#timeline", start, 50))
+    browser.call("mouse.down")
+    browser.call("mouse.move", *browser.point("#timeline", end, 50), {"steps": 3})
+    browser.call("mouse.up")
+    return url_state(browser)["range"]
+
+
+def select_function(browser, name):
+    browser.press("2", "/")
+    browser.call("keyboard.type", name)
+    browser.press("Enter", "Home")
+    assert browser.text("#details h2") == name
+
+
+def test_table_and_dragged_range_equal_report(browser, node):
+    recording, page = node
+    browser.open(page)
+    whole = report(recording)
+    assert_table_equals_report(browser, whole)
+    part = report(recording, "--time", drag_range(browser, 0.2, 0.7))
+    assert 0 < part["samples"] < whole["samples"]
+    assert_table_equals_report(browser, part)
+
+    browser.call("reload")
+    browser.call("waitForSelector", "#view-functions")
+    assert number(browser.text("#selection")) == part["samples"]
+    browser.call("goBack")
+    assert number(browser.text("#selection")) == whole["samples"]
+
+
+def test_keys_choose_range_and_thread(browser, node):
+    recording, page = node
+    browser.open(page)
+    browser.press("0", *["ArrowRight"] * 3, *["Shift+ArrowRight"] * 4, "ArrowDown")
+    busiest = report(recording, "--by", "thread")["rows"][0]["tid"]
+    expected = report(recording, "--time", url_state(browser)["range"], "--thread", busiest)
+    assert_table_equals_report(browser, expected)
+
+
+def test_flame_graph_zooms_and_inverts(browser, node):
+    recording, page = node
+    whole = report(recording)
+    browser.open(page)
+    browser.press("End")
+    paths = [n for stack, n in folded(recording) if "hot_alpha" in stack]
+    name, amount = browser.text("#flame-status").split(": ")
+    assert name == "hot_alpha" and 0.9 * sum(paths) <= number(amount) <= sum(paths)
+
+    browser.press("Home", "i")
+    left, right = (browser.point("#flame", across, 1.5 * FLAME_ROW) for across in (0.03, 0.97))
+
+    def tooltip_at(point):
+        browser.call("mouse.move", *point)
+        return browser.evaluate("document.querySelector('#tooltip:not([hidden]) b')?.textContent")
+
+    assert tooltip_at(left) == "hot_alpha" != tooltip_at(right)
+    browser.call("mouse.click", *left)
+    assert tooltip_at(right) == "hot_alpha"
+    assert number(browser.text("#flame-status")) == count(whole, "hot_alpha")
+    browser.call("reload")
+    browser.call("waitForSelector", "#app")
+    assert tooltip_at(left) == tooltip_at(right) == "hot_alpha"
+    browser.press("Backspace", "ArrowDown", "ArrowRight")
+    assert tooltip_at(left) == "hot_alpha" != tooltip_at(right)
+    assert number(browser.text("#flame-status").split(": ")[-1]) == whole["rows"][1]["self"]
+
+
+def test_search_counts_as_focus_does(browser, node):
+    recording, page = node
+    browser.open(page, "#view=functions")
+    browser.call("fill", "#search", "/^hot_(alpha|beta)$/")
+    samples = report(recording, "--focus", "^hot_(alpha|beta)$")["samples"]
+    assert browser.text("#matches").startswith(f"2 functions in {samples:,} samples")
+    assert [row[4] for row in whole_list(browser, "#table")] == ["hot_alpha", "hot_beta"]
+    browser.call("click", "#table-head .name")
+    browser.call("click", "#table-head .name")
+    assert [row[4] for row in whole_list(browser, "#table")] == ["hot_beta", "hot_alpha"]
+    browser.call("fill", "#search", "/(/")
+    assert browser.text("#table") == "No function matches."
+
+
+def test_source_assembly_and_heatmap_follow_the_range(browser, node):
+    recording, page = node
+    browser.open(page)
+    time = drag_range(browser, 0.55, 0.9)
+    select_function(browser, "hot_alpha")
+    browser.press("Enter")
+    expected = json.loads(
+        jitsight("annotate", recording, "-s", "hot_alpha", "--time", time, "--json").stdout
+    )
+    hot = [row for row in expected["compilations"][0]["instructions"] if row["self"]]
+    assert hot and "optimized (TurboFan)" in browser.text("#assembly-head option")
+    assert [
+        (number(row[0]), row[2], row[3]) for row in whole_list(browser, "#assembly") if row[0]
+    ] == [(row["self"], f"+{row['offset']:x}", row["text"]) for row in hot]
+
+    text = (WORKLOADS / "hot.js").read_text().splitlines()
+    lines = [(row["self"], text[row["line"] - 1]) for row in expected["lines"] if row["self"]]
+    assert lines == [(number(row[0]), row[3]) for row in whole_list(browser, "#source") if row[0]]
+    browser.call("click", "#source .row:has-text('Math.imul')")
+    assert any("imul" in row[3] for row in browser.rows("#assembly .marked"))
+
+    heat = json.loads(jitsight("heatmap", recording, "--time", time, "--json").stdout)
+    browser.press("4")
+    assert browser.text("#heat-controls option").endswith(f": {heat['total']:,} samples")
+    assert f"in {heat['working_set'][0]['p90']} cache line" in browser.text("#heat-status")
+    peak = max(bucket["count"] for bucket in heat["buckets"])
+    assert browser.text("#heat-scale") == f"1{peak:,} samples"
+
+
+def test_no_source(browser, node):
+    browser.open(view(node[0], "--no-source", name="bare.html"), "#view=code")
+    assert "--no-source" in browser.text("#source-head")
+    rows = whole_list(browser, "#source")
+    assert any(row[0] for row in rows) and not any(row[3] for row in rows)
+    assert "imul" in browser.text("#assembly")
+
+
+def test_the_policy_forbids_requests(browser, node):
+    browser.open(node[1])
+    with pytest.raises(AssertionError, match="Content Security Policy"):
+        browser.evaluate(
+            "fetch('data:,local').catch(() => new Promise((on) => setTimeout(on, 200)))"
+        )
+
+
+def test_awkward_names_stay_text_and_markers_select(browser, tmp_path):
+    recording = record(
+        tmp_path,
+        BUILD / "toy_jit",
+        "hostile",
+        30,
+        "load",
+        0,
+        "</script>",
+        "span",
+        "<b>span</b>",
+        0,
+        80,
+        "place",
+        1,
+        "spin",
+        1,
+        50,
+    )
+    browser.open(view(recording), "#view=functions")
+    names = [row[4] for row in whole_list(browser, "#table")]
+    image = "</script><img src=x onerror=\"alert('a&b')\">"
+    assert {
+        image,
+        "</script>",
+        "fill<[u8; 32]>",
+        "=cmd|' /C calc'!A0,\"quoted\"",
+        r"escape \x1b[31mred\x1b]0;title\x07",
+        r"two\x0alines",
+        "bad utf8 \ufffd\ufffd( and good €",
+    } <= set(names)
+    select_function(browser, image)
+    browser.press(*"1345")
+    assert browser.evaluate("document.querySelectorAll('img').length") == 0
+    fault = report(recording)["quality"]["name_faults"][0]
+    assert fault["cause"] in browser.text("#view-quality")
+    assert fault["remedy"] in browser.text("#view-quality")
+
+    browser.press("0", "m")
+    marked = report(recording, "--marker", "<b>span</b>")["samples"]
+    assert number(browser.text("#selection")) == pytest.approx(marked, abs=1)
+    browser.press("Enter")
+    browser.call("mouse.move", *browser.point("#timeline", 0.5, 88))
+    assert re.search("^<b>span</b>.*ms = 80", browser.text("#tooltip"))
+
+
+def write_stacks(folder, names, stacks, first_slot=0):
+    """A recording of (names from the root, period, process) at one sample a millisecond."""
+    folder.mkdir(exist_ok=True)
+    addresses = {name: CODE + 64 * slot for slot, name in enumerate(names, first_slot)}
+    dump = Jitdump()
+    for name, address in addresses.items():
+        dump.load(0.5, name, address)
+    recording = with_dump(folder, dump)
+    for pid in {pid for _, _, pid in stacks} - {PID}:
+        recording.fork(0.6, pid)
+    for ms, (stack, period, pid) in enumerate(stacks, 1):
+        recording.sample(
+            ms, *(addresses[name] + 8 for name in reversed(stack)), pid=pid, period=period
+        )
+    return recording.write(folder / "perf.data")
+
+
+def test_random_recursive_stacks_with_uneven_periods(browser, tmp_path):
+    chance = random.Random(6)
+    names = [f"f{i}" for i in range(9)]
+    stacks = [
+        (chance.choices(names, k=chance.randint(1, 12)), chance.randint(1, 10**10), PID)
+        for _ in range(1500)
+    ]
+    recording = write_stacks(tmp_path, names, stacks)
+    browser.open(view(recording), "#range=0.2,1.1")
+    assert_table_equals_report(browser, report(recording, "--time", "0.2,1.1"))
+    select_function(browser, "f3")
+    calls = Counter(call for stack, _, _ in stacks[200:1100] for call in set(zip(stack, stack[1:])))
+    for section, side in (("callers", 0), ("callees", 1)):
+        shown = {row[0]: number(row[1]) for row in browser.rows(f"#details .{section} .entry")}
+        shown.pop("[truncated]", None)
+        assert shown == {call[side]: n for call, n in calls.items() if call[1 - side] == "f3"}
+
+
+def test_differential_flame_graph(browser, tmp_path):
+    def profile(folder, counts, first_slot):
+        stacks = [(["main", name], 1, PID) for name, n in counts.items() for _ in range(n)]
+        return write_stacks(tmp_path / folder, ["main", *counts], stacks, first_slot)
+
+    base = profile("base", {"gone": 200, "faster": 400, "steady": 203, "slower": 197}, 0)
+    after = profile("after", {"slower": 600, "steady": 210, "faster": 190}, 20)
+    browser.open(view(after, "--base", base), "#inverted=true&theme=light")
+
+    def redness(across):
+        red, _, blue, _ = browser.evaluate(
+            f"""(() => {{
+            const canvas = document.querySelector('#flame canvas');
+            const place = [canvas.width * {across}, {FLAME_ROW} + 2, 1, 1];
+            return [...canvas.getContext('2d').getImageData(...place).data];
+        }})()"""
+        )
+        return red - blue
+
+    assert redness(0.3) > 60 and abs(redness(0.7)) < 20 and redness(0.9) < -60
+    browser.call("click", "#flame-controls button:text('Base')")
+    browser.call("mouse.move", *browser.point("#flame", 0.7, 1.5 * FLAME_ROW))
+    assert re.search("^gone.*20.0% → 0.0%", browser.text("#tooltip"))
+
+    browser.press("2")
+    shown = {row[5]: float(row[0].replace("−", "-")) for row in whole_list(browser, "#table")}
+    assert shown.items() >= {"slower": 40.3, "steady": 0.7, "gone": -20, "faster": -21}.items()
+    flagged = {row[5] for row in browser.rows("#table .row:has(.more, .less)")}
+    rows = json.loads(jitsight("diff", base, after, "--json").stdout)["rows"]
+    assert flagged == {row["function"] for row in rows if row["beyond_noise"]}
+
+
+def visit_everything(browser):
+    browser.press(
+        "0",
+        "ArrowDown",
+        "m",
+        "1",
+        "End",
+        "Enter",
+        "ArrowUp",
+        "ArrowRight",
+        "f",
+        "End",
+        "i",
+        "End",
+        "2",
+        "End",
+        "3",
+        "ArrowDown",
+        "4",
+        "ArrowRight",
+        "5",
+        "t",
+    )
+
+
+EXTREMES = {
+    "no samples": [],
+    "one sample": [(["a"], 1, PID)],
+    "1,000 threads": [(["a", "b"], 1, PID + i) for i in range(1000)],
+    "5,000 deep": [(["a"] * depth + ["b"], 1, PID) for depth in (5000, 5000, 4990)],
+}
+
+
+@pytest.mark.parametrize("case", EXTREMES)
+def test_extremes(browser, tmp_path, case):
+    recording = write_stacks(tmp_path, "ab", EXTREMES[case])
+    page = view(recording)
+    browser.open(page, "#range=x&zoom=9,9&func=77&threads=5000&view=none&sort=toString&area=9")
+    assert number(browser.text("#selection")) == len(EXTREMES[case])
+    if EXTREMES[case]:
+        browser.press("End")
+        assert browser.text("#flame-status").startswith(EXTREMES[case][0][0][-1] + ": ")
+        assert_table_equals_report(browser, report(recording))
+    else:
+        assert browser.text("#verdict") == "No samples"
+    visit_everything(browser)

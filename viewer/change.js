@@ -1,0 +1,61 @@
+// How a share has changed since the base profile, and how that is shown.
+import { h } from './dom.js';
+import { percent, points } from './format.js';
+import { mix } from './palette.js';
+
+/** @import { Palette } from './palette.js' */
+/** @import { Selection, Tally } from './selection.js' */
+
+/**
+ * @typedef {{count: number, weight: number}} Part
+ * @typedef {{before: number, now: number, change: number, isBeyondNoise: boolean}} Change
+ */
+
+/** As in `jitsight diff`: the chance that anything is flagged where nothing changed. */
+const NOISE_LEVEL = 0.001;
+
+/** @param {Tally} tally */
+export function ownPart(tally) {
+  return { count: tally.self, weight: tally.selfWeight };
+}
+
+/**
+ * Tests the two proportions by the normal approximation, allowing for the number of functions.
+ * @param {Part} part
+ * @param {Selection} whole
+ * @param {Part} basePart
+ * @param {Selection} base
+ * @returns {Change}
+ */
+export function compare(part, whole, basePart, base) {
+  const [now, before] = [whole.share(part.weight), base.share(basePart.weight)];
+  const pooled = (part.count + basePart.count) / (whole.count + base.count);
+  const step = 1 / whole.count + 1 / base.count;
+  const distance = Math.abs(part.count / whole.count - basePart.count / base.count) - step / 2;
+  const score = distance / Math.sqrt(pooled * (1 - pooled) * step);
+  const limit = Math.sqrt(2 * Math.log(whole.profile.functions.length / NOISE_LEVEL));
+  return { before, now, change: now - before, isBeyondNoise: score > limit };
+}
+
+/** @param {Change} change */
+export function changeText({ before, now, change, isBeyondNoise }) {
+  return (
+    `${percent(before)} → ${percent(now)}, ${points(change)} points` +
+    (isBeyondNoise ? '' : ', within noise')
+  );
+}
+
+/**
+ * Deeper as more of the share is new or gone.
+ * @param {Change} change
+ * @param {Palette} palette
+ */
+export function changeColour({ before, now, change, isBeyondNoise }, palette) {
+  if (!isBeyondNoise) return palette.get('same');
+  const depth = 0.35 + 0.65 * Math.min((1.5 * Math.abs(change)) / (Math.max(before, now) || 1), 1);
+  return mix(palette.get('same'), palette.get(change > 0 ? 'more' : 'less'), depth);
+}
+
+export function changeScale() {
+  return h('span.scale', 'smaller share', h('i.ramp.changes'), 'larger share');
+}

@@ -1,0 +1,148 @@
+// What one box of the flame graph looks like, and what is said of it.
+import { changeColour, changeText, compare } from './change.js';
+import { h, swatch } from './dom.js';
+import { counted, origin, percent, points, shortName, visible } from './format.js';
+import { inkOn, mix, TIERS } from './palette.js';
+
+/** @import { App } from './app.js' */
+/** @import { Box } from './call_tree.js' */
+/** @import { FlameLayout, Place } from './flame_layout.js' */
+/** @import { Surface } from './surface.js' */
+
+export const ROW = 21;
+export const MARGIN = 10;
+const MIN_LABEL_WIDTH = 30;
+const MIN_NOTE_WIDTH = 80;
+const LETTER_WIDTH = 7;
+
+export class FlameChart {
+  /**
+   * @param {App} app
+   * @param {Surface} surface
+   */
+  constructor(app, surface) {
+    this.app = app;
+    this.surface = surface;
+  }
+
+  /** @param {Box} box */
+  nameOf(box) {
+    return box.parent ? this.app.profile.functions[box.func].name : 'All samples';
+  }
+
+  /** @param {Box} box */
+  #shareOf(box) {
+    const { selection, base, state } = this.app;
+    return percent((base && state.ofBase ? base : selection).share(box.weight));
+  }
+
+  /** @param {Box} box */
+  amountOf(box) {
+    return `${counted(box.count, 'sample')}, ${this.#shareOf(box)}`;
+  }
+
+  /** @param {Box} box */
+  #changeOf(box) {
+    const { selection, base, state } = this.app;
+    const shown = { count: box.count, weight: box.weight };
+    const other = { count: box.otherCount, weight: box.otherWeight };
+    const [now, before] = state.ofBase ? [other, shown] : [shown, other];
+    return base && compare(now, selection, before, base);
+  }
+
+  /** @param {Place} place */
+  describe({ box, hidden }) {
+    const { profile, palette } = this.app;
+    const func = profile.functions[box.func];
+    const change = this.#changeOf(box);
+    return [
+      h('b', this.nameOf(box)),
+      func && h('div.dim', origin(func)),
+      h('div', this.amountOf(box)),
+      change && h('div', changeText(change)),
+      ...box.tiers.map(
+        (weight, tier) =>
+          weight > 0 &&
+          h('div', swatch(palette.ofTier(tier)), `${TIERS[tier]} ${percent(weight / box.weight)}`),
+      ),
+      hidden && h('div.dim', `${counted(hidden.length, 'frame')} folded below; click to show all`),
+    ];
+  }
+
+  /**
+   * @param {Place} place
+   * @param {number} y
+   * @param {FlameLayout} layout
+   */
+  paint(place, y, layout) {
+    const {
+      surface,
+      app: { palette, matches, state },
+    } = this;
+    const { box, hidden = [] } = place;
+    const x = Math.round(MARGIN + place.x);
+    const width = Math.max(Math.round(MARGIN + place.x + place.width) - x - 1, 1);
+    if (place.isRest) {
+      surface.rectangle(palette.get('well'), x, y, width, ROW - 1);
+      return;
+    }
+    const change = this.#changeOf(box);
+    const isFaded = matches
+      ? ![box, ...hidden].some(({ func }) => matches[func])
+      : box.depth < layout.zoomed.depth;
+    let colour = change ? changeColour(change, palette) : palette.ofTier(box.mainTier);
+    if (!box.parent) colour = palette.get('well');
+    if (isFaded) colour = mix(colour, palette.get('card'), 0.72);
+    surface.rectangle(colour, x, y, width, ROW - 1, 3);
+    if (!change && !isFaded) this.#paintTiers(box, x, y + ROW - 4, width);
+    if (box.parent && box.func === state.func) {
+      surface.outline(palette.get('text'), x + 1, y + 1, width - 2, ROW - 3);
+    } else if (matches && !isFaded) {
+      surface.outline(palette.get('accent'), x + 1, y + 1, width - 2, ROW - 3);
+    }
+    if (width < MIN_LABEL_WIDTH) return;
+    const ink = isFaded ? palette.get('dim') : inkOn(colour);
+    const name = this.nameOf(box);
+    const label = name.length * LETTER_WIDTH > width ? shortName(name) : name;
+    const fold = hidden.length ? `+${hidden.length}` : '';
+    const room =
+      width - (fold ? this.#paintBadge(fold, x + width, y, mix(colour, ink, 0.14), ink) : 0);
+    const used = surface.text(ink, label, x + 6, y + ROW / 2, room - 10) + 14;
+    if (!box.parent || room - used < MIN_NOTE_WIDTH) return;
+    const amount = change?.isBeyondNoise ? `${points(change.change)} points` : this.#shareOf(box);
+    const note = `${amount}  ${visible(origin(this.app.profile.functions[box.func]))}`;
+    surface.text(mix(ink, colour, 0.22), note, x + used, y + ROW / 2, room - used - 4);
+  }
+
+  /**
+   * Returns the width that it took.
+   * @param {string} text
+   * @param {number} right
+   * @param {number} y
+   * @param {string} colour
+   * @param {string} ink
+   */
+  #paintBadge(text, right, y, colour, ink) {
+    const width = this.surface.context.measureText(text).width + 12;
+    this.surface.rectangle(colour, right - width - 2, y + 2, width, ROW - 5, 3);
+    this.surface.text(ink, text, right - width + 4, y + ROW / 2);
+    return width;
+  }
+
+  /**
+   * A strip under a function that ran in several tiers.
+   * @param {Box} box
+   * @param {number} left
+   * @param {number} y
+   * @param {number} width
+   */
+  #paintTiers(box, left, y, width) {
+    if (!box.parent || box.tiers[box.mainTier] === box.weight) return;
+    let x = left;
+    box.tiers.forEach((weight, tier) => {
+      const part = (width * weight) / box.weight;
+      if (part) this.surface.rectangle(this.app.palette.ofTier(tier), x, y, part, 3);
+      x += part;
+    });
+  }
+}

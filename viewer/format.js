@@ -1,0 +1,101 @@
+// Numbers and names as people read them.
+
+/** @import { Func, Kind } from './profile.js' */
+
+const COMMAS = new Intl.NumberFormat('en-US');
+
+/**
+ * Spells out control characters, and those that reorder text, as the terminal's output does.
+ * @param {string} text
+ */
+export function visible(text) {
+  return text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (character) => {
+    const hex = character.charCodeAt(0).toString(16);
+    return hex.length > 2 ? `\\u${hex}` : `\\x${hex.padStart(2, '0')}`;
+  });
+}
+
+/** @param {number} number */
+export function commas(number) {
+  return COMMAS.format(number);
+}
+
+/**
+ * @param {number} number
+ * @param {string} noun
+ */
+export function counted(number, noun) {
+  return `${commas(number)} ${noun}${number === 1 ? '' : 's'}`;
+}
+
+/** @param {number} share */
+export function percent(share) {
+  return share > 0 && share < 0.0005 ? '<0.1%' : `${(share * 100).toFixed(1)}%`;
+}
+
+/** @param {number} change A difference of shares. */
+export function points(change) {
+  const size = Math.abs(change * 100).toFixed(1);
+  return Number(size) ? `${change < 0 ? '−' : '+'}${size}` : size;
+}
+
+/** @param {number} microseconds */
+export function duration(microseconds) {
+  if (microseconds < 1e3) return `${Math.round(microseconds)} µs`;
+  const [scale, unit] = microseconds < 999500 ? [1e3, 'ms'] : [1e6, 's'];
+  const value = microseconds / scale;
+  return `${value < 100 ? Number(value.toPrecision(3)) : Math.round(value)} ${unit}`;
+}
+
+/**
+ * A time, with the digits that tell it from one `step` later.
+ * @param {number} microseconds
+ * @param {number} step
+ */
+export function moment(microseconds, step) {
+  return `${(microseconds / 1e6).toFixed(clamp(Math.ceil(6 - Math.log10(step)), 0, 6))} s`;
+}
+
+/** @param {number} bytes */
+export function size(bytes) {
+  const power = clamp(Math.floor(Math.log2(bytes) / 10), 0, 4);
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${['B', 'KB', 'MB', 'GB', 'TB'][power]}`;
+}
+
+/** @param {string} path */
+export function basename(path) {
+  return path.slice(Math.max(path.lastIndexOf('/'), path.lastIndexOf('\\')) + 1);
+}
+
+/**
+ * Where a function comes from, in short.
+ * @param {Func} func
+ */
+export function origin(func) {
+  const { source, library, name } = func;
+  if (!source || source.includes(`${name}(`)) return basename(library);
+  return source.includes('(') ? source : basename(source);
+}
+
+/**
+ * A C++ or Rust name without its template arguments and outer namespaces, for tight places.
+ * @param {string} name
+ */
+export function shortName(name) {
+  const parts = name.replace(/(?<=\w)<.*>/, '<…>').split('::');
+  return parts.length > 2 ? `…${parts.slice(-2).join('::')}` : name;
+}
+
+/** @param {Kind} kind */
+export function kindName(kind) {
+  return kind.word ? `${kind.tier} (${kind.word})` : kind.tier;
+}
+
+/**
+ * @param {number} value
+ * @param {number} low
+ * @param {number} high
+ */
+export function clamp(value, low, high) {
+  return Math.max(low, Math.min(value, high));
+}

@@ -1,0 +1,130 @@
+// The profile as the page holds it: tables in typed arrays, which never change.
+// Times are whole microseconds from the recording's first sample.
+import { visible } from './format.js';
+
+/** @import { Blocks } from './data.js' */
+
+/**
+ * @typedef {{library?: string, samples: number, cause: string, remedy: string}} Fault
+ * @typedef {{named: number, unnamed: number, ambiguous: number, lost: number, throttles: number,
+ *   whole_stacks: number, name_faults: Fault[], stack_faults: Fault[], notes: string[]}} Quality
+ * @typedef {{name: string, command: string | null, samples: number, event: string,
+ *   duration_ns: number, has_times: boolean, has_stacks: boolean, is_filtered: boolean,
+ *   quality: Quality}} Account
+ * @typedef {{name: string, source: string | null, library: string, line: number,
+ *   file: number}} Func
+ * @typedef {{pid: number, tid: number, name: string, process: string}} Thread
+ * @typedef {{tier: string, word: string | null}} Kind A tier, with the runtime's word for it.
+ * @typedef {{node: Uint32Array, count: Float64Array, weight: Float64Array}} Samples
+ */
+
+/**
+ * All stacks as one tree of frames, in preorder: a node's descendants are the nodes after it and
+ * before its `end`. Node 0 is the root, which has no frame.
+ */
+class StackTree {
+  /**
+   * @param {Blocks} blocks
+   * @param {Uint32Array} functionOfFrame
+   */
+  constructor(blocks, functionOfFrame) {
+    this.frame = blocks.ids('nodes.frame');
+    this.size = this.frame.length;
+    this.parent = blocks.ids('nodes.parent');
+    this.func = new Int32Array(this.size).fill(-1);
+    this.end = new Uint32Array(this.size);
+    this.maxDepth = 0;
+    const depth = new Uint32Array(this.size);
+    for (let node = 1; node < this.size; node++) {
+      this.parent[node] = node - this.parent[node];
+      this.func[node] = functionOfFrame[this.frame[node]];
+      depth[node] = depth[this.parent[node]] + 1;
+      this.maxDepth = Math.max(this.maxDepth, depth[node]);
+    }
+    for (let node = this.size - 1; node >= 0; node--) {
+      this.end[node] ||= node + 1;
+      this.end[this.parent[node]] ||= this.end[node];
+    }
+  }
+}
+
+/**
+ * @param {Blocks} blocks
+ * @param {string} table
+ * @returns {Samples}
+ */
+function readSamples(blocks, table) {
+  return {
+    node: blocks.ids(`${table}.node`),
+    count: blocks.numbers(`${table}.count`),
+    weight: blocks.numbers(`${table}.weight`),
+  };
+}
+
+export class Profile {
+  /** @param {Blocks} blocks */
+  constructor(blocks) {
+    const about = blocks.json('about');
+    this.blocks = blocks;
+    /** @type {Account} */
+    this.account = about.profile;
+    /** @type {string[]} */
+    this.warnings = about.warnings;
+    /** @type {Func[]} */
+    this.functions = about.functions;
+    for (const func of this.functions) func.name = visible(func.name);
+    /** @type {Kind[]} */
+    this.kinds = about.kinds;
+    /** @type {string[]} Files, and the texts of markers. The first is empty. */
+    this.strings = about.strings;
+    /** @type {Thread[]} */
+    this.threads = about.threads;
+    this.frames = {
+      func: blocks.ids('frames.function'),
+      kind: blocks.ids('frames.kind'),
+      file: blocks.ids('frames.file'),
+      line: blocks.ids('frames.line'),
+      location: blocks.ids('frames.location'),
+    };
+    this.tree = new StackTree(blocks, this.frames.func);
+    /** In order of time. */
+    this.samples = {
+      ...readSamples(blocks, 'samples'),
+      time: blocks.sums('samples.time'),
+      thread: blocks.ids('samples.thread'),
+    };
+    /** In order of their starts. `thread` counts from 1, and is 0 for no sampled thread. */
+    this.markers = {
+      start: blocks.sums('markers.start'),
+      length: blocks.numbers('markers.length'),
+      thread: blocks.ids('markers.thread'),
+      name: blocks.ids('markers.name'),
+      detail: blocks.ids('markers.detail'),
+    };
+    /** Just past the last sample. */
+    this.endTime = Math.floor(this.account.duration_ns / 1000) + 1;
+    this.base = about.base
+      ? { account: /** @type {Account} */ (about.base), samples: readSamples(blocks, 'base') }
+      : null;
+  }
+
+  /** @param {number} node */
+  kindOf(node) {
+    return this.frames.kind[this.tree.frame[node]];
+  }
+}
+
+/**
+ * The first index whose value is at least `value`.
+ * @param {ArrayLike<number>} sorted
+ * @param {number} value
+ */
+export function lowerBound(sorted, value) {
+  let low = 0;
+  for (let high = sorted.length; low < high;) {
+    const middle = (low + high) >>> 1;
+    if (sorted[middle] < value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
