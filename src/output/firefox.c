@@ -117,20 +117,25 @@ static void add_markers(struct tracks *tracks, struct firefox *firefox)
     }
 }
 
+struct id_turns {
+    struct id_map by_process, latest; // how many earlier tasks had the id
+};
+
 // The profiler tells tasks apart by their ids alone, so an id that is used again, as after exec,
-// gets a suffix. `uses` counts them by id and by id and process.
-static void put_task_id(struct json *json, const char *key, struct id_map uses[2], uint32_t id,
+// gets a suffix.
+static void put_task_id(struct json *json, const char *key, struct id_turns *turns, uint32_t id,
                         const struct process *process)
 {
-    uint32_t *turn = id_map_slot(&uses[0], key_of_pair(id, process_number(process)));
+    uint32_t *turn = id_map_slot(&turns->by_process, key_of_pair(id, process_number(process)));
     if (*turn == NO_ID)
-        *turn = ++*id_map_slot(&uses[1], id); // NO_ID wraps to 0
+        *turn = ++*id_map_slot(&turns->latest, id); // NO_ID wraps to 0
     AUTO_FREE char *text = *turn ? xasprintf("%" PRId32 ".%" PRIu32, (int32_t)id, *turn)
                                  : xasprintf("%" PRId32, (int32_t)id);
     json_string(json, key, text);
 }
 
-static void write_track(struct firefox *firefox, const struct track *track, struct id_map uses[4])
+static void write_track(struct firefox *firefox, const struct track *track, struct id_turns *pids,
+                        struct id_turns *tids)
 {
     struct json *json = &firefox->json;
     const struct thread *thread = &track->thread;
@@ -139,8 +144,8 @@ static void write_track(struct firefox *firefox, const struct track *track, stru
     json_string(json, "processName", thread->process_name);
     json_string(json, "processType", "default");
     json_bool(json, "isMainThread", thread->pid == thread->tid);
-    put_task_id(json, "pid", uses, thread->pid, thread->process);
-    put_task_id(json, "tid", uses + 2, thread->tid, thread->process);
+    put_task_id(json, "pid", pids, thread->pid, thread->process);
+    put_task_id(json, "tid", tids, thread->tid, thread->process);
     json_unsigned(json, "processStartupTime", 0);
     json_null(json, "processShutdownTime");
     json_unsigned(json, "registerTime", 0);
@@ -161,11 +166,13 @@ static void write_threads(struct firefox *firefox)
     struct tracks tracks = {0};
     add_sampled_threads(&tracks, firefox->profile, &samples);
     add_markers(&tracks, firefox);
-    struct id_map uses[4] = {0};
+    struct id_turns turns[2] = {0};
     COLUMN(&firefox->json, "threads", tracks.list.count,
-           write_track(firefox, &tracks.list.items[i], uses));
-    for (size_t i = 0; i < COUNT_OF(uses); i++)
-        id_map_free(&uses[i]);
+           write_track(firefox, &tracks.list.items[i], &turns[0], &turns[1]));
+    for (size_t i = 0; i < COUNT_OF(turns); i++) {
+        id_map_free(&turns[i].by_process);
+        id_map_free(&turns[i].latest);
+    }
     vec_each (track, &tracks.list)
         vec_free(&track->markers);
     vec_free(&tracks.list);
@@ -271,6 +278,9 @@ void write_firefox(FILE *out, const struct profile *profile)
                               .origin_ns = profile->tables.start_ns,
                               .interval_ns = MAX(sampling_interval_ns(profile), 1000),
                               .has_cpu_time = event && event->is_time && profile->log->has_times};
+    firefox.row_of_stack = xcalloc(profile->tables.stacks.count, sizeof(uint32_t));
+    firefox.row_of_frame = xcalloc(profile->frames.count, sizeof(uint32_t));
+    firefox.row_of_function = xcalloc(profile->functions.count, sizeof(uint32_t));
     json_begin_object(&firefox.json, NULL);
     write_threads(&firefox); // first, since it finds out what the others list
     COLUMN(
@@ -278,6 +288,9 @@ void write_firefox(FILE *out, const struct profile *profile)
         write_lib(&firefox, (const struct module *)(uintptr_t)firefox.libs.entries.items[i].key));
     write_meta(&firefox);
     json_end_object(&firefox.json);
+    free(firefox.row_of_stack);
+    free(firefox.row_of_frame);
+    free(firefox.row_of_function);
     id_map_free(&firefox.libs);
     pool_free(&firefox.marker_categories);
     pool_free(&firefox.schema_shapes);

@@ -21,7 +21,10 @@ struct firefox {
     struct string_pool schema_shapes; // a schema's name and fields as one text
     VEC(const struct marker_schema *) schemas;
 
-    struct string_pool strings; // of the thread being written
+    // Of the thread being written. The arrays are by the profile's ids, and hold a row plus one, or
+    // 0.
+    struct string_pool strings;
+    uint32_t *row_of_stack, *row_of_frame, *row_of_function;
 };
 
 // Runs the statement once for each row `i`, inside an array.

@@ -31,10 +31,9 @@ struct node {
 struct tables {
     struct firefox *firefox;
     const struct profile *profile;
-    struct id_map row_of_stack;
     VEC(struct node) nodes;     // the root first
     struct id_map far_children; // by node and location
-    struct id_map row_of_frame, row_of_function, row_of_module;
+    struct id_map row_of_module;
     VEC(struct frame_row) frames;
     VEC(struct function_row) functions;
     VEC(struct stack_row) stacks;
@@ -42,29 +41,31 @@ struct tables {
 
 static uint32_t function_row(struct tables *tables, uint32_t id, const struct location *location)
 {
-    uint32_t row = id_map_number(&tables->row_of_function, id);
-    if (row < tables->functions.count)
-        return row;
+    uint32_t *known = &tables->firefox->row_of_function[id];
+    if (*known)
+        return *known - 1;
     const struct function *function = &tables->profile->functions.items[id];
     const struct module *module = function->module;
     uint32_t resource = module ? id_map_number(&tables->row_of_module, (uintptr_t)module) : NO_ID;
     vec_push(&tables->functions,
              (struct function_row){id, resource, is_program_code(tables->profile, location),
                                    function->file});
-    return row;
+    *known = (uint32_t)tables->functions.count;
+    return *known - 1;
 }
 
 static uint32_t frame_row(struct tables *tables, uint32_t frame, const struct location *location)
 {
-    uint32_t row = id_map_number(&tables->row_of_frame, frame);
-    if (row == tables->frames.count) {
+    uint32_t *known = &tables->firefox->row_of_frame[frame];
+    if (!*known) {
         const struct frame *source = &tables->profile->frames.items[frame];
         uint32_t function = function_row(tables, source->function, location);
         if (!tables->functions.items[function].file)
             tables->functions.items[function].file = source->file;
         vec_push(&tables->frames, (struct frame_row){location, frame, function});
+        *known = (uint32_t)tables->frames.count;
     }
-    return row;
+    return *known - 1;
 }
 
 static uint32_t add_node(struct tables *tables, uint32_t parent, uint32_t location_id)
@@ -108,10 +109,10 @@ static uint32_t add_stack(struct tables *tables, const struct stack *stack)
 
 static uint32_t stack_row(struct tables *tables, uint32_t stack)
 {
-    uint32_t *row = id_map_slot(&tables->row_of_stack, stack);
-    if (*row == NO_ID)
-        *row = add_stack(tables, &tables->profile->tables.stacks.items[stack]);
-    return *row;
+    uint32_t *known = &tables->firefox->row_of_stack[stack];
+    if (!*known)
+        *known = add_stack(tables, &tables->profile->tables.stacks.items[stack]) + 1;
+    return *known - 1;
 }
 
 static void put_unless(struct json *json, uint32_t value, uint32_t none)
@@ -252,10 +253,13 @@ void firefox_write_samples(struct firefox *firefox, const struct sort_entry *ord
     write_frame_table(&tables);
     write_function_table(&tables);
     write_resource_table(&tables);
-    id_map_free(&tables.row_of_stack);
+    for (size_t i = 0; i < count; i++)
+        firefox->row_of_stack[firefox->profile->tables.samples.items[order[i].id].stack] = 0;
+    vec_each (row, &tables.frames)
+        firefox->row_of_frame[row->frame] = 0;
+    vec_each (row, &tables.functions)
+        firefox->row_of_function[row->function] = 0;
     id_map_free(&tables.far_children);
-    id_map_free(&tables.row_of_frame);
-    id_map_free(&tables.row_of_function);
     id_map_free(&tables.row_of_module);
     vec_free(&tables.frames);
     vec_free(&tables.functions);
