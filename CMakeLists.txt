@@ -3,6 +3,7 @@ project(jitsight VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "A sampling profiler for programs that generate code as they run")
 
 option(JITSIGHT_SANITIZE "Build the program with ASan and UBSan" OFF)
+option(JITSIGHT_FUZZ "Build the fuzzer; needs clang and JITSIGHT_SANITIZE" OFF)
 option(JITSIGHT_WERROR "Treat compiler warnings as errors" ON)
 
 set(CMAKE_C_STANDARD 17)

@@ -1,0 +1,176 @@
+"""Fuzzes each parser, seeded with files that the project's own programs write.
+
+Usage: run.py SECONDS [PARSER...]. With 0 seconds it makes a short pass that is always the same.
+Inputs that once found a fault are in tests/fuzz/found/PARSER, and are part of every run.
+"""
+import os
+import shutil
+import struct
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+from support import BUILD, ROOT, jitsight, run  # noqa: E402
+from synthetic import CODE, Jitdump, PerfData  # noqa: E402
+
+FUZZ = ROOT / "build" / "fuzz"
+TOY_STEPS = (
+    "tier 4 Fast lines a.toy 3 inline small load 0 first caller 1 outer 0 spin 1 12 move 0 2 "
+    "unload 1 instant mark span phase 2 4 text-span text 2 2"
+).split()
+SOURCE = """static inline int twice(int x) { return puts(0) + 2 * x; }
+int work(int x) { return twice(x) + twice(x + 1); }
+"""
+NAMES = [
+    "JS:*f /a b.js:1:11",
+    "JS:f-7-liftoff",
+    "RegExp:a+",
+    "int a.B.c(long[], a.B)",
+    "py::f:/a.py",
+    "int32 [Hot] Hot::f(int32)[OptimizedTier1]",
+    "Hot:f (int)",
+    "[JIT] f@a.rb:3",
+    "$hot:f/2",
+    "TRACE-1$f$3",
+    "julia_f_12",
+    "Ion: f (a.js:1:2)",
+    "JSC-DFG: f[Call] a.js:1:2",
+    "wasm[0]::function[3]::f",
+    "_ZN1a1bIiEEvT_",
+    "_RNvCs1234_1a1f",
+]
+
+
+def two_files(first, second=b""):
+    return struct.pack("<I", len(first)) + first + second
+
+
+def unpacked(recording):
+    """The same recording without compression, whose checksums would stop every mutation."""
+    data = recording.read_bytes()
+    start, size = struct.unpack_from("<QQ", data, 40)
+    records, at = b"", start
+    while at < start + size:
+        kind, _, length = struct.unpack_from("<IHH", data, at)
+        if kind == 81:
+            records += run("zstd", "-dc", input=data[at + 8 : at + length], text=False).stdout
+        elif data[at + 8 : at + 14] != b"JITS\2\0":
+            records += data[at : at + length]
+        at += length
+    return data[:48] + struct.pack("<Q", len(records)) + bytes(48) + data[104:start] + records
+
+
+def perf_seeds(folder):
+    toy = [BUILD / "toy_jit", "dir", ".", *TOY_STEPS]
+    perf = ["perf", "record", "-q", "-N", "-F", "400", "-e", "cpu-clock:u"]
+    for number, flags in enumerate(
+        ["-k 1 -g", "-g -z", "--call-graph dwarf,256 -e page-faults/period=50/u"]
+    ):
+        run(*perf, *flags.split(), "-o", f"{number}.data", *toy, cwd=folder)
+        yield (folder / f"{number}.data").read_bytes()
+    yield run(*perf, "-o", "-", *toy, cwd=folder, text=False).stdout
+    yield PerfData(">").exec(1, "a").mapping(1, "//anon").sample(2, CODE).write(
+        folder / "b"
+    ).read_bytes()
+
+
+def make_seeds(folder):
+    seeds = {"perf_data": list(perf_seeds(folder))}
+    jitsight("record", "-F", "400", "--", BUILD / "toy_jit", *TOY_STEPS, cwd=folder)
+    seeds["recording"] = [unpacked(folder / "jitsight.data")]
+    layouts = [[], ["-G"], ["--show-mmap-events", "--show-task-events", "-F", "+pid,+srcline"]]
+    seeds["text"] = [
+        run("perf", "script", "-i", folder / "0.data", *flags, text=False).stdout
+        for flags in layouts
+    ] + [b"a;b c 2\na 1\n"]
+    dump = next(folder.glob("*/jit-*.dump"))
+    seeds["jitdump"] = [
+        two_files(dump.read_bytes(), dump.with_suffix(".side").read_bytes()),
+        two_files(Jitdump(">").lines(1, CODE, [(0, 1, b"a")]).load(1, NAMES[0]).data),
+    ]
+    seeds["perf_map"] = [
+        "".join(f"{64 * n:x} 48 {name}\n" for n, name in enumerate(NAMES)).encode()
+    ]
+    seeds["markers"] = [
+        next(folder.glob(pattern)).read_bytes()[:4096]
+        for pattern in ("marker-*.txt", "*/marker-*.bin")
+    ]
+    seeds["elf"] = []
+    for flags in (["-gdwarf-4"], ["-gdwarf-5", "-gz", "-Wl,-z,noseparate-code"]):
+        run(
+            "gcc",
+            "-xc",
+            "-",
+            "-w",
+            "-O2",
+            "-shared",
+            "-fPIC",
+            *flags,
+            "-o",
+            "a.so",
+            input=SOURCE,
+            cwd=folder,
+        )
+        seeds["elf"].append((folder / "a.so").read_bytes())
+    script = b"function f(a){return a}\nf(1);\n//# sourceMappingURL=script.js.map\n"
+    plain = b'{"version":3,"sourceRoot":"s","sources":["a.ts"],"names":["g"],'
+    plain += b'"mappings":"AAAA,SAASA,EAAE;AACA"}'
+    sections = b'{"version":3,"sections":[{"offset":{"line":0,"column":0},"map":' + plain + b"}]}"
+    seeds["source_map"] = [two_files(script, plain), two_files(script, sections)]
+    return seeds
+
+
+def foreign(seed):
+    """As if from another machine, so that no run waits for this one's binaries or kernel."""
+    kernel_id = bytes.fromhex(run("perf", "buildid-list", "-k", status=None).stdout.strip())
+    for own in (b"/usr/lib", bytes(BUILD), os.uname().release.encode(), kernel_id):
+        seed = seed.replace(own, own[::-1]) if own else seed
+    return seed
+
+
+def fuzz(parser, seeds, seconds):
+    """Returns whether all was well."""
+    corpus, found = FUZZ / "corpus" / parser, ROOT / "tests" / "fuzz" / "found" / parser
+    if not seconds:
+        shutil.rmtree(corpus, ignore_errors=True)
+    corpus.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(seeds):
+        (corpus / f"seed-{number}").write_bytes(foreign(seed))
+    bound = [f"-max_total_time={seconds}"] if seconds else ["-runs=1000", "-seed=1"]
+    result = subprocess.run(
+        [
+            FUZZ / "fuzz_parsers",
+            f"--parser={parser}",
+            *bound,
+            "-timeout=20",
+            "-malloc_limit_mb=512",
+            f"-artifact_prefix={FUZZ}/{parser}-",
+            corpus,
+            *([found] if found.exists() else []),
+        ],
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    lines = result.stderr.splitlines()
+    print(
+        f"{parser}: " + "\n".join(lines[-1:] if result.returncode == 0 else lines[-60:]), flush=True
+    )
+    return result.returncode == 0
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        seeds = make_seeds(Path(folder))
+    with ThreadPoolExecutor(2) as pool:
+        results = list(
+            pool.map(lambda name: fuzz(name, seeds[name], int(sys.argv[1])), sys.argv[2:] or seeds)
+        )
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
