@@ -2,13 +2,13 @@
 
 #include "base/buffer.h"
 
-void print_main_help(FILE *out, const struct command *const *commands, size_t count)
+void print_main_help(FILE *out, const struct command_list *commands)
 {
     fputs("jitsight: a sampling profiler for programs that generate code as they run\n\n"
           "Usage: jitsight COMMAND [OPTIONS]\n\nCommands:\n",
           out);
-    for (size_t i = 0; i < count; i++)
-        fprintf(out, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
+    for (size_t i = 0; i < commands->count; i++)
+        fprintf(out, "  %-11s%s\n", commands->items[i]->name, commands->items[i]->summary);
     fputs("\nExamples:\n"
           "  jitsight record -- node app.js    profile a program into jitsight.data\n"
           "  jitsight report                   see where its time went\n"

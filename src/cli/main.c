@@ -5,16 +5,6 @@
 
 #include <malloc.h>
 
-#define COMMAND(name) extern const struct command command_##name;
-#include "commands.inc"
-#undef COMMAND
-
-static int by_rank(const void *left, const void *right)
-{
-    return (*(const struct command *const *)left)->rank -
-           (*(const struct command *const *)right)->rank;
-}
-
 static int run_command(const struct command *command, char **words)
 {
     struct call call = {.command = command, .warnings = WARNINGS_INIT};
@@ -41,18 +31,14 @@ static int run_command(const struct command *command, char **words)
 
 int main(int argc, char **argv)
 {
-    const struct command *commands[] = {
-#define COMMAND(name) &command_##name,
-#include "commands.inc" // NOLINT(readability-duplicate-include)
-    };
     // Else malloc learns to keep large tables in its heap, where each growth strands the old copy.
     mallopt(M_MMAP_THRESHOLD, 512 * 1024);
-    qsort(commands, COUNT_OF(commands), sizeof *commands, by_rank);
+    struct command_list commands = list_commands();
     const char *word = argc > 1 ? argv[1] : NULL;
     bool wants_help =
         word && (text_equal(word, "help") || text_equal(word, "--help") || text_equal(word, "-h"));
     if (!word || (wants_help && argc == 2)) {
-        print_main_help(word ? stdout : stderr, commands, COUNT_OF(commands));
+        print_main_help(word ? stdout : stderr, &commands);
         return word ? 0 : EXIT_USAGE;
     }
     if (text_equal(word, "--version")) {
@@ -60,9 +46,10 @@ int main(int argc, char **argv)
         return 0;
     }
     const char *name = wants_help ? argv[2] : word;
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (text_equal(name, commands[i]->name))
-            return run_command(commands[i], wants_help ? (char *[]){"--help", NULL} : argv + 2);
+    for (size_t i = 0; i < commands.count; i++)
+        if (text_equal(name, commands.items[i]->name))
+            return run_command(commands.items[i],
+                               wants_help ? (char *[]){"--help", NULL} : argv + 2);
     AUTO_FREE char *message = xasprintf("unknown command '%s'; `jitsight --help` lists them", name);
     print_error(message);
     return EXIT_USAGE;
