@@ -45,7 +45,20 @@ static void add_span(const struct heatmap *map, struct span_set *set, const stru
     set->spans.items[number].count += sample->count;
 }
 
-static void collect_spans(struct heatmap *map, struct span_set *set)
+// A run goes from one branch's target to the next branch.
+static void collect_runs(struct heatmap *map, struct span_set *set)
+{
+    const struct profile *profile = map->profile;
+    vec_each (sample, &profile->tables.samples) {
+        const struct stack *stack = &profile->tables.stacks.items[sample->stack];
+        for (uint32_t i = 1; i < stack->branch_count; i++)
+            add_span(map, set, sample, stack_branch(profile, stack, i).to,
+                     stack_branch(profile, stack, i - 1).from);
+    }
+    map->counts_runs = set->spans.count > 0;
+}
+
+static void collect_samples(struct heatmap *map, struct span_set *set)
 {
     const struct sample_tables *tables = &map->profile->tables;
     vec_each (sample, &tables->samples) {
@@ -249,7 +262,9 @@ bool heatmap_init(struct heatmap *map, const struct profile *profile,
     if (target->module && !binary_loads(profile, target->module, &map->loads, err))
         return false;
     struct span_set set = {0};
-    collect_spans(map, &set);
+    collect_runs(map, &set);
+    if (!map->counts_runs)
+        collect_samples(map, &set);
     share_vec shares = spread(&set, map->bucket_bytes);
     fill_buckets(map, &shares);
     if (target->process)

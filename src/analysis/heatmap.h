@@ -46,8 +46,8 @@ struct heatmap {
     const struct profile *profile;
     struct heat_target target;
     uint64_t bucket_bytes;
-    // With branch stacks, each straight run between two branches counts once in every bucket that
-    // it touches. Otherwise each sample counts once.
+    // With branch stacks (see `needs_branches`), each straight run between two branches counts once
+    // in every bucket that it touches. Otherwise each sample counts once.
     bool counts_runs;
     uint64_t total;                  // of all buckets
     VEC(struct heat_bucket) buckets; // those touched, by address

@@ -67,6 +67,7 @@ static bool run(struct call *call)
     const char *library = option_text(call, "library");
     struct profile_options needs = {
         .hides_inlines = true,
+        .needs_branches = !option_given(call, "no-branches"),
         .keeps_times = !library || strstr(JIT_LIBRARY, library),
     };
     AUTO_PROFILE struct profile *profile = load_profile(call, input_path(call), needs);

@@ -5,6 +5,7 @@
 #include "event/clock.h"
 #include "event/code.h"
 #include "event/marker.h"
+#include "event/named_frame.h"
 
 #define KERNEL_PID UINT32_MAX
 
@@ -97,6 +98,7 @@ struct event_log {
     VEC(struct listed_build_id) build_ids;
     VEC(struct symbol_listing) symbol_listings;
     VEC(struct stored_facts) facts;
+    VEC(struct named_frame) named_frames;
     VEC(const char *) notes; // what the recorder wants every later reader to know
 
     struct string_pool strings;

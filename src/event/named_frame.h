@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "event/sample.h"
 
 // Stored in recordings, so new kinds go at the end.
 enum frame_kind { FRAME_UNTOLD, FRAME_NATIVE, FRAME_KERNEL, FRAME_JIT, FRAME_KIND_COUNT };
@@ -36,4 +37,14 @@ static inline uint32_t named_frame_of_word(uint64_t word, size_t count)
 {
     uint64_t index = (word - CHAIN_NAMED) / 2;
     return index < count ? (uint32_t)index : NO_ID;
+}
+
+// Moves a CHAIN_REPEATED word, if there is one, from the sample's chain to its count.
+static inline void take_repeats(struct sample_event *sample)
+{
+    uint64_t count = sample->chain.count ? word_at(sample->chain, 0) - CHAIN_REPEATED : 0;
+    if (count && count <= UINT32_MAX) {
+        sample->count = (uint32_t)count;
+        sample->chain = (struct words){sample->chain.bytes + 8, sample->chain.count - 1};
+    }
 }

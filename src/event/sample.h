@@ -9,6 +9,7 @@
 // instruction; the others are return addresses. Two uses that perf ignores extend this:
 //   - CHAIN_USER is repeated before a frame that a signal interrupted;
 //   - a chain that we unwound ends in as many CHAIN_WALK_END words as its `enum walk_end` says.
+// In place of an address, a chain or `ip` may hold a word of event/named_frame.h.
 #define CHAIN_HYPERVISOR ((uint64_t)-32)
 #define CHAIN_KERNEL ((uint64_t)-128)
 #define CHAIN_USER ((uint64_t)-512)

@@ -3,8 +3,12 @@
 #include "base/text.h"
 #include "format/jitdump.h"
 #include "format/perf/data.h"
+#include "format/text/folded.h"
+#include "format/text/script.h"
 
-static const struct source_format *const formats[] = {&perf_data_format};
+// Text has no magic number, so it comes last.
+static const struct source_format *const formats[] = {&perf_data_format, &perf_script_format,
+                                                      &folded_format};
 
 static bool refuse(const struct source *source, struct error *err)
 {

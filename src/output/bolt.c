@@ -54,6 +54,24 @@ static void count_samples(struct bolt_writer *writer)
     }
 }
 
+static void count_branches(struct bolt_writer *writer)
+{
+    const struct sample_tables *tables = &writer->profile->tables;
+    vec_each (sample, &tables->samples) {
+        const struct stack *stack = &tables->stacks.items[sample->stack];
+        for (uint32_t i = 0; i < stack->branch_count; i++) {
+            struct taken_branch branch = stack_branch(writer->profile, stack, i);
+            uint64_t from = address_of(writer, &tables->locations.items[branch.from]);
+            uint64_t to = address_of(writer, &tables->locations.items[branch.to]);
+            if (from == ELSEWHERE && to == ELSEWHERE)
+                continue;
+            struct tally *tally = tally_of(writer, from, to);
+            tally->count += sample->count;
+            tally->mispredicted += branch.is_mispredicted ? sample->count : 0;
+        }
+    }
+}
+
 // A backslash escapes a space or itself. Nothing can escape a line's end.
 static void write_word(FILE *out, const char *word)
 {
@@ -90,6 +108,15 @@ static void write_samples(FILE *out, const struct bolt_writer *writer)
     }
 }
 
+static void write_branches(FILE *out, const struct bolt_writer *writer)
+{
+    vec_each (tally, &writer->tallies) {
+        write_place(out, writer, tally->from);
+        write_place(out, writer, tally->to);
+        fprintf(out, "%" PRIu64 " %" PRIu64 "\n", tally->mispredicted, tally->count);
+    }
+}
+
 static bool write_profile(FILE *out, struct bolt_writer *writer, const char *path,
                           struct error *err)
 {
@@ -99,12 +126,15 @@ static bool write_profile(FILE *out, struct bolt_writer *writer, const char *pat
                     "%s: BOLT needs the very binary that ran, with its symbols, but %s is missing, "
                     "changed or stripped; --symfs finds one that has moved",
                     input, path);
-    count_samples(writer);
+    count_branches(writer);
+    bool has_branches = writer->tallies.count > 0;
+    if (!has_branches)
+        count_samples(writer);
     if (!writer->tallies.count)
         return fail(err, ERR_ABSENT, "%s: has no samples in the functions of %s", input, path);
     vec_sort_by(&writer->tallies, to);
     vec_sort_by(&writer->tallies, from);
-    write_samples(out, writer);
+    (has_branches ? write_branches : write_samples)(out, writer);
     return true;
 }
 

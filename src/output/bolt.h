@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 // What the profile must have been loaded with.
-#define BOLT_PROFILE_NEEDS ((struct profile_options){.hides_inlines = true})
+#define BOLT_PROFILE_NEEDS ((struct profile_options){.hides_inlines = true, .needs_branches = true})
 
 // `library` names the binary as `heatmap --library` does; NULL is the hottest. Writes nothing on
 // failure.

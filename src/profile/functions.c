@@ -95,6 +95,40 @@ uint32_t function_of_inline(struct function_table *table, struct module *module,
         table, native_function(table, module, frame->symbol ? frame->symbol : UNKNOWN_NAME, frame));
 }
 
+// How much of a name such as "A::f(int) const" comes before its parameters.
+static size_t length_without_parameters(const char *name)
+{
+    const char *close = strrchr(name, ')');
+    if (!close || (close[1] && !text_equal(close, ") const")))
+        return strlen(name);
+    size_t depth = 0;
+    for (const char *at = close; at > name; at--) {
+        depth += *at == ')';
+        if (*at != '(' || --depth)
+            continue;
+        size_t length = (size_t)(at - name), word = strlen("operator");
+        bool is_operator = length >= word && starts_with(at - word, "operator");
+        return is_operator || at[-1] == ' ' || at[-1] == ':' ? strlen(name) : length;
+    }
+    return strlen(name);
+}
+
+uint32_t function_of_text(struct function_table *table, const char *symbol, const char *library,
+                          struct module *module)
+{
+    struct string_pool *strings = &table->profile->strings;
+    arena_reset(&table->scratch);
+    struct demangled names = demangle(symbol, &table->scratch);
+    const char *name = pool_slice(strings, names.name, length_without_parameters(names.name));
+    return intern(table, (struct function){.name = name,
+                                           .signature = text_equal(name, names.full_name)
+                                                            ? NULL
+                                                            : pool_text(strings, names.full_name),
+                                           .library = pool_text(strings, library),
+                                           .symbol = pool_text(strings, symbol),
+                                           .module = module});
+}
+
 uint32_t function_of_placeholder(struct function_table *table, const char *name,
                                  const char *library, struct module *module)
 {

@@ -20,6 +20,9 @@ uint32_t function_of_symbol(struct function_table *table, struct module *module,
                             const struct symbol *symbol, const struct source_frame *declared);
 uint32_t function_of_inline(struct function_table *table, struct module *module,
                             const struct source_frame *frame);
+// A native function as text names it, mangled or not. `module` may be NULL.
+uint32_t function_of_text(struct function_table *table, const char *symbol, const char *library,
+                          struct module *module);
 // Such as UNKNOWN_NAME. `module` may be NULL.
 uint32_t function_of_placeholder(struct function_table *table, const char *name,
                                  const char *library, struct module *module);

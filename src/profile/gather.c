@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/parallel.h"
 #include "profile/chain.h"
+#include "profile/frame_placer.h"
 #include "profile/interner.h"
 #include "unwind/unwinder.h"
 
@@ -13,6 +14,7 @@ enum {
     MAX_CHAIN_SLOTS = 1 << 17,
     BATCH_SAMPLES = 32,
     MIN_CHUNKS_PER_THREAD = 4,
+    MAX_BRANCHES = 1 << 16,
 };
 
 // An answer, and the times for which it holds.
@@ -53,7 +55,8 @@ struct thread_slot {
 struct worker {
     const struct replay *replay;
     size_t first_chunk, end_chunk;
-    bool keeps_times;
+    bool keeps_times, keeps_branches;
+    const struct frame_placer *placer; // NULL unless frames come named
     const struct process *kernel_process;
     struct module *kernel;
 
@@ -66,6 +69,7 @@ struct worker {
     struct waiting_sample batch[BATCH_SAMPLES];
     size_t batch_count;
     struct buffer batch_words;
+    struct words branches; // of the one sample in the batch
     u32_vec stack;
 };
 
@@ -78,6 +82,13 @@ static struct remembered locate(struct worker *worker, const struct process *pro
                                 .code = NO_ID,
                                 .kind = LOCATION_UNMAPPED,
                                 .is_return = at->is_return};
+    uint32_t named =
+        named_frame_of_word(at->address, worker->replay->source->log.named_frames.count);
+    if (named != NO_ID) {
+        struct owner owner = place_named_frame(worker->placer, named, time_ns, &location);
+        return (struct remembered){owner.from_ns, owner.until_ns,
+                                   intern_location(&worker->interner, &location)};
+    }
     if (at->mode == MODE_OTHER)
         return (struct remembered){0, 0, intern_location(&worker->interner, &location)};
 
@@ -113,7 +124,7 @@ static const struct remembered *location_at(struct worker *worker, const struct 
     return &slot->location;
 }
 
-static uint32_t finish_stack(struct worker *worker, enum walk_end end)
+static void trim_stack(struct worker *worker, enum walk_end end)
 {
     u32_vec *stack = &worker->stack;
     // Code without frame pointers leaves the kernel's walk to end in garbage.
@@ -125,7 +136,35 @@ static uint32_t finish_stack(struct worker *worker, enum walk_end end)
         struct location root = {.code = NO_ID, .kind = LOCATION_TRUNCATED};
         vec_push(stack, intern_location(&worker->interner, &root));
     }
-    return intern_stack(&worker->interner, stack->items, stack->count, end);
+}
+
+static void push_branch_end(struct worker *worker, const struct waiting_sample *waiting,
+                            uint64_t address, struct remembered *stack)
+{
+    struct chain_walk at = {.address = address, .mode = address >> 63 ? MODE_KERNEL : MODE_USER};
+    const struct remembered *location =
+        location_at(worker, waiting->process, &at, waiting->sample.time_ns);
+    stack->from_ns = MAX(stack->from_ns, location->from_ns);
+    stack->until_ns = MIN(stack->until_ns, location->until_ns);
+    vec_push(&worker->stack, location->id);
+}
+
+// Returns how many there are. Hardware leaves zeros in the entries that it has not filled.
+static uint32_t push_branches(struct worker *worker, const struct waiting_sample *waiting,
+                              struct remembered *stack)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i + BRANCH_WORDS <= worker->branches.count && count < MAX_BRANCHES;
+         i += BRANCH_WORDS) {
+        uint64_t from = word_at(worker->branches, i), to = word_at(worker->branches, i + 1);
+        if (!from && !to)
+            continue;
+        push_branch_end(worker, waiting, from, stack);
+        push_branch_end(worker, waiting, to, stack);
+        vec_push(&worker->stack, word_at(worker->branches, i + 2) & 1);
+        count++;
+    }
+    return count;
 }
 
 static struct remembered resolve_chain(struct worker *worker, const struct waiting_sample *waiting)
@@ -147,7 +186,13 @@ static struct remembered resolve_chain(struct worker *worker, const struct waiti
     uint32_t max_frames = worker->replay->source->log.types.items[waiting->sample.type].max_frames;
     if (end == WALK_UNTOLD && max_frames && walk.address_count >= max_frames)
         end = WALK_TOO_DEEP;
-    return (struct remembered){from_ns, until_ns, finish_stack(worker, end)};
+    trim_stack(worker, end);
+    struct remembered result = {from_ns, until_ns};
+    struct stack shape = {.count = (uint32_t)stack->count, .end = end};
+    if (worker->branches.count)
+        shape.branch_count = push_branches(worker, waiting, &result);
+    result.id = intern_stack(&worker->interner, stack->items, shape);
+    return result;
 }
 
 static struct chain_slot *pair_of(const struct worker *worker, struct hash128 hash)
@@ -249,6 +294,26 @@ static void take_sample(void *context, const struct sample_event *event)
         add_batch(worker);
 }
 
+// Kept apart from `take_sample`, so that plain samples pay nothing for what these may have.
+static void take_rich_sample(void *context, const struct sample_event *event)
+{
+    struct worker *worker = context;
+    struct sample_event sample = *event;
+    if (worker->placer)
+        take_repeats(&sample);
+    if (!worker->keeps_branches || !sample.branches.count) {
+        take_sample(worker, &sample);
+        return;
+    }
+    add_batch(worker);
+    take_sample(worker, &sample);
+    struct hash128 *hash = &worker->batch[0].hash;
+    *hash = hash_bytes_wide(sample.branches.bytes, (size_t)sample.branches.count * 8, hash->low);
+    worker->branches = sample.branches;
+    add_batch(worker);
+    worker->branches.count = 0;
+}
+
 static size_t chain_slots_for(const struct worker *worker)
 {
     // By bytes, since a file that is one compressed stream is one chunk, however long.
@@ -273,8 +338,10 @@ static void run_worker(void *job)
     worker->chains =
         (struct chain_slot *)(slots + -(uintptr_t)slots % (2 * sizeof *worker->chains));
     worker->addresses = xcalloc(ADDRESS_SLOTS, sizeof *worker->addresses);
-    source->format->read_samples(source, worker->first_chunk, worker->end_chunk,
-                                 (struct sample_sink){take_sample, worker});
+    bool is_rich = worker->placer || worker->keeps_branches;
+    source->format->read_samples(
+        source, worker->first_chunk, worker->end_chunk,
+        (struct sample_sink){is_rich ? take_rich_sample : take_sample, worker});
     add_batch(worker);
     unwinder_destroy(worker->unwinder);
     free(worker->addresses);
@@ -292,8 +359,10 @@ static void name_threads(const struct space *space, struct sample_tables *tables
     }
 }
 
-void gather_samples(const struct replay *replay, bool keeps_times, struct sample_tables *ret)
+void gather_samples(const struct replay *replay, bool keeps_times, bool keeps_branches,
+                    struct sample_tables *ret)
 {
+    struct frame_placer *placer = frame_placer_create(replay);
     size_t chunks = replay->source->chunk_count;
     size_t count = MAX(MIN(parallel_width(), chunks / MIN_CHUNKS_PER_THREAD), 1);
     AUTO_FREE struct worker *workers = xcalloc(count, sizeof *workers);
@@ -302,9 +371,12 @@ void gather_samples(const struct replay *replay, bool keeps_times, struct sample
                                      .first_chunk = chunks * i / count,
                                      .end_chunk = chunks * (i + 1) / count,
                                      .keeps_times = keeps_times,
+                                     .keeps_branches = keeps_branches,
+                                     .placer = placer,
                                      .kernel_process = space_process(replay->space, KERNEL_PID, 0),
                                      .kernel = space_kernel(replay->space)};
     parallel_run(workers, count, sizeof *workers, run_worker);
+    frame_placer_destroy(placer);
 
     for (size_t i = 1; i < count; i++) {
         interner_finish(&workers[i].interner);

@@ -3,5 +3,6 @@
 
 #include "profile/profile.h"
 
-void gather_samples(const struct replay *replay, bool keeps_times, struct sample_tables *ret);
+void gather_samples(const struct replay *replay, bool keeps_times, bool keeps_branches,
+                    struct sample_tables *ret);
 void sample_tables_free(struct sample_tables *tables);

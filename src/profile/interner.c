@@ -8,9 +8,12 @@ uint32_t intern_location(struct interner *interner, const struct location *locat
 {
     // A binary's locations are shared by all processes; bare addresses are not.
     const struct process *process =
-        location->module || location->code != NO_ID ? NULL : location->process;
+        location->module || location->code != NO_ID || location->kind == LOCATION_NAMED
+            ? NULL
+            : location->process;
     uint64_t hash = hash_pair(location->offset * 2 + location->is_return,
-                              ((uintptr_t)location->module ^ (uintptr_t)process) + location->code);
+                              ((uintptr_t)location->module ^ (uintptr_t)process) + location->code +
+                                  location->named_frame);
     struct probe probe = index_probe(&interner->locations, hash);
     for (uint32_t id; index_next(&interner->locations, &probe, &id);) {
         const struct location *known = &interner->tables.locations.items[id];
@@ -18,7 +21,7 @@ uint32_t intern_location(struct interner *interner, const struct location *locat
             known->code == location->code && known->kind == location->kind &&
             known->is_return == location->is_return &&
             known->is_ambiguous == location->is_ambiguous &&
-            (!process || known->process == process))
+            known->named_frame == location->named_frame && (!process || known->process == process))
             return id;
     }
     uint32_t id = (uint32_t)interner->tables.locations.count;
@@ -27,38 +30,37 @@ uint32_t intern_location(struct interner *interner, const struct location *locat
     return id;
 }
 
-static uint64_t hash_of_stack(const uint32_t *locations, size_t count, enum walk_end end)
+static uint64_t hash_of_stack(const uint32_t *ids, struct stack stack)
 {
-    return hash_bytes(locations, count * sizeof *locations, 0) + end;
+    return hash_bytes(ids, stack_length(&stack) * sizeof *ids, 0) + stack.end;
 }
 
-static uint32_t intern_hashed_stack(struct interner *interner, const uint32_t *locations,
-                                    size_t count, enum walk_end end, uint64_t hash)
+static uint32_t intern_hashed_stack(struct interner *interner, const uint32_t *ids,
+                                    struct stack stack, uint64_t hash)
 {
     struct sample_tables *tables = &interner->tables;
-    size_t size = count * sizeof *locations;
+    size_t count = stack_length(&stack);
     struct probe probe = index_probe(&interner->stacks, hash);
     for (uint32_t id; index_next(&interner->stacks, &probe, &id);) {
         const struct stack *known = &tables->stacks.items[id];
-        if (known->count == count && known->end == end &&
-            memcmp(tables->stack_locations.items + known->first, locations, size) == 0)
+        if (known->count == stack.count && known->end == stack.end &&
+            known->branch_count == stack.branch_count &&
+            memcmp(tables->stack_locations.items + known->first, ids, count * sizeof *ids) == 0)
             return id;
     }
     if (tables->stack_locations.count > UINT32_MAX - count)
         out_of_memory();
     uint32_t id = (uint32_t)tables->stacks.count;
     index_add(&interner->stacks, hash, id);
-    vec_push(&tables->stacks,
-             (struct stack){(uint32_t)tables->stack_locations.count, (uint32_t)count, end});
-    vec_append(&tables->stack_locations, locations, count);
+    stack.first = (uint32_t)tables->stack_locations.count;
+    vec_push(&tables->stacks, stack);
+    vec_append(&tables->stack_locations, ids, count);
     return id;
 }
 
-uint32_t intern_stack(struct interner *interner, const uint32_t *locations, size_t count,
-                      enum walk_end end)
+uint32_t intern_stack(struct interner *interner, const uint32_t *ids, struct stack stack)
 {
-    return intern_hashed_stack(interner, locations, count, end,
-                               hash_of_stack(locations, count, end));
+    return intern_hashed_stack(interner, ids, stack, hash_of_stack(ids, stack));
 }
 
 uint32_t intern_thread(struct interner *interner, const struct thread *thread)
@@ -125,6 +127,17 @@ static void prefetch_stacks(const struct interner *interner, const uint64_t *has
     }
 }
 
+static void renumber(const struct stack *stack, uint32_t *all, const uint32_t *new_ids)
+{
+    uint32_t *id = all + stack->first;
+    for (const uint32_t *end = id + stack->count; id < end; id++)
+        *id = new_ids[*id];
+    for (uint32_t i = 0; i < stack->branch_count; i++, id += BRANCH_IDS) {
+        id[0] = new_ids[id[0]];
+        id[1] = new_ids[id[1]];
+    }
+}
+
 static void join_stacks(struct interner *interner, struct sample_tables *other, u32_vec *ret)
 {
     u32_vec locations = {0};
@@ -132,8 +145,8 @@ static void join_stacks(struct interner *interner, struct sample_tables *other, 
     vec_each (location, &other->locations)
         vec_push(&locations, intern_location(interner, location));
     vec_free(&other->locations);
-    for (size_t i = 0; locations.items && i < other->stack_locations.count; i++)
-        other->stack_locations.items[i] = locations.items[other->stack_locations.items[i]];
+    for (size_t i = 0; locations.items && i < other->stacks.count; i++)
+        renumber(&other->stacks.items[i], other->stack_locations.items, locations.items);
     vec_free(&locations);
 
     const uint32_t *all = other->stack_locations.items;
@@ -142,13 +155,12 @@ static void join_stacks(struct interner *interner, struct sample_tables *other, 
         size_t count = MIN(other->stacks.count - done, JOIN_GROUP);
         uint64_t hashes[JOIN_GROUP];
         for (size_t i = 0; i < count; i++) {
-            hashes[i] = hash_of_stack(all + group[i].first, group[i].count, group[i].end);
+            hashes[i] = hash_of_stack(all + group[i].first, group[i]);
             index_prefetch(&interner->stacks, hashes[i]);
         }
         prefetch_stacks(interner, hashes, count);
         for (size_t i = 0; i < count; i++)
-            vec_push(ret, intern_hashed_stack(interner, all + group[i].first, group[i].count,
-                                              group[i].end, hashes[i]));
+            vec_push(ret, intern_hashed_stack(interner, all + group[i].first, group[i], hashes[i]));
     }
     vec_free(&other->stack_locations);
 }

@@ -10,8 +10,8 @@ struct interner {
 };
 
 uint32_t intern_location(struct interner *interner, const struct location *location);
-uint32_t intern_stack(struct interner *interner, const uint32_t *locations, size_t count,
-                      enum walk_end end);
+// `ids` are as they will lie in `stack_locations`. `stack.first` is ignored.
+uint32_t intern_stack(struct interner *interner, const uint32_t *ids, struct stack stack);
 uint32_t intern_thread(struct interner *interner, const struct thread *thread);
 // Folds the sample into one that differs only in time, if there is one. Returns its index.
 uint32_t intern_sample(struct interner *interner, const struct sample *sample);

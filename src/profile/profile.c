@@ -18,7 +18,7 @@ static bool fill(struct profile *profile, const struct profile_options *options,
 {
     const struct filter *filter = &options->filter;
     gather_samples(&profile->replay, options->keeps_times || filter->time || filter->marker,
-                   &profile->tables);
+                   options->needs_branches, &profile->tables);
     if (!filter_samples(profile, filter, err))
         return false;
     symbolize(profile, options);

@@ -48,6 +48,7 @@ enum location_kind {
     LOCATION_BINARY,
     LOCATION_MEMORY, // executable memory that no binary backs
     LOCATION_UNMAPPED,
+    LOCATION_NAMED,     // only text tells of it; its address is as the text has it, or 0
     LOCATION_TRUNCATED, // stands at the root of a stack that was cut
 };
 
@@ -60,6 +61,7 @@ struct location {
     uint32_t code;                 // its jit_code, or NO_ID
     enum location_kind kind : 8;
     bool is_return, is_ambiguous;
+    bool is_guessed; // its module is the file of that name, though no mapping says so
 
     // Set for the locations that the filtered samples use.
     enum naming naming : 8;
@@ -67,14 +69,30 @@ struct location {
     bool is_in_code; // named by its jit_code, not by its module
     bool is_bytecode_handler;
     uint32_t first_frame, frame_count; // innermost first; at least one
+    uint32_t named_frame;              // in the log, counting from 1; 0 unless it came from text
     const char *tier_word;             // or NULL
     uint64_t svma;                     // as its module states it
 };
 
 struct stack {
     uint32_t first, count; // in `stack_locations`, leaf first; at least one
-    enum walk_end end;
+    enum walk_end end : 8;
+    uint32_t branch_count : 24; // only with `needs_branches`; see `stack_branch`
 };
+
+// A branch that was taken shortly before a sample.
+struct taken_branch {
+    uint32_t from, to; // locations
+    uint32_t is_mispredicted;
+};
+
+enum { BRANCH_IDS = sizeof(struct taken_branch) / sizeof(uint32_t) };
+
+// How much of `stack_locations` it takes: its branches follow its locations.
+static inline size_t stack_length(const struct stack *stack)
+{
+    return stack->count + (size_t)stack->branch_count * BRANCH_IDS;
+}
 
 struct thread {
     uint32_t pid, tid;
@@ -119,7 +137,8 @@ struct profile_options {
     struct filter filter;
     bool keeps_times; // else samples that differ only in time are folded into one
     bool hides_inlines;
-    bool needs_lines; // they come anyway with inlines
+    bool needs_lines;    // they come anyway with inlines
+    bool needs_branches; // stacks then differ by their branches too
 };
 
 // Borrows the options' strings and `warnings`.
@@ -136,6 +155,22 @@ static inline const struct location *stack_location(const struct profile *profil
 {
     const struct sample_tables *tables = &profile->tables;
     return &tables->locations.items[tables->stack_locations.items[stack->first + from_leaf]];
+}
+
+// Newest first.
+static inline struct taken_branch stack_branch(const struct profile *profile,
+                                               const struct stack *stack, uint32_t index)
+{
+    const uint32_t *ids = profile->tables.stack_locations.items + stack->first + stack->count +
+                          (size_t)index * BRANCH_IDS;
+    return (struct taken_branch){ids[0], ids[1], ids[2]};
+}
+
+// Whether it is named as JIT code, by a record of that code or by text.
+static inline bool location_is_generated(const struct location *location)
+{
+    return location->is_in_code ||
+           (location->kind == LOCATION_MEMORY && location->naming == NAMING_SURE);
 }
 
 static inline const struct location *sample_leaf(const struct profile *profile,

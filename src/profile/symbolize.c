@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "profile/functions.h"
+#include "profile/symbolize_text.h"
 
 #include <stdatomic.h>
 
@@ -192,6 +193,10 @@ static bool *find_used_locations(const struct profile *profile)
         const struct stack *stack = &tables->stacks.items[sample->stack];
         for (uint32_t i = 0; !is_seen[sample->stack] && i < stack->count; i++)
             is_used[tables->stack_locations.items[stack->first + i]] = true;
+        for (uint32_t i = 0; !is_seen[sample->stack] && i < stack->branch_count; i++) {
+            struct taken_branch branch = stack_branch(profile, stack, i);
+            is_used[branch.from] = is_used[branch.to] = true;
+        }
         is_seen[sample->stack] = true;
     }
     return is_used;
@@ -201,9 +206,10 @@ static void sort_out_locations(struct symbolizer *symbolizer)
 {
     struct profile *profile = symbolizer->profile;
     AUTO_FREE bool *is_used = find_used_locations(profile);
+    symbolize_text(&symbolizer->functions, is_used, symbolizer->with_inlines);
     for (uint32_t id = 0; id < profile->tables.locations.count; id++) {
         struct location *location = &profile->tables.locations.items[id];
-        if (is_used && !is_used[id])
+        if ((is_used && !is_used[id]) || location->frame_count)
             continue;
         location->tier = location->kind == LOCATION_MEMORY ? TIER_JIT : TIER_NATIVE;
         if (location->module)

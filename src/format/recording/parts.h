@@ -21,4 +21,5 @@ enum part_kind {
     PART_CLOCK_PAIR = 8,
     PART_NOTE = 9,
     PART_END = 10,
+    PART_NAMED_FRAMES = 20,
 };

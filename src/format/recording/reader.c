@@ -1,6 +1,7 @@
 #include "format/recording/reader.h"
 
 #include "format/recording/markers.h"
+#include "format/recording/named_frames.h"
 #include "format/recording/parts.h"
 
 #include <inttypes.h>
@@ -74,6 +75,8 @@ static bool read_part(struct recording_reader *reader, enum part_kind kind, stru
         break;
     case PART_MARKERS:
         return stored_markers_read(c, log);
+    case PART_NAMED_FRAMES:
+        return stored_frames_read(c, log);
     case PART_CLOCK_PAIR: {
         struct clock_pair pair = {.tsc = cursor_varint(&c)};
         pair.time_ns = cursor_varint(&c);

@@ -4,6 +4,7 @@
 #include "format/perf/layout.h"
 #include "format/recording/envelope.h"
 #include "format/recording/markers.h"
+#include "format/recording/named_frames.h"
 #include "format/recording/records.h"
 
 #include <unistd.h>
@@ -219,6 +220,16 @@ void recording_write_markers(struct recording_writer *writer, const struct marke
         stored_markers_encode(markers + done, MIN(count - done, MARKERS_PER_PART), &payload);
         write_part(writer, PART_MARKERS, &payload);
     }
+}
+
+void recording_write_named_frames(struct recording_writer *writer, const struct named_frame *frames,
+                                  size_t count)
+{
+    if (!count)
+        return;
+    struct buffer payload = {0};
+    stored_frames_encode(frames, count, &payload);
+    write_part(writer, PART_NAMED_FRAMES, &payload);
 }
 
 void recording_write_clock_pair(struct recording_writer *writer, struct clock_pair pair)

@@ -25,6 +25,8 @@ void recording_write_code(struct recording_writer *writer, const struct stored_c
 void recording_write_facts(struct recording_writer *writer, struct stored_facts facts);
 void recording_write_markers(struct recording_writer *writer, const struct marker_event *markers,
                              size_t count);
+void recording_write_named_frames(struct recording_writer *writer, const struct named_frame *frames,
+                                  size_t count);
 void recording_write_clock_pair(struct recording_writer *writer, struct clock_pair pair);
 void recording_write_note(struct recording_writer *writer, const char *note);
 

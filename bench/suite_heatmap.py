@@ -1,0 +1,27 @@
+"""`heatmap` against llvm-bolt-heatmap, on the same perf.data."""
+import shutil
+import sys
+from pathlib import Path
+
+from harness import JITSIGHT, PERF_RECORD, WORKLOADS, Bench, measure, run
+
+PEER = "llvm-bolt-heatmap-22"
+
+
+def compare(bench: Bench, name: str, folder: Path, binary: Path) -> None:
+    ours = measure([JITSIGHT, "heatmap", "perf.data", "--library", binary], folder)
+    peer = measure([PEER, binary, "-p", "perf.data", "-nl", "-o", "bolt.txt"], folder, runs=1)
+    bench.faster(f"`heatmap` of {name}", ours, "llvm-bolt-heatmap", peer, 10)
+
+
+def run_suite(bench: Bench) -> None:
+    node = shutil.which("node")
+    if not shutil.which(PEER) or not node:
+        print(f"skipped: {PEER} or node is not installed", file=sys.stderr)
+        return
+    folder = bench.deep("flat", True, ["-F", "20000"], 10)
+    compare(bench, "a small program", folder, folder / "deep")
+    folder = bench.input("node-flat", lambda folder: run(
+        [*PERF_RECORD, "-F", "10000", "--", node, WORKLOADS / "churn.js",
+         str(round(5000 * bench.scale))], folder))
+    compare(bench, "node", folder, Path(node).resolve())

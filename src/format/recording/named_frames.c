@@ -1,0 +1,52 @@
+// part  = frame*
+// frame = symbol:string library:string file:string address symbol_offset line outer+1 kind:u8
+//         flags:u8, with varints for the numbers and "" for a string that is absent
+#include "format/recording/named_frames.h"
+
+enum { IS_FILE_OFFSET = 1, HAS_SYMBOL_OFFSET = 2, IS_INLINED = 4 };
+
+void stored_frames_encode(const struct named_frame *frames, size_t count, struct buffer *ret)
+{
+    for (const struct named_frame *frame = frames; frame < frames + count; frame++) {
+        buffer_string(ret, frame->symbol);
+        buffer_string(ret, frame->library);
+        buffer_string(ret, frame->file);
+        buffer_varint(ret, frame->address);
+        buffer_varint(ret, frame->symbol_offset);
+        buffer_varint(ret, frame->line);
+        buffer_varint(ret, (uint32_t)(frame->outer + 1));
+        buffer_u8(ret, frame->kind);
+        buffer_u8(ret, (frame->is_file_offset ? IS_FILE_OFFSET : 0) |
+                           (frame->has_symbol_offset ? HAS_SYMBOL_OFFSET : 0) |
+                           (frame->is_inlined ? IS_INLINED : 0));
+    }
+}
+
+static const char *read_name(struct cursor *c, struct event_log *log)
+{
+    const char *text = cursor_string(c);
+    return *text ? pool_text(&log->strings, text) : NULL;
+}
+
+bool stored_frames_read(struct cursor c, struct event_log *log)
+{
+    while (cursor_left(&c)) {
+        struct named_frame frame = {.symbol = read_name(&c, log)};
+        frame.library = read_name(&c, log);
+        frame.file = read_name(&c, log);
+        frame.address = cursor_varint(&c);
+        frame.symbol_offset = cursor_varint(&c);
+        frame.line = (uint32_t)cursor_varint(&c);
+        uint64_t outer_plus_one = cursor_varint(&c);
+        frame.outer = (uint32_t)(outer_plus_one - 1);
+        uint8_t kind = cursor_u8(&c), flags = cursor_u8(&c);
+        frame.kind = kind < FRAME_KIND_COUNT ? kind : FRAME_UNTOLD;
+        frame.is_file_offset = flags & IS_FILE_OFFSET;
+        frame.has_symbol_offset = flags & HAS_SYMBOL_OFFSET;
+        frame.is_inlined = flags & IS_INLINED;
+        if (c.failed || outer_plus_one > log->named_frames.count)
+            return false;
+        vec_push(&log->named_frames, frame);
+    }
+    return true;
+}

@@ -1,0 +1,38 @@
+#include "format/text/lines.h"
+
+#include <inttypes.h>
+
+enum { RELEASE_BYTES = 4 << 20, MAX_LINE_WARNINGS = 10 };
+
+bool next_line(struct line_reader *lines, struct piece *ret)
+{
+    const char *text = (const char *)lines->file->data;
+    size_t left = lines->file->size - lines->position;
+    if (!left)
+        return false;
+    if (lines->position - lines->released >= RELEASE_BYTES) {
+        mapped_file_release(lines->file, lines->released, lines->position);
+        lines->released = lines->position;
+    }
+    const char *start = text + lines->position, *end = memchr(start, '\n', left);
+    lines->is_cut = !end;
+    *ret = (struct piece){start, end ? end : start + left};
+    lines->position += piece_length(*ret) + !lines->is_cut;
+    lines->number++;
+    take_suffix(ret, "\r");
+    take_prefix(ret, "\xef\xbb\xbf"); // on any line, since files get joined
+    return true;
+}
+
+void warn_of_line(struct line_reader *lines, const struct source *source, const char *what)
+{
+    if (++lines->fault_count <= MAX_LINE_WARNINGS)
+        warn_of(source->warnings, "%s: line %" PRIu64 ": %s", source->name, lines->number, what);
+}
+
+void finish_line_warnings(const struct line_reader *lines, const struct source *source)
+{
+    if (lines->fault_count > MAX_LINE_WARNINGS)
+        warn_of(source->warnings, "%s: %" PRIu64 " more lines could not be read", source->name,
+                lines->fault_count - MAX_LINE_WARNINGS);
+}

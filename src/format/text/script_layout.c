@@ -1,0 +1,122 @@
+#include "format/text/script_layout.h"
+
+#include "format/text/lines.h"
+#include "format/text/script_frame.h"
+
+enum { LINES_TO_LEARN = 2000, MAX_LINE_BYTES = 1 << 20 };
+
+struct census {
+    unsigned timed, records, frames, libraries;
+    unsigned untimed, with_event, with_cpu; // of headers that are surely such
+    unsigned with_tid, without_tid;
+};
+
+bool is_script_comment(struct piece line)
+{
+    struct script_header header;
+    return take_prefix(&line, "#") &&
+           (is_empty(line) || *line.at == ' ' ||
+            !parse_timed_header(line, &(struct script_layout){0}, &header));
+}
+
+bool is_loose_frame(struct piece line)
+{
+    struct frame_text frame;
+    return parse_frame_text(line, true, &frame) && (!is_empty(frame.library) || frame.is_inlined);
+}
+
+static bool count_frame(struct census *census, struct piece text)
+{
+    struct frame_text frame;
+    if (!parse_frame_text(text, false, &frame))
+        return false;
+    census->libraries += !is_empty(frame.library);
+    return true;
+}
+
+// perf ends each field with a blank, which sets even the barest line apart from prose.
+static bool is_surely_header(struct piece line, const struct script_header *header,
+                             bool precedes_frame)
+{
+    bool has_field = header->has_tid || header->has_period || !is_empty(header->event);
+    struct piece rest = header->rest;
+    rest.end = start_of_trailer(rest);
+    bool has_code = rest.end < line.end || is_loose_frame(find_sampled_address(rest)) ||
+                    (is_empty(header->event) && !is_empty(trimmed(rest))) ||
+                    take_prefix(&rest, "  ");
+    return precedes_frame || has_code || (has_field && line.end[-1] == ' ');
+}
+
+static void count_header(struct census *census, struct piece line, bool precedes_frame)
+{
+    const struct script_layout unknown = {0};
+    struct script_header header;
+    if (!parse_timed_header(line, &unknown, &header))
+        parse_untimed_header(line, &unknown, &header);
+    if (header.is_record) {
+        census->records++;
+        census->timed += header.has_time;
+        return;
+    }
+    if (!header.has_time && !is_surely_header(line, &header, precedes_frame))
+        return;
+    ++*(header.has_time ? &census->timed : &census->untimed);
+    ++*(header.has_tid ? &census->with_tid : &census->without_tid);
+    census->with_event += !is_empty(header.event);
+    census->with_cpu += header.has_cpu;
+    header.rest.end = start_of_trailer(header.rest);
+    count_frame(census, find_sampled_address(header.rest));
+}
+
+static bool is_frame(struct census *census, struct piece line, bool follows_header)
+{
+    struct script_header header;
+    if (*line.at != '\t' && (!follows_header || !is_loose_frame(line) ||
+                             parse_timed_header(line, &(struct script_layout){0}, &header)))
+        return false;
+    return count_frame(census, line);
+}
+
+// Whether the line is a header that a call chain may follow.
+static bool awaits_chain(struct piece line)
+{
+    struct script_header header;
+    if (!parse_timed_header(line, &(struct script_layout){0}, &header))
+        parse_untimed_header(line, &(struct script_layout){0}, &header);
+    return is_empty(find_sampled_address(header.rest));
+}
+
+bool learn_script_layout(const struct mapped_file *file, struct script_layout *ret)
+{
+    struct census census = {0};
+    struct line_reader lines = {.file = file};
+    struct piece line, held = {0}; // a line that is a header if a frame follows
+    bool is_in_chain = false;
+    for (unsigned seen = 0; seen < LINES_TO_LEARN && next_line(&lines, &line);) {
+        if (is_script_comment(line))
+            continue;
+        seen++;
+        bool is_text =
+            !is_empty(trimmed(line)) && piece_length(line) < MAX_LINE_BYTES && !has_nul(line);
+        bool frame =
+            is_text && is_frame(&census, line, is_in_chain || (held.at && awaits_chain(held)));
+        if (held.at)
+            count_header(&census, held, frame);
+        census.frames += frame;
+        // What is indented within a chain is a source line or a branch stack.
+        is_in_chain = frame || (is_in_chain && is_text &&
+                                take_prefix(&(struct piece){line.at, line.end}, "  "));
+        bool is_trailer = start_of_trailer(line) == line.at && census.frames;
+        held = is_text && !is_in_chain && !is_trailer ? line : (struct piece){0};
+    }
+    if (held.at && (!lines.is_cut || !(census.timed + census.untimed)))
+        count_header(&census, held, false);
+    unsigned headers = census.with_tid + census.without_tid;
+    *ret = (struct script_layout){.has_headers = headers || !census.frames,
+                                  .lacks_time = census.timed <= census.untimed,
+                                  .lacks_cpu = census.with_cpu * 4 < headers,
+                                  .has_event = census.with_event > headers / 2,
+                                  .lacks_tid = census.without_tid > 0,
+                                  .has_libraries = census.libraries > 0};
+    return headers || census.records || (census.frames && census.frames >= lines.number / 4);
+}

@@ -1,0 +1,88 @@
+#include "format/text/script_threads.h"
+
+struct script_thread {
+    uint32_t told_pid; // or NO_ID
+    uint32_t tid;
+    bool has_tid;
+    const char *name;
+    uint64_t first_ns, last_ns;
+};
+
+uint32_t script_thread_of(struct script_threads *set, const struct script_header *header,
+                          struct string_pool *strings)
+{
+    uint32_t pid = header->has_pid ? header->pid : id_map_get(&set->pid_of_tid, header->tid);
+    uint64_t hash =
+        hash_bytes(header->name.at, piece_length(header->name), key_of_pair(pid, header->tid));
+    struct probe probe = index_probe(&set->index, hash);
+    for (uint32_t id; index_next(&set->index, &probe, &id);) {
+        struct script_thread *known = &set->threads.items[id];
+        if (known->told_pid == pid && known->tid == header->tid &&
+            piece_is(header->name, known->name)) {
+            known->last_ns = header->time_ns;
+            return id;
+        }
+    }
+    index_add(&set->index, hash, (uint32_t)set->threads.count);
+    vec_push(&set->threads, (struct script_thread){pid, header->tid, header->has_tid,
+                                                   pool_piece(strings, header->name),
+                                                   header->time_ns, header->time_ns});
+    return (uint32_t)set->threads.count - 1;
+}
+
+void script_threads_note_change(struct script_threads *set, const struct space_event *change)
+{
+    if (change->pid != KERNEL_PID && change->tid)
+        *id_map_slot(&set->pid_of_tid, change->tid) = change->pid;
+}
+
+void script_threads_note_pid(struct script_threads *set, uint32_t thread, uint32_t pid)
+{
+    uint32_t *known = id_map_slot(&set->pid_of_tid, set->threads.items[thread].tid);
+    if (*known == NO_ID)
+        *known = pid;
+}
+
+// 0 unless all mappings are of one process.
+static uint32_t only_pid(const struct event_log *log)
+{
+    uint32_t pid = 0;
+    vec_each (change, &log->changes) {
+        if (change->change != SPACE_MAPPING || change->pid == KERNEL_PID)
+            continue;
+        if (pid && pid != change->pid)
+            return 0;
+        pid = change->pid;
+    }
+    return pid;
+}
+
+static void name_thread(struct event_log *log, struct spooled_thread ids, const char *name,
+                        uint64_t time_ns)
+{
+    vec_push(&log->changes,
+             (struct space_event){SPACE_NAME, ids.pid, ids.tid, time_ns, .name = name});
+}
+
+void script_threads_finish(struct script_threads *set, struct spool *spool, struct event_log *log)
+{
+    uint32_t lone_pid = only_pid(log);
+    vec_each (thread, &set->threads) {
+        struct spooled_thread ids = {thread->told_pid, thread->tid};
+        if (ids.pid == NO_ID)
+            ids.pid = id_map_get(&set->pid_of_tid, ids.tid);
+        if (ids.pid == NO_ID)
+            ids.pid = thread->has_tid ? ids.tid : lone_pid;
+        // Only its name tells such a thread from the others.
+        if (!thread->has_tid && *thread->name)
+            ids.tid = (uint32_t)spool->threads.count + 1;
+        vec_push(&spool->threads, ids);
+        if (*thread->name) {
+            name_thread(log, ids, thread->name, thread->first_ns);
+            name_thread(log, ids, thread->name, thread->last_ns);
+        }
+    }
+    vec_free(&set->threads);
+    index_free(&set->index);
+    id_map_free(&set->pid_of_tid);
+}
