@@ -9,7 +9,7 @@ from support import (JITSIGHT, PROGRAMS, compile_c, corpus_files, count, folded,
                      perf_record, report, run)
 
 EVENTS = ["--show-mmap-events", "--show-task-events"]
-NAMES = ["[io 7]", "pool 12 34", "a: b", "#1", "1 2.000000: x", "dd", "x 12/34 [001]"]
+NAMES = ["[io 7]", "pool 12 34", "a: b", "#1", "1 2.000000: x", "dd", "x 12/34 [0001]"]
 
 SAMPLE = """\
 app  10/11 [001]   5.000000:     250000 cpu-clock:pp:
@@ -78,8 +78,8 @@ def test_layouts(tmp_path, recordings, way, fields):
     assert result["samples"] == expected["samples"]
     assert count(result, "spin") == count(expected, "spin") > 0
     if "-comm" not in fields and (fields[0] in "+-" or "comm" in fields):
-        for name in NAMES[:2] if fields.startswith("comm,ip") else NAMES:
-            assert count(read(text, "--thread", name), "spin") > 0, name
+        shown = jitsight("report", text, "--by", "thread", "--json").stdout
+        assert all(f'"{name}"' in shown for name in NAMES), shown
 
 
 @pytest.mark.parametrize("fields", ["comm,tid", "time,event", "comm,tid,time", "ip"])

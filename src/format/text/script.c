@@ -247,6 +247,16 @@ static void read_frame(struct script_parser *parser, struct piece line)
     parser->state = IN_CHAIN;
 }
 
+// A name of 14 characters is indented just as a source line is.
+static bool is_untimed_sample(const struct script_parser *parser, struct piece line)
+{
+    struct script_header header;
+    if (!parser->layout.lacks_time || parser->state != AFTER_ADDRESS)
+        return false;
+    parse_untimed_header(line, &parser->layout, &header);
+    return !is_empty(find_sampled_address(header.rest));
+}
+
 static bool read_source_line(struct script_parser *parser, struct piece line)
 {
     if (!parser->sample.frames.count || parser->lines.is_cut || !take_prefix(&line, "  ") ||
@@ -259,7 +269,8 @@ static bool read_source_line(struct script_parser *parser, struct piece line)
         struct piece text = {line.at, start_of_trailer(line)};
         struct hash128 key = frame_key(text, context);
         struct named_frame frame = parser->log->named_frames.items[*last];
-        if (!parse_source_line(text, &parser->log->strings, &frame))
+        if (is_untimed_sample(parser, line) ||
+            !parse_source_line(text, &parser->log->strings, &frame))
             return false;
         id = frame_cache_get(&parser->frames, key);
         id = id == NO_ID ? add_frame(parser, key, frame) : id;
@@ -297,7 +308,7 @@ static bool fits_layout(const struct script_header *header, const struct script_
     if (header->is_record)
         return true;
     return header->has_time != layout->lacks_time &&
-           (!layout->has_event || !is_empty(header->event)) &&
+           (layout->lacks_event || !is_empty(header->event)) &&
            (header->has_time || header->has_tid || layout->lacks_tid);
 }
 

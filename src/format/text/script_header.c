@@ -198,7 +198,8 @@ static struct piece find_event(struct piece fields)
         struct piece before = take_last_word(&(struct piece){fields.at, word.at});
         if (is_empty(trimmed((struct piece){from, fields.end})))
             return word;
-        if (!found.at && (is_cpu(before) || is_task(before, &(struct script_header){0})))
+        if (!found.at && is_event(word) &&
+            (is_cpu(before) || is_task(before, &(struct script_header){0})))
             found = word;
     }
     return found;
@@ -214,7 +215,8 @@ void parse_untimed_header(struct piece line, const struct script_layout *layout,
         ret->rest = (struct piece){record + strlen(RECORD_PREFIX), line.end};
         return;
     }
-    struct piece fields = {line.at, start_of_rest(line)}, event = find_event(fields);
+    struct piece fields = {line.at, start_of_rest(line)};
+    struct piece event = layout->lacks_event ? (struct piece){0} : find_event(fields);
     ret->rest = (struct piece){event.at ? event.end + 1 : fields.end, line.end};
     if (event.at) {
         ret->event = event;

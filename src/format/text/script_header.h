@@ -17,8 +17,8 @@ struct script_header {
 // What the first lines of a file have in common.
 struct script_layout {
     bool has_headers; // else a call chain follows a blank line
-    bool has_event;
-    bool lacks_time, lacks_cpu, lacks_tid; // so what looks like one is part of a thread's name
+    // Where a field is lacking, what looks like it is part of a thread's name.
+    bool lacks_tid, lacks_cpu, lacks_time, lacks_event;
     bool has_libraries;
 };
 

@@ -16,7 +16,8 @@ bool is_script_comment(struct piece line)
     struct script_header header;
     return take_prefix(&line, "#") &&
            (is_empty(line) || *line.at == ' ' ||
-            !parse_timed_header(line, &(struct script_layout){0}, &header));
+            (line.end[-1] != ' ' &&
+             !parse_timed_header(line, &(struct script_layout){0}, &header)));
 }
 
 bool is_loose_frame(struct piece line)
@@ -115,7 +116,7 @@ bool learn_script_layout(const struct mapped_file *file, struct script_layout *r
     *ret = (struct script_layout){.has_headers = headers || !census.frames,
                                   .lacks_time = census.timed <= census.untimed,
                                   .lacks_cpu = census.with_cpu * 4 < headers,
-                                  .has_event = census.with_event > headers / 2,
+                                  .lacks_event = census.with_event <= headers / 2,
                                   .lacks_tid = census.without_tid > 0,
                                   .has_libraries = census.libraries > 0};
     return headers || census.records || (census.frames && census.frames >= lines.number / 4);
