@@ -39,13 +39,28 @@ static void insert_position(struct code_details *details, struct code_position p
 // two words of malloc's, of which the first is a pointer. The rest is intact.
 static bool is_freed_name(const struct cursor *c)
 {
-    return cursor_left(c) > FREED_NAME_BYTES && c->data[c->pos + 6] == 0 &&
-           c->data[c->pos + 7] == 0;
+    return cursor_left(c) >= 8 && c->data[c->pos + 6] == 0 && c->data[c->pos + 7] == 0;
+}
+
+// Of a short name only the length is left. It is taken to be the load's own file if that fits.
+static bool read_short_freed_name(struct cursor *c, const char *load_name, struct buffer *mended)
+{
+    const char *blank = strstr(load_name, " /");
+    size_t length = blank ? strcspn(blank + 1, ":") : 0;
+    if (!length || length > FREED_NAME_BYTES || length >= cursor_left(c) ||
+        c->data[c->pos + length] != 0)
+        return false;
+    cursor_take(c, length + 1);
+    mended->count = 0;
+    buffer_bytes(mended, blank + 1, length);
+    return true;
 }
 
 // The load's name ends in "FILE:LINE:COLUMN". NULL if the entry names another file than that.
 static const char *read_freed_name(struct cursor *c, const char *load_name, struct buffer *mended)
 {
+    if (read_short_freed_name(c, load_name, mended))
+        return buffer_text(mended);
     cursor_take(c, FREED_NAME_BYTES);
     const char *rest = cursor_string(c), *found = *rest ? strstr(load_name, rest) : NULL;
     if (!found || found - load_name <= FREED_NAME_BYTES || found[-FREED_NAME_BYTES - 1] != ' ' ||

@@ -311,3 +311,11 @@ def test_recordings_of_each_released_format_open(recording):
         {key: row[key] for key in old} for row, old in zip(actual["rows"], expected["rows"])
     ] == expected["rows"]
     assert len(actual["rows"]) == len(expected["rows"])
+
+
+def test_a_script_with_a_short_path_has_lines(tmp_path):
+    with tempfile.TemporaryDirectory(prefix="", dir="/tmp") as folder:
+        script = shutil.copy(HOT_JS, Path(folder, "h"))
+        assert len(str(script)) < 16
+        rows = report(record(tmp_path, "node", script, "0.5"), "--by", "line")["rows"]
+    assert rows[0]["line"] == f"{script}:7"
