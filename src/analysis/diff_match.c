@@ -2,6 +2,7 @@
 // by how far their neighbours moved; and those whose source is known only loosely.
 #include "analysis/diff.h"
 #include "analysis/diff_paths.h"
+#include "analysis/tiers_charge.h"
 #include "base/sort.h"
 #include "base/text.h"
 
@@ -110,20 +111,16 @@ static uint32_t name_class(struct matcher *matcher, const struct function *funct
 
 static void add_candidates(struct matcher *matcher, const struct profile *profile, enum side side)
 {
+    AUTO_FREE uint64_t *ranks = xcalloc(profile->functions.count, sizeof *ranks);
+    vec_each (location, &profile->tables.locations)
+        if (location->frame_count && location->module)
+            ranks[compiled_function(profile, location)] = location->svma;
     CLEANUP(buffer_free) struct buffer key = {0};
-    size_t first = matcher->candidates.count;
     for (uint32_t id = 0; id < profile->functions.count; id++) {
         const struct function *function = &profile->functions.items[id];
-        vec_push(
-            &matcher->candidates,
-            (struct candidate){function, id, side, name_class(matcher, function, false, &key)});
-    }
-    vec_each (location, &profile->tables.locations) {
-        if (!location->frame_count || !location->module)
-            continue;
-        uint32_t outermost = location->first_frame + location->frame_count - 1;
-        matcher->candidates.items[first + profile->frames.items[outermost].function].rank =
-            location->svma;
+        uint32_t name = name_class(matcher, function, false, &key);
+        vec_push(&matcher->candidates,
+                 (struct candidate){function, id, side, name, .rank = ranks[id]});
     }
 }
 

@@ -126,6 +126,7 @@ static bool write_all_for_perf(struct call *call, const char *input, const char 
     struct replay_options options;
     if (!input_options(call, input, &options))
         return false;
+    options.needs_no_names = true;
     struct progress *progress = progress_start("Exporting");
     struct replay replay;
     bool ok = replay_open(&replay, &options, &call->warnings, &call->err) &&

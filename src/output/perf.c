@@ -242,6 +242,10 @@ bool write_perf(const char *path, const struct replay *replay, const struct prof
                 struct error *err)
 {
     const struct source *source = replay->source;
+    if (source->log.named_frames.count)
+        return fail(err, ERR_UNSUPPORTED,
+                    "%s: it was made from text, which has none of the mappings that -f perf needs",
+                    source->name);
     if (!source->log.has_times)
         return fail(err, ERR_UNSUPPORTED, "%s: its samples have no times, which -f perf needs",
                     source->name);

@@ -61,7 +61,8 @@ bool replay_open(struct replay *replay, const struct replay_options *options,
     space_use_build_ids(replay->space, log);
     vec_each (change, &log->changes)
         space_apply(replay->space, change);
-    replay->warm_up = warm_up_start(replay->source, replay->space);
+    if (!options->needs_no_names)
+        replay->warm_up = warm_up_start(replay->source, replay->space);
     if (!discover_companions(replay->source, options, err)) {
         replay_close(replay);
         return false;

@@ -43,7 +43,15 @@ def toy_run(tmp_path_factory):
         "span", "Parse", 1, 30, "spin-tail", 1, 30, "instant", "Done")
 
 
-@pytest.fixture(params=["node_run", "toy_run"])
+@pytest.fixture(scope="module")
+def text_run(tmp_path_factory):
+    """No times and no binaries, and one line for many samples."""
+    path = tmp_path_factory.mktemp("text") / "in.folded"
+    path.write_text("main;parse 7\nmain;parse;parse;next 20\nmain 1\n")
+    return path
+
+
+@pytest.fixture(params=["node_run", "toy_run", "text_run"])
 def recording(request):
     return request.getfixturevalue(request.param)
 
@@ -186,9 +194,15 @@ def assert_perf_agrees(recording, path, *flags):
         assert theirs[name] == ours[name] or not (is_plain(name) and name.split()[0].isidentifier())
 
 
+@pytest.mark.parametrize("recording", ["node_run", "toy_run"], indirect=True)
 def test_perf_counts(recording, tmp_path):
     assert_perf_agrees(recording, tmp_path / "out.data")
     assert len(list((tmp_path / "out.data.jit").iterdir())) == 1
+
+
+def test_perf_refuses_text(text_run, tmp_path):
+    assert "from text" in jitsight("export", text_run, "-o", tmp_path / "a.data", status=1).stderr
+    assert not list(tmp_path.iterdir())
 
 
 def test_perf_takes_the_filters(toy_run, tmp_path):
