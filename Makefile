@@ -5,7 +5,7 @@ PYTEST = $(PYTHON) -B -m pytest -q -n 3
 include $(wildcard make/*.mk)
 .DEFAULT_GOAL := all
 
-.PHONY: all demo test test-release test-sanitize lint bench clean
+.PHONY: all demo test test-release sanitize test-sanitize lint bench clean
 
 all:
 	@scripts/install-packages build
@@ -26,10 +26,12 @@ test-release: all
 	ctest --test-dir build -j2 --output-on-failure
 	$(PYTEST)
 
-test-sanitize:
+sanitize:
 	@scripts/install-packages build test
 	@cmake --preset sanitize >/dev/null
 	cmake --build build/sanitize --target all unit_tests
+
+test-sanitize: sanitize
 	ctest --test-dir build/sanitize -j2 --output-on-failure
 	JITSIGHT_BUILD=build/sanitize $(PYTEST) -m 'not runtimes and not cross and not unsanitized'
 

@@ -4,6 +4,25 @@
 
 enum { UNPACKED_BYTES = 512 * 1024 };
 
+// What compressed data may unpack to: far more than any recording does, far less than zstd can.
+enum {
+    FREE_BYTES = 256 << 20,
+    BYTES_PER_PACKED_BYTE = 8192,
+    FREE_RECORDS = 1 << 20,
+    RECORDS_PER_PACKED_BYTE = 8
+};
+
+static bool is_within_limits(struct perf_walker *walker)
+{
+    if (walker->unpacked_total <= FREE_BYTES + walker->packed_total * BYTES_PER_PACKED_BYTE &&
+        walker->unpacked_records <= FREE_RECORDS + walker->packed_total * RECORDS_PER_PACKED_BYTE)
+        return true;
+    return fail_at(
+        &walker->fault, ERR_UNSUPPORTED, walker->name, walker->record_offset,
+        "compressed data unpacks to more than the limit of %d bytes or %d records for each byte",
+        BYTES_PER_PACKED_BYTE, RECORDS_PER_PACKED_BYTE);
+}
+
 // Bytes that belong to the record but follow outside its size.
 static uint64_t trailing_bytes(const struct perf_walker *walker, struct perf_record record)
 {
@@ -59,12 +78,14 @@ static bool unpack_more(struct perf_walker *walker)
     if (ZSTD_isError(awaited))
         return fail_at(&walker->fault, ERR_MALFORMED, walker->name, walker->record_offset,
                        "damaged compressed data (%s)", ZSTD_getErrorName(awaited));
+    walker->packed_total += in.pos - walker->packed.pos;
+    walker->unpacked_total += out.pos - kept;
     walker->packed.pos = in.pos;
     walker->unpacked_pos = 0;
     walker->unpacked_end = out.pos;
     walker->in_frame = awaited != 0;
     walker->may_have_output = in.pos < in.size || (awaited && out.pos == out.size);
-    return true;
+    return is_within_limits(walker);
 }
 
 static bool next_unpacked(struct perf_walker *walker, struct perf_record *ret)
@@ -81,6 +102,7 @@ static bool next_unpacked(struct perf_walker *walker, struct perf_record *ret)
         return false;
     *ret = perf_record_at(bytes, walker->swap);
     walker->unpacked_pos += size;
+    walker->unpacked_records++;
     return true;
 }
 

@@ -20,6 +20,7 @@ struct perf_walker {
     bool in_frame, may_have_output;
     uint8_t *unpacked;
     size_t unpacked_pos, unpacked_end;
+    uint64_t packed_total, unpacked_total, unpacked_records;
     size_t released;
 };
 
