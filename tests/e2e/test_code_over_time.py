@@ -5,7 +5,21 @@ from collections import Counter
 
 import pytest
 
-from support import BUILD, WORKLOADS, count, jitsight, named_share, perf_record, record, report, run
+from support import (
+    BUILD,
+    PROGRAMS,
+    WORKLOADS,
+    assert_three_to_one,
+    compile_c,
+    count,
+    jitsight,
+    named_share,
+    perf_record,
+    record,
+    report,
+    run,
+    share,
+)
 from synthetic import CODE, PID, Jitdump, PerfData, own_counts, with_dump
 
 TOY = BUILD / "toy_jit"
@@ -207,3 +221,30 @@ def test_churn_agrees_with_perf_inject(tmp_path):
         theirs[name] += int(number)
     assert len(theirs) > 200 and ours == theirs
     run("find", tmp_path, "-name", "jitted-*", "-delete")
+
+
+@pytest.mark.parametrize("way, name", [("remapped", "busy"), ("half-written", "patient")])
+def test_text_moved_to_memory_and_a_record_finished_late(tmp_path, way, name):
+    program = compile_c(PROGRAMS / "awkward_code.c", tmp_path / "awkward")
+    assert share(report(record(tmp_path, program, way)), name) > 0.8
+
+
+def test_node_on_large_pages(tmp_path):
+    result = report(record(tmp_path, "node", "--use-largepages=on", WORKLOADS / "hot.js", "0.1"))
+    assert named_share(result) > 0.97 and any(
+        row["library"].endswith("/node") for row in result["rows"]
+    )
+
+
+def test_the_map_that_the_jvm_writes_as_it_exits(tmp_path):
+    run("javac", "-d", tmp_path, WORKLOADS / "Hot.java")
+    script = (
+        "echo $$; exec java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
+        "-XX:+PreserveFramePointer -XX:CompileCommand=quiet "
+        "'-XX:CompileCommand=dontinline,Hot::hot_*' Hot 1.5"
+    )
+    output = jitsight("record", "--no-runtime-setup", "sh", "-c", script, cwd=tmp_path).stdout
+    run("rm", f"/tmp/perf-{output.split()[0]}.map")
+    result = report(tmp_path / "jitsight.data")
+    assert_three_to_one(result)
+    assert "Hot" in result["rows"][0]["source"] and "(int)" in result["rows"][0]["source"]
