@@ -14,6 +14,9 @@ struct sampled_offset {
 void facts_encode(struct module *module, const struct sampled_offset *offsets, size_t count,
                   struct buffer *ret);
 
+// Forgets what was written, for the start of another recording. No encoding may be under way.
+void facts_begin_anew(struct module_set *set);
+
 // Gives a blob to the module that it names. Borrows the bytes, which are untrusted. Blobs come in
 // the order of their writing.
 bool facts_load(struct module_set *set, struct stored_facts facts, struct error *err);

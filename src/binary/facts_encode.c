@@ -248,3 +248,13 @@ void facts_encode(struct module *module, const struct sampled_offset *offsets, s
     if (e.places.count || e.functions.count || is_newly_voided)
         put_blob(&e, is_newly_voided, ret);
 }
+
+void facts_begin_anew(struct module_set *set)
+{
+    LOCK_SCOPE(&set->lock);
+    vec_each (module, &set->modules) {
+        id_map_free(&(*module)->written.offsets);
+        id_map_free(&(*module)->written.functions);
+        (*module)->written.has_file = (*module)->written.has_voided = false;
+    }
+}

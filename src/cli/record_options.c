@@ -121,6 +121,8 @@ static bool read_times(struct record_options *options, struct call *call)
         return false;
     if (options->rotate_ns && options->rotate_ns < SHORTEST_ROTATION_MS * NS_PER_MS)
         return fail(&call->err, ERR_USAGE, "--rotate takes %dms or more", SHORTEST_ROTATION_MS);
+    if (options->rotate_ns && text_equal(options->path, "-"))
+        return fail(&call->err, ERR_USAGE, "-: a recording must go to a regular file");
     if (options->kept_files && !options->rotate_ns)
         return fail(&call->err, ERR_USAGE, "--keep counts the files of --rotate, which is missing");
     return true;

@@ -16,6 +16,9 @@
 #define CHAIN_FIRST_CONTEXT ((uint64_t)-4095)
 #define CHAIN_WALK_END CHAIN_HYPERVISOR
 
+// The only frame of a blocked thread whose stack is not known. No code can have this address.
+#define BLOCKED_ADDRESS UINT64_C(0x7fffb10c0000b10c)
+
 // The most words in one chain; with the other fields it still fits a perf record.
 enum { CHAIN_MAX_WORDS = 8000 };
 

@@ -17,6 +17,8 @@ struct fact_writer {
     pthread_t thread;
     struct id_map seen;
     request_vec gathered;
+    VEC(struct module *) modules; // that were sampled
+    struct id_map seen_modules;
 
     pthread_mutex_t lock;
     pthread_cond_t has_work;
@@ -33,20 +35,26 @@ static bool is_bytecode_handler(const struct request *request)
     return !place.gap && runtime_native_role(place.symbol.name).is_bytecode_handler;
 }
 
+static void write_facts(struct fact_writer *facts, struct module *module,
+                        const struct sampled_offset *offsets, size_t count)
+{
+    CLEANUP(buffer_free) struct buffer blob = {0};
+    facts_encode(module, offsets, count, &blob);
+    if (blob.count)
+        recording_write_facts(facts->writer, (struct stored_facts){blob.items, blob.count});
+}
+
 static void write_requests(struct fact_writer *facts, request_vec *requests)
 {
     vec_sort_by(requests, module_number);
     VEC(struct sampled_offset) offsets = {0};
-    CLEANUP(buffer_free) struct buffer blob = {0};
     vec_each (request, requests) {
         request->sampled.wants_code = request->sampled.wants_code || is_bytecode_handler(request);
         vec_push(&offsets, request->sampled);
         if (request != &vec_last(requests) && request[1].module == request->module)
             continue;
-        facts_encode(request->module, offsets.items, offsets.count, &blob);
-        if (blob.count)
-            recording_write_facts(facts->writer, (struct stored_facts){blob.items, blob.count});
-        offsets.count = blob.count = 0;
+        write_facts(facts, request->module, offsets.items, offsets.count);
+        offsets.count = 0;
     }
     vec_free(&offsets);
     struct error reported_later;
@@ -86,6 +94,8 @@ struct fact_writer *fact_writer_start(struct recording_writer *writer, struct er
 void fact_writer_add(struct fact_writer *facts, struct module *module, uint64_t offset,
                      bool is_leaf)
 {
+    if (id_map_number(&facts->seen_modules, module_number(module)) == facts->modules.count)
+        vec_push(&facts->modules, module);
     size_t known = facts->seen.entries.count;
     id_map_slot(&facts->seen, hash_pair(hash_word(module_number(module) * 2 + is_leaf), offset));
     if (facts->seen.entries.count > known)
@@ -111,6 +121,11 @@ void fact_writer_finish(struct fact_writer *facts)
     pthread_cond_signal(&facts->has_work);
     pthread_mutex_unlock(&facts->lock);
     pthread_join(facts->thread, NULL);
+    // A binary may have been overwritten since its last sample.
+    vec_each (module, &facts->modules)
+        write_facts(facts, *module, NULL, 0);
+    vec_free(&facts->modules);
+    id_map_free(&facts->seen_modules);
     id_map_free(&facts->seen);
     vec_free(&facts->gathered);
     free(facts);

@@ -242,9 +242,7 @@ static void add_switch_samples(const struct trial *trial)
 {
     static const struct event_request switches = {"context-switches", PERF_TYPE_SOFTWARE,
                                                   PERF_COUNT_SW_CONTEXT_SWITCHES};
-    // Where only user time was asked for, the stacks are still better than those from /proc.
     struct perf_event_attr attr = wished_attr(trial, &switches, 1);
-    attr.exclude_callchain_kernel = trial->attrs->events.items[0].exclude_kernel;
     trial->attrs->has_switch_samples = !try_attr(trial, &attr, true);
     if (trial->attrs->has_switch_samples)
         vec_push(&trial->attrs->events, attr);
@@ -262,7 +260,7 @@ bool perf_attrs_settle(struct perf_attrs *attrs, enum target_kind target,
     for (size_t i = 0; i < options->event_count; i++)
         if (!add_event(&trial, &options->events[i], err))
             return false;
-    if (options->wants_off_cpu)
+    if (options->wants_off_cpu && !attrs->events.items[0].exclude_kernel)
         add_switch_samples(&trial);
     return true;
 }

@@ -7,6 +7,7 @@
 #include "record/proc_listing.h"
 #include "record/recorder.h"
 #include "record/recording_file.h"
+#include "record/rotation.h"
 #include "record/runtime_setup.h"
 
 #include <inttypes.h>
@@ -14,7 +15,8 @@
 struct run {
     const struct record_options *options;
     struct warnings *warnings;
-    struct recording_file file;
+    struct recording_file file; // or, if they are rotated:
+    struct rotation rotation;
     struct runtime_setup *setup; // or NULL
     struct launch launch;
     uint32_t command_pid;
@@ -97,11 +99,13 @@ static void wait_for_end(struct run *run, struct recorder *recorder)
 static bool record_with(struct run *run, struct sampler *sampler, struct error *err)
 {
     const struct record_options *options = run->options;
+    struct rotation *rotation = options->rotate_ns ? &run->rotation : NULL;
     describe_run(run);
     struct recorder_options wishes = {.sampler = sampler,
                                       .log = &run->log,
-                                      .fd = run->file.fd,
-                                      .path = options->path,
+                                      .fd = rotation ? rotation->fd : run->file.fd,
+                                      .path = rotation ? rotation->path : options->path,
+                                      .rotation = rotation,
                                       .warnings = run->warnings,
                                       .target = &run->target,
                                       .duration_ns = options->duration_ns,
@@ -111,7 +115,7 @@ static bool record_with(struct run *run, struct sampler *sampler, struct error *
         return false;
     bool ok = !options->argv || launch_release(&run->launch, err);
     if (ok) {
-        ok = run->has_file = recording_file_take_name(&run->file, err);
+        ok = run->has_file = rotation || recording_file_take_name(&run->file, err);
         if (ok || options->argv)
             wait_for_end(run, recorder);
     }
@@ -147,6 +151,35 @@ static bool sample_target(struct run *run, struct error *err)
     return ok;
 }
 
+static bool owns_dump(void *context, const char *path)
+{
+    const struct run *run = context;
+    return run->setup && runtime_setup_caused(run->setup, path);
+}
+
+static bool create_file(struct run *run, struct error *err)
+{
+    const struct record_options *options = run->options;
+    if (!options->rotate_ns)
+        return recording_file_create(&run->file, options->path, err);
+    run->rotation =
+        (struct rotation){options->path, options->rotate_ns, options->kept_files, owns_dump, run};
+    return rotation_next(&run->rotation, err);
+}
+
+static void close_file(struct run *run, struct record_outcome *ret)
+{
+    struct rotation *rotation = &run->rotation;
+    if (!run->options->rotate_ns) {
+        recording_file_close(&run->file);
+        return;
+    }
+    rotation_end(rotation, run->has_file);
+    ret->file_count = rotation->complete.count;
+    ret->last_path = ret->file_count ? xstrdup(vec_last(&rotation->complete).path) : NULL;
+    rotation_free(rotation);
+}
+
 bool record_command(const struct record_options *options, struct warnings *warnings,
                     struct record_outcome *ret, struct error *err)
 {
@@ -154,14 +187,14 @@ bool record_command(const struct record_options *options, struct warnings *warni
     *ret = (struct record_outcome){0};
     if (!options->argv)
         hold_ending_signals();
-    if (!recording_file_create(&run.file, options->path, err))
+    if (!create_file(&run, err))
         return false;
     bool ok = (!options->argv || prepare_command(&run, err)) && sample_target(&run, err);
     if (options->argv)
         launch_finish(&run.launch);
     event_log_free(&run.log);
     runtime_setup_destroy(run.setup);
-    recording_file_close(&run.file);
     *ret = (struct record_outcome){run.launch.exit_status, run.launch.fatal_signal, run.has_file};
+    close_file(&run, ret);
     return ok;
 }

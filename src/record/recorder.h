@@ -18,7 +18,7 @@ struct recorder_options {
 
     const struct sampler_target *target; // those that run already are listed once sampling is on
     uint64_t duration_ns;
-    const struct rotation *rotation;
+    struct rotation *rotation; // whose current file is `fd`
     // Called on another thread if the recording ends before `recorder_finish`. `failure` is NULL if
     // its time was up.
     void (*on_early_end)(const struct error *failure);

@@ -59,6 +59,7 @@ struct sampler {
     const struct sampler_ops *ops;
     struct perf_layouts layouts; // a copy of the stack, if any, is a sample's last field
     // If not 0, switch records come too, and blocked time is to be sampled with this period. The
-    // layouts past the log's event types then give the stacks of blocked threads.
+    // layouts past the log's event types then give the stacks of blocked threads: in kernel mode
+    // those of switches, in user mode those of sleep_probe.h.
     uint64_t off_cpu_period_ns;
 };

@@ -1,28 +1,49 @@
 #include "record/session.h"
 
+#include "base/parallel.h"
+#include "binary/facts.h"
 #include "format/perf/changes.h"
+#include "record/carry_over.h"
 #include "record/completer.h"
+#include "record/dump_upkeep.h"
 #include "record/live_files.h"
+#include "record/off_cpu.h"
 #include "unwind/unwinder.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <malloc.h>
+#include <signal.h>
 
 // The first flushes come sooner, so that symbols are read while a short command still runs.
-enum { FIRST_FLUSH_MS = 50, FLUSH_MS = 500 };
+enum { FIRST_FLUSH_MS = 50, FLUSH_MS = 500, KEPT_CLOCK_PAIRS = 1024 };
+
+typedef VEC(struct code_source *) source_vec;
 
 struct session {
     struct event_log *log;
     const struct perf_layouts *layouts;
     struct warnings *warnings;
-    struct recording_writer *writer;
     struct module_set *modules;
+    struct live_files files;
+    struct census census;
+    struct off_cpu *off_cpu; // or NULL
+    pthread_t kernel_reader;
+    bool has_kernel_reader;
+
+    // Made anew for each file.
+    struct recording_writer *writer;
     struct space *space;
     struct unwinder *unwinder;
     struct completer *completer;
-    struct live_files files;
+    source_vec tails; // what runtimes had not flushed when the file ended
 
-    struct id_map threads_of_pid;
-    VEC(struct code_source *) ended_sources; // to be closed once their code is stored
+    struct rotation *rotation; // or NULL
+    change_vec changes;        // that built the space, if there is a rotation
+    uint64_t next_file_ns;
+
+    source_vec ended_sources;     // to be closed once their code is stored
+    struct id_map closed_sources; // by address
     u64_vec chain;
     uint64_t time_ns, next_flush_ns, flush_interval_ns;
     uint64_t written_lost, written_throttles, skipped_stacks;
@@ -30,31 +51,69 @@ struct session {
 
 static void add_clock_pair(struct session *session)
 {
+    struct clocks *clocks = &session->log->clocks;
     struct clock_pair pair;
     if (!clock_pair_now(&pair))
         return;
-    vec_push(&session->log->clocks.pairs, pair);
+    // Only recent times are converted from here on.
+    if (clocks->pairs.count == 2 * KEPT_CLOCK_PAIRS) {
+        memcpy(clocks->pairs.items, clocks->pairs.items + KEPT_CLOCK_PAIRS,
+               KEPT_CLOCK_PAIRS * sizeof pair);
+        clocks->pairs.count = KEPT_CLOCK_PAIRS;
+    }
+    vec_push(&clocks->pairs, pair);
     recording_write_clock_pair(session->writer, pair);
+}
+
+static bool begin_file(struct session *session, int fd, const char *path, struct error *err)
+{
+    session->writer = recording_writer_create(fd, path, session->log);
+    session->space = space_create(session->modules, NULL, session->warnings);
+    session->unwinder = unwinder_create(session->space, session->log->architecture);
+    session->completer = completer_create(session->space, session->writer, err);
+    add_clock_pair(session);
+    return session->completer && recording_flush(session->writer, false, err);
+}
+
+static void drop_file(struct session *session)
+{
+    completer_finish(session->completer);
+    unwinder_destroy(session->unwinder);
+    space_destroy(session->space);
+    recording_writer_destroy(session->writer);
+    vec_each (tail, &session->tails)
+        code_source_destroy(*tail);
+    vec_free(&session->tails);
+    session->completer = NULL;
+    session->unwinder = NULL;
+    session->space = NULL;
+    session->writer = NULL;
+}
+
+static void write_sample(void *context, const struct sample_event *sample)
+{
+    struct session *session = context;
+    recording_write_sample(session->writer, sample);
+    completer_note(session->completer, space_process(session->space, sample->pid, sample->time_ns),
+                   sample);
 }
 
 struct session *session_create(const struct recorder_options *options, struct error *err)
 {
-    struct event_log *log = options->log;
-    struct warnings *warnings = options->warnings;
     struct session *session = xmalloc(sizeof *session);
+    struct event_log *log = options->log;
     struct module_search search = {.kernel_release = log->kernel_release, .is_live = true};
     *session = (struct session){.log = log,
                                 .layouts = &options->sampler->layouts,
-                                .warnings = warnings,
-                                .writer = recording_writer_create(options->fd, options->path, log),
-                                .modules = module_set_create(&search, warnings),
-                                .files.companions = {.log = log, .warnings = warnings},
+                                .warnings = options->warnings,
+                                .modules = module_set_create(&search, options->warnings),
+                                .files.companions = {.log = log, .warnings = options->warnings},
+                                .rotation = options->rotation,
                                 .flush_interval_ns = FIRST_FLUSH_MS * NS_PER_MS};
-    session->space = space_create(session->modules, NULL, warnings);
-    session->unwinder = unwinder_create(session->space, log->architecture);
-    session->completer = completer_create(session->space, session->writer, err);
-    add_clock_pair(session);
-    if (session->completer && recording_flush(session->writer, false, err))
+    if (options->sampler->off_cpu_period_ns)
+        session->off_cpu = off_cpu_create(options->sampler->off_cpu_period_ns,
+                                          (struct sample_sink){write_sample, session});
+    if (begin_file(session, options->fd, options->path, err))
         return session;
     session_destroy(session);
     return NULL;
@@ -64,16 +123,23 @@ void session_destroy(struct session *session)
 {
     if (!session)
         return;
-    completer_finish(session->completer);
-    unwinder_destroy(session->unwinder);
+    drop_file(session);
+    if (session->has_kernel_reader)
+        pthread_join(session->kernel_reader, NULL);
     live_files_free(&session->files);
-    space_destroy(session->space);
     module_set_destroy(session->modules);
-    recording_writer_destroy(session->writer);
-    id_map_free(&session->threads_of_pid);
+    off_cpu_destroy(session->off_cpu);
+    census_free(&session->census);
+    vec_free(&session->changes);
     vec_free(&session->ended_sources);
+    id_map_free(&session->closed_sources);
     vec_free(&session->chain);
     free(session);
+}
+
+struct space *session_space(struct session *session)
+{
+    return session->space;
 }
 
 static void take_what_files_said(struct session *session)
@@ -100,30 +166,35 @@ static void end_process(struct session *session, uint32_t pid)
             vec_push(&session->ended_sources, *source);
 }
 
-// A process ends with its last thread, which need not be its first.
-static void follow_life(struct session *session, const struct space_event *change)
+static void *prepare_module(void *module)
 {
-    uint32_t *threads = id_map_slot(&session->threads_of_pid, change->pid);
-    if (*threads == NO_ID)
-        *threads = 1;
-    bool ends = change->change == SPACE_EXEC || (change->change == SPACE_EXIT && *threads <= 1);
-    if (change->change == SPACE_FORK && change->pid == change->parent.pid)
-        ++*threads;
-    else if (change->change == SPACE_EXIT && !ends)
-        --*threads;
-    else if (change->change == SPACE_FORK || ends)
-        *threads = 1;
-    if (ends)
-        end_process(session, change->pid);
+    module_prepare(module);
+    return NULL;
+}
+
+// Its symbols take a while, which is better spent now than when the user waits for the file.
+static void read_kernel_early(struct session *session, struct module *kernel)
+{
+    struct error read_later;
+    if (!session->has_kernel_reader)
+        session->has_kernel_reader =
+            start_thread(&session->kernel_reader, prepare_module, kernel, &read_later);
 }
 
 void session_apply(struct session *session, const struct space_event *change)
 {
-    follow_life(session, change);
+    if (census_note(&session->census, change))
+        end_process(session, change->pid);
+    if (session->off_cpu && change->change == SPACE_EXIT)
+        off_cpu_forget(session->off_cpu, change->tid, true);
+    if (session->rotation)
+        vec_push(&session->changes, *change);
     recording_write_change(session->writer, change);
     const struct mapping *mapping = space_apply(session->space, change);
     if (mapping && mapping->module && !companion_classify(mapping->path).kind)
         module_hold(mapping->module, change->pid, mapping->start, mapping->start + mapping->size);
+    if (mapping && mapping->module && change->pid == KERNEL_PID)
+        read_kernel_early(session, mapping->module);
     const struct process *process = space_process(session->space, change->pid, change->time_ns);
     if (live_files_note(&session->files, change, process_start_ns(process)))
         session_begin_round(session);
@@ -141,36 +212,51 @@ static struct words mark_as_skipped(struct session *session, struct words chain)
     return words_over(session->chain.items, session->chain.count);
 }
 
-static void take_sample(struct session *session, struct sample_event sample)
+void session_take_sample(struct session *session, struct sample_event sample)
 {
     const struct process *process = space_process(session->space, sample.pid, sample.time_ns);
     if (sample.stack)
         sample.chain = unwinder_walk(session->unwinder, process, &sample);
     else if (sample.register_abi)
         sample.chain = mark_as_skipped(session, sample.chain);
-    recording_write_sample(session->writer, &sample);
-    completer_note(session->completer, process, &sample);
+    if (session->off_cpu && sample.type >= session->log->types.count) {
+        off_cpu_stack(session->off_cpu, &sample, sample.mode == MODE_USER);
+        return;
+    }
+    if (session->off_cpu && sample.mode == MODE_USER)
+        off_cpu_forget(session->off_cpu, sample.tid, false);
+    write_sample(session, &sample);
 }
 
 void session_take(struct session *session, const struct perf_record *record)
 {
     struct event_log *log = session->log;
     struct sample_event sample;
-    if (record->type != PERF_RECORD_SAMPLE)
+    struct thread_switch thread_switch;
+    if (session->off_cpu && thread_switch_decode(record, &thread_switch))
+        off_cpu_switch(session->off_cpu, thread_switch);
+    else if (record->type != PERF_RECORD_SAMPLE)
         perf_decode_change(session->layouts, record, session->time_ns, log);
     else if (perf_decode_sample(session->layouts, record, NULL, &sample))
-        take_sample(session, sample);
+        session_take_sample(session, sample);
     if (log->changes.count) {
         struct space_event change = log->changes.items[--log->changes.count];
         session_apply(session, &change);
     }
 }
 
+static bool is_closed(const struct session *session, const struct code_source *source)
+{
+    return id_map_get(&session->closed_sources, (uintptr_t)source) != NO_ID;
+}
+
 static void close_ended_sources(struct session *session)
 {
-    vec_each (source, &session->ended_sources)
+    vec_each (source, &session->ended_sources) {
         if ((*source)->ops->close_file)
             (*source)->ops->close_file(*source);
+        id_map_number(&session->closed_sources, (uintptr_t)*source);
+    }
     session->ended_sources.count = 0;
 }
 
@@ -186,9 +272,103 @@ static void store(struct session *session, uint64_t code_known_ns)
     close_ended_sources(session);
 }
 
+static bool is_running(uint32_t pid)
+{
+    return pid && pid <= INT32_MAX && (kill((pid_t)pid, 0) == 0 || errno == EPERM);
+}
+
+static void open_tails(struct session *session)
+{
+    struct event_log *log = session->log;
+    vec_each (source, &log->code) {
+        struct code_source *tail =
+            !is_closed(session, *source) && census_has_process(&session->census, (*source)->pid)
+                ? dump_open_unflushed(*source, session->space, &log->clocks, session->warnings)
+                : NULL;
+        if (tail)
+            vec_push(&session->tails, tail);
+    }
+}
+
+static bool finish_file(struct session *session, struct error *err)
+{
+    if (session->off_cpu)
+        off_cpu_advance(session->off_cpu, session->time_ns, true);
+    open_tails(session);
+    vec_each (tail, &session->tails)
+        space_add_code(session->space, *tail);
+    store(session, ALL_CODE_KNOWN);
+    completer_finish(session->completer);
+    session->completer = NULL;
+    return recording_finish(session->writer, err);
+}
+
+// The sources' events are what was carried over.
+static void shed_dead_code(struct session *session)
+{
+    struct event_log *log = session->log;
+    struct id_map still_closed = {0};
+    size_t kept = 0;
+    vec_each (source, &log->code) {
+        bool has_ended = is_closed(session, *source);
+        // After an exec, the process may be writing a new dump of the same name.
+        if (!has_ended || !is_running((*source)->pid))
+            dump_cut_dead_code(*source, has_ended, session->rotation);
+        if (has_ended && !(*source)->events.count) {
+            code_source_destroy(*source);
+            continue;
+        }
+        if (has_ended)
+            id_map_number(&still_closed, (uintptr_t)*source);
+        log->code.items[kept++] = *source;
+    }
+    log->code.count = kept;
+    id_map_free(&session->closed_sources);
+    session->closed_sources = still_closed;
+}
+
+static bool rotate(struct session *session, struct error *err)
+{
+    struct rotation *rotation = session->rotation;
+    session_begin_round(session);
+    carry_over(session->space, &session->census, &session->changes);
+    if (!finish_file(session, err))
+        return false;
+    drop_file(session);
+    shed_dead_code(session);
+    census_forget_the_dead(&session->census);
+    facts_begin_anew(session->modules);
+    malloc_trim(0);
+    if (!rotation_next(rotation, err) || !begin_file(session, rotation->fd, rotation->path, err))
+        return false;
+    vec_each (change, &session->changes) {
+        recording_write_change(session->writer, change);
+        space_apply(session->space, change);
+    }
+    space_add_all_code(session->space, session->log);
+    return true;
+}
+
+static bool is_file_due(struct session *session)
+{
+    if (!session->rotation || !session->time_ns || session->time_ns < session->next_file_ns)
+        return false;
+    bool has_begun = session->next_file_ns;
+    uint64_t interval_ns = session->rotation->interval_ns;
+    uint64_t planned_ns = add_saturating(session->next_file_ns, interval_ns);
+    session->next_file_ns = has_begun && planned_ns > session->time_ns
+                                ? planned_ns
+                                : add_saturating(session->time_ns, interval_ns);
+    return has_begun;
+}
+
 bool session_end_round(struct session *session, uint64_t time_ns, struct error *err)
 {
     session->time_ns = time_ns;
+    if (session->off_cpu)
+        off_cpu_advance(session->off_cpu, time_ns, false);
+    if (is_file_due(session))
+        return rotate(session, err);
     if (time_ns < session->next_flush_ns)
         return true;
     session->next_flush_ns = time_ns + session->flush_interval_ns;
@@ -198,22 +378,31 @@ bool session_end_round(struct session *session, uint64_t time_ns, struct error *
     return recording_flush(session->writer, true, err);
 }
 
+static bool has_running_writer(struct session *session)
+{
+    vec_each (source, &session->log->code)
+        if (census_has_process(&session->census, (*source)->pid) && is_running((*source)->pid))
+            return true;
+    return false;
+}
+
 bool session_finish(struct session *session, uint64_t time_ns, uint64_t lost_in_all,
                     struct error *err)
 {
     session->time_ns = time_ns;
     add_clock_pair(session);
-    live_files_finish(&session->files, EVERY_PID);
+    // The files of a process that runs on may well end inside a record, which is no fault.
+    if (has_running_writer(session))
+        live_files_read(&session->files);
+    else
+        live_files_finish(&session->files, EVERY_PID);
     take_what_files_said(session);
     session->log->lost_samples = MAX(session->log->lost_samples, lost_in_all);
-    store(session, ALL_CODE_KNOWN);
-    completer_finish(session->completer);
-    session->completer = NULL;
     if (session->skipped_stacks)
         warn_of(session->warnings,
                 "unwinding fell behind, so %" PRIu64
                 " samples have only their frame-pointer chains; "
                 "a lower rate (-F) or a smaller --stack-size avoids that",
                 session->skipped_stacks);
-    return recording_finish(session->writer, err);
+    return finish_file(session, err);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/recorder.h"
+#include "space/space.h"
 
 struct session;
 
@@ -10,13 +11,18 @@ struct session *session_create(const struct recorder_options *options,
                                struct error *err); // Borrows them.
 void session_destroy(struct session *session);     // Accepts NULL.
 
+// Valid until a rotation.
+struct space *session_space(struct session *session);
+
 // For what was there before the sampler: the change's strings must outlive the session.
 void session_apply(struct session *session, const struct space_event *change);
 // Reads what runtimes have written. Call it before each round of records.
 void session_begin_round(struct session *session);
 // Records come in order of time.
 void session_take(struct session *session, const struct perf_record *record);
-// Now and then makes the file complete up to here. False once the file cannot be written.
+void session_take_sample(struct session *session, struct sample_event sample);
+// Now and then makes the file complete up to here, or begins the next. False once the file cannot
+// be written.
 bool session_end_round(struct session *session, uint64_t time_ns, struct error *err);
 // `lost_in_all` may be more than the records have told.
 bool session_finish(struct session *session, uint64_t time_ns, uint64_t lost_in_all,

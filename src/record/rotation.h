@@ -1,0 +1,33 @@
+// The files of a rotating recording: BASE.000001, BASE.000002, and so on. Numbers go on after those
+// of earlier runs, whose files are neither replaced nor deleted. One thread at a time.
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/stat.h>
+
+struct rotated_file {
+    char *path;
+    struct stat status; // once it is complete
+};
+
+struct rotation {
+    // Set by the caller; the rest starts as zeros.
+    const char *base;
+    uint64_t interval_ns;
+    uint64_t kept_files; // complete ones; 0: all
+    // Whether a dump exists only because of us, so that its dead code may be cut out.
+    bool (*owns_dump)(void *context, const char *path);
+    void *context;
+
+    VEC(struct rotated_file) complete; // oldest first
+    char *path;                        // of the one being written, or NULL
+    int fd;
+    uint64_t number;
+};
+
+// Completes the current file, if there is one, and creates the next.
+bool rotation_next(struct rotation *rotation, struct error *err);
+// Completes the current file, or removes it.
+void rotation_end(struct rotation *rotation, bool keeps_file);
+void rotation_free(struct rotation *rotation);
