@@ -15,7 +15,7 @@ __attribute__((noinline, aligned(PAGE_BYTES), section("own_page"))) static void 
     for (volatile int i = 0; i < 500000; i++) {
     }
 }
-__asm__(".pushsection own_page, 1\n.balign 65536\n.popsection");
+__asm__(".pushsection own_page, \"ax\"\n.subsection 1\n.balign 65536\n.popsection");
 
 static void spin(void (*volatile function)(void), int ms)
 {
