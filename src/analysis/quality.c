@@ -99,7 +99,7 @@ static void count_sample(struct account *account, const struct sample *sample)
     const struct location *leaf = stack_location(profile, stack, 0);
     count_naming(account, leaf, sample->count);
     // The JVM's interpreter is one piece of generated code for all methods.
-    if (leaf->is_in_code && leaf->tier == TIER_INTERPRETER &&
+    if (location_is_generated(leaf) && leaf->tier == TIER_INTERPRETER &&
         text_equal(frame_function(profile, leaf->first_frame)->name, "Interpreter"))
         account->in_java_interpreter += sample->count;
 

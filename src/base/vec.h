@@ -42,7 +42,9 @@ NEVER_NULL void *vec_grow(void *items, size_t *capacity, size_t needed, size_t i
         (vec)->count += appended_;                                                                 \
     } while (0)
 
-#define vec_last(vec) ((vec)->items[(vec)->count - 1])
+// The vector must not be empty, which this also tells the analyser.
+#define vec_last(vec)                                                                              \
+    (((vec)->items ? (void)0 : __builtin_unreachable()), (vec)->items)[(vec)->count - 1]
 
 // Declares `item` as a pointer to each item in turn. The vector must not grow meanwhile.
 #define vec_each(item, vec)                                                                        \

@@ -44,7 +44,8 @@ static void *load_modules(void *argument)
 
 struct warm_up *warm_up_start(const struct source *source, const struct space *space)
 {
-    if (source->log.is_self_contained || source->chunk_count < MIN_CHUNKS || parallel_width() < 2)
+    if (source->log.is_self_contained || source->log.named_frames.count ||
+        source->chunk_count < MIN_CHUNKS || parallel_width() < 2)
         return NULL;
     struct warm_up *warm_up = xcalloc(1, sizeof *warm_up);
     warm_up->space = space;

@@ -3,7 +3,9 @@
 Usage: run.py SECONDS [PARSER...]. With 0 seconds it makes a short pass that is always the same.
 Inputs that once found a fault are in tests/fuzz/found/PARSER, and are part of every run.
 """
+import functools
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -123,11 +125,19 @@ def make_seeds(folder):
     return seeds
 
 
+@functools.cache
+def traits_of_this_machine():
+    libraries = re.findall(r"(/\S+) \(", run("ldd", BUILD / "toy_jit").stdout)
+    binaries = [["-k"], *(["-i", path] for path in libraries)]
+    ids = [run("perf", "buildid-list", *flags, status=None).stdout.strip() for flags in binaries]
+    names = [b"/usr/lib", bytes(BUILD), os.uname().release.encode()]
+    return names + [bytes.fromhex(text) for text in ids if text]
+
+
 def foreign(seed):
     """As if from another machine, so that no run waits for this one's binaries or kernel."""
-    kernel_id = bytes.fromhex(run("perf", "buildid-list", "-k", status=None).stdout.strip())
-    for own in (b"/usr/lib", bytes(BUILD), os.uname().release.encode(), kernel_id):
-        seed = seed.replace(own, own[::-1]) if own else seed
+    for trait in traits_of_this_machine():
+        seed = seed.replace(trait, trait[::-1])
     return seed
 
 
