@@ -161,10 +161,20 @@ void launch_wait(struct launch *launch)
     int status = 0;
     while (waitpid(launch->pid, &status, WNOHANG) == 0) {
         siginfo_t info;
-        if (sigwaitinfo(&launch->held, &info) > 0 && info.si_signo != SIGCHLD &&
-            !command_has_signal(launch, &info))
-            kill(launch->pid, info.si_signo);
+        if (sigwaitinfo(&launch->held, &info) > 0 && info.si_signo != SIGCHLD)
+            launch_pass_on(launch, &info);
     }
+    launch_note_end(launch, status);
+}
+
+void launch_pass_on(struct launch *launch, const siginfo_t *info)
+{
+    if (!command_has_signal(launch, info))
+        kill(launch->pid, info->si_signo);
+}
+
+void launch_note_end(struct launch *launch, int status)
+{
     launch->pid = 0;
     launch->fatal_signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     launch->exit_status =

@@ -31,5 +31,8 @@ bool launch_prepare(struct launch *launch, char *const *argv, char *const *envir
 bool launch_release(struct launch *launch, struct error *err);
 // Waits for its end, and meanwhile passes on the signals that were sent to us alone.
 void launch_wait(struct launch *launch);
+// The parts of that, for a caller that waits by itself. `status` is as waitpid gives it.
+void launch_pass_on(struct launch *launch, const siginfo_t *info);
+void launch_note_end(struct launch *launch, int status);
 // Ends a process that was never released.
 void launch_finish(struct launch *launch);

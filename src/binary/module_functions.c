@@ -1,0 +1,76 @@
+#include "binary/module_functions.h"
+
+#include "base/text.h"
+#include "binary/demangle.h"
+#include "binary/elf_symbols.h"
+#include "binary/module_elf.h"
+
+#include <ctype.h>
+
+struct search {
+    const struct elf_file *file; // that is mapped
+    const char *name;
+    const char *word; // of the name: a mangled symbol without it need not be decoded
+    found_function_vec *found;
+};
+
+static char *last_identifier(const char *name)
+{
+    size_t end = strcspn(name, "(<"), start = end;
+    while (start && (isalnum((unsigned char)name[start - 1]) || name[start - 1] == '_'))
+        start--;
+    return xstrndup(name + start, strstr(name, "operator") ? 0 : end - start);
+}
+
+static bool matches(const struct search *search, const char *symbol)
+{
+    if (!strstr(symbol, search->word))
+        return false;
+    AUTO_FREE char *unversioned = xstrndup(symbol, strcspn(symbol, "@"));
+    if (text_equal(unversioned, search->name))
+        return true;
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct demangled names = demangle(unversioned, &arena);
+    return !strstr(symbol, ".cold") && !strstr(symbol, ".part.") &&
+           (text_equal(names.name, search->name) || text_equal(names.full_name, search->name));
+}
+
+static void add(const struct search *search, const struct raw_symbol *symbol)
+{
+    const struct elf_segment *segment = elf_segment_at(search->file, symbol->svma);
+    if (!segment)
+        return;
+    uint64_t offset = symbol->svma - segment->svma + segment->offset;
+    vec_each (known, search->found)
+        if (known->offset == offset)
+            return;
+    vec_push(search->found, (struct found_function){offset, symbol->kind == SYMBOL_IFUNC});
+}
+
+static bool search_table(const struct search *search, const struct elf_file *elf, uint32_t type)
+{
+    const struct elf_section *section = elf ? elf_section_of_type(elf, type) : NULL;
+    const struct elf_section *strings = section ? elf_section_at(elf, section->link) : NULL;
+    AUTO_FREE char *names = strings ? elf_section_copy(elf, strings) : NULL;
+    if (!names)
+        return false;
+    CLEANUP(symbol_table_free) struct symbol_table table = {0};
+    elf_symbols_add(elf, section, false, &table);
+    vec_each (symbol, &table.symbols)
+        if (symbol->name_offset < strings->size && matches(search, names + symbol->name_offset))
+            add(search, symbol);
+    return true;
+}
+
+void module_find_functions(struct module *module, const char *name, found_function_vec *ret)
+{
+    AUTO_FREE char *word = last_identifier(name);
+    struct search search = {module_elf(module), name, word, ret};
+    if (!search.file || search_table(&search, search.file, SHT_SYMTAB) ||
+        search_table(&search, module_debug_elf(module), SHT_SYMTAB))
+        return;
+    search_table(&search, search.file, SHT_DYNSYM);
+    struct elf_file *mini = elf_open_mini_debug_info(search.file);
+    search_table(&search, mini, SHT_SYMTAB);
+    elf_file_close(mini);
+}

@@ -1,0 +1,32 @@
+// The memory and the state of a traced thread. Nothing that is read there can be trusted.
+#pragma once
+
+#include "record/trace/arch.h"
+
+#include <sys/ptrace.h>
+
+// ptrace with numbers for arguments, or with a place for its result. Both set errno on failure.
+bool ptrace_with(enum __ptrace_request request, pid_t tid, uint64_t address, uint64_t data);
+bool ptrace_into(enum __ptrace_request request, pid_t tid, uint64_t address, void *ret);
+
+// Returns how many bytes came before the first that cannot be read.
+size_t remote_read(pid_t tid, uint64_t address, void *ret, size_t size);
+bool remote_read_all(pid_t tid, uint64_t address, void *ret, size_t size);
+struct code_window remote_code(pid_t tid, uint64_t address);
+// Writes within one aligned word, even to read-only code. The thread must be stopped.
+bool remote_patch(pid_t tid, uint64_t address, const void *bytes, size_t size);
+
+struct remote_status {
+    pid_t pid, parent, tracer;
+    uint64_t caught, ignored; // signals, from bit 0
+    bool has_seccomp_filter;
+    char name[64];
+};
+
+// False if the thread is gone.
+bool remote_read_status(pid_t tid, struct remote_status *ret);
+
+static inline bool mask_has_signal(uint64_t mask, int signal)
+{
+    return mask >> (signal - 1) & 1;
+}

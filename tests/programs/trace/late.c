@@ -1,0 +1,15 @@
+// A library that `calls load` opens.
+void late(void);
+
+static volatile int count;
+
+__attribute__((noipa)) static void late_helper(void)
+{
+    count++;
+}
+
+void late(void)
+{
+    late_helper();
+    count++;
+}
