@@ -2,9 +2,10 @@
 import { h } from './dom.js';
 import { percent, points } from './format.js';
 import { mix } from './palette.js';
+import { NOTHING } from './selection.js';
 
 /** @import { Palette } from './palette.js' */
-/** @import { Selection, Tally } from './selection.js' */
+/** @import { Selection } from './selection.js' */
 
 /**
  * @typedef {{count: number, weight: number}} Part
@@ -13,11 +14,6 @@ import { mix } from './palette.js';
 
 /** As in `jitsight diff`: the chance that anything is flagged where nothing changed. */
 const NOISE_LEVEL = 0.001;
-
-/** @param {Tally} tally */
-export function ownPart(tally) {
-  return { count: tally.self, weight: tally.selfWeight };
-}
 
 /**
  * Tests the two proportions by the normal approximation, allowing for the number of functions.
@@ -37,6 +33,21 @@ export function compare(part, whole, basePart, base) {
   return { before, now, change: now - before, isBeyondNoise: score > limit };
 }
 
+/**
+ * The change in a function's share.
+ * @param {number} func
+ * @param {Selection} selection
+ * @param {Selection} base
+ * @param {'self' | 'total'} column
+ */
+export function compareFunction(func, selection, base, column) {
+  const [now, before] = [selection, base].map((side) => {
+    const tally = side.functions.get(func) ?? NOTHING;
+    return { count: tally[column], weight: tally[`${column}Weight`] };
+  });
+  return compare(now, selection, before, base);
+}
+
 /** @param {Change} change */
 export function changeText({ before, now, change, isBeyondNoise }) {
   return (
@@ -52,7 +63,7 @@ export function changeText({ before, now, change, isBeyondNoise }) {
  */
 export function changeColour({ before, now, change, isBeyondNoise }, palette) {
   if (!isBeyondNoise) return palette.get('same');
-  const depth = 0.35 + 0.65 * Math.min((1.5 * Math.abs(change)) / (Math.max(before, now) || 1), 1);
+  const depth = 0.25 + 0.75 * Math.min(Math.abs(change) / (Math.max(before, now) || 1), 1);
   return mix(palette.get('same'), palette.get(change > 0 ? 'more' : 'less'), depth);
 }
 

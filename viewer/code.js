@@ -4,7 +4,7 @@ import { CodeData, foldCold } from './code_data.js';
 import { byId, fill, h, menu, metered, titled } from './dom.js';
 import { basename, commas, counted, kindName, percent } from './format.js';
 import { List } from './list.js';
-import { bySelf } from './selection.js';
+import { bySelf, byTotal } from './selection.js';
 
 /** @import { App } from './app.js' */
 /** @import { Line } from './code_data.js' */
@@ -111,7 +111,7 @@ export class Code {
   #showAssembly(func, wanted) {
     const { data, app } = this;
     const { selection, profile } = app;
-    const choices = [...data.listingsOf(selection, func)].sort(bySelf);
+    const choices = [...data.listingsOf(selection, func)].sort(byTotal);
     const [id] = choices.find(([choice]) => choice === wanted) ?? choices[0] ?? [-1];
     const listing = data.listings[id];
     const doubt = listing?.is_doubtful

@@ -10,9 +10,14 @@ function fromBase64(text) {
 
 /** @param {Element} element */
 async function inflate(element) {
-  const stream = new DecompressionStream('deflate');
-  const packed = new Blob([fromBase64(element.textContent ?? '')]).stream();
-  return new Uint8Array(await new Response(packed.pipeThrough(stream)).arrayBuffer());
+  const packed = new ReadableStream({
+    start(controller) {
+      controller.enqueue(fromBase64(element.textContent ?? ''));
+      controller.close();
+    },
+  });
+  const unpacked = packed.pipeThrough(new DecompressionStream('deflate'));
+  return new Uint8Array(await new Response(unpacked).arrayBuffer());
 }
 
 /**

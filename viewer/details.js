@@ -1,6 +1,6 @@
 // The side panel: the selected function with its tiers, callers and callees; else the hottest.
 import { Memo } from './app.js';
-import { changeText, compare, ownPart } from './change.js';
+import { changeText, compareFunction } from './change.js';
 import { button, byId, fill, h, metered, swatch, titled } from './dom.js';
 import { commas, counted, kindName, origin, percent, shortName } from './format.js';
 import { bySelf, byTotal, NOTHING } from './selection.js';
@@ -60,11 +60,9 @@ export class Details {
       ),
       base &&
         h(
-          'p',
-          'Self: ',
-          changeText(
-            compare(ownPart(tally), selection, ownPart(base.functions.get(id) ?? NOTHING), base),
-          ),
+          'div',
+          h('p', 'Self ', changeText(compareFunction(id, selection, base, 'self'))),
+          h('p', 'Total ', changeText(compareFunction(id, selection, base, 'total'))),
         ),
       button('button.primary', () => app.go({ view: 'code' }), 'Source and assembly'),
       this.#tiers(id),

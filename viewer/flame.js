@@ -13,10 +13,15 @@ import { hideTooltip, showTooltip } from './tooltip.js';
 /** @import { Place } from './flame_layout.js' */
 
 const LOOKAHEAD_ROWS = 2;
+const CONTEXT_ROWS = 3;
+const BADGE_WIDTH = 44;
+const THIN_SHARE = 0.03;
 
 export class Flame {
   /** @type {Memo<CallTree>} */
   #tree = new Memo();
+  /** @type {Memo<void>} */
+  #scrolled = new Memo();
   /** @type {Place[][]} */
   #rows = [];
   /** @type {number[]} The path to the keyboard's box, which outlives a change of tree. */
@@ -34,13 +39,7 @@ export class Flame {
       this.element.style.cursor = place ? 'pointer' : '';
       showTooltip(event, place ? this.chart.describe(place) : null);
     });
-    this.element.addEventListener('click', (event) => {
-      const place = this.#placeAt(event);
-      hideTooltip();
-      if (event.detail > 1 && app.state.func >= 0) app.go({ view: 'code' });
-      else if (place?.hidden) app.go({ unfolded: true });
-      else if (place) this.#zoom(place.box);
-    });
+    this.element.addEventListener('click', (event) => this.#click(event));
     onKeys(this.element, {
       ArrowUp: () => this.#moveTo(this.layout.stepsTo(this.cursor).at(-2)),
       ArrowDown: () => this.#moveTo(this.layout.below(this.cursor)[0]),
@@ -102,6 +101,22 @@ export class Flame {
     );
     fill(byId('flame-scale'), app.base && changeScale());
     this.#paint();
+    // After a reload, or a change of tree, the old scroll position would mean nothing.
+    this.#scrolled.get([inverted, unfolded], () => {
+      this.element.scrollTop = (this.layout.stepsTo(this.zoomed).length - CONTEXT_ROWS) * ROW;
+    });
+  }
+
+  /** @param {MouseEvent} event */
+  #click(event) {
+    const { app } = this;
+    const place = this.#placeAt(event);
+    hideTooltip();
+    if (!place) return;
+    const fromRight = MARGIN + place.x + place.width - this.surface.pointOf(event).x;
+    if (event.detail > 1 && app.state.func >= 0) app.go({ view: 'code' });
+    else if (place.hidden && fromRight < BADGE_WIDTH) app.go({ unfolded: true });
+    else this.#zoom(place.box);
   }
 
   /** @param {Box} box */
@@ -145,12 +160,13 @@ export class Flame {
     );
   }
 
-  /** Follows the heaviest child, until a box's own samples outweigh that. */
+  /** Follows the heaviest child, until that is thin or a box's own samples outweigh it. */
   #endOfHotPath() {
+    const thin = this.cursor.weight * THIN_SHARE;
     for (let box = this.cursor; ;) {
       const children = this.tree.childrenOf(box);
       const own = children.reduce((rest, child) => rest - child.weight, box.weight);
-      if (!children.length || own > children[0].weight) return box;
+      if (!children.length || Math.max(own, thin) > children[0].weight) return box;
       [box] = children;
     }
   }
@@ -159,7 +175,7 @@ export class Flame {
   #placeAt(event) {
     const { x, y } = this.surface.pointOf(event);
     return this.#rows[Math.floor(y / ROW)]?.find(
-      (place) => !place.isRest && x - MARGIN >= place.x && x - MARGIN < place.x + place.width,
+      (place) => x - MARGIN >= place.x && x - MARGIN < place.x + place.width,
     );
   }
 

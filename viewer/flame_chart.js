@@ -6,6 +6,7 @@ import { inkOn, mix, TIERS } from './palette.js';
 
 /** @import { App } from './app.js' */
 /** @import { Box } from './call_tree.js' */
+/** @import { Change } from './change.js' */
 /** @import { FlameLayout, Place } from './flame_layout.js' */
 /** @import { Surface } from './surface.js' */
 
@@ -14,6 +15,7 @@ export const MARGIN = 10;
 const MIN_LABEL_WIDTH = 30;
 const MIN_NOTE_WIDTH = 80;
 const LETTER_WIDTH = 7;
+const REST_STEPS = 7;
 
 export class FlameChart {
   /**
@@ -51,8 +53,10 @@ export class FlameChart {
   }
 
   /** @param {Place} place */
-  describe({ box, hidden }) {
+  describe({ box, hidden, isRest }) {
     const { profile, palette } = this.app;
+    if (isRest)
+      return [h('b', 'Too narrow to draw'), h('div', `Click to zoom to ${this.nameOf(box)}`)];
     const func = profile.functions[box.func];
     const change = this.#changeOf(box);
     return [
@@ -65,7 +69,8 @@ export class FlameChart {
           weight > 0 &&
           h('div', swatch(palette.ofTier(tier)), `${TIERS[tier]} ${percent(weight / box.weight)}`),
       ),
-      hidden && h('div.dim', `${counted(hidden.length, 'frame')} folded below; click to show all`),
+      hidden &&
+        h('div.dim', `${counted(hidden.length, 'frame')} folded below; its badge shows all`),
     ];
   }
 
@@ -83,7 +88,7 @@ export class FlameChart {
     const x = Math.round(MARGIN + place.x);
     const width = Math.max(Math.round(MARGIN + place.x + place.width) - x - 1, 1);
     if (place.isRest) {
-      surface.rectangle(palette.get('well'), x, y, width, ROW - 1);
+      this.#paintRest(x, y, width);
       return;
     }
     const change = this.#changeOf(box);
@@ -100,8 +105,31 @@ export class FlameChart {
     } else if (matches && !isFaded) {
       surface.outline(palette.get('accent'), x + 1, y + 1, width - 2, ROW - 3);
     }
-    if (width < MIN_LABEL_WIDTH) return;
     const ink = isFaded ? palette.get('dim') : inkOn(colour);
+    if (width >= MIN_LABEL_WIDTH) this.#paintLabel(place, { x, y, width, colour, ink }, change);
+  }
+
+  /**
+   * It fades away, since more lies below it.
+   * @param {number} x
+   * @param {number} y
+   * @param {number} width
+   */
+  #paintRest(x, y, width) {
+    const { palette } = this.app;
+    for (let step = 0; step < REST_STEPS; step++) {
+      const colour = mix(palette.get('line'), palette.get('card'), step / REST_STEPS);
+      this.surface.rectangle(colour, x, y + (step * ROW) / REST_STEPS, width, ROW / REST_STEPS);
+    }
+  }
+
+  /**
+   * @param {Place} place
+   * @param {{x: number, y: number, width: number, colour: string, ink: string}} look
+   * @param {Change | null} change
+   */
+  #paintLabel({ box, hidden = [] }, { x, y, width, colour, ink }, change) {
+    const { surface } = this;
     const name = this.nameOf(box);
     const label = name.length * LETTER_WIDTH > width ? shortName(name) : name;
     const fold = hidden.length ? `+${hidden.length}` : '';

@@ -73,6 +73,7 @@ export function basename(path) {
  */
 export function origin(func) {
   const { source, library, name } = func;
+  if (!source && library === '[unknown]') return '';
   if (!source || source.includes(`${name}(`)) return basename(library);
   return source.includes('(') ? source : basename(source);
 }

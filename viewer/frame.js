@@ -85,7 +85,7 @@ export class Frame {
     const { search, zoom, func, range, view } = app.state;
     if (search) app.go({ search: '' });
     else if (zoom.length && view === 'flame') app.go({ zoom: [] });
-    else if (func >= 0) app.go({ func: -1 });
+    else if (func >= 0 && view !== 'code') app.go({ func: -1 });
     else if (range) app.go({ range: null });
     else app.go({ threads: [], window: null });
   }

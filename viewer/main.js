@@ -47,7 +47,7 @@ async function start() {
 
 start().catch((error) => {
   byId('app').hidden = true;
-  fill(byId('loading'), `This page is damaged, or the browser is too old for it: ${error}`).hidden =
-    false;
+  byId('loading').hidden = false;
+  fill(byId('loading'), `This page is damaged, or the browser is too old for it: ${error}`);
   throw error;
 });

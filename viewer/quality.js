@@ -20,13 +20,12 @@ function flooredPercent(part, whole) {
  * The account in a few words.
  * @param {Account} account
  */
-export function verdictOf({ samples, quality, has_stacks: hasStacks }) {
+export function verdictOf({ samples, quality }) {
   if (!samples) return { isGood: false, text: 'No samples' };
   const doubts = [
     quality.lost > samples * (1 - GOOD_SHARE) && `${commas(quality.lost)} lost`,
-    hasStacks &&
-      quality.whole_stacks < samples * GOOD_SHARE &&
-      `${flooredPercent(quality.whole_stacks, samples)} of stacks whole`,
+    quality.truncated_stacks > samples * (1 - GOOD_SHARE) &&
+      `${flooredPercent(quality.truncated_stacks, samples)} of stacks cut`,
   ].filter(Boolean);
   return {
     isGood: quality.named >= samples * GOOD_SHARE && !doubts.length,
@@ -86,7 +85,7 @@ function describe({ name, samples, event, quality, has_stacks: hasStacks }) {
         figure(
           'Whole stacks',
           flooredPercent(quality.whole_stacks, samples),
-          'reach the first function',
+          'known to reach the root',
         ),
     ),
     faultList('Names', quality.name_faults),

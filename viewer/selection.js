@@ -10,6 +10,37 @@ import { lowerBound } from './profile.js';
 /** @type {Readonly<Tally>} */
 export const NOTHING = { self: 0, total: 0, selfWeight: 0, totalWeight: 0 };
 
+/**
+ * @typedef {object} Extent Which samples are selected.
+ * @property {number} first
+ * @property {number} end
+ * @property {((sample: number) => unknown) | null} accepts
+ */
+
+/**
+ * @param {number} size
+ * @param {Uint32Array} nodes
+ * @param {Float64Array} values
+ * @param {Extent} extent
+ */
+function sumByNode(size, nodes, values, { first, end, accepts }) {
+  const sums = new Float64Array(size);
+  for (let i = first; i < end; i++) {
+    if (!accepts || accepts(i)) sums[nodes[i]] += values[i];
+  }
+  return sums;
+}
+
+/**
+ * @param {Uint32Array} parent
+ * @param {Float64Array} own
+ */
+function sumSubtrees(parent, own) {
+  const sums = own.slice();
+  for (let node = sums.length - 1; node > 0; node--) sums[parent[node]] += sums[node];
+  return sums;
+}
+
 export class Selection {
   /** @type {Map<number, Tally> | undefined} */
   #functions;
@@ -19,26 +50,20 @@ export class Selection {
   /**
    * @param {Profile} profile
    * @param {Samples} samples
-   * @param {number} first
-   * @param {number} end
-   * @param {((sample: number) => unknown) | null} accepts
+   * @param {Extent} extent
    */
-  constructor(profile, samples, first = 0, end = samples.node.length, accepts = null) {
+  constructor(profile, samples, extent = { first: 0, end: samples.node.length, accepts: null }) {
     const { size, parent } = profile.tree;
-    const self = { count: new Float64Array(size), weight: new Float64Array(size) };
-    for (let i = first; i < end; i++) {
-      if (accepts && !accepts(i)) continue;
-      self.count[samples.node[i]] += samples.count[i];
-      self.weight[samples.node[i]] += samples.weight[i];
-    }
-    const total = { count: self.count.slice(), weight: self.weight.slice() };
-    for (let node = size - 1; node > 0; node--) {
-      total.count[parent[node]] += total.count[node];
-      total.weight[parent[node]] += total.weight[node];
-    }
+    const self = {
+      count: sumByNode(size, samples.node, samples.count, extent),
+      weight: sumByNode(size, samples.node, samples.weight, extent),
+    };
+    const total = {
+      count: sumSubtrees(parent, self.count),
+      weight: sumSubtrees(parent, self.weight),
+    };
     this.profile = profile;
-    /** Which of the samples these are. */
-    this.extent = { first, end, accepts };
+    this.extent = extent;
     this.self = self;
     this.total = total;
     this.count = total.count[0];
@@ -123,11 +148,7 @@ export function select(profile, range, threads) {
   const [first, end] = (range ?? [0, Infinity]).map((time) => lowerBound(samples.time, time));
   const isChosen = new Uint8Array(profile.threads.length);
   for (const thread of threads) isChosen[thread] = 1;
-  return new Selection(
-    profile,
-    samples,
-    first,
-    end,
-    threads.length ? (sample) => isChosen[samples.thread[sample]] : null,
-  );
+  /** @type {Extent['accepts']} */
+  const accepts = threads.length ? (sample) => isChosen[samples.thread[sample]] : null;
+  return new Selection(profile, samples, { first, end, accepts });
 }

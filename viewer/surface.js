@@ -38,10 +38,15 @@ export class Surface {
     this.width = element.clientWidth;
     this.height = element.clientHeight;
     this.top = element.scrollTop;
-    this.#canvas.width = Math.round(this.width * devicePixelRatio);
-    this.#canvas.height = Math.round(this.height * devicePixelRatio);
-    this.#canvas.style.width = `${this.width}px`;
-    this.#canvas.style.height = `${this.height}px`;
+    const canvas = this.#canvas;
+    const [width, height] = [this.width, this.height].map((css) =>
+      Math.round(css * devicePixelRatio),
+    );
+    if (canvas.width !== width || canvas.height !== height) {
+      Object.assign(canvas, { width, height });
+      Object.assign(canvas.style, { width: `${this.width}px`, height: `${this.height}px` });
+    }
+    context.reset();
     context.scale(devicePixelRatio, devicePixelRatio);
     context.translate(0, -this.top);
     context.font = `12px ${getComputedStyle(element).fontFamily}`;

@@ -1,6 +1,6 @@
 // The function table.
 import { Memo } from './app.js';
-import { changeText, compare, ownPart } from './change.js';
+import { changeText, compareFunction } from './change.js';
 import { button, byId, fill, h, metered, swatch, titled } from './dom.js';
 import { commas, origin, percent, points } from './format.js';
 import { List } from './list.js';
@@ -84,9 +84,7 @@ export class Table {
       .map((id) => {
         const tally = selection.functions.get(id) ?? NOTHING;
         const [[kind]] = (tally.total || !base ? selection : base).kindsOf(id);
-        const change =
-          base &&
-          compare(ownPart(tally), selection, ownPart(base.functions.get(id) ?? NOTHING), base);
+        const change = base && compareFunction(id, selection, base, 'self');
         return { id, func: profile.functions[id], tally, kind, change };
       });
   }

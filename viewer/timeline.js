@@ -1,4 +1,5 @@
 // The timeline's mouse and keys, which choose the range and the threads.
+import { Memo } from './app.js';
 import { byId, h, onKeys, swatch } from './dom.js';
 import { clamp, counted, duration, moment, percent } from './format.js';
 import { TIERS } from './palette.js';
@@ -17,12 +18,14 @@ const KEY_STEPS = 20;
 export class Timeline {
   /** @type {{start: Point, anchor: number, hasMoved: boolean} | null} */
   #drag = null;
+  /** @type {Memo<void>} */
+  #painted = new Memo();
 
   /** @param {App} app */
   constructor(app) {
     const element = byId('timeline');
     this.app = app;
-    this.surface = new Surface(element, () => this.update());
+    this.surface = new Surface(element, () => this.chart.paint());
     this.chart = new TimelineChart(app, this.surface);
     element.addEventListener('pointerdown', (event) => this.#press(event));
     element.addEventListener('pointermove', (event) => this.#move(event));
@@ -44,7 +47,8 @@ export class Timeline {
   }
 
   update() {
-    this.chart.paint();
+    const { selection, palette, state } = this.app;
+    this.#painted.get([selection, String(state.window), palette.theme], () => this.chart.paint());
   }
 
   /**

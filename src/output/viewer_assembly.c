@@ -105,7 +105,7 @@ static void list_function(struct listing_writer *writer, struct annotator *annot
     annotate(annotator, function, &annotation);
     vec_each (compilation, &annotation.compilations) {
         if (compilation->is_inlined || !compilation->size ||
-            writer->instruction_count + compilation->instructions.count > MAX_INSTRUCTIONS)
+            compilation->instructions.count > MAX_INSTRUCTIONS)
             continue;
         writer->instruction_count += compilation->instructions.count;
         writer->listing_count++;
@@ -115,23 +115,36 @@ static void list_function(struct listing_writer *writer, struct annotator *annot
     vec_free(&locations);
 }
 
-static void list_hottest(struct listing_writer *writer)
+// The functions that were compiled, hottest first. Callers are many and long, so a sample in a
+// function's own code counts for more.
+static struct sort_entry *rank_functions(const struct profile *profile)
 {
-    const struct profile *profile = writer->page->profile;
+    enum { OWN_SAMPLE_FACTOR = 200 };
     AUTO_FREE struct amount *amounts = amounts_by_stack(profile);
-    size_t count = profile->functions.count;
-    AUTO_FREE struct sort_entry *order = xcalloc(count, sizeof *order);
-    for (uint32_t function = 0; function < count; function++)
+    AUTO_FREE uint32_t *counted_until = xcalloc(profile->functions.count, sizeof *counted_until);
+    struct sort_entry *order = xcalloc(profile->functions.count, sizeof *order);
+    for (uint32_t function = 0; function < profile->functions.count; function++)
         order[function] = (struct sort_entry){UINT64_MAX, function};
     for (uint32_t id = 0; id < profile->tables.stacks.count; id++) {
         const struct stack *stack = &profile->tables.stacks.items[id];
-        for (uint32_t depth = 0; amounts[id].count && depth < stack->count; depth++)
-            order[outermost_function(profile, stack_location(profile, stack, depth))].key -=
-                amounts[id].count;
+        for (uint32_t depth = 0; amounts[id].count && depth < stack->count; depth++) {
+            uint32_t function = outermost_function(profile, stack_location(profile, stack, depth));
+            if (counted_until[function] <= id)
+                order[function].key -= amounts[id].count * (depth ? 1 : OWN_SAMPLE_FACTOR);
+            counted_until[function] = id + 1;
+        }
     }
-    sort_by_key(order, count);
+    sort_by_key(order, profile->functions.count);
+    return order;
+}
+
+static void list_hottest(struct listing_writer *writer)
+{
+    const struct profile *profile = writer->page->profile;
+    AUTO_FREE struct sort_entry *order = rank_functions(profile);
+    size_t count = MIN(profile->functions.count, MAX_FUNCTIONS);
     struct annotator *annotator = annotator_create(profile, (struct annotator_options){0});
-    for (size_t i = 0; i < MIN(count, MAX_FUNCTIONS); i++)
+    for (size_t i = 0; i < count && writer->instruction_count < MAX_INSTRUCTIONS; i++)
         list_function(writer, annotator, order[i].id);
     annotator_destroy(annotator);
 }

@@ -323,6 +323,16 @@ def test_differential_flame_graph(browser, tmp_path):
     assert flagged == {row["function"] for row in rows if row["beyond_noise"]}
 
 
+def test_input_without_times(browser, tmp_path):
+    recording = tmp_path / "stacks.folded"
+    recording.write_text("main;parse;read 5000000000\nmain;parse 30\nmain;emit 70\n")
+    browser.open(view(recording), "#range=0.1,0.2")
+    assert_table_equals_report(browser, report(recording))
+    browser.press("0", "ArrowRight")
+    assert browser.text("#selection") == "5,000,000,100 samples"
+    visit_everything(browser)
+
+
 def visit_everything(browser):
     browser.press(
         "0",
