@@ -68,12 +68,19 @@ struct helper_libraries *helper_libraries_open(struct error *err)
     return libraries;
 }
 
-const char *helper_library_path(struct helper_libraries *libraries, const char *name)
+bool helper_library_is_built(const char *name)
 {
     for (const struct embedded_library *library = embedded_libraries; library->name; library++)
         if (text_equal(library->name, name))
-            return pool_format(&libraries->paths, "%s/%s", libraries->folder, name);
-    return NULL;
+            return true;
+    return false;
+}
+
+const char *helper_library_path(struct helper_libraries *libraries, const char *name)
+{
+    return helper_library_is_built(name)
+               ? pool_format(&libraries->paths, "%s/%s", libraries->folder, name)
+               : NULL;
 }
 
 void helper_libraries_close(struct helper_libraries *libraries)

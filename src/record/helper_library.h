@@ -13,4 +13,5 @@ struct helper_libraries *helper_libraries_open(struct error *err); // NULL on fa
 // The path of a library such as "libjitsight-agent.so", valid until the close. NULL if this build
 // has none. All are in one folder.
 const char *helper_library_path(struct helper_libraries *libraries, const char *name);
+bool helper_library_is_built(const char *name);
 void helper_libraries_close(struct helper_libraries *libraries); // Removes copies. Accepts NULL.

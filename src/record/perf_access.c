@@ -1,9 +1,11 @@
 #include "record/perf_access.h"
 
 #include "record/kernel_settings.h"
+#include "record/ring.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,16 +15,43 @@
 
 enum { USUAL_PARANOIA = 2, NO_SUCH_SETTING = -100 };
 
+static int open_for(enum perf_wish wish)
+{
+    bool counts = wish == WISH_COUNTERS, is_wide = wish == WISH_MACHINE;
+    struct perf_event_attr attr = {.type = counts ? PERF_TYPE_HARDWARE : PERF_TYPE_SOFTWARE,
+                                   .size = sizeof attr,
+                                   .config =
+                                       counts ? PERF_COUNT_HW_CPU_CYCLES : PERF_COUNT_SW_CPU_CLOCK,
+                                   .sample_period = NS_PER_MS,
+                                   .disabled = 1,
+                                   .exclude_kernel = wish != WISH_KERNEL};
+    return (int)syscall(SYS_perf_event_open, &attr, is_wide ? -1 : 0, is_wide ? sched_getcpu() : -1,
+                        -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+int perf_wish_error(enum perf_wish wish)
+{
+    AUTO_CLOSE int fd = open_for(wish);
+    return fd < 0 ? errno : 0;
+}
+
 int perf_access_error(void)
 {
-    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
-                                   .size = sizeof attr,
-                                   .config = PERF_COUNT_SW_CPU_CLOCK,
-                                   .disabled = 1,
-                                   .exclude_kernel = 1,
-                                   .exclude_hv = 1};
-    AUTO_CLOSE int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    return fd < 0 ? errno : 0;
+    return perf_wish_error(WISH_OWN_CODE);
+}
+
+bool perf_can_map_rings(size_t bytes)
+{
+    size_t cpus = (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), mapped = 0;
+    AUTO_FREE struct ring *rings = xcalloc(cpus, sizeof *rings);
+    for (; mapped < cpus; mapped++) {
+        AUTO_CLOSE int fd = open_for(WISH_OWN_CODE);
+        if (fd < 0 || !ring_map(&rings[mapped], fd, bytes))
+            break;
+    }
+    for (size_t i = 0; i < mapped; i++)
+        ring_unmap(&rings[i]);
+    return mapped == cpus;
 }
 
 // The kernel's own check answers EACCES. Filters usually answer EPERM or ENOSYS, and come first.

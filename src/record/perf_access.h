@@ -1,8 +1,17 @@
 // Whether this process may use perf_event_open, and if not, why and what mends it.
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
+
 // 0 if it may sample its own user-mode code, else the error number.
 int perf_access_error(void);
+
+enum perf_wish { WISH_OWN_CODE, WISH_KERNEL, WISH_MACHINE, WISH_COUNTERS };
+
+int perf_wish_error(enum perf_wish wish); // the same, for more than that
+// Whether a ring of this size, a power of two, can be had for every CPU.
+bool perf_can_map_rings(size_t bytes);
 
 // Literals.
 struct perf_refusal {

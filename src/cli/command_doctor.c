@@ -1,0 +1,127 @@
+#include "cli/console.h"
+#include "output/json.h"
+#include "record/diagnosis.h"
+
+enum { HEALTH_WIDTH = 9, TITLE_WIDTH = 25 };
+
+static const struct {
+    const char *word, *json;
+    enum style style;
+} healths[] = {
+    [HEALTH_OK] = {"ok", "ok", STYLE_GREEN},
+    [HEALTH_LIMITED] = {"limited", "limited", STYLE_YELLOW},
+    [HEALTH_UNAVAILABLE] = {"no", "unavailable", STYLE_RED},
+};
+
+static void print_line(const struct terminal *terminal, enum style style, const char *text)
+{
+    terminal_print(terminal, style, "%s", text);
+    terminal_end_line(terminal);
+}
+
+// No table, which would shorten a command to fit the terminal.
+static void print_verdict(const struct terminal *terminal, const char *title,
+                          struct verdict verdict)
+{
+    terminal_print(terminal, healths[verdict.health].style, "  %-*s", HEALTH_WIDTH,
+                   healths[verdict.health].word);
+    terminal_print(terminal, STYLE_PLAIN, "%-*s %s", TITLE_WIDTH - 1, title, verdict.finding);
+    terminal_end_line(terminal);
+    if (verdict.command) {
+        terminal_print(terminal, STYLE_PLAIN, "  %*s$ ", HEALTH_WIDTH + TITLE_WIDTH, "");
+        print_line(terminal, STYLE_BOLD, verdict.command);
+    }
+}
+
+static void print_runtimes(const struct terminal *terminal, const struct diagnosis *diagnosis)
+{
+    CLEANUP(buffer_free) struct buffer absent = {0};
+    vec_each (runtime, &diagnosis->runtimes) {
+        AUTO_FREE char *title =
+            xasprintf("%s %s", runtime->title, runtime->version ? runtime->version : "");
+        if (runtime->path)
+            print_verdict(terminal, title, runtime->verdict);
+        else
+            buffer_format(&absent, "%s%s", absent.count ? ", " : "  not in PATH: ", runtime->title);
+    }
+    if (absent.count)
+        print_line(terminal, STYLE_DIM, buffer_text(&absent));
+}
+
+static void print_diagnosis(const struct terminal *terminal, const struct diagnosis *diagnosis)
+{
+    print_line(terminal, STYLE_BOLD, "This machine");
+    vec_each (check, &diagnosis->machine)
+        print_verdict(terminal, check->title, check->verdict);
+    terminal_end_line(terminal);
+    print_line(terminal, STYLE_BOLD, "Runtimes");
+    print_runtimes(terminal, diagnosis);
+    terminal_end_line(terminal);
+    if (diagnosis->sampler)
+        terminal_print(terminal, STYLE_PLAIN, "jitsight record works here, with the %s sampler.",
+                       diagnosis->sampler);
+    else
+        terminal_print(terminal, STYLE_RED, "jitsight record cannot work here.");
+    terminal_end_line(terminal);
+}
+
+static void json_verdict(struct json *json, const char *id, struct verdict verdict)
+{
+    json_string(json, "id", id);
+    json_string(json, "status", healths[verdict.health].json);
+    json_string(json, "finding", verdict.finding);
+    json_string(json, "command", verdict.command);
+}
+
+static void json_diagnosis(struct json *json, const struct diagnosis *diagnosis)
+{
+    json_begin_object(json, NULL);
+    json_string(json, "sampler", diagnosis->sampler);
+    json_begin_array(json, "machine");
+    vec_each (check, &diagnosis->machine) {
+        json_begin_object(json, NULL);
+        json_verdict(json, check->id, check->verdict);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_begin_array(json, "runtimes");
+    vec_each (runtime, &diagnosis->runtimes) {
+        json_begin_object(json, NULL);
+        json_verdict(json, runtime->id, runtime->verdict);
+        json_string(json, "path", runtime->path);
+        json_string(json, "version", runtime->version);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static bool run(struct call *call)
+{
+    CLEANUP(diagnosis_free) struct diagnosis diagnosis = {0};
+    diagnose_machine(&diagnosis);
+    diagnose_runtimes(&diagnosis);
+    struct result_stream result;
+    result_open(&result, call);
+    if (option_given(call, "json"))
+        json_diagnosis(&(struct json){.out = result.terminal.out}, &diagnosis);
+    else
+        print_diagnosis(&result.terminal, &diagnosis);
+    call->exit_status = diagnosis.sampler ? 0 : EXIT_FAULT;
+    return result_close(&result, call);
+}
+
+const struct command command_doctor = {
+    .name = "doctor",
+    .rank = 140,
+    .summary = "say what this machine allows, and how to mend what it does not",
+    .operands = "",
+    .description =
+        "Tries what recording needs, asks the runtimes in PATH for their versions, and gives the\n"
+        "command that mends each thing. It changes nothing. The exit status is 1 if nothing can\n"
+        "be recorded here.",
+    .examples = "jitsight doctor\n"
+                "docker exec app jitsight doctor --json",
+    .options = (const struct option_spec[]){JSON_OPTION, {0}},
+    .run = run,
+};
