@@ -9,7 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-_Noreturn void out_of_memory(void)
+// Weak, since the library behind jitsight/sampler.h must not end its process.
+__attribute__((weak)) _Noreturn void out_of_memory(void)
 {
     fputs("jitsight: out of memory\n", stderr);
     _exit(1);

@@ -120,6 +120,16 @@ static struct build_id build_id_of(struct lister *lister, uint32_t pid,
     return lister->build_ids.items[*known];
 }
 
+struct build_id proc_mapping_build_id(uint32_t pid, const struct mapping_event *mapping)
+{
+    struct lister lister = {.search.options.is_live = true};
+    hold_budget_init(&lister.search.budget);
+    struct build_id build_id = build_id_of(&lister, pid, mapping);
+    id_map_free(&lister.known_files);
+    vec_free(&lister.build_ids);
+    return build_id;
+}
+
 // `tid` is a living thread: once the first has ended, only the others show the memory.
 static void list_mappings(struct lister *lister, uint32_t pid, uint32_t tid)
 {

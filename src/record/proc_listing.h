@@ -17,6 +17,7 @@ struct proc_mappings {
 
 struct proc_mappings proc_mappings_read(uint32_t pid); // None if they cannot be read.
 void proc_mappings_free(struct proc_mappings *mappings);
+struct build_id proc_mapping_build_id(uint32_t pid, const struct mapping_event *mapping);
 
 // Replaces `ret` by the content of /proc/PID/NAME, where PID may be a thread.
 bool proc_read(uint32_t pid, const char *name, struct buffer *ret);

@@ -1,8 +1,7 @@
 #include "record/timer_mappings.h"
 
-#include "base/file.h"
-#include "base/text.h"
 #include "format/companion.h"
+#include "record/proc_listing.h"
 #include "space/space.h"
 
 #include <inttypes.h>
@@ -80,22 +79,6 @@ void timer_mappings_note_sample(struct timer_mappings *mappings, uint64_t ip, ui
     mappings->has_stray_sample |= !newest_overlap(mappings, ip, ip + 1);
 }
 
-// line = start-end permissions offset device inode path
-static bool parse_line(const char *line, struct mapping_event *ret)
-{
-    uint64_t end;
-    char permissions[5];
-    int path_at = 0;
-    *ret = (struct mapping_event){0};
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &ret->start,
-               &end, permissions, &ret->file_offset, &ret->inode, &path_at) != 5)
-        return false;
-    ret->size = end - ret->start;
-    ret->is_executable = permissions[2] == 'x';
-    ret->path = line[path_at] ? line + path_at : ANONYMOUS_PATH;
-    return true;
-}
-
 // A forked child still maps its parent's dump.
 static bool is_inherited_companion(const struct timer_mappings *mappings, const char *path)
 {
@@ -103,26 +86,13 @@ static bool is_inherited_companion(const struct timer_mappings *mappings, const 
     return name.kind && name.pid != mappings->inner_pid;
 }
 
-typedef VEC(struct mapping_event) mapping_vec;
-
-// False if the process cannot be read, or is another program by now.
-static bool list_code(const struct timer_mappings *mappings, struct buffer *text, mapping_vec *ret)
+// An exec takes the mailbox away, and a later process of this pid has none or another.
+static bool is_same_program(const struct timer_mappings *mappings, const struct buffer *maps)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%" PRIu32 "/maps", mappings->pid);
-    struct error ignored;
-    if (!read_file(path, 64 << 20, text, &ignored))
-        return false;
-    bool is_same_program = false;
-    char *rest = (char *)buffer_text(text);
-    for (const char *line; (line = strsep(&rest, "\n"));) {
-        struct mapping_event mapping;
-        if (!parse_line(line, &mapping))
-            continue;
-        is_same_program |= mapping.start == mappings->mailbox_address;
-        if (mapping.is_executable && !is_inherited_companion(mappings, mapping.path))
-            vec_push(ret, mapping);
-    }
-    return is_same_program || !mappings->mailbox_address;
+    char start[sizeof "ffffffffffffffff-"];
+    int length = snprintf(start, sizeof start, "%08" PRIx64 "-", mappings->mailbox_address);
+    return maps->count &&
+           (!mappings->mailbox_address || memmem(maps->items, maps->count, start, (size_t)length));
 }
 
 // Where there was nothing, it explains the samples that came meanwhile. Where there was something
@@ -134,6 +104,7 @@ static void put_if_new(const struct timer_mappings *mappings, struct mapping_eve
     const struct known_mapping *old = newest_overlap(mappings, new.start, new.end);
     if (covers(old, new))
         return;
+    mapping->build_id = proc_mapping_build_id(mappings->pid, mapping);
     bool replaces = old && old->content != new.content;
     put_mapping(mappings, mapping, mappings->pid,
                 replaces || !mappings->first_sample_ns ? now_ns : mappings->first_sample_ns - 1,
@@ -142,18 +113,17 @@ static void put_if_new(const struct timer_mappings *mappings, struct mapping_eve
 
 void timer_mappings_scan(struct timer_mappings *mappings, struct timer_output *output)
 {
-    CLEANUP(buffer_free) struct buffer text = {0};
-    mapping_vec listed = {0};
     uint64_t cpu_before_ns = thread_cpu_ns();
-    if (list_code(mappings, &text, &listed)) {
+    CLEANUP(proc_mappings_free) struct proc_mappings listed = proc_mappings_read(mappings->pid);
+    if (is_same_program(mappings, &listed.text)) {
         uint64_t now_ns = monotonic_now_ns();
-        vec_each (mapping, &listed)
-            put_if_new(mappings, mapping, now_ns, output);
+        vec_each (mapping, &listed.all)
+            if (output && !is_inherited_companion(mappings, mapping->path))
+                put_if_new(mappings, mapping, now_ns, output);
         mappings->known.count = 0;
-        vec_each (mapping, &listed)
+        vec_each (mapping, &listed.all)
             vec_push(&mappings->known, as_known(mapping));
     }
-    vec_free(&listed);
     mappings->scanned_ns = monotonic_now_ns();
     mappings->scan_cost_ns = thread_cpu_ns() - cpu_before_ns;
 }

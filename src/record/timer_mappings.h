@@ -7,8 +7,7 @@
 // The first three are set by the caller; the rest starts as zeros.
 struct timer_mappings {
     uint32_t pid, inner_pid;
-    uint64_t
-        mailbox_address; // It vanishes with an exec, and so tells the same program from another.
+    uint64_t mailbox_address; // in the process, or 0 if that is ours
 
     VEC(struct known_mapping) known;
     uint64_t first_sample_ns; // of those since the last update, or 0
@@ -22,5 +21,6 @@ void timer_mappings_take(struct timer_mappings *mappings, const struct timer_ent
 void timer_mappings_note_sample(struct timer_mappings *mappings, uint64_t ip, uint64_t time_ns);
 // Looks in /proc, at once for a sample outside all known code, and else now and then while it runs.
 void timer_mappings_update(struct timer_mappings *mappings, struct timer_output *output);
+// Looks now. Without `output`, it only takes note of what is there.
 void timer_mappings_scan(struct timer_mappings *mappings, struct timer_output *output);
 void timer_mappings_free(struct timer_mappings *mappings);

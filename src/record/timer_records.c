@@ -1,7 +1,9 @@
 #include "record/timer_records.h"
 
+#include "record/perf_access.h"
 #include "unwind/unwinder.h"
 
+#include <inttypes.h>
 #include <sys/mman.h>
 
 enum { MISC_BUILD_ID = 1 << 14 };
@@ -15,11 +17,28 @@ uint64_t kernel_tick_hz(void)
     return (NS_PER_SECOND + (uint64_t)tick.tv_nsec / 2) / (uint64_t)tick.tv_nsec;
 }
 
-uint64_t timer_achieved_hz(const struct timer_output *output, uint64_t period_ns)
+static uint64_t achieved_hz(const struct timer_output *output)
 {
     if (!output->sampled_ns)
-        return MIN(NS_PER_SECOND / period_ns, kernel_tick_hz());
+        return output->expected_hz;
     return (uint64_t)((double)output->samples * NS_PER_SECOND / (double)output->sampled_ns + 0.5);
+}
+
+void timer_warn_at_end(const struct timer_output *output, int refusal_errno,
+                       uint64_t untimed_threads, struct warnings *warnings)
+{
+    if (refusal_errno) {
+        struct perf_refusal refusal = explain_perf_refusal(refusal_errno);
+        warn_of(warnings,
+                "%s, so a timer sampled instead, at %" PRIu64 " Hz and without kernel frames; "
+                "to use perf events, %s",
+                refusal.cause, achieved_hz(output), refusal.remedy);
+    }
+    if (untimed_threads)
+        warn_of(warnings,
+                "%" PRIu64 " of the threads got no timer, so their time is missing; "
+                "raise `ulimit -i`",
+                untimed_threads);
 }
 
 struct capture timer_output_init(struct timer_output *output, const struct sampler_options *options,
@@ -30,13 +49,14 @@ struct capture timer_output_init(struct timer_output *output, const struct sampl
     bool has_stacks = options->stacks != STACKS_NONE;
     *output = (struct timer_output){
         .register_mask = has_stacks ? unwind_register_mask(architecture_of_host()) : 0,
+        .expected_hz = MIN(rate_hz, kernel_tick_hz()),
         .entry = xmalloc(LARGE_SLOT_BYTES)};
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof attr,
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .freq = 1,
-        .sample_freq = MIN(rate_hz, kernel_tick_hz()),
+        .sample_freq = output->expected_hz,
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
                        (has_stacks ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER : 0),
         .sample_regs_user = output->register_mask,

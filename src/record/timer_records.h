@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 #include "record/sampler.h"
 #include "timer/capture.h"
 
@@ -9,6 +10,7 @@
 struct timer_output {
     struct record_sink sink; // set before each draining
     uint64_t register_mask;  // 0 if stacks are not wanted
+    uint64_t expected_hz;
     uint64_t samples, sampled_ns;
     struct timer_entry *entry; // room for the one that is being read
     struct buffer record;
@@ -26,7 +28,9 @@ void timer_put_change(struct timer_output *output, const struct space_event *cha
 
 // How often the kernel looks at CPU timers, which bounds the rate.
 uint64_t kernel_tick_hz(void);
-// Samples for each second of CPU time so far. Without samples, what can be expected.
-uint64_t timer_achieved_hz(const struct timer_output *output, uint64_t period_ns);
+// Says what the user should know of a timer that has stopped. `refusal_errno` is that of
+// perf_event_open if the timer was a fallback, else 0.
+void timer_warn_at_end(const struct timer_output *output, int refusal_errno,
+                       uint64_t untimed_threads, struct warnings *warnings);
 // The calling thread's CPU time, by which work that can wait is paced.
 uint64_t thread_cpu_ns(void);

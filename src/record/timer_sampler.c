@@ -105,19 +105,7 @@ static uint64_t stop(struct sampler *sampler)
         lost += process->mailbox.header->lost_samples;
         untimed += process->mailbox.header->untimed_threads;
     }
-    if (timer->refusal_errno) {
-        struct perf_refusal refusal = explain_perf_refusal(timer->refusal_errno);
-        warn_of(timer->warnings,
-                "%s, so a timer sampled instead, at %" PRIu64 " Hz and without kernel frames; "
-                "to use perf events, %s",
-                refusal.cause, timer_achieved_hz(&timer->output, timer->settings.period_ns),
-                refusal.remedy);
-    }
-    if (untimed)
-        warn_of(timer->warnings,
-                "%" PRIu64 " threads got no timer, so their time is missing; "
-                "raise `ulimit -i`",
-                untimed);
+    timer_warn_at_end(&timer->output, timer->refusal_errno, untimed, timer->warnings);
     return lost;
 }
 

@@ -1,0 +1,42 @@
+# The library behind jitsight/sampler.h: what its entry points need of the core, with every other
+# name hidden.
+set_target_properties(jitsight_core PROPERTIES POSITION_INDEPENDENT_CODE ON
+                      C_VISIBILITY_PRESET hidden)
+add_library(sampler_glue OBJECT lib/sampler/out_of_memory.c)
+set_target_properties(sampler_glue PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(sampler_glue PRIVATE lib)
+set(sampler_entry -Wl,--undefined=jitsight_sampler_start)
+
+set(sampler_exports ${PROJECT_SOURCE_DIR}/lib/sampler/exports.map)
+add_library(jitsight_sampler_shared SHARED $<TARGET_OBJECTS:sampler_glue>)
+set_target_properties(jitsight_sampler_shared PROPERTIES VERSION 1.0.0 SOVERSION 1
+                      LINK_DEPENDS ${sampler_exports})
+target_link_libraries(jitsight_sampler_shared PRIVATE jitsight_core)
+# Its signal handler must outlive a dlclose, and lazy binding is not safe there.
+target_link_options(jitsight_sampler_shared PRIVATE ${sampler_entry}
+                    -Wl,--version-script=${sampler_exports},-z,nodelete,-z,now,-z,defs,--as-needed)
+
+# An archive hides nothing, so it holds one object whose other names have been made local.
+set(sampler_object ${PROJECT_BINARY_DIR}/jitsight-sampler.o)
+add_custom_command(OUTPUT ${sampler_object} VERBATIM
+                   DEPENDS jitsight_core sampler_glue $<TARGET_OBJECTS:sampler_glue>
+                   COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -Wl,--force-group-allocation
+                           ${sampler_entry} -o ${sampler_object} $<TARGET_OBJECTS:sampler_glue>
+                           $<TARGET_FILE:jitsight_core> ${IBERTY_LIBRARY}
+                   COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=jitsight_sampler_*
+                           ${sampler_object})
+add_library(jitsight_sampler_static STATIC ${sampler_object})
+
+set_target_properties(jitsight_sampler_static jitsight_sampler_shared PROPERTIES
+                      OUTPUT_NAME jitsight-sampler LINKER_LANGUAGE C
+                      ARCHIVE_OUTPUT_DIRECTORY lib LIBRARY_OUTPUT_DIRECTORY lib)
+install(TARGETS jitsight_sampler_static jitsight_sampler_shared)
+install(FILES include/jitsight/sampler.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/jitsight)
+
+file(RELATIVE_PATH sampler_include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR}
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+list(JOIN CORE_LDFLAGS " " sampler_private_libraries)
+string(APPEND sampler_private_libraries " -ldeflate -lZydis -ldl -lrt -lm -pthread")
+configure_file(lib/sampler/jitsight-sampler.pc.in jitsight-sampler.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/jitsight-sampler.pc
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

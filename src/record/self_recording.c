@@ -1,0 +1,76 @@
+#include "record/self_recording.h"
+
+#include "base/text.h"
+#include "record/kernel_settings.h"
+#include "record/perf_access.h"
+#include "record/perf_sampler.h"
+#include "record/self_filter.h"
+#include "record/self_timer.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static bool open_sampler(struct self_recording *self, struct error *err)
+{
+    int refusal = self->method == JITSIGHT_SAMPLER_AUTO ? perf_access_error() : 0;
+    bool uses_timer = refusal || self->method == JITSIGHT_SAMPLER_TIMER;
+    self->method = uses_timer ? JITSIGHT_SAMPLER_TIMER : JITSIGHT_SAMPLER_PERF;
+    struct sampler *sampler =
+        uses_timer
+            ? self_timer_open(&self->options, refusal, &self->log, self->warnings, err)
+            : perf_sampler_open(&self->target, &self->options, &self->log, self->warnings, err);
+    self->sampler = sampler ? self_filter_create(sampler) : NULL;
+    return sampler != NULL;
+}
+
+static bool start_recorder(struct self_recording *self, struct error *err)
+{
+    struct event_log *log = &self->log;
+    log->command = pool_text(&log->strings, program_invocation_name);
+    describe_machine(log);
+    if (!log->types.items[0].excludes_kernel)
+        vec_push(&log->changes, kernel_mapping());
+    self->recorder = recorder_start(&(struct recorder_options){.sampler = self->sampler,
+                                                               .log = log,
+                                                               .fd = self->file.fd,
+                                                               .path = self->path,
+                                                               .warnings = self->warnings,
+                                                               .target = &self->target},
+                                    err);
+    return self->recorder != NULL;
+}
+
+// The command's own message for this names one of its flags.
+static bool check_folder(const char *path, struct error *err)
+{
+    AUTO_FREE char *folder = path_directory(path);
+    return eaccess(folder, W_OK | X_OK) == 0 || fail_os(err, "%s: cannot write", path);
+}
+
+bool self_recording_start(struct self_recording *self, const char *path, struct error *err)
+{
+    prctl(PR_SET_NAME, RECORDING_THREAD_NAME);
+    if (!check_folder(path, err) || !recording_file_create(&self->file, path, err))
+        return false;
+    self->path = xstrdup(path);
+    self->pid = (uint32_t)getpid();
+    self->target = (struct sampler_target){TARGET_PROCESSES, &self->pid, 1};
+    if (open_sampler(self, err) && start_recorder(self, err) &&
+        recording_file_take_name(&self->file, err))
+        return true;
+    struct error lesser;
+    self_recording_finish(self, &lesser);
+    return false;
+}
+
+bool self_recording_finish(struct self_recording *self, struct error *err)
+{
+    bool ok = self->recorder && recorder_finish(self->recorder, err);
+    if (self->sampler)
+        self->sampler->ops->destroy(self->sampler);
+    event_log_free(&self->log);
+    recording_file_close(&self->file);
+    free(self->path);
+    return ok;
+}
