@@ -22,6 +22,6 @@ def run_suite(bench: Bench) -> None:
     folder = bench.deep("flat", True, ["-F", "20000"], 10)
     compare(bench, "a small program", folder, folder / "deep")
     folder = bench.input("node-flat", lambda folder: run(
-        [*PERF_RECORD, "-F", "10000", "--", node, WORKLOADS / "churn.js",
+        [*PERF_RECORD, "-F", "10000", "--", "node", WORKLOADS / "churn.js",
          str(round(5000 * bench.scale))], folder))
     compare(bench, "node", folder, Path(node).resolve())

@@ -288,3 +288,19 @@ void heatmap_free(struct heatmap *map)
     vec_free(&map->loads);
     vec_free(&map->moments);
 }
+
+void heatmap_quality(const struct heatmap *map, struct quality *ret)
+{
+    const struct sample_tables *tables = &map->profile->tables;
+    struct profile part = *map->profile;
+    memset(&part.tables.samples, 0, sizeof part.tables.samples);
+    part.sample_count = map->target.samples;
+    vec_each (sample, &tables->samples) {
+        uint64_t address;
+        if (heat_target_address(&part, &map->target, &tables->threads.items[sample->thread],
+                                sample_leaf(&part, sample), &address))
+            vec_push(&part.tables.samples, *sample);
+    }
+    quality_init(ret, &part);
+    vec_free(&part.tables.samples);
+}

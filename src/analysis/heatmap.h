@@ -4,6 +4,7 @@
 
 #include "analysis/heatmap_loads.h"
 #include "analysis/heatmap_targets.h"
+#include "analysis/quality.h"
 
 enum { HEAT_LINE_BYTES = 64, HEAT_TIME_SLOTS = 240, HEAT_SHARE_COUNT = 3, HEAT_UNIT_COUNT = 3 };
 
@@ -63,6 +64,9 @@ bool heatmap_init(struct heatmap *map, const struct profile *profile,
                   const struct heat_target *target, const struct heatmap_options *options,
                   struct error *err);
 void heatmap_free(struct heatmap *map); // Accepts all zeros.
+
+// Of the target's samples alone.
+void heatmap_quality(const struct heatmap *map, struct quality *ret);
 
 // The function that was compiled there, not one inlined in it.
 static inline const struct function *heat_function(const struct profile *profile,

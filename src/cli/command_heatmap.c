@@ -32,7 +32,7 @@ static void write_result(const struct terminal *terminal, const struct heatmap *
                          enum format format, bool is_exact)
 {
     CLEANUP(quality_free) struct quality quality;
-    quality_init(&quality, map->profile);
+    heatmap_quality(map, &quality);
     struct json json = {.out = terminal->out};
     switch (format) {
     case FORMAT_TEXT:
@@ -67,6 +67,7 @@ static bool run(struct call *call)
     const char *library = option_text(call, "library");
     struct profile_options needs = {
         .hides_inlines = true,
+        .shown_library = library ? path_basename(library) : NULL,
         .needs_branches = !option_given(call, "no-branches"),
         .keeps_times = !library || strstr(JIT_LIBRARY, library),
     };

@@ -16,6 +16,7 @@ static uint32_t *place_rows(struct heat_grid *grid, const struct heatmap *map, s
 {
     while (count_rows(map, grid->row_bytes) > max_rows && grid->row_bytes <= UINT64_MAX / 2)
         grid->row_bytes *= 2;
+    vec_reserve(&grid->rows, 1);
     uint32_t *row_of = xcalloc(map->buckets.count, sizeof *row_of);
     for (size_t i = 0; i < map->buckets.count; i++) {
         uint64_t address = map->buckets.items[i].address / grid->row_bytes * grid->row_bytes;

@@ -118,6 +118,10 @@ uint32_t function_of_text(struct function_table *table, const char *symbol, cons
 {
     struct string_pool *strings = &table->profile->strings;
     arena_reset(&table->scratch);
+    // A symbol's version, as in "memcpy@GLIBC_2.14", is no part of its name.
+    const char *version = strchr(symbol, '@');
+    if (version && version > symbol && !text_equal(version, "@plt") && !strpbrk(version, " ()"))
+        symbol = arena_text(&table->scratch, symbol, (size_t)(version - symbol));
     struct demangled names = demangle(symbol, &table->scratch);
     const char *name = pool_slice(strings, names.name, length_without_parameters(names.name));
     return intern(table, (struct function){.name = name,

@@ -139,6 +139,9 @@ struct profile_options {
     bool hides_inlines;
     bool needs_lines;    // they come anyway with inlines
     bool needs_branches; // stacks then differ by their branches too
+    // If set, the view shows only libraries whose paths hold this. The kernel's symbols are slow to
+    // read, so the others among its modules are left unnamed.
+    const char *shown_library;
 };
 
 // Borrows the options' strings and `warnings`.

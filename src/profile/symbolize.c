@@ -14,6 +14,7 @@ struct symbolizer {
     struct profile *profile;
     struct function_table functions;
     bool with_inlines, with_source;
+    const char *shown_library; // or NULL
 
     entry_vec in_binaries;       // by module
     struct native_place *places; // parallel to `in_binaries`
@@ -112,6 +113,22 @@ static void name_all_code(struct symbolizer *symbolizer)
     }
 }
 
+static bool is_of_kernel(const struct module *module)
+{
+    enum module_kind kind = module_identity(module)->kind;
+    return kind == MODULE_KERNEL || kind == MODULE_KERNEL_EXTENSION;
+}
+
+static void resolve(const struct symbolizer *symbolizer, const struct location *location,
+                    struct arena *arena, struct native_place *ret)
+{
+    if (symbolizer->shown_library && is_of_kernel(location->module) &&
+        !strstr(module_identity(location->module)->path, symbolizer->shown_library))
+        *ret = (struct native_place){.gap = GAP_KERNEL_HIDDEN, .svma = location->offset};
+    else
+        module_resolve(location->module, location->offset, symbolizer->with_source, arena, ret);
+}
+
 static void run_job(void *argument)
 {
     struct job *job = argument;
@@ -124,8 +141,7 @@ static void run_job(void *argument)
          (module = symbolizer->next_module++) + 1 < symbolizer->module_starts.count;) {
         for (uint32_t i = starts[module]; i < starts[module + 1]; i++) {
             const struct location *location = &locations[symbolizer->in_binaries.items[i].id];
-            module_resolve(location->module, location->offset, symbolizer->with_source, &job->arena,
-                           &symbolizer->places[i]);
+            resolve(symbolizer, location, &job->arena, &symbolizer->places[i]);
         }
     }
 }
@@ -158,7 +174,7 @@ static void name_native(struct symbolizer *symbolizer, const struct sort_entry *
                                           [GAP_KERNEL_HIDDEN] = NAMING_KERNEL_HIDDEN};
     struct location *location = &symbolizer->profile->tables.locations.items[entry->id];
     const struct module_identity *identity = module_identity(location->module);
-    bool is_kernel = identity->kind == MODULE_KERNEL || identity->kind == MODULE_KERNEL_EXTENSION;
+    bool is_kernel = is_of_kernel(location->module);
     location->svma = place->svma;
     location->tier = is_kernel ? TIER_KERNEL : TIER_NATIVE;
     if (place->gap) {
@@ -240,6 +256,8 @@ void symbolize(struct profile *profile, const struct profile_options *options)
     struct symbolizer symbolizer = {.profile = profile,
                                     .functions = {.profile = profile},
                                     .with_inlines = !options->hides_inlines,
+                                    .shown_library =
+                                        options->filter.focus ? NULL : options->shown_library,
                                     .with_source = !options->hides_inlines || options->needs_lines};
     sort_out_locations(&symbolizer);
     symbolizer.places = xcalloc(symbolizer.in_binaries.count, sizeof *symbolizer.places);

@@ -43,6 +43,7 @@ def write(path, *lines):
 
 
 def build(folder, name, *flags):
+    flags += ("-fno-ipa-cp", "-fno-ipa-sra")
     second = compile_c(PROGRAMS / "layout.c", folder / "second.o", "-c", "-DSECOND", *flags)
     return compile_c(PROGRAMS / "layout.c", folder / name, second, "-Wl,--emit-relocs", *flags)
 
@@ -98,6 +99,8 @@ def test_real_jit_code(tmp_path):
     result = heatmap(recording, "--library", "jit")
     assert max(result["buckets"], key=lambda b: b["count"])["function"].startswith("hot_")
     assert sum(cell["samples"] for cell in result["time"]["cells"]) == result["library_samples"]
+    quality = result["quality"]
+    assert quality["named"] + quality["unnamed"] + quality["ambiguous"] == result["library_samples"]
     optimized = sections(result)["optimized"]
     assert 0 < optimized["touched_buckets"] <= optimized["buckets"]
 
@@ -227,8 +230,9 @@ def test_branch_stacks_read_alike_from_perf_data_and_its_text(tmp_path, name):
     if "JITSIGHT_CORPUS" not in os.environ:
         pytest.skip("JITSIGHT_CORPUS is not set")
     data = Path(os.environ["JITSIGHT_CORPUS"], "perf-data", name + ".data")
-    text = write(tmp_path / "in", run(need("perf"), "script", "-f", "-i", data, "-F", "+pid,+brstack",
-                                      "--show-mmap-events", "--show-task-events").stdout)
+    printed = run(need("perf"), "script", "-f", "-i", data, "-F", "+pid,+brstack",
+                  "--show-mmap-events", "--show-task-events")
+    text = write(tmp_path / "in", printed.stdout)
     ours = heatmap(data)
     assert ours["counts"] == "runs" and ours["total"] > ours["library_samples"]
     assert buckets(heatmap(text, "--library", ours["library"])) == buckets(ours)
@@ -238,7 +242,8 @@ def record_layout(program, name):
     return record(program.parent, program, flags=["--stacks", "none", "-F", "4999"], name=name)
 
 
-@pytest.mark.parametrize("flags", [["-fPIE", "-pie"], ["-fno-pie", "-no-pie"]], ids=["pie", "fixed"])
+@pytest.mark.parametrize("flags", [["-fPIE", "-pie"], ["-fno-pie", "-no-pie"]],
+                         ids=["pie", "fixed"])
 def test_round_trip_through_bolt(tmp_path, flags):
     need("llvm-bolt-22")
     program, fdata, optimized = build(tmp_path, "layout", *flags), tmp_path / "p", tmp_path / "opt"

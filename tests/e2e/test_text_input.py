@@ -13,7 +13,7 @@ NAMES = ["[io 7]", "pool 12 34", "a: b", "#1", "1 2.000000: x", "dd", "x 12/34 [
 
 SAMPLE = """\
 app  10/11 [001]   5.000000:     250000 cpu-clock:pp:
-\tffffffff81000010 do_read+0x10 ([kernel.kallsyms])
+\tffffffff81000010 do_read@V_2+0x10 ([kernel.kallsyms])
 \t            1055 inner+0x15 (inlined)
 \t            1055 ns::outer(int, char (*)(int)) const+0x15 (/my dir (x86)/app (deleted))
 \t    7f0000001234 JS:*hot /a b.js:6:10+0x34 (/tmp/perf-10.map)
@@ -108,8 +108,10 @@ def test_inlines_and_lines(tmp_path, recordings):
         text = script(tmp_path, recordings["dwarf"], *flags)
         result = read(text)
         assert count(result, "step") > 0
-        assert count(read(text, "--no-inline"), "spin") == count(result, "spin") + count(result, "step")
-    assert re.search(r"named_threads\.c:\d+", selves(read(text, "--by", "line"), "line").most_common()[0][0])
+        both = count(result, "spin") + count(result, "step")
+        assert count(read(text, "--no-inline"), "spin") == both
+    hottest, _ = selves(read(text, "--by", "line"), "line").most_common()[0]
+    assert re.search(r"named_threads\.c:\d+", hottest)
 
 
 def test_events_are_kept_apart(tmp_path, recordings):
@@ -129,12 +131,14 @@ def test_the_binary_serves_where_it_agrees(tmp_path, recordings, flags):
     text = script(tmp_path, recordings["chains"], *flags)
     assert sections(text) == sections(recordings["chains"])
     assert "spin" in jitsight("annotate", text).stdout
-    renamed = write(tmp_path, re.sub(r" \w+(\+0x\w+ \(.*my app)", r" other\1", text.read_text()), "other")
+    renamed = write(tmp_path, re.sub(r" \w+(\+0x\w+ \(.*my app)", r" other\1", text.read_text()),
+                    "other")
     assert selves(read(renamed)).most_common()[0][0] == "other"
     assert [section["name"] for section in sections(renamed)] == ["[no section]"]
 
 
-@pytest.mark.parametrize("text", [SAMPLE * 3, "a;JS:*f x.js:1:1 3\na;c 4\n"], ids=["script", "folded"])
+@pytest.mark.parametrize("text", [SAMPLE * 3, "a;JS:*f x.js:1:1 3\na;c 4\n"],
+                         ids=["script", "folded"])
 def test_every_command_takes_text(tmp_path, text):
     path = write(tmp_path, text)
     for command in (["report", "--tree"], ["tiers"], ["markers"], ["check"], ["diff", path],
@@ -160,7 +164,8 @@ def test_frames(tmp_path):
 @pytest.mark.parametrize("text", [SAMPLE * 2, "a b;c 2\n"], ids=["script", "folded"])
 def test_line_ends_marks_and_pipes(tmp_path, text):
     expected = read(write(tmp_path, text))
-    for variant in text.replace("\n", "\r\n"), "\ufeff" + text, "# a comment\n\n" + text:
+    ends = [text.replace("\n", end) for end in ("\r\n", "\r", "  \n")]
+    for variant in *ends, "\ufeff" + text, "# a comment\n\n" + text:
         assert read(write(tmp_path, variant)) == expected
     assert report("-", input=text) == expected
 
@@ -187,12 +192,14 @@ def test_unreadable_lines_are_warned_of(tmp_path):
 
 def test_damage_does_no_harm(tmp_path):
     chance = random.Random(5)
-    mapping = "app 10 1.000000: PERF_RECORD_MMAP2 10/10: [0x1000(0x9000) @ 0 <abcd>]: r-xp /bin/sh\n"
-    for text in [mapping + SAMPLE * 2 + "app 10 7.000000: 1 e:  400 f (/a) 0x1/0x2/P/-/-/0/\n"] * 40:
+    text = ("app 10 1.000000: PERF_RECORD_MMAP2 10/10: [0x1000(0x9000) @ 0 <abcd>]: r-xp /bin/sh\n"
+            + SAMPLE * 2 + "app 10 7.000000: 1 e:  400 f (/a) 0x1/0x2/P/-/-/0/\n")
+    harms = [b"", b"\0", b"\n", b"(", b")", b" ", b":", b"f" * 20, b"\xff"]
+    for _ in range(40):
         data = bytearray(text.encode())
         for _ in range(8):
             at = chance.randrange(len(data))
-            data[at:at + chance.randrange(4)] = chance.choice([b"", b"\0", b"\n", b"(", b")", b" ", b":", b"f" * 20, b"\xff"])
+            data[at:at + chance.randrange(4)] = chance.choice(harms)
         assert jitsight("heatmap", write(tmp_path, bytes(data)), status=None).returncode in (0, 1)
 
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define NOINLINE __attribute__((noipa))
+#define NOINLINE __attribute__((noinline))
 
 enum { COUNT = 2000 };
 

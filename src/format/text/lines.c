@@ -2,7 +2,13 @@
 
 #include <inttypes.h>
 
-enum { RELEASE_BYTES = 4 << 20, MAX_LINE_WARNINGS = 10 };
+enum { RELEASE_BYTES = 4 << 20, HEAD_BYTES = 64 << 10, MAX_LINE_WARNINGS = 10 };
+
+static char terminator_of(const struct mapped_file *file)
+{
+    size_t head = MIN(file->size, HEAD_BYTES);
+    return memchr(file->data, '\n', head) || !memchr(file->data, '\r', head) ? '\n' : '\r';
+}
 
 bool next_line(struct line_reader *lines, struct piece *ret)
 {
@@ -10,11 +16,13 @@ bool next_line(struct line_reader *lines, struct piece *ret)
     size_t left = lines->file->size - lines->position;
     if (!left)
         return false;
+    if (!lines->position)
+        lines->terminator = terminator_of(lines->file);
     if (lines->position - lines->released >= RELEASE_BYTES) {
         mapped_file_release(lines->file, lines->released, lines->position);
         lines->released = lines->position;
     }
-    const char *start = text + lines->position, *end = memchr(start, '\n', left);
+    const char *start = text + lines->position, *end = memchr(start, lines->terminator, left);
     lines->is_cut = !end;
     *ret = (struct piece){start, end ? end : start + left};
     lines->position += piece_length(*ret) + !lines->is_cut;

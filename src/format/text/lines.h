@@ -1,4 +1,4 @@
-// The lines of a mapped text file, without a byte-order mark or their LF or CRLF.
+// The lines of a mapped text file, without a byte-order mark or their LF, CRLF or CR.
 #pragma once
 
 #include "format/source.h"
@@ -9,7 +9,8 @@ struct line_reader {
     const struct mapped_file *file;
     size_t position, released;
     uint64_t number; // of the latest line, from 1
-    bool is_cut;     // it has no line end
+    char terminator;
+    bool is_cut; // it has no line end
     uint64_t fault_count;
 };
 

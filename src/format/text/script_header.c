@@ -4,9 +4,6 @@
 
 #define RECORD_PREFIX "PERF_RECORD_"
 
-// The widths to which perf pads its fields.
-enum { NAME_WIDTH = 16, ID_WIDTH = 5, PERIOD_WIDTH = 10, ADDRESS_WIDTH = 16 };
-
 // With the blanks before it.
 static size_t padded_width(const char *start, struct piece word)
 {

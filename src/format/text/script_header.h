@@ -5,6 +5,9 @@
 
 #include "format/text/scan.h"
 
+// The widths to which perf pads its fields.
+enum { NAME_WIDTH = 16, ID_WIDTH = 5, PERIOD_WIDTH = 10, ADDRESS_WIDTH = 16 };
+
 struct script_header {
     struct piece name, event; // empty if absent
     struct piece rest;        // with the blanks before it, which tell a field's width

@@ -35,17 +35,26 @@ static bool count_frame(struct census *census, struct piece text)
     return true;
 }
 
-// perf ends each field with a blank, which sets even the barest line apart from prose.
-static bool is_surely_header(struct piece line, const struct script_header *header,
-                             bool precedes_frame)
+// perf pads its fields and ends each with a blank, which sets even a line without an address apart
+// from prose and from folded stacks.
+static bool is_padded(struct piece line, const struct script_header *header)
 {
-    bool has_field = header->has_tid || header->has_period || !is_empty(header->event);
-    struct piece rest = header->rest;
-    rest.end = start_of_trailer(rest);
-    bool has_code = rest.end < line.end || is_loose_frame(find_sampled_address(rest)) ||
-                    (is_empty(header->event) && !is_empty(trimmed(rest))) ||
-                    take_prefix(&rest, "  ");
-    return precedes_frame || has_code || (has_field && line.end[-1] == ' ');
+    if (line.end[-1] != ' ')
+        return false;
+    if (!is_empty(header->event))
+        return is_empty(trimmed(header->rest));
+    return (header->has_tid || header->has_period) &&
+           (is_empty(header->name) ||
+            (*line.at == ' ' && header->name.end - line.at == NAME_WIDTH));
+}
+
+static bool has_code(const struct script_header *header)
+{
+    struct piece rest = {header->rest.at, start_of_trailer(header->rest)};
+    struct piece frame = find_sampled_address(rest);
+    if (rest.end < header->rest.end || is_loose_frame(frame))
+        return true;
+    return !is_empty(frame) && take_word(&frame).end - rest.at > ADDRESS_WIDTH;
 }
 
 static void count_header(struct census *census, struct piece line, bool precedes_frame)
@@ -59,7 +68,7 @@ static void count_header(struct census *census, struct piece line, bool precedes
         census->timed += header.has_time;
         return;
     }
-    if (!header.has_time && !is_surely_header(line, &header, precedes_frame))
+    if (!header.has_time && !precedes_frame && !has_code(&header) && !is_padded(line, &header))
         return;
     ++*(header.has_time ? &census->timed : &census->untimed);
     ++*(header.has_tid ? &census->with_tid : &census->without_tid);
