@@ -1,6 +1,7 @@
 """What a stranger installs: it must work from anywhere, without the build tree."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -101,3 +102,16 @@ def test_zsh_completes(tmp_path, prefix):
 def test_the_page_of_commands_is_current():
     made = (BUILD / "described" / "commands.md").read_text()
     assert (ROOT / "docs" / "commands.md").read_text() == made, "run `make docs`"
+
+
+def test_troubleshooting_quotes_real_messages():
+    program = (BUILD / "jitsight").read_bytes()
+    page = (ROOT / "docs" / "troubleshooting.md").read_text()
+    messages = re.findall(r"^\| `([^`]+)` \|", page, re.M)
+    assert len(messages) > 20 and [text for text in messages if text.encode() not in program] == []
+
+
+def test_links_in_the_manual_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\(([\w./-]+\.(?:md|png))[#)]", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
