@@ -2,7 +2,7 @@
 
 bool is_program_code(const struct profile *profile, const struct location *location)
 {
-    if (!location->is_in_code || location->tier == TIER_STUB)
+    if (!location_is_generated(location) || location->tier == TIER_STUB)
         return false;
     // Where the runtime's binary is stripped, its handlers too are named by code records.
     const char *name = profile->functions.items[compiled_function(profile, location)].name;

@@ -49,11 +49,17 @@ def test_a_slowdown_of_a_tenth_is_found(runs):
     assert 1.4 < rows["alpha"]["change"] < 3.4 and rows["beta"]["change"] < 0
 
 
-def test_the_gate_needs_both_size_and_certainty(runs):
+def test_the_gate_fails_only_above_its_limit(runs):
     failed = jitsight("diff", runs[0], runs[2], "--fail-above", "1", status=1)
     assert "alpha grew by" in failed.stderr and "more" in failed.stdout
     jitsight("diff", runs[0], runs[2], "--fail-above", "5")
-    jitsight("diff", runs[0], runs[2], "--fail-above", "0", "--time", "0,3%")
+
+
+@pytest.mark.parametrize("scale, status", [(1, 0), (100, 1)])
+def test_the_gate_lets_noise_pass_however_large(tmp_path, scale, status):
+    for name, alpha in (("a", 5), ("b", 8)):
+        (tmp_path / name).write_text(f"m;alpha {alpha * scale}\nm;beta {(10 - alpha) * scale}\n")
+    jitsight("diff", "a", "b", "--fail-above", "10", cwd=tmp_path, status=status)
 
 
 def test_absolute_blames_no_function_for_the_gain_of_another(tmp_path):
