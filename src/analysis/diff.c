@@ -112,7 +112,8 @@ static void test_amounts(struct diff *diff, const struct tallies *tallies)
     const double *next_p = p_values;
     vec_each (row, &diff->rows) {
         row->p_value = is_compared(row) ? *next_p++ : 1;
-        row->is_beyond_noise = row->p_value < DIFF_NOISE_LEVEL;
+        row->is_beyond_noise =
+            row->p_value < DIFF_NOISE_LEVEL && fabs(row->change) >= DIFF_NOISE_FLOOR;
     }
 }
 

@@ -17,6 +17,8 @@ void function_matches_free(struct function_matches *matches);
 
 // Where nothing changed, the chance that sampling alone gets any function flagged.
 #define DIFF_NOISE_LEVEL 0.001
+// Runs of the same work truly differ by less than this, and enough samples would prove it.
+#define DIFF_NOISE_FLOOR 0.005
 
 struct diff_options {
     bool uses_total;  // compare what ran in a function and below it, not only in it

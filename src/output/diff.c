@@ -48,10 +48,11 @@ static void print_verdict(const struct terminal *terminal, const struct diff *di
     terminal_print(terminal, STYLE_BOLD, ".");
     terminal_end_line(terminal);
     terminal_print(terminal, STYLE_DIM,
-                   "Change is in points of %s %s. Noise: %s test, Holm's correction, p < %g.",
+                   "Change is in points of %s %s. Flagged from %g, at p < %g (%s test, Holm).",
                    diff->options.uses_total ? "total" : "self",
                    diff->options.is_absolute ? "samples, where all of A is 100" : "share",
-                   diff->options.is_absolute ? "binomial" : "Fisher's exact", DIFF_NOISE_LEVEL);
+                   100 * DIFF_NOISE_FLOOR, DIFF_NOISE_LEVEL,
+                   diff->options.is_absolute ? "binomial" : "Fisher's exact");
     terminal_end_line(terminal);
 }
 
