@@ -54,15 +54,21 @@ static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
     (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
 }
 
+static void switch_events(jvmtiEventMode mode)
+{
+    static const jvmtiEvent events[] = {JVMTI_EVENT_VM_INIT, JVMTI_EVENT_COMPILED_METHOD_UNLOAD,
+                                        JVMTI_EVENT_COMPILED_METHOD_LOAD,
+                                        JVMTI_EVENT_DYNAMIC_CODE_GENERATED};
+    for (size_t i = 0; agent_jvmti && i < sizeof events / sizeof *events; i++)
+        (*agent_jvmti)->SetEventNotificationMode(agent_jvmti, mode, events[i], NULL);
+}
+
 static bool subscribe(JavaVM *vm)
 {
     static const jvmtiEventCallbacks callbacks = {.VMInit = on_vm_init,
                                                   .CompiledMethodLoad = on_method_load,
                                                   .CompiledMethodUnload = on_method_unload,
                                                   .DynamicCodeGenerated = on_stub};
-    static const jvmtiEvent events[] = {JVMTI_EVENT_VM_INIT, JVMTI_EVENT_COMPILED_METHOD_UNLOAD,
-                                        JVMTI_EVENT_COMPILED_METHOD_LOAD,
-                                        JVMTI_EVENT_DYNAMIC_CODE_GENERATED};
     static const jvmtiCapabilities wishes[] = {{.can_generate_compiled_method_load_events = 1},
                                                {.can_get_source_file_name = 1},
                                                {.can_get_line_numbers = 1}};
@@ -75,8 +81,7 @@ static bool subscribe(JavaVM *vm)
     for (size_t i = 0; i < sizeof wishes / sizeof *wishes; i++)
         (*jvmti)->AddCapabilities(jvmti, &wishes[i]);
     (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks);
-    for (size_t i = 0; i < sizeof events / sizeof *events; i++)
-        (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, events[i], NULL);
+    switch_events(JVMTI_ENABLE);
     return true;
 }
 
@@ -124,8 +129,14 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved)
 {
     (void)reserved;
+    if (options && strcmp(options, "stop") == 0) {
+        switch_events(JVMTI_DISABLE);
+        jitsight_stop();
+        return JNI_OK;
+    }
     if (!start_recording(options) || (!agent_jvmti && !subscribe(vm)))
         return JNI_ERR;
+    switch_events(JVMTI_ENABLE);
     (*agent_jvmti)->GenerateEvents(agent_jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
     (*agent_jvmti)->GenerateEvents(agent_jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
     return JNI_OK;

@@ -73,6 +73,7 @@ const struct command command_record = {
             {"stacks", 0, "METHOD", "auto, fp (frame pointers), dwarf (unwinding only) or none"},
             {"stack-size", 0, "BYTES",
              "how much stack to copy for unwinding, up to 63K (default: 48K)"},
+            {"sampler", 0, "KIND", "auto, perf, or timer (for where perf_event_open is denied)"},
             {"rotate", 0, "TIME", "begin a new file this often: FILE.000001, FILE.000002, ..."},
             {"keep", 0, "N", "with --rotate, delete all but this run's newest N files"},
             {"no-runtime-setup", 0, NULL, "leave the environment alone, and load no JVM agent"},

@@ -128,6 +128,28 @@ static bool read_times(struct record_options *options, struct call *call)
     return true;
 }
 
+static bool read_sampler_choice(struct record_options *options, struct call *call)
+{
+    static const char *const names[] = {
+        [SAMPLER_AUTO] = "auto", [SAMPLER_PERF] = "perf", [SAMPLER_TIMER] = "timer", NULL};
+    static const char *const beyond_timer[] = {"pid",   "all-cpus",   "event",
+                                               "count", "branch-any", "off-cpu"};
+    int choice = SAMPLER_AUTO;
+    if (!option_choice(call, "sampler", names, &choice))
+        return false;
+    options->choice = choice;
+    for (size_t i = 0; i < COUNT_OF(beyond_timer); i++) {
+        if (!option_given(call, beyond_timer[i]))
+            continue;
+        if (choice == SAMPLER_TIMER)
+            return fail(&call->err, ERR_USAGE,
+                        "the timer samples only a command's CPU time, so --%s needs --sampler perf",
+                        beyond_timer[i]);
+        options->choice = SAMPLER_PERF;
+    }
+    return true;
+}
+
 static bool refuse_conflicts(struct call *call)
 {
     static const char *const conflicts[][2] = {
@@ -146,9 +168,9 @@ bool record_call_read(struct record_call *ret, struct call *call)
         .options = {.path = path ? path : DEFAULT_RECORDING,
                     .environment = environ,
                     .skips_runtime_setup = option_given(call, "no-runtime-setup")}};
-    return refuse_conflicts(call) && read_stack_options(call, &ret->options.sampler) &&
-           read_event_options(ret, call) && read_times(&ret->options, call) &&
-           read_target(ret, call);
+    return refuse_conflicts(call) && read_sampler_choice(&ret->options, call) &&
+           read_stack_options(call, &ret->options.sampler) && read_event_options(ret, call) &&
+           read_times(&ret->options, call) && read_target(ret, call);
 }
 
 void record_call_free(struct record_call *record)

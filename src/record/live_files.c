@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "record/proc.h"
+#include "record/proc_listing.h"
 #include "space/space.h"
 
 #include <fcntl.h>
@@ -19,6 +20,7 @@ struct awaited_map {
     struct proc_status status;
     int folder; // the process's /tmp, held so that it outlives a container; -1 if that is ours
     uint64_t start_ns, absent_at_ns;
+    uint64_t born_wall_ns; // 0 if unknown
     bool is_found;
 };
 
@@ -103,11 +105,14 @@ static void await_map(struct live_files *files, uint32_t pid, uint64_t start_ns)
 {
     if (find_awaited(files, pid))
         return;
-    struct awaited_map awaited = {.pid = pid,
-                                  .status = status_of(pid),
-                                  .folder = proc_open_folder(pid, "/tmp"),
-                                  .start_ns = start_ns,
-                                  .absent_at_ns = start_ns};
+    struct awaited_map awaited = {
+        .pid = pid,
+        .status = status_of(pid),
+        .folder = proc_open_folder(pid, "/tmp"),
+        .start_ns = start_ns,
+        .absent_at_ns = start_ns,
+        .born_wall_ns = start_ns ? start_ns + files->companions.log->wall_minus_clock_ns
+                                 : proc_birth_wall_ns(pid)};
     if (awaited.folder >= 0 && is_our_tmp(awaited.folder))
         close_descriptor(&awaited.folder);
     vec_push(&files->awaited, awaited);
@@ -139,7 +144,7 @@ bool live_files_note(struct live_files *files, const struct space_event *change,
 }
 
 // Pids are reused, and nobody deletes maps.
-static bool is_left_over(const struct live_files *files, const struct awaited_map *awaited, int fd)
+static bool is_left_over(const struct awaited_map *awaited, int fd)
 {
     enum { FILE_CLOCK_LAG_MS = 20 };
     struct stat file;
@@ -147,8 +152,7 @@ static bool is_left_over(const struct live_files *files, const struct awaited_ma
         return true;
     uint64_t written_ns =
         (uint64_t)file.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)file.st_mtim.tv_nsec;
-    return awaited->start_ns && written_ns + FILE_CLOCK_LAG_MS * NS_PER_MS <
-                                    awaited->start_ns + files->companions.log->wall_minus_clock_ns;
+    return written_ns + FILE_CLOCK_LAG_MS * NS_PER_MS < awaited->born_wall_ns;
 }
 
 static void look_for_map(struct live_files *files, struct awaited_map *awaited, uint64_t now_ns)
@@ -161,7 +165,7 @@ static void look_for_map(struct live_files *files, struct awaited_map *awaited, 
                  : open_regular_at(awaited->folder, path_basename(path), O_NOFOLLOW, &err);
     if (fd < 0 && err.kind != ERR_ABSENT)
         warn_of(files->companions.warnings, "%s, so it is not used", err.text);
-    if (fd < 0 || is_left_over(files, awaited, fd)) {
+    if (fd < 0 || is_left_over(awaited, fd)) {
         close_descriptor(&fd);
         awaited->absent_at_ns = now_ns;
         return;

@@ -2,6 +2,7 @@
 
 #include "record/cpu_list.h"
 #include "record/kernel_settings.h"
+#include "record/perf_access.h"
 #include "unwind/unwinder.h"
 
 #include <errno.h>
@@ -57,15 +58,11 @@ static bool is_denial(int error)
 
 bool perf_refuse(int error, struct error *err)
 {
-    const char *remedy = "";
-    if (is_denial(error) && kernel_setting("perf_event_paranoid", 2) > 2)
-        remedy = "; run `sudo sysctl kernel.perf_event_paranoid=2`";
-    else if (is_denial(error) || error == ENOSYS)
-        remedy =
-            "; a container or sandbox must allow that call, as Docker does with --cap-add PERFMON";
-    else if (error == EMFILE)
-        remedy = "; raise `ulimit -n`";
-    error_set(err, ERR_OS, "cannot sample: perf_event_open: %s%s", strerror(error), remedy);
+    struct perf_refusal refusal = explain_perf_refusal(error);
+    if (error == EMFILE || perf_access_error())
+        error_set(err, ERR_OS, "cannot sample: %s; %s", refusal.cause, refusal.remedy);
+    else
+        error_set(err, ERR_OS, "cannot sample: perf_event_open: %s", strerror(error));
     err->os_errno = error;
     return false;
 }
@@ -169,9 +166,8 @@ static int try_attr(const struct trial *trial, struct perf_event_attr *attr, boo
 static bool refuse_event(const struct trial *trial, const struct event_request *event, int error,
                          struct error *err)
 {
-    AUTO_CLOSE int plainest = perf_attrs_open(trial->attrs, perf_idle_attr(), 0, trial->cpu);
-    if (plainest < 0)
-        return perf_refuse(errno, err);
+    if (perf_access_error())
+        return perf_refuse(error, err);
     if (is_denial(error) && trial->target == TARGET_MACHINE)
         return fail(err, ERR_OS,
                     "cannot sample the whole machine: that needs root, or `sudo sysctl "

@@ -30,3 +30,5 @@ struct proc_stat {
 };
 
 bool proc_read_stat(uint32_t pid, uint32_t tid, struct proc_stat *ret);
+// When it began, as Unix time; 0 if unknown.
+uint64_t proc_birth_wall_ns(uint32_t pid);

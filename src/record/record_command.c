@@ -1,14 +1,17 @@
 #include "record/record_command.h"
 
 #include "base/file.h"
+#include "record/jvm_guests.h"
 #include "record/kernel_settings.h"
 #include "record/launch.h"
+#include "record/perf_access.h"
 #include "record/perf_sampler.h"
 #include "record/proc_listing.h"
 #include "record/recorder.h"
 #include "record/recording_file.h"
 #include "record/rotation.h"
 #include "record/runtime_setup.h"
+#include "record/timer_sampler.h"
 
 #include <inttypes.h>
 
@@ -18,6 +21,8 @@ struct run {
     struct recording_file file; // or, if they are rotated:
     struct rotation rotation;
     struct runtime_setup *setup; // or NULL
+    struct jvm_guests guests;
+    struct sampler *sampler;
     struct launch launch;
     uint32_t command_pid;
     struct sampler_target target;
@@ -96,12 +101,12 @@ static void wait_for_end(struct run *run, struct recorder *recorder)
         mark_death(run, recorder);
 }
 
-static bool record_with(struct run *run, struct sampler *sampler, struct error *err)
+static bool record_with(struct run *run, struct error *err)
 {
     const struct record_options *options = run->options;
     struct rotation *rotation = options->rotate_ns ? &run->rotation : NULL;
     describe_run(run);
-    struct recorder_options wishes = {.sampler = sampler,
+    struct recorder_options wishes = {.sampler = run->sampler,
                                       .log = &run->log,
                                       .fd = rotation ? rotation->fd : run->file.fd,
                                       .path = rotation ? rotation->path : options->path,
@@ -123,6 +128,20 @@ static bool record_with(struct run *run, struct sampler *sampler, struct error *
     return recorder_finish(recorder, ok ? err : &lesser) && ok;
 }
 
+// The timer lives in the command's environment, so it is chosen and opened before the launch.
+static bool open_timer_if_needed(struct run *run, char *const **environment, struct error *err)
+{
+    const struct record_options *options = run->options;
+    int refusal = options->choice == SAMPLER_AUTO ? perf_access_error() : 0;
+    if (options->choice != SAMPLER_TIMER && !refusal)
+        return true;
+    struct timer_command command = {options->argv[0], *environment, refusal};
+    run->sampler = timer_sampler_open(&command, &options->sampler, &run->log, run->warnings, err);
+    if (run->sampler)
+        *environment = timer_sampler_environment(run->sampler);
+    return run->sampler != NULL;
+}
+
 static bool prepare_command(struct run *run, struct error *err)
 {
     const struct record_options *options = run->options;
@@ -132,7 +151,8 @@ static bool prepare_command(struct run *run, struct error *err)
     }
     char *const *environment =
         run->setup ? runtime_setup_environment(run->setup) : options->environment;
-    if (!launch_prepare(&run->launch, options->argv, environment, err))
+    if (!open_timer_if_needed(run, &environment, err) ||
+        !launch_prepare(&run->launch, options->argv, environment, err))
         return false;
     run->command_pid = (uint32_t)run->launch.pid;
     if (run->target.kind == TARGET_COMMAND)
@@ -142,19 +162,24 @@ static bool prepare_command(struct run *run, struct error *err)
 
 static bool sample_target(struct run *run, struct error *err)
 {
+    const struct record_options *options = run->options;
     allow_many_files();
-    struct sampler *sampler =
-        perf_sampler_open(&run->target, &run->options->sampler, &run->log, run->warnings, err);
-    bool ok = sampler && record_with(run, sampler, err);
-    if (sampler)
-        sampler->ops->destroy(sampler);
-    return ok;
+    if (!run->sampler)
+        run->sampler =
+            perf_sampler_open(&run->target, &options->sampler, &run->log, run->warnings, err);
+    if (!run->sampler)
+        return false;
+    // Sampling has not begun, so the agent's first listing comes before every sample.
+    if (run->target.kind == TARGET_PROCESSES && !options->skips_runtime_setup)
+        jvm_guests_enter(&run->guests, &run->target, run->warnings);
+    return record_with(run, err);
 }
 
 static bool owns_dump(void *context, const char *path)
 {
     const struct run *run = context;
-    return run->setup && runtime_setup_caused(run->setup, path);
+    return (run->setup && runtime_setup_caused(run->setup, path)) ||
+           jvm_guests_caused(&run->guests, path);
 }
 
 static bool create_file(struct run *run, struct error *err)
@@ -190,7 +215,10 @@ bool record_command(const struct record_options *options, struct warnings *warni
     if (!create_file(&run, err))
         return false;
     bool ok = (!options->argv || prepare_command(&run, err)) && sample_target(&run, err);
-    if (options->argv)
+    if (run.sampler)
+        run.sampler->ops->destroy(run.sampler);
+    jvm_guests_leave(&run.guests, warnings);
+    if (run.command_pid)
         launch_finish(&run.launch);
     event_log_free(&run.log);
     runtime_setup_destroy(run.setup);

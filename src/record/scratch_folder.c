@@ -11,7 +11,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define NAME_PREFIX "jitsight-scratch."
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 static bool can_all_users_enter(const char *folder)
@@ -70,7 +69,8 @@ static void remove_if_abandoned(int place_fd, const char *name, void *context)
 {
     (void)context;
     enum { SECONDS_TO_LOCK = 60 }; // a new folder is not locked yet
-    AUTO_CLOSE int fd = starts_with(name, NAME_PREFIX) ? openat(place_fd, name, FOLDER_FLAGS) : -1;
+    AUTO_CLOSE int fd =
+        starts_with(name, SCRATCH_NAME_PREFIX) ? openat(place_fd, name, FOLDER_FLAGS) : -1;
     struct stat status;
     if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
         status.st_mtime + SECONDS_TO_LOCK < time(NULL) && flock(fd, LOCK_EX | LOCK_NB) == 0)
@@ -84,7 +84,7 @@ static bool create_in(struct scratch_folder *folder, const char *given_place, mo
     if (!place || !is_fit_for_other_processes(place, for_all_users))
         return false;
     for_each_entry(AT_FDCWD, place, remove_if_abandoned, NULL);
-    char *path = xasprintf("%s/" NAME_PREFIX "XXXXXX", place);
+    char *path = xasprintf("%s/" SCRATCH_NAME_PREFIX "XXXXXX", place);
     if (!mkdtemp(path)) {
         free(path);
         return false;

@@ -5,6 +5,8 @@
 
 #include <sys/types.h>
 
+#define SCRATCH_NAME_PREFIX "jitsight-scratch."
+
 struct scratch_folder {
     char *path; // NULL if there is none
     int fd;     // locked, which tells it from a folder that a killed jitsight left behind

@@ -1,0 +1,166 @@
+#include "record/hotspot_attach.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "record/proc.h"
+#include "record/proc_listing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { PAUSE_MS = 10, START_MS = 3000, LISTEN_MS = 10000, ANSWER_SECONDS = 30 };
+
+struct jvm {
+    uint32_t pid;
+    struct proc_status status;
+    int tmp; // its /tmp
+};
+
+// -1 unless that very process listens: anyone can put a socket in /tmp.
+static int connect_to(const struct jvm *jvm)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/.java_pid%" PRIu32,
+             jvm->tmp, jvm->status.inner_pid);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct timeval patience = {ANSWER_SECONDS};
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) != 0 ||
+        connect(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid != (pid_t)jvm->pid)
+        close_descriptor(&fd);
+    return fd;
+}
+
+static bool has_thread_named(uint32_t pid, const char *name)
+{
+    u32_vec tids = {0};
+    proc_list_threads(pid, &tids);
+    bool is_found = false;
+    struct proc_stat stat;
+    for (size_t i = 0; !is_found && i < tids.count; i++)
+        is_found = proc_read_stat(pid, tids.items[i], &stat) && text_equal(stat.name, name);
+    vec_free(&tids);
+    return is_found;
+}
+
+// Before the JVM has started up, and with -Xrs, SIGQUIT would end it.
+static bool dispatches_quit(uint32_t pid)
+{
+    CLEANUP(buffer_free) struct buffer status = {0};
+    const char *line =
+        proc_read(pid, "status", &status) ? strstr(buffer_text(&status), "\nSigCgt:") : NULL;
+    return line && strtoull(line + strlen("\nSigCgt:"), NULL, 16) & 1u << (SIGQUIT - 1) &&
+           has_thread_named(pid, "Signal Dispatch");
+}
+
+static bool mentions_disabling(const char *path)
+{
+    static const char flag[] = "+DisableAttachMechanism";
+    CLEANUP(buffer_free) struct buffer text = {0};
+    struct error ignored;
+    return read_file(path, 16 << 20, &text, &ignored) && text.count &&
+           memmem(text.items, text.count, flag, strlen(flag));
+}
+
+// Such a JVM would answer SIGQUIT by printing all its threads. Its file of counters also lists the
+// flags that came from files.
+static bool has_attach_disabled(const struct jvm *jvm)
+{
+    AUTO_FREE char *pattern =
+        xasprintf("{/proc/%" PRIu32 "/{cmdline,environ},/proc/self/fd/%d/hsperfdata_*/%" PRIu32 "}",
+                  jvm->pid, jvm->tmp, jvm->status.inner_pid);
+    glob_t found = {0};
+    bool is_disabled = false;
+    if (glob(pattern, GLOB_BRACE, NULL, &found) == 0)
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            is_disabled |= mentions_disabling(found.gl_pathv[i]);
+    globfree(&found);
+    return is_disabled;
+}
+
+// The JVM takes SIGQUIT as a request to listen while this file of its own user is there.
+static int ask_to_listen(const struct jvm *jvm, struct error *err)
+{
+    AUTO_FREE char *name = xasprintf(".attach_pid%" PRIu32, jvm->status.inner_pid);
+    AUTO_CLOSE int request = openat(jvm->tmp, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (request < 0) {
+        error_set_os(err, "cannot create /tmp/%s", name);
+        return -1;
+    }
+    int fd = -1;
+    if (fchown(request, jvm->status.owner, (gid_t)-1) != 0 || kill((pid_t)jvm->pid, SIGQUIT) != 0) {
+        error_set_os(err, "cannot ask it to listen");
+    } else {
+        error_set(err, ERR_OS, "it did not open its attach socket");
+        for (int ms = 0; ms < LISTEN_MS && (fd = connect_to(jvm)) < 0; ms += PAUSE_MS)
+            usleep(PAUSE_MS * 1000);
+    }
+    unlinkat(jvm->tmp, name, 0);
+    return fd;
+}
+
+static int open_channel(const struct jvm *jvm, struct error *err)
+{
+    for (int ms = 0; ms < START_MS; ms += PAUSE_MS) {
+        struct proc_stat stat;
+        if (!proc_read_stat(jvm->pid, jvm->pid, &stat) || strchr("TtZ", stat.state)) {
+            error_set(err, ERR_ABSENT, "it is stopped, or has ended");
+            return -1;
+        }
+        int fd = connect_to(jvm);
+        if (fd >= 0)
+            return fd;
+        if (has_attach_disabled(jvm)) {
+            error_set(err, ERR_UNSUPPORTED, "it runs with -XX:+DisableAttachMechanism");
+            return -1;
+        }
+        if (dispatches_quit(jvm->pid))
+            return ask_to_listen(jvm, err);
+        usleep(PAUSE_MS * 1000);
+    }
+    error_set(
+        err, ERR_UNSUPPORTED,
+        "it has no attach socket and does not handle SIGQUIT, as while starting or with -Xrs");
+    return -1;
+}
+
+// request = "1" "load" path "true" options, each ending in a NUL
+// answer  = status "\n" ["return code: "] agent's result "\n"
+static bool request_load(int fd, const char *agent_path, const char *options, struct error *err)
+{
+    CLEANUP(buffer_free) struct buffer request = {0};
+    const char *const words[] = {"1", "load", agent_path, "true", options};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        buffer_string(&request, words[i]);
+    if (send(fd, request.items, request.count, MSG_NOSIGNAL) != (ssize_t)request.count)
+        return fail_os(err, "cannot write to its attach socket");
+    char answer[1024] = "";
+    if (TEMP_FAILURE_RETRY(recv(fd, answer, sizeof answer - 1, MSG_WAITALL)) <= 0)
+        return fail(err, ERR_OS, "it did not answer");
+    if (text_equal(answer, "0\nreturn code: 0\n") || text_equal(answer, "0\n0\n"))
+        return true;
+    for (char *newline = answer; (newline = strchr(newline, '\n'));)
+        *newline = ' ';
+    return fail(err, ERR_OS, "it answered: %s", answer);
+}
+
+bool hotspot_load_agent(uint32_t pid, const char *agent_path, const char *options,
+                        struct error *err)
+{
+    AUTO_CLOSE int tmp = proc_open_folder(pid, "/tmp");
+    struct jvm jvm = {.pid = pid, .tmp = tmp};
+    if (tmp < 0 || !proc_read_status(pid, &jvm.status))
+        return fail_os(err, "cannot reach its /tmp");
+    AUTO_CLOSE int fd = open_channel(&jvm, err);
+    return fd >= 0 && request_load(fd, agent_path, options, err);
+}
