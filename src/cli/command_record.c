@@ -74,6 +74,7 @@ const struct command command_record = {
             {"stack-size", 0, "BYTES",
              "how much stack to copy for unwinding, up to 63K (default: 48K)"},
             {"sampler", 0, "KIND", "auto, perf, or timer (for where perf_event_open is denied)"},
+            {"crashes", 0, NULL, "keep the stack of each process that dies by a signal"},
             {"rotate", 0, "TIME", "begin a new file this often: FILE.000001, FILE.000002, ..."},
             {"keep", 0, "N", "with --rotate, delete all but this run's newest N files"},
             {"no-runtime-setup", 0, NULL, "leave the environment alone, and load no JVM agent"},

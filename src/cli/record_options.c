@@ -110,6 +110,8 @@ static bool read_target(struct record_call *record, struct call *call)
         return fail(&call->err, ERR_USAGE,
                     "nothing to record: give a command, as in `jitsight record -- node app.js`, "
                     "or -p PID, or -a");
+    if (record->options.watches_crashes && !call->operands.count)
+        return fail(&call->err, ERR_USAGE, "--crashes watches a command, and none is given");
     return true;
 }
 
@@ -153,7 +155,7 @@ static bool read_sampler_choice(struct record_options *options, struct call *cal
 static bool refuse_conflicts(struct call *call)
 {
     static const char *const conflicts[][2] = {
-        {"freq", "count"}, {"pid", "all-cpus"}, {"off-cpu", "all-cpus"}};
+        {"freq", "count"}, {"pid", "all-cpus"}, {"off-cpu", "all-cpus"}, {"crashes", "pid"}};
     for (size_t i = 0; i < COUNT_OF(conflicts); i++)
         if (option_given(call, conflicts[i][0]) && option_given(call, conflicts[i][1]))
             return fail(&call->err, ERR_USAGE, "--%s and --%s do not go together", conflicts[i][0],
@@ -167,6 +169,7 @@ bool record_call_read(struct record_call *ret, struct call *call)
     *ret = (struct record_call){
         .options = {.path = path ? path : DEFAULT_RECORDING,
                     .environment = environ,
+                    .watches_crashes = option_given(call, "crashes"),
                     .skips_runtime_setup = option_given(call, "no-runtime-setup")}};
     return refuse_conflicts(call) && read_sampler_choice(&ret->options, call) &&
            read_stack_options(call, &ret->options.sampler) && read_event_options(ret, call) &&

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "output/crash.h"
 #include "output/quality.h"
 #include "output/report.h"
 
@@ -83,6 +84,7 @@ void print_record_summary(const struct record_options *options,
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, profile);
     print_quality(&terminal, &quality, SUMMARY_MIN_SHARE);
+    print_crashes(&terminal, profile->log);
     if (profile->sample_count) {
         print_next_step(&terminal, path);
     } else {

@@ -31,12 +31,6 @@ struct perf_sampler {
     struct record_sink sink;
 };
 
-bool perf_sampler_probe(struct error *why)
-{
-    AUTO_CLOSE int fd = perf_attrs_open(&(struct perf_attrs){0}, perf_idle_attr(), 0, UINT32_MAX);
-    return fd >= 0 || perf_refuse(errno, why);
-}
-
 static void close_cpus(struct perf_sampler *perf)
 {
     vec_each (cpu, &perf->cpus)

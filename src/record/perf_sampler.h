@@ -3,9 +3,6 @@
 
 #include "record/sampler.h"
 
-// Whether perf_event_open may be used at all. If not, `why` has the cause and the remedy.
-bool perf_sampler_probe(struct error *why);
-
 // Adds the events' types to the log. Borrows the target's pids and `warnings`. NULL on failure.
 struct sampler *perf_sampler_open(const struct sampler_target *target,
                                   const struct sampler_options *options, struct event_log *log,

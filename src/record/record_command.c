@@ -12,6 +12,7 @@
 #include "record/rotation.h"
 #include "record/runtime_setup.h"
 #include "record/timer_sampler.h"
+#include "record/trace/crash_watch.h"
 
 #include <inttypes.h>
 
@@ -24,6 +25,7 @@ struct run {
     struct jvm_guests guests;
     struct sampler *sampler;
     struct launch launch;
+    struct crash_watch *crash_watch; // or NULL
     uint32_t command_pid;
     struct sampler_target target;
     struct event_log log;
@@ -55,16 +57,9 @@ static void describe_run(struct run *run)
         vec_push(&log->changes, kernel_mapping());
 }
 
-static void mark_death(const struct run *run, struct recorder *recorder)
+static void add_marker(void *recorder, const struct marker_event *marker)
 {
-    const char *abbreviation = sigabbrev_np(run->launch.fatal_signal);
-    AUTO_FREE char *name = abbreviation
-                               ? xasprintf("killed by SIG%s", abbreviation)
-                               : xasprintf("killed by signal %d", run->launch.fatal_signal);
-    uint64_t now_ns = monotonic_now_ns();
-    recorder_add_marker(recorder, &(struct marker_event){now_ns, now_ns, run->command_pid,
-                                                         MARKER_ANY_THREAD, .is_instant = true,
-                                                         .name = name, .category = "signal"});
+    recorder_add_marker(recorder, marker);
 }
 
 // The first thread may end before the others, and a pid may be given to another process.
@@ -92,13 +87,24 @@ static void wait_without_command(const struct sampler_target *target, struct rec
 
 static void wait_for_end(struct run *run, struct recorder *recorder)
 {
+    struct marker_sink markers = {add_marker, recorder};
     if (!run->options->argv) {
         wait_without_command(&run->target, recorder);
-        return;
+    } else if (run->crash_watch) {
+        crash_watch_wait(run->crash_watch, markers);
+    } else {
+        launch_wait(&run->launch);
+        if (run->launch.fatal_signal)
+            mark_death(run->command_pid, run->launch.fatal_signal, markers);
     }
-    launch_wait(&run->launch);
-    if (run->launch.fatal_signal)
-        mark_death(run, recorder);
+}
+
+static bool release_command(struct run *run, struct error *err)
+{
+    if (run->options->watches_crashes &&
+        !(run->crash_watch = crash_watch_start(&run->launch, run->warnings, err)))
+        return false;
+    return launch_release(&run->launch, err);
 }
 
 static bool record_with(struct run *run, struct error *err)
@@ -118,12 +124,13 @@ static bool record_with(struct run *run, struct error *err)
     struct recorder *recorder = recorder_start(&wishes, err);
     if (!recorder)
         return false;
-    bool ok = !options->argv || launch_release(&run->launch, err);
+    bool ok = !options->argv || release_command(run, err);
     if (ok) {
         ok = run->has_file = rotation || recording_file_take_name(&run->file, err);
         if (ok || options->argv)
             wait_for_end(run, recorder);
     }
+    crash_watch_destroy(run->crash_watch);
     struct error lesser;
     return recorder_finish(recorder, ok ? err : &lesser) && ok;
 }

@@ -10,7 +10,7 @@ struct record_options {
     // With another target, the command only says for how long. NULL: until a signal.
     char *const *argv;
     char *const *environment;
-    bool skips_runtime_setup;
+    bool skips_runtime_setup, watches_crashes;
     struct sampler_target target; // without pids for a command
     enum sampler_choice choice;
     struct sampler_options sampler;
