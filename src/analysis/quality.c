@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "format/etl/etl.h"
 
 #include <inttypes.h>
 
@@ -22,6 +23,10 @@ static const struct shortcoming naming_faults[NAMING_COUNT] = {
                               "the kernel's symbols are hidden, or those of another kernel",
                               "record as root, or set kernel.kptr_restrict to 0"},
 };
+
+static const struct shortcoming outside_windows_images = {
+    "no-mapping", NULL, "no image or method in the trace holds the address",
+    "if it is generated code, trace its runtime's method events and rundown too"};
 
 static const struct shortcoming walk_faults[WALK_END_COUNT] = {
     [WALK_STACK_EXHAUSTED] = {"stack-copy-ended", NULL, "the stack is deeper than the copy of it",
@@ -80,10 +85,15 @@ static void count_naming(struct account *account, const struct location *leaf, u
         return;
     }
     *(leaf->naming == NAMING_AMBIGUOUS ? &quality->ambiguous : &quality->unnamed) += count;
-    struct shortcoming fault = naming_faults[leaf->naming];
+    bool is_outside = leaf->naming == NAMING_NO_MAPPING || leaf->naming == NAMING_KERNEL_HIDDEN;
+    struct shortcoming fault = is_outside && log_is_from_windows(account->profile->log)
+                                   ? outside_windows_images
+                                   : naming_faults[leaf->naming];
     fault.library = frame_function(account->profile, leaf->first_frame)->library;
     if (leaf->naming == NAMING_NO_CODE)
         fault.remedy = runtime_remedy(process_runtime(leaf->process));
+    else if (leaf->module && path_is_windows(fault.library))
+        fault.remedy = "put its Breakpad .sym file under a folder and give --symfs FOLDER";
     uint64_t key =
         hash_pair(hash_pair((uintptr_t)fault.library, (uintptr_t)fault.remedy), leaf->naming);
     uint32_t index = id_map_number(&account->fault_of_cause, key);

@@ -19,8 +19,15 @@ int compare_text(const char *a, const char *b)
     return a && b ? strcmp(a, b) : (a ? 1 : -1);
 }
 
+bool path_is_windows(const char *path)
+{
+    return path[0] == '\\' || (path[0] && starts_with(path + 1, ":\\"));
+}
+
 const char *path_basename(const char *path)
 {
+    if (path_is_windows(path))
+        path = strrchr(path, '\\') + 1;
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }

@@ -25,6 +25,7 @@ static inline const char *after_prefix(const char *text, const char *prefix)
 bool ends_with(const char *text, const char *suffix);
 int compare_text(const char *a, const char *b); // Like strcmp, with NULL first.
 
+bool path_is_windows(const char *path); // It starts with a backslash, or a drive and a backslash.
 const char *path_basename(const char *path);
 char *path_directory(const char *path); // The caller frees it. "." if the path names none.
 

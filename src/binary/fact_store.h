@@ -16,6 +16,7 @@ enum facts_part {
     PART_PLACES,
     PART_FUNCTIONS,
     PART_VOIDED,
+    PART_PDB,
 };
 
 enum { IDENTITY_IS_32_BIT = 1 };

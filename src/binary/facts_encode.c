@@ -216,6 +216,11 @@ static void put_blob(struct encoder *e, bool is_voided, struct buffer *out)
     put_part(out, PART_FRAMES, &e->frames);
     put_part(out, PART_PLACES, &e->places);
     put_part(out, PART_FUNCTIONS, &e->functions);
+    CLEANUP(buffer_free) struct buffer pdb = {0};
+    const char *pdb_path = module_pdb_path(e->module);
+    if (pdb_path)
+        buffer_string(&pdb, pdb_path);
+    put_part(out, PART_PDB, &pdb);
     if (is_voided)
         put_part(out, PART_VOIDED, &(struct buffer){0});
 }

@@ -175,12 +175,20 @@ static void load_function(struct loader *loader, struct cursor *c)
     vec_push(&store->functions, function);
 }
 
+static void load_pdb(struct loader *loader, struct cursor *c)
+{
+    const char *path = cursor_string(c);
+    if (!c->failed)
+        module_set_add_pdb(loader->module->set, &loader->module->identity.build_id, path);
+}
+
 // False if it is malformed. A part of an unknown kind is skipped.
 static bool load_part(struct loader *loader, uint64_t kind, struct cursor content)
 {
     static void (*const load_some[])(struct loader *, struct cursor *) = {
         [PART_STRINGS] = load_string, [PART_FILE] = load_file,     [PART_SYMBOLS] = load_symbol,
         [PART_FRAMES] = load_frame,   [PART_PLACES] = load_places, [PART_FUNCTIONS] = load_function,
+        [PART_PDB] = load_pdb,
     };
     if (kind == PART_VOIDED && !content.failed)
         module_void(loader->module);

@@ -1,14 +1,24 @@
 // Answering for a module: from stored facts, else from its file, the kernel's list or a listing.
 // The static functions expect `names.lock` to be held.
+#include "base/text.h"
 #include "binary/elf_symbols.h"
 #include "binary/module_private.h"
+#include "binary/windows_symbols.h"
+
+#include <inttypes.h>
 
 enum { MAX_FUNCTION_BYTES = 4 << 20 };
 
+static bool is_windows(const struct module *module)
+{
+    return path_is_windows(module->identity.path);
+}
+
+// Linux's, that is: Windows' kernel and drivers are images like any other.
 static bool is_kernel(const struct module *module)
 {
     return module->identity.kind == MODULE_KERNEL ||
-           module->identity.kind == MODULE_KERNEL_EXTENSION;
+           (module->identity.kind == MODULE_KERNEL_EXTENSION && !is_windows(module));
 }
 
 static void load_symbols(struct module *module, const struct elf_file *elf)
@@ -90,6 +100,20 @@ static enum module_gap find_in_file(struct module *module, uint64_t offset,
     return held_file_was_rewritten(module_elf(module)->bytes) ? GAP_WRONG_FILE : GAP_NO_SYMBOL;
 }
 
+static enum module_gap find_in_windows_image(struct module *module, uint64_t offset,
+                                             struct symbol *ret)
+{
+    if (!module->names.has_windows_symbols)
+        module->names.windows_gap =
+            windows_symbols_load(&module->set->files, &module->identity, module_pdb_path(module),
+                                 &module->names.windows_symbols);
+    module->names.has_windows_symbols = true;
+    if (module->names.windows_gap)
+        return module->names.windows_gap;
+    return symbol_table_find(&module->names.windows_symbols, offset, ret) ? GAP_NONE
+                                                                          : GAP_NO_SYMBOL;
+}
+
 static enum module_gap find_in_own_kallsyms(struct module *holder, const struct module *owner,
                                             uint64_t address, struct symbol *ret)
 {
@@ -131,6 +155,10 @@ static struct native_place resolve_afresh(struct module *module, uint64_t offset
                                           struct arena *arena)
 {
     struct native_place place = {.svma = offset};
+    if (is_windows(module)) {
+        place.gap = find_in_windows_image(module, offset, &place.symbol);
+        return place;
+    }
     layout_offset_to_svma(&module->names.facts.file.layout, offset, &place.svma);
     place.gap = is_kernel(module) ? find_in_kernel(module, offset, &place.symbol)
                                   : find_in_file(module, offset, &place);
@@ -162,6 +190,14 @@ void module_resolve(struct module *module, uint64_t offset, bool with_source, st
     struct native_place place = resolve_afresh(module, offset, with_source, arena);
     if (!is_stored || place.gap == GAP_NONE)
         *ret = place;
+}
+
+const char *module_gap_name(const struct module *module, uint64_t offset, struct arena *arena)
+{
+    if (!is_windows(module))
+        return NULL;
+    AUTO_FREE char *name = xasprintf("%s+0x%" PRIx64, path_basename(module->identity.path), offset);
+    return arena_text(arena, name, strlen(name));
 }
 
 void module_prepare(struct module *module)
@@ -268,6 +304,7 @@ void module_free_names(struct module *module)
     fact_store_free(&module->names.facts);
     symbol_table_free(&module->names.symbols);
     symbol_table_free(&module->names.listed);
+    symbol_table_free(&module->names.windows_symbols);
     elf_file_close(module->names.mini_debug_info);
     debug_info_close(module->names.debug_info);
     kallsyms_close(module->names.kallsyms);

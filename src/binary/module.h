@@ -3,7 +3,7 @@
 //
 // Places in a module are given as file offsets, which a mapping yields without the file. For the
 // kernel and its modules the "offset" is the address itself. An `svma` is an address as the binary
-// states it.
+// states it. In a Windows image, which its path tells, both count from the image's base.
 //
 // Any thread may call any function: a module locks what it loads. Results live as long as the set
 // unless an arena is passed.
@@ -46,6 +46,16 @@ void module_set_add_listing(struct module_set *set, const struct symbol_listing 
 
 const struct module_identity *module_identity(const struct module *module);
 uint32_t module_number(const struct module *module); // From 0, in the order of adding.
+
+// The debug file of a Windows image, whose build id is that file's GUID and age.
+struct pdb_identity {
+    const char *name;
+    char id[BUILD_ID_TEXT_BYTES]; // as Breakpad and symbol servers spell it
+};
+
+// Copies `path`.
+void module_set_add_pdb(struct module_set *set, const struct build_id *id, const char *path);
+bool module_pdb(const struct module *module, struct pdb_identity *ret); // False if it is unknown.
 
 // While recording: takes hold of the file that `pid` has just mapped at [start, end), as that
 // process sees it, so that it can still be read once it is deleted, replaced or out of reach.
@@ -90,6 +100,10 @@ struct native_place {
 // Debug information is read only `with_source`. `frames` is allocated in the arena.
 void module_resolve(struct module *module, uint64_t offset, bool with_source, struct arena *arena,
                     struct native_place *ret);
+
+// What to show for a place without a symbol, such as "ntdll.dll+0x1a2b", or NULL. Windows images
+// have one, since their symbols are rarely at hand.
+const char *module_gap_name(const struct module *module, uint64_t offset, struct arena *arena);
 
 struct module_segment {
     uint64_t file_offset, svma, size;

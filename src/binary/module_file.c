@@ -45,7 +45,7 @@ static void keep_file(struct module *module, struct elf_file *elf)
 const struct elf_file *module_elf(struct module *module)
 {
     LOCK_SCOPE(&module->file.lock);
-    if (!module->file.elf && !module->file.was_sought)
+    if (!module->file.elf && !module->file.was_sought && !path_is_windows(module->identity.path))
         keep_file(module, find_binary(&module->set->files, &module->identity, &module->file.proof,
                                       &module->file.gap));
     module->file.was_sought = true;

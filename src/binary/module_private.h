@@ -15,6 +15,7 @@ struct module_set {
     VEC(struct module *) modules;
     struct hash_index index;
     VEC(const struct symbol_listing *) listings;
+    struct id_map pdb_paths; // by the hash of a build id: an id in `strings`
     struct string_pool strings;
 };
 
@@ -37,7 +38,9 @@ struct module {
         struct fact_store facts;
         bool has_symbols, has_listed, has_debug_info, has_kallsyms; // each: was loaded or tried
         bool has_every_symbol;                                      // not just the exports
-        struct symbol_table symbols, listed;
+        bool has_windows_symbols;
+        enum module_gap windows_gap; // why those are empty
+        struct symbol_table symbols, listed, windows_symbols;
         struct elf_file *mini_debug_info;
         struct debug_info *debug_info;
         struct kallsyms *kallsyms;
@@ -86,6 +89,7 @@ static inline void unlock_scope(pthread_mutex_t **mutex)
 }
 
 const struct symbol_listing *module_set_listing(struct module_set *set, const char *path);
+const char *module_pdb_path(const struct module *module); // Or NULL.
 struct module *module_set_kernel(struct module_set *set); // Or NULL.
 
 enum module_gap module_file_gap(struct module *module); // Why `module_elf` gave nothing.

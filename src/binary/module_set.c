@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "binary/module_private.h"
+#include "binary/windows_symbols.h"
 
 struct module_set *module_set_create(const struct module_search *search, struct warnings *warnings)
 {
@@ -35,6 +36,7 @@ void module_set_destroy(struct module_set *set)
     vec_free(&set->modules);
     index_free(&set->index);
     vec_free(&set->listings);
+    id_map_free(&set->pdb_paths);
     pool_free(&set->strings);
     free(set);
 }
@@ -94,6 +96,34 @@ const struct symbol_listing *module_set_listing(struct module_set *set, const ch
         if (text_equal((*listing)->path, path))
             return *listing;
     return NULL;
+}
+
+static uint64_t pdb_key(const struct build_id *id)
+{
+    return hash_bytes(id->bytes, sizeof id->bytes, 0);
+}
+
+void module_set_add_pdb(struct module_set *set, const struct build_id *id, const char *path)
+{
+    LOCK_SCOPE(&set->lock);
+    *id_map_slot(&set->pdb_paths, pdb_key(id)) = pool_id(&set->strings, path, strlen(path));
+}
+
+const char *module_pdb_path(const struct module *module)
+{
+    struct module_set *set = module->set;
+    LOCK_SCOPE(&set->lock);
+    const struct build_id *id = &module->identity.build_id;
+    uint32_t index = id->size ? id_map_get(&set->pdb_paths, pdb_key(id)) : NO_ID;
+    return index == NO_ID ? NULL : set->strings.strings.items[index];
+}
+
+bool module_pdb(const struct module *module, struct pdb_identity *ret)
+{
+    const char *path = module_pdb_path(module);
+    if (path)
+        *ret = pdb_identity_of(&module->identity.build_id, path);
+    return path != NULL;
 }
 
 struct module *module_set_kernel(struct module_set *set)

@@ -42,6 +42,10 @@ bool input_options(struct call *call, const char *path, struct replay_options *r
                                    .jit_paths = call->jit_paths.items,
                                    .jit_path_count = call->jit_paths.count,
                                    .symfs = option_text(call, "symfs")};
+    const char *clock = option_text(call, "jit-clock");
+    if (clock && !clock_statement_parse(clock, &ret->jit_clock))
+        return fail(&call->err, ERR_USAGE,
+                    "--jit-clock takes monotonic, tsc, qpc, qpc:HZ, mach or ns, not '%s'", clock);
     struct stat status;
     if (ret->symfs && stat(ret->symfs, &status) != 0)
         return fail_os(&call->err, "--symfs %s", ret->symfs);

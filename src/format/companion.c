@@ -39,11 +39,12 @@ struct companion_name companion_classify(const char *path)
             continue;
         char *end;
         uint32_t pid = (uint32_t)strtoul(digits, &end, 10);
-        if (names[i].may_name_thread && *end == '-')
-            end += 1 + strspn(end + 1, "0123456789");
+        uint32_t tid = 0;
+        if (names[i].may_name_thread && *end == '-' && isdigit((unsigned char)end[1]))
+            tid = (uint32_t)strtoul(end + 1, &end, 10);
         const char *rest = after_prefix(end, names[i].suffix);
         if (rest && (!*rest || text_equal(rest, " (deleted)")))
-            return (struct companion_name){names[i].kind, pid};
+            return (struct companion_name){names[i].kind, pid, tid};
     }
     return (struct companion_name){0};
 }

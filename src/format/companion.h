@@ -14,6 +14,7 @@ enum companion_kind {
 struct companion_name {
     enum companion_kind kind;
     uint32_t pid; // as the process knows itself, which differs in a container
+    uint32_t tid; // or 0
 };
 
 // What the path's last part says that the file is.

@@ -47,7 +47,7 @@ bool jitdump_read_header(int fd, const char *path, struct jitdump_header *ret, s
     uint64_t flags = load_u64(bytes + 32, swap);
     *ret =
         (struct jitdump_header){.swap = swap,
-                                .uses_tsc = flags & FLAG_TSC,
+                                .clock = flags & FLAG_TSC ? FILE_CLOCK_TSC : FILE_CLOCK_UNSTATED,
                                 .size = load_u32(bytes + 8, swap),
                                 .architecture = architecture_from_elf(load_u32(bytes + 12, swap)),
                                 .pid = load_u32(bytes + 20, swap)};
@@ -65,17 +65,13 @@ bool jitdump_read_header(int fd, const char *path, struct jitdump_header *ret, s
 
 static void choose_timing(struct jitdump *dump)
 {
-    if (dump->header.uses_tsc ? clocks_know_tsc(dump->clocks) : dump->clocks->is_monotonic)
+    const struct clock_obstacle *obstacle = clocks_obstacle(dump->clocks, dump->header.clock);
+    if (!obstacle)
         return;
     dump->source.timing = TIMING_NONE;
-    warn_of(dump->warnings, "%s: %s, so only addresses that had one owner are named for sure; %s",
-            dump->source.path,
-            dump->header.uses_tsc
-                ? "it is stamped with the TSC, and the recording has neither a TIME_CONV record "
-                  "nor clock pairs to convert that"
-                : "it is stamped with CLOCK_MONOTONIC, and the samples are on another clock",
-            dump->header.uses_tsc ? "use `jitsight record`, or unset JITDUMP_USE_ARCH_TIMESTAMP"
-                                  : "use `perf record -k 1`, or `jitsight record`");
+    warn_of(dump->warnings,
+            "%s: it is %s, so only addresses that had one owner are named for sure; %s",
+            dump->source.path, obstacle->cause, obstacle->remedy);
 }
 
 static bool begin(struct jitdump *dump, bool is_last)
@@ -136,8 +132,8 @@ static void index_record(struct jitdump *dump, const uint8_t *bytes, uint32_t si
     bool swap = dump->header.swap;
     uint32_t id = load_u32(bytes, swap);
     struct code_event event = {.time_ns = load_u64(bytes + 8, swap)};
-    if (dump->header.uses_tsc && (id == JITDUMP_LOAD || id == JITDUMP_MOVE))
-        event.time_ns = clocks_tsc_to_ns(dump->clocks, event.time_ns);
+    if (id == JITDUMP_LOAD || id == JITDUMP_MOVE)
+        event.time_ns = clocks_to_ns(dump->clocks, dump->header.clock, event.time_ns);
 
     if (id == JITDUMP_LOAD && size > LOAD_NAME_AT) {
         event.change = CODE_LOAD;

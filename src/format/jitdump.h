@@ -17,7 +17,7 @@ enum { JITDUMP_HEADER_BYTES = 40, JITDUMP_RECORD_HEADER_BYTES = 16 };
 
 struct jitdump_header {
     bool swap;
-    bool uses_tsc;
+    enum file_clock clock;
     uint32_t size, pid;
     enum architecture architecture;
 };

@@ -15,7 +15,8 @@ struct marker_file *marker_file_open(int fd, const char *path, uint32_t pid, uin
                                  .tid = tid,
                                  .log = log,
                                  .warnings = warnings,
-                                 .window = {.fd = fd}};
+                                 .window = {.fd = fd},
+                                 .header = {.clock = FILE_CLOCK_UNSTATED}};
     return file;
 }
 
@@ -47,16 +48,11 @@ void marker_file_reject(struct marker_file *file, uint64_t offset, const char *c
 
 static bool can_convert_times(const struct marker_file *file)
 {
-    const struct clocks *clocks = &file->log->clocks;
-    if (file->header.uses_tsc ? clocks_know_tsc(clocks) : clocks->is_monotonic)
-        return true;
-    warn_of(file->warnings, "%s: its markers are not used: %s", file->path,
-            file->header.uses_tsc
-                ? "they are stamped with the TSC, and the recording has neither a TIME_CONV record "
-                  "nor clock pairs; use `jitsight record`, or unset JITDUMP_USE_ARCH_TIMESTAMP"
-                : "they are stamped with CLOCK_MONOTONIC, and the samples are on another clock; "
-                  "use `perf record -k 1`, or `jitsight record`");
-    return false;
+    const struct clock_obstacle *obstacle = clocks_obstacle(&file->log->clocks, file->header.clock);
+    if (obstacle)
+        warn_of(file->warnings, "%s: its markers are not used: they are %s; %s", file->path,
+                obstacle->cause, obstacle->remedy);
+    return !obstacle;
 }
 
 // A writer may announce its file before it writes to it.

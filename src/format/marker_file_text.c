@@ -36,6 +36,8 @@ static const char *add_marker(struct marker_file *file, const char *text)
     if (!length)
         return "the name is missing";
     marker.is_instant = marker.start_ns == marker.end_ns;
+    marker.start_ns = clocks_to_ns(&file->log->clocks, FILE_CLOCK_UNSTATED, marker.start_ns);
+    marker.end_ns = clocks_to_ns(&file->log->clocks, FILE_CLOCK_UNSTATED, marker.end_ns);
     marker.name = pool_slice(&file->log->strings, text, length);
     vec_push(&file->log->markers, marker);
     return NULL;

@@ -41,8 +41,7 @@ static const char *read_schema(struct marker_file *file, struct cursor *c)
 
 static uint64_t take_time(const struct marker_file *file, struct cursor *c)
 {
-    uint64_t time = cursor_u64(c);
-    return file->header.uses_tsc ? clocks_tsc_to_ns(&file->log->clocks, time) : time;
+    return clocks_to_ns(&file->log->clocks, file->header.clock, cursor_u64(c));
 }
 
 static const union marker_value *take_values(struct marker_file *file, struct cursor *c,

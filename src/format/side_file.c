@@ -73,10 +73,9 @@ static void add_unload(struct side_file *side, uint64_t address)
         return;
     uint64_t time = load_u64(bytes, side->header.swap);
     vec_push(&side->source.events,
-             (struct code_event){
-                 .change = CODE_UNLOAD,
-                 .address = address,
-                 .time_ns = side->header.uses_tsc ? clocks_tsc_to_ns(side->clocks, time) : time});
+             (struct code_event){.change = CODE_UNLOAD,
+                                 .address = address,
+                                 .time_ns = clocks_to_ns(side->clocks, side->header.clock, time)});
 }
 
 static void add_code(struct side_file *side, const struct side_prefix *record,

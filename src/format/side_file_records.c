@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { CLOCK_ID_TSC = 1, SMALLEST_CALL_BYTES = 10, RANGE_BYTES = 8 };
+enum { SMALLEST_CALL_BYTES = 10, RANGE_BYTES = 8 };
 
 bool library_file_has_magic(const uint8_t *bytes, size_t size, uint32_t magic)
 {
@@ -24,7 +24,7 @@ bool library_header_read(int fd, const char *path, uint32_t magic, struct librar
     bool swap = load_u32(bytes, false) != magic;
     uint32_t version = load_u32(bytes + 4, swap), clock = load_u32(bytes + 16, swap);
     *ret = (struct library_header){.swap = swap,
-                                   .uses_tsc = clock == CLOCK_ID_TSC,
+                                   .clock = (enum file_clock)clock,
                                    .size = load_u32(bytes + 8, swap),
                                    .pid = load_u32(bytes + 12, swap),
                                    .dropped = load_u64(bytes + 24, swap)};
@@ -33,7 +33,7 @@ bool library_header_read(int fd, const char *path, uint32_t magic, struct librar
     if (ret->size < LIBRARY_HEADER_BYTES)
         return fail_at(err, ERR_MALFORMED, path, 8, "the header cannot be %" PRIu32 " bytes long",
                        ret->size);
-    if (clock > CLOCK_ID_TSC)
+    if (clock > FILE_CLOCK_MACH)
         return fail_at(err, ERR_UNSUPPORTED, path, 16, "unknown clock %" PRIu32, clock);
     return true;
 }

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "event/clock.h"
 #include "event/code.h"
 
 enum { SIDE_FILE_MAGIC = 0x4A695353, MARKER_FILE_MAGIC = 0x4A69534D, LIBRARY_HEADER_BYTES = 32 };
 
 struct library_header {
-    bool swap, uses_tsc;
+    bool swap;
+    enum file_clock clock;
     uint32_t size, pid;
     uint64_t dropped;
 };

@@ -1,14 +1,15 @@
 #include "format/source.h"
 
 #include "base/text.h"
+#include "format/etl/etl.h"
 #include "format/jitdump.h"
 #include "format/perf/data.h"
 #include "format/text/folded.h"
 #include "format/text/script.h"
 
 // Text has no magic number, so it comes last.
-static const struct source_format *const formats[] = {&perf_data_format, &perf_script_format,
-                                                      &folded_format};
+static const struct source_format *const formats[] = {&perf_data_format, &etl_format,
+                                                      &perf_script_format, &folded_format};
 
 static bool refuse(const struct source *source, struct error *err)
 {

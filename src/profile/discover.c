@@ -3,8 +3,11 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "format/companion.h"
+#include "format/etl/etl.h"
 #include "format/jitdump.h"
+#include "profile/twins.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -25,9 +28,10 @@ struct discovery {
     struct source *source;
     struct companion_set set;
     VEC(struct wanted) wanted;
-    struct id_map seen; // of (pid, base name)
+    struct id_map seen; // of (pid, base name); for Windows, of inodes
     uid_t recording_owner;
     bool is_from_here;
+    bool is_from_windows; // where files are not announced, so only --jit leads to them
 };
 
 static void want(struct discovery *discovery, struct wanted wanted)
@@ -148,6 +152,63 @@ static void try_folder(struct discovery *discovery, const char *folder, bool is_
     }
 }
 
+static bool has_process(const struct event_log *log, uint32_t pid)
+{
+    vec_each (change, &log->changes)
+        if (change->pid == pid)
+            return true;
+    return false;
+}
+
+static void use_unannounced(struct discovery *discovery, struct companion_name name, int fd,
+                            const char *path)
+{
+    struct event_log *log = &discovery->source->log;
+    struct stat status;
+    size_t known = discovery->seen.entries.count;
+    if (fstat(fd, &status) == 0 &&
+        id_map_number(&discovery->seen, hash_pair(status.st_dev, status.st_ino)) < known) {
+        close(fd);
+        return;
+    }
+    if (log->changes.count && !has_process(log, name.pid))
+        warn_of(discovery->source->warnings,
+                "%s: is of process %" PRIu32 ", which is not in this trace", path, name.pid);
+    companion_add(&discovery->set, name.kind, fd, path,
+                  (struct companion_owner){name.pid, name.tid, UINT64_MAX, UINT64_MAX});
+}
+
+// Takes the file if its name says that it is of one of the trace's processes. A trace of user
+// events alone lists none.
+static void try_unannounced(struct discovery *discovery, const char *path)
+{
+    const struct event_log *log = &discovery->source->log;
+    struct companion_name name = companion_classify(path);
+    if (!name.kind || (log->changes.count && !has_process(log, name.pid)))
+        return;
+    struct error err;
+    int fd = open_regular(path, &err);
+    if (fd >= 0)
+        use_unannounced(discovery, name, fd, path);
+    else if (err.kind != ERR_ABSENT)
+        warn_of(discovery->source->warnings, "%s", err.text);
+}
+
+static void scan_folder(struct discovery *discovery, const char *folder, bool with_library_folders)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
+        if (with_library_folders && starts_with(entries[i]->d_name, "jitsight-"))
+            scan_folder(discovery, path, false);
+        else
+            try_unannounced(discovery, path);
+        free(entries[i]);
+    }
+    free(entries);
+}
+
 // A dump that the user names brings its side file along.
 static void try_side_files_beside(struct discovery *discovery, const char *given_path)
 {
@@ -155,6 +216,8 @@ static void try_side_files_beside(struct discovery *discovery, const char *given
     AUTO_FREE char *side_name = xasprintf("jit-%" PRIu32 ".side", given.pid);
     AUTO_FREE char *path =
         xasprintf("%.*s%s", (int)(path_basename(given_path) - given_path), given_path, side_name);
+    if (given.kind == COMPANION_DUMP && discovery->is_from_windows)
+        try_unannounced(discovery, path);
     vec_each (wanted, &discovery->wanted)
         if (given.kind == COMPANION_DUMP && text_equal(path_basename(wanted->path), side_name))
             try_path(discovery, wanted, path, true);
@@ -196,6 +259,11 @@ static bool use_given_file(struct discovery *discovery, const char *path, struct
         name.kind = COMPANION_MAP;
     }
 
+    if (discovery->is_from_windows && name.pid) {
+        use_unannounced(discovery, name, fd, path);
+        fd = -1;
+        return true;
+    }
     const struct wanted *like = owner_of_given(discovery, name, path);
     if (!like && !name.pid)
         return fail(err, ERR_USAGE, "%s: cannot tell whose map this is; name it perf-PID.map",
@@ -222,7 +290,10 @@ static bool use_given(struct discovery *discovery, const char *path, struct erro
         return fail_os(err, "--jit %s", path);
     if (!S_ISDIR(status.st_mode))
         return use_given_file(discovery, path, err);
-    try_folder(discovery, path, true);
+    if (discovery->is_from_windows)
+        scan_folder(discovery, path, true);
+    else
+        try_folder(discovery, path, true);
     return true;
 }
 
@@ -253,8 +324,8 @@ static void drop_dumps_of_other_runs(struct source *source, size_t first, size_t
             continue;
         bool is_given = i < first_found;
         warn_of(source->warnings,
-                "%s: its times do not fit the recording's, so it is from another run or not on "
-                "CLOCK_MONOTONIC; %s",
+                "%s: its times do not fit the recording's, so it is from another run or on "
+                "another clock (see --jit-clock); %s",
                 code->path,
                 is_given ? "only addresses that had one owner are named for sure"
                          : "it is not used unless you name it with --jit");
@@ -269,8 +340,10 @@ static bool discover(struct discovery *discovery, const struct replay_options *o
                      struct error *err)
 {
     struct event_log *log = &discovery->source->log;
-    size_t first = log->code.count;
-    list_wanted(discovery);
+    size_t first = log->code.count, first_marker = log->markers.count;
+    log->clocks.stated = options->jit_clock;
+    if (!discovery->is_from_windows)
+        list_wanted(discovery);
     for (size_t i = 0; i < options->jit_path_count; i++)
         if (!use_given(discovery, options->jit_paths[i], err))
             return false;
@@ -281,6 +354,8 @@ static bool discover(struct discovery *discovery, const struct replay_options *o
         try_usual_places(discovery, options->symfs);
     companions_finish(&discovery->set, EVERY_PID, 0);
     drop_dumps_of_other_runs(discovery->source, first, first_found);
+    if (discovery->is_from_windows && options->jit_path_count)
+        drop_twins(log, first, first_marker);
     return true;
 }
 
@@ -295,6 +370,7 @@ bool discover_companions(struct source *source, const struct replay_options *opt
         .set = {.log = &source->log, .warnings = source->warnings},
         .recording_owner = source->path && stat(source->path, &status) == 0 ? status.st_uid : 0,
         .is_from_here = !host || (uname(&machine) == 0 && text_equal(host, machine.nodename)),
+        .is_from_windows = log_is_from_windows(&source->log),
     };
     bool ok = discover(&discovery, options, err);
     companion_set_free(&discovery.set);

@@ -1,6 +1,7 @@
 #include "profile/replay.h"
 
 #include "binary/facts.h"
+#include "format/etl/etl.h"
 #include "profile/discover.h"
 #include "profile/warm_up.h"
 
@@ -42,6 +43,9 @@ static void load_binaries(struct replay *replay, const struct replay_options *op
         place_jit_listing(listing, &source->log);
         module_set_add_listing(replay->modules, listing);
     }
+    if (log_is_from_windows(&source->log))
+        vec_each (pdb, &source->log.build_ids)
+            module_set_add_pdb(replay->modules, &pdb->build_id, pdb->path);
     vec_each (facts, &source->log.facts) {
         struct error err;
         if (!facts_load(replay->modules, *facts, &err))

@@ -9,6 +9,7 @@ struct replay_options {
     const char *path;             // "-" is standard input
     const char *const *jit_paths; // dumps, maps and marker files, or folders of them
     size_t jit_path_count;
+    struct clock_statement jit_clock;
     const char *symfs;   // or NULL
     bool needs_no_names; // so no symbols are loaded ahead
 };

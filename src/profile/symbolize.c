@@ -178,8 +178,12 @@ static void name_native(struct symbolizer *symbolizer, const struct sort_entry *
     location->svma = place->svma;
     location->tier = is_kernel ? TIER_KERNEL : TIER_NATIVE;
     if (place->gap) {
-        if (location->code == NO_ID || !name_code(symbolizer, entry, 1, arena))
-            leave_unnamed(symbolizer, location, namings[place->gap], UNKNOWN_NAME, identity->path);
+        if (location->code != NO_ID && name_code(symbolizer, entry, 1, arena))
+            return;
+        const char *name =
+            module_gap_name(location->module, location->offset + location->is_return, arena);
+        leave_unnamed(symbolizer, location, namings[place->gap], name ? name : UNKNOWN_NAME,
+                      identity->path);
         return;
     }
     if (!is_kernel)

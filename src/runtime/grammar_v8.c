@@ -41,7 +41,7 @@ static const struct tier_mark other_kinds[] = {
 
 static bool starts_like_a_file(const char *text)
 {
-    if (text[0] == '/' || starts_with(text, "node:"))
+    if (text[0] == '/' || starts_with(text, "node:") || path_is_windows(text))
         return true;
     const char *after_scheme = text + strspn(text, "abcdefghijklmnopqrstuvwxyz-");
     return after_scheme > text && starts_with(after_scheme, "://");

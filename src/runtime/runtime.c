@@ -10,7 +10,7 @@ enum { ELF_HEADER_BIAS = 0x40 };
 
 struct runtime {
     const char *name;
-    const char *binaries[8]; // patterns for the base names of the files that reveal it
+    const char *binaries[10]; // patterns for the base names of the files that reveal it
     name_grammar *grammar;
     uint32_t debug_address_bias;
     bool is_unmistakable; // no other JIT would write such names, so they count in any process
@@ -20,14 +20,14 @@ struct runtime {
 
 static const struct runtime runtimes[] = {
     {"Node",
-     {"node", "nodejs", "libnode.so*"},
+     {"node", "nodejs", "libnode.so*", "node.exe"},
      parse_v8_name,
      .is_unmistakable = true,
      .debug_address_bias = ELF_HEADER_BIAS,
      .remedy = "start it with `jitsight record`, or give node --perf-prof "
                "--interpreted-frames-native-stack"},
     {"V8",
-     {"chrome", "chromium", "electron", "d8", "deno", "libv8.so*"},
+     {"chrome", "chromium", "electron", "d8", "deno", "libv8.so*", "chrome.dll", "msedge.dll"},
      parse_v8_name,
      .debug_address_bias = ELF_HEADER_BIAS,
      .remedy = "give V8 the flag --perf-prof: through --js-flags with --no-sandbox in Chromium, "
@@ -38,7 +38,7 @@ static const struct runtime runtimes[] = {
      .remedy = "start it with `jitsight record`, or give java -XX:+PreserveFramePointer and "
                "-agentpath with libjitsight-agent.so"},
     {".NET",
-     {"libcoreclr.so", "libclrjit.so"},
+     {"libcoreclr.so", "libclrjit.so", "coreclr.dll", "clr.dll"},
      parse_dotnet_name,
      .is_unmistakable = true,
      .remedy = "start it with `jitsight record`, or set DOTNET_PerfMapEnabled=1"},
@@ -71,7 +71,7 @@ static const struct runtime runtimes[] = {
      .writes_zeros_for_code = true,
      .remedy = "start it with `jitsight record`, or set ENABLE_JITPROFILING=1"},
     {"SpiderMonkey",
-     {"libxul.so", "libmozjs*.so*", "js", "js[0-9]*"},
+     {"libxul.so", "libmozjs*.so*", "js", "js[0-9]*", "xul.dll", "js.exe"},
      parse_spidermonkey_name,
      .remedy = "use a build made with --enable-perf, set IONPERF=func and PERF_SPEW_DIR, and in "
                "Firefox MOZ_DISABLE_CONTENT_SANDBOX=1"},

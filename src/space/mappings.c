@@ -105,10 +105,11 @@ const struct mapping *space_add_mapping(struct space *space, const struct space_
     if (!event->is_executable || end == event->start)
         return NULL;
     struct process *process = space_need_process(space, change->pid, change->time_ns);
+    bool is_by_address = change->pid == KERNEL_PID && !path_is_windows(event->path);
     struct mapping mapping = {
         .start = event->start,
         .size = event->size,
-        .file_offset = change->pid == KERNEL_PID ? event->start : event->file_offset,
+        .file_offset = is_by_address ? event->start : event->file_offset,
         .time_ns = change->time_ns,
         .path = event->path,
         .module = path_is_memory(event->path) ? NULL : module_of(space, change),

@@ -130,7 +130,9 @@ void validate_marker_file(const struct validated_file *file, struct validation *
         add_note(&ret->findings, 0, "%" PRIu64 " markers found no room, and were dropped",
                  header.dropped);
     // Any clock will do, since times are only compared.
-    CLEANUP(event_log_free) struct event_log log = {.clocks = {true, .tsc.mult = 1}};
+    CLEANUP(event_log_free)
+    struct event_log log = {
+        .clocks = {.tsc.mult = 1, .stated = {true, FILE_CLOCK_SAMPLES, NS_PER_SECOND}}};
     struct marker_file *markers = marker_file_open(dup(file->fd), file->path, 0, 0, &log, NULL);
     marker_file_list_faults(markers, &ret->findings);
     marker_file_read_more(markers, true);

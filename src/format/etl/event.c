@@ -1,0 +1,125 @@
+#include "format/etl/event.h"
+
+enum header_layout { LAYOUT_FOREIGN, LAYOUT_KERNEL, LAYOUT_BRIEF, LAYOUT_CLASSIC, LAYOUT_MODERN };
+
+static const struct header_kind {
+    enum header_layout layout;
+    uint8_t size, pointer_bytes;
+} header_kinds[] = {
+    [0x01] = {LAYOUT_KERNEL, 32, 4},  [0x02] = {LAYOUT_KERNEL, 32, 8},
+    [0x03] = {LAYOUT_KERNEL, 24, 4},  [0x04] = {LAYOUT_KERNEL, 24, 8},
+    [0x10] = {LAYOUT_BRIEF, 16, 4},   [0x11] = {LAYOUT_BRIEF, 16, 8},
+    [0x0a] = {LAYOUT_CLASSIC, 48, 4}, [0x14] = {LAYOUT_CLASSIC, 48, 8},
+    [0x12] = {LAYOUT_MODERN, 80, 4},  [0x13] = {LAYOUT_MODERN, 80, 8},
+    [0x15] = {LAYOUT_FOREIGN},
+};
+
+enum { SMALLEST_HEADER_BYTES = 8, MARK_IS_EVENT = 0x80, FLAG_HAS_EXTENSIONS = 1 };
+enum { EXTENSION_METADATA = 11, EXTENSION_PROVIDER_TRAITS = 12 };
+
+// extension = size:u16 type:u16 has_next:u16 data_size:u16 data; padded to a multiple of 8
+static void take_extensions(struct etl_event *event)
+{
+    struct cursor *c = &event->payload;
+    for (bool has_next = true; has_next && !c->failed;) {
+        cursor_u16(c);
+        uint16_t type = cursor_u16(c);
+        has_next = cursor_u16(c) & 1;
+        struct cursor data = cursor_slice(c, cursor_u16(c));
+        cursor_take(c, MIN(-data.end % 8, cursor_left(c)));
+        if (type == EXTENSION_METADATA)
+            event->metadata = data;
+        else if (type == EXTENSION_PROVIDER_TRAITS)
+            event->provider_traits = data;
+    }
+}
+
+// kernel  = version:u16 kind:u8 mark:u8 size:u16 type:u8 group:u8 tid:u32 pid:u32 time:u64 ...
+// brief   = the same without tid and pid
+// classic = size:u16 kind:u8 mark:u8 type:u8 level:u8 version:u16 tid pid time provider:guid ...
+// modern  = size:u16 kind:u8 mark:u8 flags:u16 property:u16 tid pid time provider:guid
+//           id:u16 version:u8 channel:u8 level:u8 opcode:u8 ...
+static void read_header(const uint8_t *bytes, enum header_layout layout, struct etl_event *ret)
+{
+    bool is_brief = layout == LAYOUT_BRIEF;
+    ret->tid = is_brief ? 0 : load_u32(bytes + 8, ETL_SWAP);
+    ret->pid = is_brief ? 0 : load_u32(bytes + 12, ETL_SWAP);
+    ret->ticks = load_u64(bytes + (is_brief ? 8 : 16), ETL_SWAP);
+    ret->metadata = ret->provider_traits = cursor_over(NULL, 0, ETL_SWAP);
+    if (layout == LAYOUT_MODERN) {
+        ret->provider = bytes + 24;
+        ret->id = load_u16(bytes + 40, ETL_SWAP);
+        ret->version = bytes[42];
+        ret->opcode = bytes[45];
+        if (bytes[4] & FLAG_HAS_EXTENSIONS)
+            take_extensions(ret);
+    } else if (layout == LAYOUT_CLASSIC) {
+        ret->provider = bytes + 24;
+        ret->id = ret->opcode = bytes[4];
+        ret->version = bytes[6];
+    } else {
+        ret->provider = NULL;
+        ret->id = KERNEL_EVENT(bytes[7], bytes[6]);
+        ret->opcode = bytes[6];
+        ret->version = bytes[0];
+        // The version's high byte tells of hardware counters before the payload.
+        cursor_take(&ret->payload, 8 * (uint64_t)((bytes[1] & 7) + (bytes[1] >> 7)));
+    }
+}
+
+enum event_outcome etl_event_read(struct cursor *content, struct etl_event *ret)
+{
+    size_t left = cursor_left(content);
+    const uint8_t *bytes = content->data + content->pos;
+    if (!left || (left >= 4 && load_u32(bytes, false) == UINT32_MAX))
+        return EVENT_NONE_LEFT;
+    if (left < SMALLEST_HEADER_BYTES || !(bytes[3] & MARK_IS_EVENT) ||
+        bytes[2] >= COUNT_OF(header_kinds))
+        return EVENT_BROKEN;
+    const struct header_kind *kind = &header_kinds[bytes[2]];
+    bool is_kernel = kind->layout == LAYOUT_KERNEL || kind->layout == LAYOUT_BRIEF;
+    size_t size = load_u16(bytes + (is_kernel ? 4 : 0), ETL_SWAP);
+    if (size < kind->size || size < SMALLEST_HEADER_BYTES || size > left)
+        return EVENT_BROKEN;
+    cursor_take(content, MIN(size + -size % 8, left));
+    if (kind->layout == LAYOUT_FOREIGN)
+        return EVENT_FOREIGN;
+    ret->pointer_bytes = kind->pointer_bytes;
+    ret->payload = cursor_over(bytes + kind->size, size - kind->size, ETL_SWAP);
+    read_header(bytes, kind->layout, ret);
+    return EVENT_READ;
+}
+
+static void put_utf8(struct buffer *out, uint32_t point)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    unsigned followers = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    vec_push(out, (uint8_t)(leads[followers] | point >> 6 * followers));
+    while (followers--)
+        vec_push(out, (uint8_t)(0x80 | (point >> 6 * followers & 0x3f)));
+}
+
+bool take_wide_text(struct cursor *c, struct buffer *ret)
+{
+    enum { HIGH = 0xd800, LOW = 0xdc00, HALF_MASK = 0xfc00, REPLACEMENT = 0xfffd };
+    while (cursor_left(c) >= 2) {
+        uint32_t point = cursor_u16(c);
+        if (!point)
+            return true;
+        if ((point & HALF_MASK) == HIGH && cursor_left(c) >= 2 &&
+            (load_u16(c->data + c->pos, c->swap) & HALF_MASK) == LOW)
+            point = 0x10000 + ((point - HIGH) << 10) + (cursor_u16(c) - LOW);
+        else if ((point & HALF_MASK) == HIGH || (point & HALF_MASK) == LOW)
+            point = REPLACEMENT;
+        put_utf8(ret, point);
+    }
+    return false;
+}
+
+const char *take_wide_string(struct cursor *c, struct string_pool *strings)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    bool is_whole = take_wide_text(c, &text);
+    c->failed |= !is_whole;
+    return pool_slice(strings, buffer_text(&text), text.count);
+}
