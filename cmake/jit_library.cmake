@@ -1,7 +1,7 @@
 # The library for people who write their own JIT, its test program and its benchmark. None is
 # sanitized: the library runs inside other programs.
 set(jit_sources lib/jit/code.c lib/jit/marker.c lib/jit/marker_log.c lib/jit/session.c
-                lib/jit/system_linux.c)
+                lib/jit/system_posix.c)
 add_library(jitsight_jit_static STATIC ${jit_sources})
 add_library(jitsight_jit_shared SHARED ${jit_sources})
 foreach(target jitsight_jit_static jitsight_jit_shared)

@@ -8,6 +8,9 @@
  * jitsight_schema_register may be called from a signal handler; a report that interrupts another
  * one on the same thread may be dropped.
  *
+ * On Windows, an ETW session that listens records too, from whenever it begins: go on reporting
+ * even if jitsight_start returned false. Texts and paths are UTF-8.
+ *
  * A struct that begins with `struct_size` may gain members at its end: clear it, and set
  * `struct_size` to its sizeof. Zero is every member's default. The other types never change.
  */

@@ -1,11 +1,27 @@
 // Writes the jitdump, and the side file with what a jitdump has no record for.
 #include "encoder.h"
+#include "listener.h"
 #include "session.h"
 
 enum { DUMP_MAGIC = 0x4A695444, DUMP_HEADER_BYTES = 40, DUMP_FLAG_TSC = 1 };
 enum { DUMP_LOAD, DUMP_MOVE, DUMP_DEBUG, DUMP_CLOSE, DUMP_UNWINDING };
 enum { SIDE_MAGIC = 0x4A695353, SIDE_CODE = 1, SIDE_UNLOAD = 2 };
 enum { MAX_WRITE_BYTES = 1 << 30, SMALL_RECORD_BYTES = 64, SCRATCH_STEP_BYTES = 1 << 16 };
+
+// As in an ELF header, on every system.
+#if defined(__x86_64__)
+enum { DUMP_MACHINE = 62 };
+#elif defined(__i386__)
+enum { DUMP_MACHINE = 3 };
+#elif defined(__aarch64__)
+enum { DUMP_MACHINE = 183 };
+#elif defined(__arm__)
+enum { DUMP_MACHINE = 40 };
+#elif defined(__riscv)
+enum { DUMP_MACHINE = 243 };
+#else
+enum { DUMP_MACHINE = 0 };
+#endif
 
 // In both files a record starts with kind:u32 size:u32. Returns what `end_record` needs.
 static uint64_t begin_record(struct encoder *out, uint32_t kind)
@@ -63,7 +79,7 @@ static void put_change_fields(struct encoder *out, uint64_t time, const void *ad
 }
 
 // The load comes last: change_fields address:u64 size:u64 index:u64 name:str code
-static void put_dump_records(struct encoder *out, const struct jitsight_code *code)
+static void put_dump_records(struct encoder *out, const struct jitsight_code *code, uint64_t id)
 {
     if (code->line_count)
         put_debug_record(out, code);
@@ -73,7 +89,7 @@ static void put_dump_records(struct encoder *out, const struct jitsight_code *co
     put_change_fields(out, code->time, code->address);
     put_u64(out, (uintptr_t)code->address);
     put_u64(out, code->size);
-    put_u64(out, jitsight_session.last_code_id);
+    put_u64(out, id);
     put_string(out, code->name);
     put_bytes(out, code->bytes ? code->bytes : code->address, code->size);
     end_record(out, start);
@@ -120,7 +136,7 @@ static bool reserve_scratch(struct process_state *process, uint64_t size)
 
 // Both files get their part in one write each, the side file first: whoever has read a load can
 // then read the rest.
-static bool write_load(const struct jitsight_code *code)
+static bool write_load(const struct jitsight_code *code, uint64_t id)
 {
     struct process_state *process = jitsight_session.process;
     for (int attempt = 0; attempt < 2; attempt++) {
@@ -128,7 +144,7 @@ static bool write_load(const struct jitsight_code *code)
         if (code->tier || code->tier_name || code->inline_count)
             put_side_record(&out, code);
         size_t side_size = out.size;
-        put_dump_records(&out, code);
+        put_dump_records(&out, code, id);
         if (out.size <= out.capacity) {
             if (side_size)
                 jitsight_session_append(FILE_SIDE, out.data, side_size);
@@ -149,7 +165,7 @@ static void create_dump(void)
     put_u32(&out, DUMP_MAGIC);
     put_u32(&out, 1);
     put_u32(&out, DUMP_HEADER_BYTES);
-    put_u32(&out, jitsight_sys_elf_machine());
+    put_u32(&out, DUMP_MACHINE);
     put_u32(&out, 0);
     put_u32(&out, jitsight_session.process->pid);
     put_u64(&out, session_time());
@@ -186,29 +202,42 @@ static bool is_valid(const struct jitsight_code *code)
            code->unwind_header_size <= code->unwind_size;
 }
 
+static bool dump_load(struct jitsight_code *code, uint64_t id)
+{
+    if (!enter_dump())
+        return false;
+    if (!code->time)
+        code->time = session_time();
+    bool is_written = write_load(code, id);
+    jitsight_session.process->dump_changes += is_written;
+    jitsight_session_leave();
+    return is_written;
+}
+
 uint64_t jitsight_code_load(const struct jitsight_code *code)
 {
-    if (!is_recording())
+    bool is_heard = jitsight_listener_wants_code();
+    if (!is_recording() && !is_heard)
         return 0;
     KEEP_ERRNO;
     struct jitsight_code known;
     copy_sized(&known, sizeof known, code);
-    if (!is_valid(&known) || !enter_dump())
+    if (!is_valid(&known))
         return 0;
-    if (!known.time)
-        known.time = session_time();
     uint64_t id = ++jitsight_session.last_code_id;
-    bool is_written = write_load(&known);
-    jitsight_session.process->dump_changes += is_written;
-    jitsight_session_leave();
-    return is_written ? id : 0;
+    bool is_told = is_heard && jitsight_listener_load(&known, id);
+    return dump_load(&known, id) || is_told ? id : 0;
 }
 
 // change_fields old_address:u64 new_address:u64 size:u64 index:u64
 void jitsight_code_move(uint64_t id, const void *from, const void *to, size_t size)
 {
     KEEP_ERRNO;
-    if (!id || !size || size > MAX_WRITE_BYTES || !enter_dump())
+    if (!id || !size || size > MAX_WRITE_BYTES)
+        return;
+    if (jitsight_listener_wants_code())
+        jitsight_listener_move(id, from, to, size);
+    if (!enter_dump())
         return;
     uint8_t bytes[SMALL_RECORD_BYTES];
     struct encoder out = {bytes, sizeof bytes};
@@ -227,6 +256,8 @@ void jitsight_code_move(uint64_t id, const void *from, const void *to, size_t si
 void jitsight_code_unload(const void *address)
 {
     KEEP_ERRNO;
+    if (jitsight_listener_wants_code())
+        jitsight_listener_unload(address);
     if (!enter_dump())
         return;
     uint8_t bytes[SMALL_RECORD_BYTES];

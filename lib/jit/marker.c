@@ -1,25 +1,8 @@
 // Schemas, and the encoding of markers.
-#include "encoder.h"
-#include "marker_log.h"
+#include "listener.h"
 #include "session.h"
 
 #include <stdlib.h>
-
-struct schema {
-    bool stores_name;
-    uint32_t field_count;
-    uint8_t types[JITSIGHT_MAX_FIELDS];
-    size_t body_size;
-    uint8_t body[]; // of its record, which each process writes before its first such marker
-};
-
-struct marker {
-    enum marker_kind kind;
-    uint32_t schema_id;
-    uint64_t start, end;
-    const char *name, *category;
-    const union jitsight_value *values;
-};
 
 static const struct schema generic_schema = {.stores_name = true};
 static const struct schema *_Atomic schemas[JITSIGHT_MAX_SCHEMAS] = {&generic_schema};
@@ -27,12 +10,7 @@ static _Atomic uint64_t last_schema_id;
 
 __attribute__((always_inline)) static inline void put_text(struct encoder *out, const char *text)
 {
-    size_t length = text ? strnlen(text, JITSIGHT_MAX_TEXT_BYTES + 1) : 0;
-    if (length > JITSIGHT_MAX_TEXT_BYTES) {
-        length = JITSIGHT_MAX_TEXT_BYTES;
-        while (length && (text[length] & 0xc0) == 0x80) // Do not cut a UTF-8 sequence.
-            length--;
-    }
+    size_t length = kept_length(text);
     // Knowing the bound, GCC would copy with `rep movs`, which is slow to start.
     __asm__("" : "+r"(length));
     put_bytes(out, text, length);
@@ -74,7 +52,9 @@ uint32_t jitsight_schema_register(const struct jitsight_schema *schema)
         return JITSIGHT_SCHEMA_GENERIC;
     struct encoder measure = {0};
     put_schema(&measure, (uint32_t)id, &known);
-    struct schema *copy = calloc(1, sizeof *copy + measure.size);
+    struct encoder metadata = {0};
+    jitsight_listener_put_metadata(&metadata, &known);
+    struct schema *copy = calloc(1, sizeof *copy + measure.size + metadata.size);
     if (!copy)
         return JITSIGHT_SCHEMA_GENERIC;
     copy->stores_name = known.flags & JITSIGHT_SCHEMA_STORE_NAME;
@@ -83,13 +63,18 @@ uint32_t jitsight_schema_register(const struct jitsight_schema *schema)
         copy->types[i] = (uint8_t)known.fields[i].type;
     copy->body_size = measure.size;
     put_schema(&(struct encoder){copy->body, copy->body_size}, (uint32_t)id, &known);
+    copy->keyword = known.keyword;
+    copy->metadata_size = metadata.size;
+    metadata = (struct encoder){copy->body + copy->body_size, copy->metadata_size};
+    jitsight_listener_put_metadata(&metadata, &known);
     schemas[id] = copy;
     return (uint32_t)id;
 }
 
 bool jitsight_schema_is_wanted(uint32_t schema)
 {
-    return is_recording() && schema < JITSIGHT_MAX_SCHEMAS && schemas[schema];
+    const struct schema *known = schema < JITSIGHT_MAX_SCHEMAS ? schemas[schema] : NULL;
+    return known && (is_recording() || jitsight_listener_wants_markers(known->keyword));
 }
 
 // Threads that race here each write the schema, which readers allow.
@@ -134,7 +119,11 @@ __attribute__((always_inline)) static inline void put_marker(struct encoder *out
 static void write_marker(const struct marker *marker)
 {
     const struct schema *schema = schemas[marker->schema_id];
-    if ((schema->field_count && !marker->values) || !write_schema_once(marker->schema_id, schema))
+    if (schema->field_count && !marker->values)
+        return;
+    if (jitsight_listener_wants_markers(schema->keyword))
+        jitsight_listener_mark(schema, marker);
+    if (!is_recording() || !write_schema_once(marker->schema_id, schema))
         return;
     uint32_t tid = jitsight_sys_thread_id();
     struct encoder measure = {0};

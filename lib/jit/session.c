@@ -1,5 +1,7 @@
 #include "session.h"
 
+#include "listener.h"
+
 struct session jitsight_session;
 
 static const struct {
@@ -17,6 +19,15 @@ static bool succeeded(int error)
     return !error;
 }
 
+static void forget_parents_files(void)
+{
+    if (jitsight_session.process->owns_files)
+        return;
+    for (int role = 0; role < FILE_ROLE_COUNT; role++)
+        jitsight_sys_file_forget(&jitsight_session.files[role]);
+    jitsight_session.process->owns_files = true;
+}
+
 bool jitsight_session_enter(void)
 {
     if (!is_recording() || !jitsight_sys_lock())
@@ -25,11 +36,7 @@ bool jitsight_session_enter(void)
         jitsight_sys_unlock();
         return false;
     }
-    if (!jitsight_session.process->owns_files) {
-        for (int role = 0; role < FILE_ROLE_COUNT; role++)
-            jitsight_sys_file_forget(&jitsight_session.files[role]);
-        jitsight_session.process->owns_files = true;
-    }
+    forget_parents_files();
     return true;
 }
 
@@ -91,33 +98,43 @@ bool jitsight_start(const struct jitsight_options *options)
     copy_sized(&known, sizeof known, options);
     const char *directory =
         known.directory ? known.directory : jitsight_sys_environment("JITSIGHT_JIT_DIR");
-    if (!directory && !is_recording())
+    jitsight_listener_open();
+    bool is_heard = has_listener();
+    if (!directory && !is_recording() && !is_heard)
         return false;
     struct process_state *process = jitsight_sys_process_memory(sizeof *process);
     if (!succeeded(process ? 0 : ENOMEM) || !jitsight_sys_lock())
         return false;
-    bool is_on = is_recording() || (directory && begin_recording(process, directory));
+    bool is_on = is_recording() || (directory && begin_recording(process, directory)) || is_heard;
     jitsight_session.start_count += is_on;
     jitsight_sys_unlock();
     return is_on;
 }
 
+// The marker file stays mapped: other threads write to it without the lock.
+static void end_recording(void)
+{
+    jitsight_listener_close();
+    if (!is_recording())
+        return;
+    forget_parents_files();
+    jitsight_session.is_recording = false;
+    jitsight_dump_close();
+}
+
 void jitsight_stop(void)
 {
     KEEP_ERRNO;
-    if (!jitsight_session_enter())
+    if (!jitsight_session.start_count || !jitsight_sys_lock())
         return;
-    // The marker file stays mapped: other threads write to it without the lock.
-    if (--jitsight_session.start_count == 0) {
-        jitsight_session.is_recording = false;
-        jitsight_dump_close();
-    }
-    jitsight_session_leave();
+    if (jitsight_session.start_count && --jitsight_session.start_count == 0)
+        end_recording();
+    jitsight_sys_unlock();
 }
 
 bool jitsight_is_recording(void)
 {
-    return is_recording();
+    return is_recording() || has_listener();
 }
 
 int jitsight_error(void)
@@ -127,5 +144,5 @@ int jitsight_error(void)
 
 uint64_t jitsight_now(void)
 {
-    return is_recording() ? session_time() : 0;
+    return is_recording() || has_listener() ? session_time() : 0;
 }

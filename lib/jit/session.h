@@ -30,12 +30,12 @@ struct process_state {
 
 // What a forked child inherits. The lock guards what is not atomic.
 struct session {
-    _Atomic bool is_recording;
+    _Atomic bool is_recording; // into files
     _Atomic int error;
     _Atomic enum sys_clock clock;
     struct process_state *_Atomic process; // set before anything is recorded
-    unsigned start_count;
-    uint64_t last_code_id;
+    _Atomic unsigned start_count;
+    _Atomic uint64_t last_code_id;
     char directory[SYS_PATH_BYTES];
     struct sys_file files[FILE_ROLE_COUNT];
 };

@@ -1,5 +1,6 @@
-// All that the library needs of the operating system. Each system has one file behind this header.
-// A function that returns an int gives 0 or an errno value. Any of them may change errno.
+// All that the library needs of the operating system. POSIX and Windows each have one file behind
+// this header. A function that returns an int gives 0 or an errno value. Any of them may change
+// errno.
 #pragma once
 
 #include <stdbool.h>
@@ -9,7 +10,7 @@
 enum { SYS_PATH_BYTES = 4096 };
 
 // Stored in file headers.
-enum sys_clock { SYS_CLOCK_MONOTONIC_NS = 0, SYS_CLOCK_TSC = 1 };
+enum sys_clock { SYS_CLOCK_MONOTONIC_NS, SYS_CLOCK_TSC, SYS_CLOCK_QPC, SYS_CLOCK_MACH_NS };
 
 // All zeros is a closed file.
 struct sys_file {
@@ -26,7 +27,6 @@ enum sys_clock jitsight_sys_choose_clock(void);
 uint64_t jitsight_sys_time(enum sys_clock clock);
 uint32_t jitsight_sys_process_id(void);
 uint32_t jitsight_sys_thread_id(void); // Without a system call, after a thread's first.
-uint32_t jitsight_sys_elf_machine(void);
 
 // Zeroed memory that a forked child finds zeroed again, or NULL. Every call gives the same memory,
 // and must ask for the same size. The lock may be used once this has succeeded.

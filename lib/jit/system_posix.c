@@ -1,32 +1,17 @@
-#include "system.h"
+#include "system_posix.h"
 
-#include <elf.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
-
-#if defined(__x86_64__) || defined(__i386__)
-#define HAS_TSC 1
-#else
-#define HAS_TSC 0
-#endif
 
 _Static_assert(SYS_PATH_BYTES >= PATH_MAX, "realpath needs PATH_MAX bytes");
 
 // Zeroed in a forked child, which thereby finds the lock free whoever held it.
 struct process_page {
     pthread_mutex_t lock;
-    int cancel_state;        // of the lock's holder
+    bool was_cancellable;    // of the lock's holder
     _Atomic uint32_t serial; // tells this process from its ancestors, as a pid may not
     _Alignas(64) uint8_t memory[];
 };
@@ -43,14 +28,14 @@ static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
 
 const char *jitsight_sys_environment(const char *name)
 {
-    const char *value = secure_getenv(name);
+    const char *value = trusted_variable(name);
     return value && *value ? value : NULL;
 }
 
 enum sys_clock jitsight_sys_choose_clock(void)
 {
     const char *wish = jitsight_sys_environment("JITDUMP_USE_ARCH_TIMESTAMP");
-    return HAS_TSC && wish && strcmp(wish, "0") != 0 ? SYS_CLOCK_TSC : SYS_CLOCK_MONOTONIC_NS;
+    return HAS_TSC && wish && strcmp(wish, "0") != 0 ? SYS_CLOCK_TSC : SYSTEM_CLOCK;
 }
 
 uint64_t jitsight_sys_time(enum sys_clock clock)
@@ -61,9 +46,7 @@ uint64_t jitsight_sys_time(enum sys_clock clock)
 #else
     (void)clock;
 #endif
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return system_clock_ns();
 }
 
 uint32_t jitsight_sys_process_id(void)
@@ -80,27 +63,10 @@ uint32_t jitsight_sys_thread_id(void)
         serial = page->serial;
     }
     if (this_thread.serial != serial) {
-        this_thread.id = (uint32_t)syscall(SYS_gettid);
+        this_thread.id = system_thread_id();
         this_thread.serial = serial;
     }
     return this_thread.id;
-}
-
-uint32_t jitsight_sys_elf_machine(void)
-{
-#if defined(__x86_64__)
-    return EM_X86_64;
-#elif defined(__i386__)
-    return EM_386;
-#elif defined(__aarch64__)
-    return EM_AARCH64;
-#elif defined(__arm__)
-    return EM_ARM;
-#elif defined(__riscv)
-    return EM_RISCV;
-#else
-    return EM_NONE;
-#endif
 }
 
 void *jitsight_sys_allocate(size_t size)
@@ -115,10 +81,18 @@ void jitsight_sys_release(void *memory, size_t size)
         munmap(memory, size);
 }
 
+// On macOS, a mutex of all zeros is not a free one.
+static void free_lock(struct process_page *page)
+{
+    page->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
 static void wipe_process_page(void)
 {
-    if (process_page)
-        memset(process_page, 0, process_page_size);
+    if (!process_page)
+        return;
+    memset(process_page, 0, process_page_size);
+    free_lock(process_page);
 }
 
 void *jitsight_sys_process_memory(size_t size)
@@ -129,8 +103,9 @@ void *jitsight_sys_process_memory(size_t size)
     struct process_page *page = jitsight_sys_allocate(size), *absent = NULL;
     if (!page)
         return NULL;
+    free_lock(page);
     // The advice also covers a raw clone; the handler, old kernels and emulators that ignore it.
-    madvise(page, size, MADV_WIPEONFORK);
+    wipe_in_children(page, size);
     bool is_guarded = pthread_atfork(NULL, NULL, wipe_process_page) == 0;
     if (!is_guarded || !atomic_compare_exchange_strong(&process_page, &absent, page))
         jitsight_sys_release(page, size);
@@ -143,19 +118,18 @@ bool jitsight_sys_lock(void)
         return false;
     this_thread.is_inside_lock = true;
     // A thread that was cancelled in a write would keep the lock for ever.
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    bool was_cancellable = set_cancellable(false);
     pthread_mutex_lock(&process_page->lock);
-    process_page->cancel_state = cancel_state;
+    process_page->was_cancellable = was_cancellable;
     return true;
 }
 
 void jitsight_sys_unlock(void)
 {
-    int cancel_state = process_page->cancel_state;
+    bool was_cancellable = process_page->was_cancellable;
     pthread_mutex_unlock(&process_page->lock);
     this_thread.is_inside_lock = false;
-    pthread_setcancelstate(cancel_state, NULL);
+    set_cancellable(was_cancellable);
 }
 
 int jitsight_sys_resolve_folder(const char *path, char ret[SYS_PATH_BYTES])
@@ -190,7 +164,7 @@ static char *put_decimal(char *at, uint32_t number)
 // a folder of their own in place of ours.
 static int create_inside(const char *folder, const char *name)
 {
-    int folder_fd = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int folder_fd = open(folder, OPEN_FOLDER | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder_fd < 0)
         return -1;
     int fd = -1;
@@ -233,7 +207,7 @@ static void announce(struct sys_file *file)
         page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, (int)file->handle, 0);
     if (page == MAP_FAILED)
         return;
-    madvise(page, 1, MADV_DONTFORK);
+    keep_from_children(page, 1);
     file->announcement = page;
 }
 
@@ -284,14 +258,14 @@ int jitsight_sys_file_map(struct sys_file *file, uint64_t offset, size_t size, v
         return error;
     // A store into a hole raises SIGBUS once the disk is full.
     do
-        error = posix_fallocate(fd, (off_t)offset, (off_t)size);
+        error = take_space(file, offset, size);
     while (error == EINTR);
     if (error)
         return error;
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
     if (memory == MAP_FAILED)
         return errno;
-    madvise(memory, size, MADV_DONTFORK);
+    keep_from_children(memory, size);
     *ret = memory;
     return 0;
 }
