@@ -129,6 +129,28 @@ static struct formula register_formula(const struct question *q, int number, boo
                  : formula_sum((uint8_t)number, 0);
 }
 
+static struct formula without_cfa(struct formula formula, struct formula cfa)
+{
+    if (formula.base != REGISTER_CFA)
+        return formula;
+    formula.base = cfa.base;
+    return __builtin_add_overflow(formula.offset, cfa.offset, &formula.offset) ? formula_unknown()
+                                                                               : formula;
+}
+
+// A signal frame's table may call the saved context its CFA, and restore the stack pointer from it.
+static void take_saved_sp(const struct question *q, struct unwind_rule *rule)
+{
+    bool is_undefined;
+    struct formula sp = register_formula(q, q->registers->sp, &is_undefined), cfa = rule->cfa;
+    if (!sp.is_loaded || cfa.is_loaded)
+        return;
+    rule->cfa = without_cfa(sp, cfa);
+    rule->return_address = without_cfa(rule->return_address, cfa);
+    for (size_t i = 0; i < TRACKED_COUNT; i++)
+        rule->tracked[i] = without_cfa(rule->tracked[i], cfa);
+}
+
 static bool reduce_frame(const struct question *q, struct unwind_rule *ret)
 {
     bool is_signal, is_undefined;
@@ -146,6 +168,8 @@ static bool reduce_frame(const struct question *q, struct unwind_rule *ret)
     ret->cfa = dwarf_frame_cfa(q->frame, &ops, &count) == 0
                    ? cfi_reduce(ops, count, false, q->registers->pc, q->svma)
                    : formula_unknown();
+    if (is_signal)
+        take_saved_sp(q, ret);
     return ret->kind == RULE_OUTERMOST ||
            (ret->cfa.base < REGISTER_CFA && ret->return_address.base != REGISTER_UNKNOWN);
 }

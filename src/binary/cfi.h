@@ -12,6 +12,7 @@ struct module;
 struct cfi_registers {
     uint8_t tracked[TRACKED_COUNT];
     uint8_t pc; // REGISTER_UNKNOWN if it has none
+    uint8_t sp;
 };
 
 // Each is NULL where there are no tables. None borrows its argument.

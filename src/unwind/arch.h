@@ -33,7 +33,6 @@ struct arch {
     uint8_t sampled[PERF_REGISTER_COUNT]; // by perf's number
 
     struct cfi_registers registers;
-    uint8_t sp;
     uint8_t link;        // where a call leaves the return address, or REGISTER_UNKNOWN
     int32_t signal_link; // where a signal frame holds that register, from the saved pc
 

@@ -143,8 +143,7 @@ const struct arch arch_aarch64 = {
                 SAMPLED_AS(LR),
                 SAMPLED_AS(SP),
                 [PERF_PC] = SAMPLED_AS(SAMPLED_PC)},
-    .registers = {.tracked = {FP, X19}, .pc = REGISTER_UNKNOWN},
-    .sp = SP,
+    .registers = {.tracked = {FP, X19}, .pc = REGISTER_UNKNOWN, .sp = SP},
     .link = LR,
     .signal_link = CONTEXT_X0 + 8 * LR - CONTEXT_PC,
     .frame_rules = {{

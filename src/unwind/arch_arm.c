@@ -34,8 +34,7 @@ const struct arch arch_arm = {
                 [COMPAT_LR] = SAMPLED_AS(LR),
                 SAMPLED_AS(SP),
                 SAMPLED_AS(SAMPLED_PC)},
-    .registers = {.tracked = {R11, R7}, .pc = PC},
-    .sp = SP,
+    .registers = {.tracked = {R11, R7}, .pc = PC, .sp = SP},
     .link = LR,
     .signal_link = 4 * (LR - PC),
     // Clang's Thumb code, Clang's ARM code, and GCC's, whose r11 points at the return address.

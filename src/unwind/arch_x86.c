@@ -24,8 +24,7 @@ const struct arch arch_x86 = {
     .perf_mask = 0x1ff,
     .sampled = {SAMPLED_AS(EAX), SAMPLED_AS(EBX), SAMPLED_AS(ECX), SAMPLED_AS(EDX), SAMPLED_AS(ESI),
                 SAMPLED_AS(EDI), SAMPLED_AS(EBP), SAMPLED_AS(ESP), SAMPLED_AS(SAMPLED_PC)},
-    .registers = {.tracked = {EBP, EBX}, .pc = EIP},
-    .sp = ESP,
+    .registers = {.tracked = {EBP, EBX}, .pc = EIP, .sp = ESP},
     .link = REGISTER_UNKNOWN,
     .frame_rules = {{
         .cfa = FORMULA_SUM(EBP, 8),

@@ -59,8 +59,7 @@ const struct arch arch_x86_64 = {
                 SAMPLED_AS(SAMPLED_PC), [16] = SAMPLED_AS(R8), SAMPLED_AS(R9), SAMPLED_AS(R10),
                 SAMPLED_AS(R11), SAMPLED_AS(R12), SAMPLED_AS(R13), SAMPLED_AS(R14),
                 SAMPLED_AS(R15)},
-    .registers = {.tracked = {RBP, RBX}, .pc = RIP},
-    .sp = RSP,
+    .registers = {.tracked = {RBP, RBX}, .pc = RIP, .sp = RSP},
     .link = REGISTER_UNKNOWN,
     .frame_rules = {{
         .cfa = FORMULA_SUM(RBP, 16),

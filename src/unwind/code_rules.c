@@ -74,6 +74,10 @@ struct frame_facts rules_in_module(const struct arch *arch, struct module *modul
     facts.follows_call = !is_exact && arch->follows_call(&file.reader, address);
 
     bool has_table = cfi_find_in_module(module, svma, &arch->registers, &facts.rule);
+    // A handler returns to the first byte of its trampoline, where that one's table may only begin.
+    if (!has_table && !is_exact)
+        has_table = cfi_find_in_module(module, address, &arch->registers, &facts.rule) &&
+                    facts.rule.kind == RULE_SIGNAL;
     // Where calls use a link register, tables describe a signal frame without that register.
     if (has_table && (facts.rule.kind != RULE_SIGNAL || arch->link == REGISTER_UNKNOWN))
         return facts;
@@ -103,7 +107,10 @@ struct frame_facts rules_in_generated_code(const struct arch *arch, struct gener
     struct frame_facts facts = {
         .is_code = true,
         .follows_call = !is_exact && arch->follows_call(&memory.reader, offset),
+        .rule = code->fixed_rule,
     };
+    if (facts.rule.kind != RULE_NONE)
+        return facts;
     if (!is_exact && arch->builds_frame && arch->builds_frame(&memory.reader, 0)) {
         facts.rule = arch->frame_rules[0];
         return facts;

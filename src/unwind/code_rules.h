@@ -12,7 +12,8 @@ struct generated_code {
     const uint8_t *bytes; // or NULL
     uint32_t size;
     struct code_unwind_data unwind;
-    struct cfi_table *table; // made from `unwind` when first needed; the owner destroys it
+    struct cfi_table *table;       // made from `unwind` when first needed; the owner destroys it
+    struct unwind_rule fixed_rule; // what its runtime is known to need throughout; or RULE_NONE
 };
 
 struct frame_facts rules_in_generated_code(const struct arch *arch, struct generated_code *code,

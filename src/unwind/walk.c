@@ -49,7 +49,7 @@ bool frame_of_sample(const struct arch *arch, const struct sample_event *sample,
             set_register(ret, role - SAMPLED_AS(0), value);
         }
     }
-    return has_pc && (ret->known & bit(arch->sp));
+    return has_pc && (ret->known & bit(arch->registers.sp));
 }
 
 static inline enum step read_word(const struct walk *walk, uint64_t address, uint64_t *ret)
@@ -159,9 +159,9 @@ static inline void restore_registers(struct walk *walk, const struct unwind_rule
     for (size_t i = 0; i < TRACKED_COUNT; i++)
         frame->registers[arch->registers.tracked[i]] = values[i];
     if (frame->known & bit(REGISTER_CFA)) {
-        walk->floor = frame->registers[arch->sp] = frame->registers[REGISTER_CFA];
+        walk->floor = frame->registers[arch->registers.sp] = frame->registers[REGISTER_CFA];
         if (rule->kind != RULE_FRAME_POINTER || arch->record_ends_frame)
-            known |= bit(arch->sp);
+            known |= bit(arch->registers.sp);
     }
     frame->known = known;
 }
@@ -283,11 +283,11 @@ enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rul
         .input = input,
         .arch = arch,
         .rules = rules,
-        .stack_start = input->leaf.registers[arch->sp],
+        .stack_start = input->leaf.registers[arch->registers.sp],
         .frame = input->leaf,
         .facts = *rules->find(rules, input->leaf.pc, true),
         .is_exact = true,
-        .floor = input->leaf.registers[arch->sp],
+        .floor = input->leaf.registers[arch->registers.sp],
     };
     // The copy is cold, and each read of it depends on the one before.
     for (size_t offset = 0; offset < MIN(input->stack_bytes, PREFETCH_BYTES); offset += 64)

@@ -193,7 +193,7 @@ static bool conclude(struct search *search, struct path *path, enum rule_kind ki
         cfa = formula_sum(return_address.base,
                           return_address.offset + search->mode->arch->word_bytes);
     else
-        cfa = formula_sum(search->mode->arch->sp, 0);
+        cfa = formula_sum(search->mode->arch->registers.sp, 0);
     search->result = (struct unwind_rule){
         .cfa = cfa,
         .return_address = return_address,
@@ -334,7 +334,7 @@ bool x86_leaves_stack_alone(const struct x86_mode *mode, struct code_reader *cod
     if (to - from > MAX_GUARD_BYTES)
         return false;
     struct search search = {.mode = mode, .code = code};
-    struct formula untouched = formula_sum(mode->arch->sp, 0);
+    struct formula untouched = formula_sum(mode->arch->registers.sp, 0);
     struct path path = {.address = from, .registers[SP] = untouched};
     for (struct instruction in; path.address < to; path.address += in.info.length) {
         if (!decode(&search, path.address, &in) || in.info.mnemonic == ZYDIS_MNEMONIC_JMP)

@@ -18,7 +18,7 @@
 
 enum { PID = 7, MAX_ASKED = 64 };
 
-static const struct cfi_registers registers = {{7, 6}, 16}; // of x86-64
+static const struct cfi_registers registers = {{6, 3}, 16, 7}; // of x86-64
 
 static char folder[] = "/dev/shm/jitsight-fuzz-XXXXXX";
 static struct string_pool written_paths;
