@@ -158,7 +158,7 @@ static int launch_guarded(struct launch launch)
         char **arguments = alloca((count + 3) * sizeof *arguments);
         arguments[0] = launch.arguments[0];
         arguments[1] = "-JPperf";
-        arguments[2] = "dump";
+        arguments[2] = "true"; // a dump, a map and frame pointers
         memcpy(arguments + 3, launch.arguments + 1, count * sizeof *arguments);
         launch.arguments = arguments;
         *end++ = ERLANG_VARIABLE "=1";

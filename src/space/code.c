@@ -27,8 +27,11 @@ static void label_span(const struct space *space, struct span *span)
     CLEANUP(arena_free) struct arena arena = {0};
     struct code_details details;
     span->label = 1;
-    if (code->source->ops->describe(code->source, &code->load, CODE_NAME, &arena, &details))
-        span->label |= (uint32_t)hash_bytes(details.raw_name, strlen(details.raw_name), 0);
+    if (!code->source->ops->describe(code->source, &code->load, CODE_NAME, &arena, &details))
+        return;
+    // Erlang puts a dollar before the names in its map, but not before those in its dump.
+    const char *name = details.raw_name + (details.raw_name[0] == '$');
+    span->label |= (uint32_t)hash_bytes(name, strlen(name), 0);
 }
 
 static void begin_code(struct space *space, struct code_entry code, uint64_t start, uint64_t end,

@@ -12,6 +12,7 @@ struct process {
     struct process *earlier;      // of the same pid
     const struct process *parent; // forked from it at `from_ns`, and sees what it had then
     const struct runtime *runtime;
+    struct module *runtime_binary;
     const struct module *program; // the binary that it runs, if we saw it start
     bool awaits_program;
 

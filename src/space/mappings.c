@@ -123,8 +123,10 @@ const struct mapping *space_add_mapping(struct space *space, const struct space_
     vec_push(&space->mappings, arena_copy(&space->arena, &mapping, sizeof mapping));
     timeline_add(mapping.module ? &process->binaries : &process->memory, mapping.start, end,
                  moment_at(change->time_ns), OVERLAP_KEEPS_REST, index);
-    if (mapping.module && !process->runtime)
+    if (mapping.module && !process->runtime) {
         process->runtime = runtime_of_binary(module_identity(mapping.module)->path);
+        process->runtime_binary = process->runtime ? mapping.module : NULL;
+    }
     if (mapping.module && process->awaits_program) {
         process->program = mapping.module;
         process->awaits_program = false;

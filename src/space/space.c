@@ -103,6 +103,7 @@ static void apply_fork(struct space *space, const struct space_event *change)
         child = begin_process(space, change->pid, change->time_ns);
         child->parent = parent;
         child->runtime = parent->runtime;
+        child->runtime_binary = parent->runtime_binary;
         child->program = parent->program;
     }
     if (change->time_ns || !space_thread_name(space, child, change->tid))
@@ -163,4 +164,9 @@ bool process_lives_at(const struct process *process, uint64_t time_ns)
 const struct runtime *process_runtime(const struct process *process)
 {
     return process->runtime;
+}
+
+struct module *process_runtime_binary(const struct process *process)
+{
+    return process->runtime_binary;
 }

@@ -75,6 +75,7 @@ uint32_t process_pid(const struct process *process);
 uint64_t process_start_ns(const struct process *process); // 0 if it ran before the recording.
 bool process_lives_at(const struct process *process, uint64_t time_ns);
 const struct runtime *process_runtime(const struct process *process); // Or NULL.
+struct module *process_runtime_binary(const struct process *process); // What revealed it, or NULL.
 // Its dump, which its runtime may buffer, may yet tell of code from after this time.
 uint64_t process_code_known_until_ns(const struct process *process);
 size_t process_code_count(const struct process *process);

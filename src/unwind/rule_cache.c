@@ -1,5 +1,7 @@
 #include "unwind/rule_cache.h"
 
+#include "unwind/host_frame.h"
+
 // Bounds the memory of a long recording. A full cache starts afresh.
 enum { MAX_RULES = 1 << 16 };
 
@@ -31,6 +33,17 @@ static void forget_rules(struct rule_cache *cache)
     cache->index = (struct hash_index){0};
 }
 
+static struct unwind_rule fixed_rule(struct rule_cache *cache, const struct frame_shape *shape)
+{
+    if (!shape->host)
+        return (struct unwind_rule){.kind = shape->is_outermost ? RULE_OUTERMOST : RULE_NONE};
+    struct module *binary = process_runtime_binary(cache->process);
+    if (binary != cache->host)
+        cache->host_rule = host_frame_rule(cache->arch, binary, shape);
+    cache->host = binary;
+    return cache->host_rule;
+}
+
 static struct generated_code *read_code(struct rule_cache *cache, uint32_t id)
 {
     if (id == cache->code_id)
@@ -38,8 +51,16 @@ static struct generated_code *read_code(struct rule_cache *cache, uint32_t id)
     forget_code(cache);
     cache->code_id = id;
     struct code_details details;
-    if (space_describe(cache->space, id, CODE_BYTES | CODE_UNWIND, &cache->arena, &details))
-        cache->code = (struct generated_code){details.bytes, details.size, details.unwind};
+    if (!space_describe(cache->space, id, CODE_BYTES | CODE_UNWIND, &cache->arena, &details))
+        return &cache->code;
+    struct frame_shape shape =
+        runtime_frame_shape(process_runtime(cache->process), cache->arch->elf_machine, &details);
+    cache->code = (struct generated_code){
+        .bytes = details.bytes ? details.bytes : shape.bytes,
+        .size = details.size,
+        .unwind = details.unwind,
+        .fixed_rule = fixed_rule(cache, &shape),
+    };
     return &cache->code;
 }
 

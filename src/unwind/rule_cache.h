@@ -20,6 +20,10 @@ struct rule_cache {
     uint32_t code_id;
     struct generated_code code;
     struct arena arena;
+
+    // The binary whose interpreter's frame was last needed.
+    const struct module *host;
+    struct unwind_rule host_rule;
 };
 
 void rule_cache_init(struct rule_cache *cache, struct space *space);

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 from runtime_support import Recorded
-from support import WORKLOADS, assert_three_to_one, conda_prefix, count, need, run
+from support import (WORKLOADS, assert_three_to_one, conda_prefix, count, folded, need, run,
+                     stack_share)
 
 SECONDS = os.environ.get("JITSIGHT_WORKLOAD_SECONDS", "1")
 PHP_JIT = ["-d", "opcache.enable_cli=1", "-d", "opcache.jit_buffer_size=16M"]
@@ -71,6 +72,13 @@ COMMANDS = {
     "erlang": erlang,
     "julia": lambda _: [conda("julia", "bin/julia"), WORKLOADS / "hot.jl"],
 }
+# Where a runtime's frames need more than tables and frame pointers to be found.
+CALLERS = {
+    "python3.12": ["Py_BytesMain", "outer_driver"],
+    "php": ["php_execute_script", "zend_execute"],
+    "php-tracing": ["php_execute_script", "zend_execute"],
+    "erlang": ["normal_exit", "outer_driver"],
+}
 ALWAYS = ("node", "wasm", "java", "python")
 
 
@@ -87,6 +95,10 @@ def test_workload_is_named(runtime, tmp_path):
     unnamed = sum(row["self"] for row in generated if row["function"].startswith(("[", "0x")))
     assert unnamed <= 0.01 * count(result, "hot_alpha", "total"), generated[:8]
     quality = result["quality"]
+    hot = [(stack, n) for stack, n in folded(recorded.path) if "hot_alpha" in stack]
+    callers = CALLERS.get(runtime, [])
+    assert stack_share(hot, lambda stack: stack[0] != "[truncated]" and callers == [
+        name for name in stack if name in callers]) > 0.95, hot[:4]
     print(f"{runtime}: named {quality['named'] / result['samples']:.1%}, "
           f"whole stacks {quality['whole_stacks'] / result['samples']:.1%}")
 
