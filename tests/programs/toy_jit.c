@@ -90,8 +90,26 @@ static const uint32_t crash_code[] = {
     0xa8c17bfd, 0xd65f03c0, // ldp x29, x30, [sp], #16; ret
 };
 enum { FILLER = 0 };
+#elif defined(__arm__)
+// The low word of `iterations` is in r0, and `callee` in r2.
+static const uint32_t loop_code[] = {
+    0xe92d4800, 0xe1a0b00d, // push {r11, lr}; mov r11, sp
+    0xe2500001, 0x1afffffd, // 1: subs r0, r0, #1; bne 1b
+    0xe8bd8800,             // pop {r11, pc}
+};
+static const uint32_t caller_code[] = {
+    0xe92d4800, 0xe1a0b00d, // push {r11, lr}; mov r11, sp
+    0xe12fff32,             // blx r2
+    0xe8bd8800,             // pop {r11, pc}
+};
+static const uint32_t crash_code[] = {
+    0xe92d4800, 0xe1a0b00d, // push {r11, lr}; mov r11, sp
+    0xe5820000,             // str r0, [r2]
+    0xe8bd8800,             // pop {r11, pc}
+};
+enum { FILLER = 0 };
 #else
-#error "the test JIT generates x86-64 and AArch64 code only"
+#error "the test JIT generates x86-64, AArch64 and ARM code only"
 #endif
 
 typedef void generated_function(uint64_t iterations, const void *callee);
