@@ -165,6 +165,17 @@ def test_optimised_javascript(tmp_path):
     assert count(report(tmp_path / "call.data"), "traced", "total") == result["instructions"]
 
 
+def test_javascript_exception_in_the_interpreter():
+    script = """function thrower() { throw 1; }
+                function after() {}
+                function traced() { try { thrower(); } catch {} after(); }
+                traced(); traced();"""
+    result = trace("traced", need("node"), "-e", script, flags=("--skip", 1, "--library", "[jit]"),
+                   says="")
+    depths = {entry["function"]: entry["depth"] for entry in result["entries"]}
+    assert depths == {"traced": 0, "thrower": 1, "after": 1} and result["end"] == "returned"
+
+
 def test_java_instance_method(tmp_path):
     run(need("javac"), "-d", tmp_path, SOURCES / "Calls.java")
     result = trace("traced", need("java"), "-XX:CompileCommand=quiet", "-Xbatch",

@@ -124,7 +124,11 @@ static void unwind(struct call_tree *tree, const struct move *move)
         else if (frame->handler_sp)
             break;
     }
-    uint64_t pc = place_at(tree, move->place)->address;
+    // A tail call may move the arguments, and so pass the base of its own frame, but of no other.
+    const struct place *place = place_at(tree, move->place);
+    if (move->flow == FLOW_JUMP && place->is_entry && kept + 1 == tree->frames.count)
+        return;
+    uint64_t pc = place->address;
     while (tree->frames.count > kept)
         pop_frame(tree,
                   tree->frames.count > kept + 1 || vec_last(&tree->frames).return_address != pc);
@@ -138,9 +142,7 @@ void call_tree_move(struct call_tree *tree, const struct move *move)
         call_tree_enter(tree, move->place, move->sp_before, move->following);
         return;
     }
-    // A tail call may move the arguments, so the stack pointer tells nothing at a function's entry.
-    bool may_unwind = move->flow == FLOW_RETURN ||
-                      (move->flow == FLOW_JUMP && !move->is_direct && !place->is_entry);
+    bool may_unwind = move->flow == FLOW_RETURN || (move->flow == FLOW_JUMP && !move->is_direct);
     if (move->flow == FLOW_RETURN && place->address == frame->return_address && !frame->handler_sp)
         pop_frame(tree, false);
     else if (may_unwind)

@@ -286,9 +286,9 @@ static bool ends_step(const siginfo_t *info)
            trace_arch.step_codes >> info->si_code & 1;
 }
 
-static void attach_tracee(struct tracer *tracer, struct stop *stop)
+static void attach_tracee(struct stop *stop, struct tracee *tracee)
 {
-    struct tracee *tracee = stop->tracee = find(tracer, stop->tid);
+    stop->tracee = tracee;
     stop->pid = tracee->pid;
     tracee->is_in_system_call = stop->kind == STOP_SYSTEM_CALL_ENTRY;
     if (tracee->is_in_system_call) {
@@ -359,7 +359,8 @@ bool tracer_next(struct tracer *tracer, struct stop *ret)
             take_death(tracer, tid, status);
     }
     *ret = tracer->queued.items[--tracer->queued.count];
-    if (ret->kind < STOP_BIRTH)
-        attach_tracee(tracer, ret);
+    struct tracee *tracee = ret->kind < STOP_BIRTH ? find(tracer, ret->tid) : NULL;
+    if (tracee)
+        attach_tracee(ret, tracee);
     return true;
 }

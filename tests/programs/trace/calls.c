@@ -13,6 +13,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+// NOLINTNEXTLINE(clang-diagnostic-unknown-attributes): GCC builds it
 #define TRACED __attribute__((noipa)) static
 #define NO_TAIL_CALL __asm__ volatile("")
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+// NOLINTNEXTLINE(clang-diagnostic-unknown-attributes): GCC builds it
 #define SEPARATE __attribute__((noipa)) static
 
 static const char *how = "";

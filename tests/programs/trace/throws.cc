@@ -1,4 +1,5 @@
 // shop::checkout catches what is thrown two calls below it, and then calls recover.
+// NOLINTNEXTLINE(clang-diagnostic-unknown-attributes): GCC builds it
 #define TRACED __attribute__((noipa))
 
 namespace shop
