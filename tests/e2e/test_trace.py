@@ -155,7 +155,8 @@ def test_max_steps(calls):
 
 
 def test_optimised_javascript(tmp_path):
-    result = trace("traced", need("node"), SOURCES / "calls.js", cwd=tmp_path,
+    result = trace("traced", need("node"), "--no-concurrent-recompilation", SOURCES / "calls.js",
+                   cwd=tmp_path,
                    flags=("--tier", "optimized", "--skip", 100, "-o", "call.data"))
     root = result["entries"][0]
     assert (root["tier"], root["tier_word"]) == ("optimized", "TurboFan")
@@ -180,7 +181,7 @@ def test_java_instance_method(tmp_path):
     run(need("javac"), "-d", tmp_path, SOURCES / "Calls.java")
     result = trace("traced", need("java"), "-XX:CompileCommand=quiet", "-Xbatch",
                    "-XX:CompileCommand=dontinline,Calls::*", "-cp", tmp_path, "Calls",
-                   flags=("--tier", "optimized", "--skip", 1000))
+                   flags=("--tier", "optimized", "--skip", 10))
     assert shape(result) == ["traced", " first"]
 
 

@@ -8,11 +8,12 @@ public final class Calls {
         return first(x) + 1;
     }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws InterruptedException {
         Calls calls = new Calls();
         int x = 1;
-        for (long end = System.nanoTime() + 500_000_000L; System.nanoTime() < end; ) {
-            x = calls.traced(x);
+        for (int round = 0; round < 50; round++) {
+            for (int i = 0; i < 100_000; i++) x = calls.traced(x);
+            Thread.sleep(10); // another thread announces the code
         }
         System.out.println("done");
     }

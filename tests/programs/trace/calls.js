@@ -15,7 +15,5 @@ function traced(x) {
 }
 
 let x = 1;
-for (const end = Date.now() + 500; Date.now() < end; ) {
-  for (let i = 0; i < 1000; i++) x = traced(x);
-}
+for (let i = 0; i < 2000000; i++) x = traced(x);
 console.log('done');
