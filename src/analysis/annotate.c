@@ -20,7 +20,7 @@ struct annotator {
 
 static void count_at(struct site *site, struct amount amount, uint32_t callee)
 {
-    amount_merge(callee == NO_ID ? &site->heat.self : &site->heat.called, amount);
+    amount_join(callee == NO_ID ? &site->heat.self : &site->heat.called, amount);
     if (callee != NO_ID && amount.weight >= site->callee_weight) {
         site->callee = callee;
         site->callee_weight = amount.weight;

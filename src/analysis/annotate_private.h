@@ -56,6 +56,6 @@ void list_instructions(struct machine_code *code, const hit_vec *hits, bool is_a
 
 static inline void heat_merge(struct heat *sum, struct heat part)
 {
-    amount_merge(&sum->self, part.self);
-    amount_merge(&sum->called, part.called);
+    amount_join(&sum->self, part.self);
+    amount_join(&sum->called, part.called);
 }

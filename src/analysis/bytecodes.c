@@ -87,7 +87,7 @@ static void add_callee(struct handler *handler, uint32_t *index, uint32_t functi
         *index = (uint32_t)handler->callees.count;
         vec_push(&handler->callees, (struct handler_callee){function});
     }
-    amount_merge(&handler->callees.items[*index].amount, amount);
+    amount_join(&handler->callees.items[*index].amount, amount);
 }
 
 static void count_stacks(struct bytecodes *bytecodes)
@@ -108,8 +108,8 @@ static void count_stacks(struct bytecodes *bytecodes)
         if (number == bytecodes->handlers.count)
             vec_push(&bytecodes->handlers, (struct handler){name, function});
         struct handler *handler = &bytecodes->handlers.items[number];
-        amount_merge(&handler->parts[meeting.part], amounts[id]);
-        amount_merge(&bytecodes->in_handlers, amounts[id]);
+        amount_join(&handler->parts[meeting.part], amounts[id]);
+        amount_join(&bytecodes->in_handlers, amounts[id]);
         if (meeting.part == PART_CALLED)
             add_callee(handler, id_map_slot(&callees, key_of_pair(number, meeting.callee)),
                        meeting.callee, amounts[id]);
@@ -119,7 +119,7 @@ static void count_stacks(struct bytecodes *bytecodes)
 struct amount handler_cost(const struct handler *handler)
 {
     struct amount cost = handler->parts[PART_OWN];
-    amount_merge(&cost, handler->parts[PART_CALLED]);
+    amount_join(&cost, handler->parts[PART_CALLED]);
     return cost;
 }
 

@@ -30,9 +30,9 @@ static struct candidate *weigh_functions(const struct profile *profile)
                 continue;
             stacks_seen[function] = id + 1;
             all[function].function = function;
-            amount_merge(&all[function].total, amounts[id]);
+            amount_join(&all[function].total, amounts[id]);
             if (is_leaf)
-                amount_merge(&all[function].self, amounts[id]);
+                amount_join(&all[function].self, amounts[id]);
         }
     }
     return all;

@@ -6,12 +6,6 @@
 // One for each of the profile's stacks; zero for those that were filtered out. The caller frees it.
 struct amount *amounts_by_stack(const struct profile *profile);
 
-static inline void amount_merge(struct amount *sum, struct amount part)
-{
-    sum->count += part.count;
-    sum->weight = add_saturating(sum->weight, part.weight);
-}
-
 // The function that was compiled, as against those inlined into it.
 static inline uint32_t outermost_function(const struct profile *profile,
                                           const struct location *location)

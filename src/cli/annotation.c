@@ -4,8 +4,6 @@
 #include "output/annotate.h"
 #include "output/quality.h"
 
-#define SMALLEST_FAULT_SHARE 0.005
-
 bool read_annotator_options(struct call *call, struct annotator_options *ret)
 {
     int syntax = 0;
@@ -45,7 +43,7 @@ static void write_result(const struct terminal *terminal, const struct annotatio
     print_profile_heading(terminal, profile);
     terminal_end_line(terminal);
     print_annotation(terminal, view);
-    print_quality(terminal, &quality, SMALLEST_FAULT_SHARE);
+    print_quality(terminal, &quality, NOTABLE_SHARE);
 }
 
 bool show_annotation(struct call *call, const struct profile *profile, uint32_t function,

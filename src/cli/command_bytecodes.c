@@ -6,8 +6,6 @@
 
 enum { DEFAULT_TEXT_ROWS = 30 };
 
-#define SMALLEST_FAULT_SHARE 0.005
-
 static void warn_of_gaps(struct call *call, const struct bytecodes *bytecodes,
                          const struct quality *quality)
 {
@@ -40,7 +38,7 @@ static bool show_table(struct call *call, const struct bytecodes *bytecodes, siz
         if (bytecodes->handlers.count)
             print_bytecodes(&result.terminal, bytecodes, limit);
         terminal_end_line(&result.terminal);
-        print_quality(&result.terminal, &quality, SMALLEST_FAULT_SHARE);
+        print_quality(&result.terminal, &quality, NOTABLE_SHARE);
     }
     return result_close(&result, call);
 }

@@ -8,8 +8,6 @@
 
 enum { DEFAULT_TEXT_ROWS = 20 };
 
-#define MIN_TOLD_SHARE 0.005
-
 static void write_json(FILE *out, const struct diff *diff, size_t limit)
 {
     struct json json = {.out = out};
@@ -60,7 +58,7 @@ static void write_text(const struct terminal *terminal, const struct diff *diff,
         CLEANUP(quality_free) struct quality quality;
         quality_init(&quality, diff->profiles[side]);
         terminal_print(terminal, STYLE_BOLD, "%s", labels[side]);
-        print_quality(terminal, &quality, MIN_TOLD_SHARE);
+        print_quality(terminal, &quality, NOTABLE_SHARE);
     }
 }
 

@@ -10,8 +10,6 @@ static const char *const format_names[] = {"text", "svg", "csv", "json", NULL};
 
 enum { MAX_BUCKET_BYTES = 1 << 30 };
 
-#define MIN_FAULT_SHARE 0.005
-
 static bool choose_format(struct call *call, int *ret)
 {
     const char *output = option_text(call, "output");
@@ -39,7 +37,7 @@ static void write_result(const struct terminal *terminal, const struct heatmap *
         print_profile_heading(terminal, map->profile);
         print_heatmap(terminal, map, is_exact);
         terminal_end_line(terminal);
-        print_quality(terminal, &quality, MIN_FAULT_SHARE);
+        print_quality(terminal, &quality, NOTABLE_SHARE);
         break;
     case FORMAT_SVG:
         write_heatmap_svg(terminal->out, map, is_exact);

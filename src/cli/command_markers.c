@@ -5,8 +5,6 @@
 
 enum { DEFAULT_TEXT_ROWS = 30, DEFAULT_TEXT_FUNCTIONS = 3, DEFAULT_JSON_FUNCTIONS = 10 };
 
-#define MIN_TOLD_SHARE 0.005
-
 static void write_json(FILE *out, const struct marker_report *report, const struct quality *quality,
                        size_t limit)
 {
@@ -32,7 +30,7 @@ static void write_text(const struct terminal *terminal, const struct marker_repo
     terminal_end_line(terminal);
     print_marker_report(terminal, report, limit);
     terminal_end_line(terminal);
-    print_quality(terminal, quality, MIN_TOLD_SHARE);
+    print_quality(terminal, quality, NOTABLE_SHARE);
 }
 
 static bool run(struct call *call)

@@ -82,7 +82,7 @@ static void write_text(const struct terminal *terminal, const struct profile *pr
         (request->is_tree ? print_tree : print_flat)(terminal, profile, request);
         terminal_end_line(terminal);
     }
-    print_quality(terminal, quality, DEFAULT_TEXT_MIN_SHARE);
+    print_quality(terminal, quality, NOTABLE_SHARE);
 }
 
 static bool run(struct call *call)

@@ -5,8 +5,6 @@
 
 enum { DEFAULT_TEXT_ROWS = 10, DEFAULT_SLICES = 10, MAX_SLICES = 10000 };
 
-#define MIN_TOLD_SHARE 0.005
-
 static void write_json(FILE *out, const struct tier_report *report, const struct quality *quality,
                        size_t limit)
 {
@@ -24,7 +22,7 @@ static void write_text(const struct terminal *terminal, const struct tier_report
     print_profile_heading(terminal, report->profile);
     print_tier_report(terminal, report, limit);
     terminal_end_line(terminal);
-    print_quality(terminal, quality, MIN_TOLD_SHARE);
+    print_quality(terminal, quality, NOTABLE_SHARE);
 }
 
 static bool run(struct call *call)

@@ -11,8 +11,6 @@
 
 enum { SUMMARY_ROWS = 5 };
 
-#define SUMMARY_MIN_SHARE 0.01
-
 // The path as one word of a shell command.
 static void put_shell_word(struct buffer *ret, const char *path)
 {
@@ -83,7 +81,7 @@ void print_record_summary(const struct record_options *options,
     print_flat_report(&terminal, &flat, SUMMARY_ROWS);
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, profile);
-    print_quality(&terminal, &quality, SUMMARY_MIN_SHARE);
+    print_quality(&terminal, &quality, NOTABLE_SHARE);
     print_crashes(&terminal, profile->log);
     if (profile->sample_count) {
         print_next_step(&terminal, path);
