@@ -14,7 +14,7 @@ endfunction()
 add_preloaded_library(jitsight-preload)
 
 target_sources(jitsight_core PRIVATE lib/preload/program.c)
-target_include_directories(jitsight_core PRIVATE lib)
+target_include_directories(jitsight_core PUBLIC lib)
 
 # A helper library is any that is built into lib/jitsight.
 function(embed_helper_libraries)

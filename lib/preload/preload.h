@@ -35,7 +35,7 @@ static inline const char *base_name(const char *path)
 struct process {
     char *library; // our own path, if there is a recording of either kind
     struct file_identity loader;
-    char *timer_entry; // TIMER_VARIABLE "=...", as it was given, if this is the timer's library
+    char *timer_entry; // TIMER_VARIABLE "=...", as it was given, or NULL
 
     bool is_recorded; // with runtimes' switches, so that the rest is valid
     char *const *arguments;

@@ -76,7 +76,7 @@ static void join_recording(char *const *arguments)
 {
     Dl_info self;
     timer_join();
-    const char *timer = timer_is_running() ? user_setting(TIMER_VARIABLE) : NULL;
+    const char *timer = user_setting(TIMER_VARIABLE);
     bool has_scratch = read_scratch_variable();
     if ((!has_scratch && !timer) || !dladdr(&process, &self) ||
         (timer && asprintf(&process.timer_entry, TIMER_VARIABLE "=%s", timer) < 0))

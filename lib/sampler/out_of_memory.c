@@ -5,6 +5,8 @@
 
 static atomic_bool has_run_out;
 
+// Takes the place of the program's.
+_Noreturn void out_of_memory(void);
 _Noreturn void out_of_memory(void)
 {
     has_run_out = true;

@@ -4,5 +4,4 @@
 
 #include <stdbool.h>
 
-_Noreturn void out_of_memory(void); // takes the place of the program's
 bool has_run_out_of_memory(void);

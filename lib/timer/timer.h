@@ -24,7 +24,7 @@ struct timer_entry *claim_with_text(enum entry_kind kind, const char *text);
 void take_over_signal(void);
 void adopt_signal_after_fork(void);
 // Lets the ticks through to this thread, whatever mask the program thinks that it has.
-void admit_ticks(bool seems_blocked);
+void admit_ticks(bool did_seem_blocked);
 bool does_signal_seem_blocked(void);
 
 // threads.c

@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -40,16 +39,10 @@ static struct verdict check_perf(struct string_pool *strings)
 
 static struct verdict check_timer(struct string_pool *strings)
 {
-    AUTO_CLOSE int memory = memfd_create("probe", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    timer_t timer;
-    if (memory < 0 || timer_create(CLOCK_THREAD_CPUTIME_ID,
-                                   &(struct sigevent){.sigev_notify = SIGEV_NONE}, &timer) != 0)
-        return (struct verdict){HEALTH_UNAVAILABLE,
-                                pool_format(strings, "%s: %s",
-                                            memory < 0 ? "memfd_create" : "timer_create",
-                                            strerror(errno)),
-                                errno == EAGAIN ? "ulimit -i 4096" : NULL};
-    timer_delete(timer);
+    struct error why;
+    if (!timer_probe(&why))
+        return (struct verdict){HEALTH_UNAVAILABLE, pool_text(strings, why.text),
+                                why.os_errno == EAGAIN ? "ulimit -i 4096" : NULL};
     return well(pool_format(strings, "up to %" PRIu64 " Hz, the rate of the kernel's tick",
                             kernel_tick_hz()));
 }

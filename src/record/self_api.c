@@ -42,6 +42,10 @@ static void restore_caller_state(const struct caller_state *state)
     errno = state->error_number;
 }
 
+#define KEEP_CALLER_STATE                                                                          \
+    CLEANUP(restore_caller_state)                                                                  \
+    __attribute__((unused)) struct caller_state caller = save_caller_state()
+
 static int tell(const struct jitsight_sampler_options *options, int result, const char *text)
 {
     if (options->on_message)
@@ -142,7 +146,7 @@ static int start(const struct jitsight_sampler_options *options, struct jitsight
 int jitsight_sampler_start(const struct jitsight_sampler_options *options,
                            struct jitsight_sampler **sampler)
 {
-    CLEANUP(restore_caller_state) struct caller_state caller = save_caller_state();
+    KEEP_CALLER_STATE;
     if (!sampler)
         return EINVAL;
     *sampler = NULL;
@@ -158,7 +162,7 @@ uint32_t jitsight_sampler_method_used(const struct jitsight_sampler *sampler)
 
 int jitsight_sampler_stop(struct jitsight_sampler *sampler)
 {
-    CLEANUP(restore_caller_state) struct caller_state caller = save_caller_state();
+    KEEP_CALLER_STATE;
     if (!sampler)
         return 0;
     if (sampler->pid != getpid())

@@ -29,7 +29,7 @@ static bool start_recorder(struct self_recording *self, struct error *err)
     struct event_log *log = &self->log;
     log->command = pool_text(&log->strings, program_invocation_name);
     describe_machine(log);
-    if (!log->types.items[0].excludes_kernel)
+    if (self->method == JITSIGHT_SAMPLER_PERF && !log->types.items[0].excludes_kernel)
         vec_push(&log->changes, kernel_mapping());
     self->recorder = recorder_start(&(struct recorder_options){.sampler = self->sampler,
                                                                .log = log,

@@ -140,4 +140,5 @@ void timer_listener_close(struct timer_listener *listener)
     vec_free(&listener->silent);
     scratch_folder_remove(&listener->folder);
     free(listener->path);
+    listener->path = NULL;
 }

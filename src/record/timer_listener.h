@@ -19,4 +19,4 @@ bool timer_listener_open(struct timer_listener *listener, struct error *err);
 void timer_listener_poll(struct timer_listener *listener, struct warnings *warnings,
                          void (*welcome)(void *context, struct timer_process process),
                          void *context);
-void timer_listener_close(struct timer_listener *listener);
+void timer_listener_close(struct timer_listener *listener); // May be called again.

@@ -8,6 +8,19 @@
 
 enum { MISC_BUILD_ID = 1 << 14 };
 
+bool timer_probe(struct error *why)
+{
+    AUTO_CLOSE int memory = memfd_create("probe", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (memory < 0)
+        return fail_os(why, "memfd_create");
+    timer_t timer;
+    if (timer_create(CLOCK_THREAD_CPUTIME_ID, &(struct sigevent){.sigev_notify = SIGEV_NONE},
+                     &timer) != 0)
+        return fail_os(why, "timer_create");
+    timer_delete(timer);
+    return true;
+}
+
 uint64_t kernel_tick_hz(void)
 {
     enum { USUAL_HZ = 250 };
@@ -21,7 +34,9 @@ static uint64_t achieved_hz(const struct timer_output *output)
 {
     if (!output->sampled_ns)
         return output->expected_hz;
-    return (uint64_t)((double)output->samples * NS_PER_SECOND / (double)output->sampled_ns + 0.5);
+    // A thread's time after its last sample is not counted, so the quotient can be too high.
+    double hz = (double)output->samples * NS_PER_SECOND / (double)output->sampled_ns;
+    return MIN((uint64_t)(hz + 0.5), output->expected_hz);
 }
 
 void timer_warn_at_end(const struct timer_output *output, int refusal_errno,
@@ -60,12 +75,13 @@ struct capture timer_output_init(struct timer_output *output, const struct sampl
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
                        (has_stacks ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER : 0),
         .sample_regs_user = output->register_mask,
-        .exclude_kernel = 1,
         .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
     perf_layouts_add(layouts, cursor_over(&attr, sizeof attr, false), log);
+    vec_push(&log->notes,
+             "Sampled by a timer: time in the kernel counts for the function that called it.");
     // No chain from the kernel continues the copy, and a larger one costs only what the stack
     // holds.
     uint64_t stack_bytes = options->stack_bytes ? options->stack_bytes : MAX_STACK_COPY_BYTES;

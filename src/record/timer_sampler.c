@@ -26,6 +26,7 @@ struct timer_sampler {
     VEC(struct timer_process) processes;
     uint64_t next_life_check_ns;
     uint64_t lost_samples, untimed_threads; // of the processes that were let go
+    bool has_stopped;
 };
 
 static uint32_t find_pid(void *context, uint64_t identity)
@@ -82,8 +83,13 @@ static void drain(struct sampler *sampler, struct record_sink sink)
     struct timer_sampler *timer = (struct timer_sampler *)sampler;
     timer->output.sink = sink;
     timer_listener_poll(&timer->listener, timer->warnings, welcome, timer);
-    vec_each (process, &timer->processes)
+    vec_each (process, &timer->processes) {
         drain_process(timer, process);
+        if (timer->has_stopped)
+            process->mailbox.header->is_closed = true;
+    }
+    if (timer->has_stopped) // The command may run on, and its new processes are to start no timers.
+        timer_listener_close(&timer->listener);
     if (monotonic_now_ns() >= timer->next_life_check_ns) {
         timer->next_life_check_ns = monotonic_now_ns() + LIFE_CHECK_MS * NS_PER_MS;
         let_go_of_ended(timer);
@@ -99,9 +105,9 @@ static void wait_a_round(struct sampler *sampler, int timeout_ms)
 static uint64_t stop(struct sampler *sampler)
 {
     struct timer_sampler *timer = (struct timer_sampler *)sampler;
+    timer->has_stopped = true;
     uint64_t lost = timer->lost_samples, untimed = timer->untimed_threads;
     vec_each (process, &timer->processes) {
-        process->mailbox.header->is_closed = true;
         lost += process->mailbox.header->lost_samples;
         untimed += process->mailbox.header->untimed_threads;
     }
@@ -125,20 +131,32 @@ static void destroy(struct sampler *sampler)
     free(timer);
 }
 
-static bool check_program(const struct timer_command *command, const char *search_path,
+static bool find_obstacle(const char *program, const char *search_path, struct error *ret)
+{
+    if (!timer_probe(ret)) {
+        AUTO_FREE char *cause = xstrdup(ret->text);
+        error_set(ret, ERR_OS, "the timer cannot run (%s)", cause);
+        return true;
+    }
+    char path[PATH_MAX];
+    find_program(program, search_path, path);
+    const char *obstacle = timer_obstacle(entry_for_program(classify_program(path, own_loader())));
+    if (obstacle)
+        error_set(ret, ERR_UNSUPPORTED, "%s %s", path, obstacle);
+    return obstacle != NULL;
+}
+
+static bool check_command(const struct timer_command *command, const char *search_path,
                           struct error *err)
 {
-    char path[PATH_MAX];
-    find_program(command->program, search_path, path);
-    const char *obstacle = timer_obstacle(entry_for_program(classify_program(path, own_loader())));
-    if (!obstacle)
+    struct error obstacle;
+    if (!find_obstacle(command->program, search_path, &obstacle))
         return true;
     if (!command->refusal_errno)
-        return fail(err, ERR_UNSUPPORTED, "cannot sample: %s %s; use --sampler perf", path,
-                    obstacle);
+        return fail(err, obstacle.kind, "cannot sample: %s; use --sampler perf", obstacle.text);
     struct perf_refusal refusal = explain_perf_refusal(command->refusal_errno);
-    return fail(err, ERR_UNSUPPORTED, "cannot sample: %s, and %s %s; %s", refusal.cause, path,
-                obstacle, refusal.remedy);
+    return fail(err, obstacle.kind, "cannot sample: %s, and %s; to use perf events, %s",
+                refusal.cause, obstacle.text, refusal.remedy);
 }
 
 static bool prepare_environment(struct timer_sampler *timer, struct error *err)
@@ -166,7 +184,7 @@ struct sampler *timer_sampler_open(const struct timer_command *command,
     environment_copy(&timer->environment, command->environment);
     timer->settings = timer_output_init(&timer->output, options, &timer->sampler.layouts, log);
     if (timer_listener_open(&timer->listener, err) &&
-        check_program(command, environment_get(&timer->environment, "PATH"), err) &&
+        check_command(command, environment_get(&timer->environment, "PATH"), err) &&
         prepare_environment(timer, err))
         return &timer->sampler;
     destroy(&timer->sampler);

@@ -16,8 +16,8 @@ def diagnose(*before, program=JITSIGHT, path="/nonexistent", **options):
 
 
 def test_agrees_with_perf(tmp_path):
-    works = run(need("perf"), "record", "-o", tmp_path / "data", "true", status=None).returncode == 0
-    assert diagnose()["sampler"] == ("perf" if works else "timer")
+    tried = run(need("perf"), "record", "-N", "-o", tmp_path / "data", "true", status=None)
+    assert diagnose()["sampler"] == ("perf" if tried.returncode == 0 else "timer")
 
 
 def test_under_a_filter_it_names_the_cause_and_the_command():

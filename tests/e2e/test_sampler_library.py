@@ -60,6 +60,11 @@ def test_second_recording_and_the_programs_own_handler(tmp_path, programs, metho
     assert "last moment" in jitsight("markers", tmp_path / "self.data").stdout
 
 
+def test_thread_that_blocks_the_timers_signal_is_named(tmp_path, programs):
+    assert run(programs["shared"], "blocked", TIMER, cwd=tmp_path).stdout == (
+        "said: thread shared blocks SIGURG, so its time is missing\n")
+
+
 def test_wrong_calls_and_options_of_other_versions(tmp_path, programs):
     ran = run(programs["shared"], "wrong_calls", TIMER, cwd=tmp_path)
     assert "absent/self.data: cannot write" in ran.stdout and ran.stderr == ""

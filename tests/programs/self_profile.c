@@ -160,6 +160,17 @@ static void twice(void)
     assert(signals == 2);
 }
 
+static void blocked(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    struct jitsight_sampler *sampler = start();
+    repeat(in_main, 100);
+    stop(sampler);
+    pthread_sigmask(SIG_UNBLOCK, &all, NULL);
+}
+
 static void expect(int error, const void *given)
 {
     struct jitsight_sampler *sampler;
@@ -231,7 +242,8 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(whole), CASE(twice), CASE(wrong_calls), CASE(full_disk), CASE(no_memory)};
+    } cases[] = {CASE(whole),       CASE(twice),     CASE(blocked),
+                 CASE(wrong_calls), CASE(full_disk), CASE(no_memory)};
     for (size_t i = 0; count == 3 && i < sizeof cases / sizeof cases[0]; i++) {
         if (strcmp(arguments[1], cases[i].name) == 0) {
             options.method = (uint32_t)strtoul(arguments[2], NULL, 10);
