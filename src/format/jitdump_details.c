@@ -42,33 +42,46 @@ static bool is_freed_name(const struct cursor *c)
     return cursor_left(c) >= 8 && c->data[c->pos + 6] == 0 && c->data[c->pos + 7] == 0;
 }
 
-// Of a short name only the length is left. It is taken to be the load's own file if that fits.
-static bool read_short_freed_name(struct cursor *c, const char *load_name, struct buffer *mended)
+// Whether a name of this length would be followed by the record's end, or by an address with the
+// same upper half as this entry's. A NUL alone proves little, since malloc's words hold some.
+static bool ends_entry(const struct cursor *c, size_t length)
 {
-    const char *blank = strstr(load_name, " /");
-    size_t length = blank ? strcspn(blank + 1, ":") : 0;
-    if (!length || length > FREED_NAME_BYTES || length >= cursor_left(c) ||
-        c->data[c->pos + length] != 0)
+    const uint8_t *name = c->data + c->pos;
+    if (length >= cursor_left(c) || name[length] != 0)
         return false;
-    cursor_take(c, length + 1);
-    mended->count = 0;
-    buffer_bytes(mended, blank + 1, length);
-    return true;
+    const uint8_t *entry = name - ENTRY_FIXED_BYTES, *next = name + length + 1;
+    return cursor_left(c) - length <= ENTRY_FIXED_BYTES || memcmp(entry + 4, next + 4, 4) == 0;
 }
 
-// The load's name ends in "FILE:LINE:COLUMN". NULL if the entry names another file than that.
+// Only the length and the end of a freed name are left. Of a short one, that is only the length.
+static bool freed_name_fits(const struct cursor *c, const char *file, size_t length)
+{
+    const uint8_t *name = c->data + c->pos;
+    if (!ends_entry(c, length))
+        return false;
+    if (length <= FREED_NAME_BYTES)
+        return *file == '/';
+    return memcmp(name + FREED_NAME_BYTES, file + FREED_NAME_BYTES, length - FREED_NAME_BYTES) == 0;
+}
+
+// The load's name ends in " FILE:LINE:COLUMN", and both the function and FILE may hold blanks.
+// NULL if the entry names another file than that.
 static const char *read_freed_name(struct cursor *c, const char *load_name, struct buffer *mended)
 {
-    if (read_short_freed_name(c, load_name, mended))
+    const char *end = load_name + strlen(load_name);
+    for (int numbers = 0; end && numbers < 2; numbers++)
+        end = memrchr(load_name, ':', (size_t)(end - load_name));
+    for (const char *file = load_name; end && file < end;) {
+        if (*file++ != ' ' || !freed_name_fits(c, file, (size_t)(end - file)))
+            continue;
+        cursor_take(c, (size_t)(end - file) + 1);
+        mended->count = 0;
+        buffer_bytes(mended, file, (size_t)(end - file));
         return buffer_text(mended);
+    }
     cursor_take(c, FREED_NAME_BYTES);
-    const char *rest = cursor_string(c), *found = *rest ? strstr(load_name, rest) : NULL;
-    if (!found || found - load_name <= FREED_NAME_BYTES || found[-FREED_NAME_BYTES - 1] != ' ' ||
-        found[strlen(rest)] != ':')
-        return NULL;
-    mended->count = 0;
-    buffer_bytes(mended, found - FREED_NAME_BYTES, FREED_NAME_BYTES + strlen(rest));
-    return buffer_text(mended);
+    cursor_string(c);
+    return NULL;
 }
 
 // debug = code_address:u64 count:u64 (address:u64 line:u32 column:u32 file)*
