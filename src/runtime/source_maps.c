@@ -99,7 +99,10 @@ static bool load_script(struct source_maps *maps, const char *path, struct scrip
     if (!url)
         return false;
     if (!read_map(maps, path, url, &ret->table, &err)) {
-        warn_of(maps->warnings,
+        // Many packages, npm's own among them, are published without the maps that they name.
+        if (err.kind != ERR_ABSENT || !strstr(path, "/node_modules/"))
+            warn_of(
+                maps->warnings,
                 "%s: cannot use its source map (%s), so its generated names and lines are shown",
                 path, err.text);
         return false;
