@@ -31,6 +31,19 @@ static int by_rising_weight(const void *left, const void *right)
                                               : COMPARE(b->group, a->group);
 }
 
+// Without functions, a call from a library into itself would only repeat the parent's row.
+static void skip_frames_of_group(struct builder *builder, struct item *item, uint32_t group,
+                                 uint32_t thread)
+{
+    key_set keys = builder->options->keys;
+    if (has_key(keys, KEY_FUNCTION) || has_key(keys, KEY_LINE))
+        return;
+    for (struct frame_walk ahead = item->walk;
+         next_frame(builder->profile, &ahead) &&
+         group_of(&builder->tree->grouping, ahead.frame, thread) == group;)
+        item->walk = ahead;
+}
+
 static void assign_branch(struct builder *builder, struct item *item, uint32_t depth)
 {
     item->child = NO_ID;
@@ -38,6 +51,7 @@ static void assign_branch(struct builder *builder, struct item *item, uint32_t d
         return;
     const struct sample *sample = &builder->profile->tables.samples.items[item->sample];
     uint32_t group = group_of(&builder->tree->grouping, item->walk.frame, sample->thread);
+    skip_frames_of_group(builder, item, group, sample->thread);
     while (builder->branch_of_group.count <= group)
         vec_push(&builder->branch_of_group, NO_ID);
     uint32_t *child = &builder->branch_of_group.items[group];
