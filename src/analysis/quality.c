@@ -151,6 +151,14 @@ static void note_other_events(struct quality *quality, const struct profile *pro
                                               buffer_text(&others)));
 }
 
+static bool runs_python(const struct profile *profile)
+{
+    vec_each (location, &profile->tables.locations)
+        if (location->tier_word && text_equal(location->tier_word, "CPython"))
+            return true;
+    return false;
+}
+
 static void add_notes(const struct account *account)
 {
     struct quality *quality = account->quality;
@@ -167,6 +175,9 @@ static void add_notes(const struct account *account)
                         "%.1f%% of samples are under `Interpreter`, which hides the Java methods "
                         "that it ran; they get their names once they are compiled.",
                         100.0 * (double)account->in_java_interpreter / (double)quality->samples));
+    if (runs_python(profile))
+        vec_push(&quality->notes, "Python's time is spent in its interpreter; `jitsight report "
+                                  "--no-native` counts it in the Python functions.");
     if (quality->throttles)
         vec_push(&quality->notes, pool_format(&quality->strings,
                                               "The kernel throttled sampling %" PRIu64

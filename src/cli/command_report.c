@@ -1,3 +1,4 @@
+#include "analysis/program_frames.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "output/quality.h"
@@ -25,6 +26,9 @@ static bool read_request(struct call *call, struct request *ret)
         !option_number(call, "limit", 0, UINT32_MAX, &ret->limit) ||
         !option_percent(call, "min-percent", &ret->tree.min_share))
         return false;
+    if (!ret->is_tree && option_given(call, "min-percent"))
+        return fail(&call->err, ERR_USAGE,
+                    "--min-percent needs --tree or --callers; --limit bounds a list of rows");
     ret->tree.max_children = ret->limit;
     return true;
 }
@@ -55,7 +59,8 @@ static void print_tree(const struct terminal *terminal, const struct profile *pr
     print_call_tree(terminal, &tree);
     if (tree.is_pruned) {
         terminal_print(terminal, STYLE_DIM,
-                       "Lighter branches are left out; --min-percent 0 shows all.");
+                       "Lighter branches are left out; --min-percent 0%s shows all.",
+                       request->limit ? " --limit 0" : "");
         terminal_end_line(terminal);
     }
 }
@@ -67,8 +72,9 @@ static void print_flat(const struct terminal *terminal, const struct profile *pr
     flat_report_init(&flat, profile, request->tree.keys);
     print_flat_report(terminal, &flat, request->limit ? request->limit : SIZE_MAX);
     if (request->limit && flat.rows.count > request->limit) {
-        terminal_print(terminal, STYLE_DIM, "%s more rows; --limit 0 shows all.",
-                       with_commas(flat.rows.count - request->limit).text);
+        uint64_t more = flat.rows.count - request->limit;
+        terminal_print(terminal, STYLE_DIM, "%s more row%s; --limit 0 shows all.",
+                       with_commas(more).text, more == 1 ? "" : "s");
         terminal_end_line(terminal);
     }
 }
@@ -96,6 +102,8 @@ static bool run(struct call *call)
         return false;
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, profile);
+    if (option_given(call, "no-native"))
+        keep_program_frames(profile);
     struct result_stream result;
     result_open(&result, call);
     if (request.is_json)
@@ -124,6 +132,8 @@ const struct command command_report = {
              "function, library, tier, line, pid, thread (default: function,library)"},
             {"tree", 0, NULL, "the call tree, from each thread's first function down"},
             {"callers", 0, NULL, "the inverted tree: each hot function, then its callers"},
+            {"no-native", 0, NULL,
+             "count native code and stubs in the generated code that called them"},
             {"limit", 0, "N",
              "at most N rows, or branches at each fork; 0 is all (default: 30 rows)"},
             {"min-percent", 0, "P",

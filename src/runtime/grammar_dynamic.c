@@ -18,7 +18,7 @@ bool parse_cpython_name(const char *raw, struct arena *arena, struct parsed_name
     const char *colon = name ? strchr(name, ':') : NULL;
     if (!colon || colon[1] == ':')
         return false;
-    set_qualified_name(slice_between(name, colon), '.', ret);
+    ret->name = slice_between(name, colon);
     ret->file = slice_of(colon + 1);
     ret->tier = TIER_INTERPRETER;
     ret->tier_word = "CPython";

@@ -194,3 +194,66 @@ def test_a_full_disk_is_an_error_and_a_closed_pipe_is_quiet(profile):
         [JITSIGHT, "report", profile], stdout=write_end, stderr=subprocess.PIPE
     ).stderr
     os.close(write_end)
+
+
+def test_a_tree_without_functions_does_not_repeat_a_row(profile):
+    def shape(nodes):
+        return [(node["tier"], node["self"], shape(node["children"])) for node in nodes]
+
+    tree = report(profile, "--tree", "--by", "tier")["tree"]
+    assert shape(tree) == [
+        ("interpreter", 1, [("optimized", 4, [("baseline", 1, [])]), ("baseline", 1, [])])
+    ]
+
+
+def test_what_is_left_out_is_told_with_the_way_to_see_it(profile):
+    assert "1 more row; --limit 0" in jitsight("report", profile, "--limit", "5").stdout
+    pruned = jitsight("report", profile, "--tree", "--limit", "1").stdout
+    assert "--min-percent 0 --limit 0 shows all" in pruned
+    assert "needs --tree" in jitsight("report", profile, "--min-percent", "5", status=2).stderr
+
+
+def test_no_native_counts_the_runtime_in_its_caller_but_not_unnamed_code(tmp_path):
+    dump = Jitdump()
+    for index, name in enumerate(["py::main:/a.py", "py::A.run:/a.py", "py::A.run:/b.py"]):
+        dump.load(1, name, CODE + 64 * index)
+    main, run_a, run_b, unnamed = (CODE + 64 * n + 8 for n in range(4))
+    native = 0x20008
+    recording = with_dump(tmp_path, dump).mapping(2, "/gone/python", start=0x20000, size=4096)
+    recording.sample(10, native, native, run_a, native, main, native)
+    recording.sample(11, native, run_a, main).sample(12, native, run_b, main)
+    recording.sample(13, native, unnamed, main).sample(14, native, native)
+    path = recording.write(tmp_path / "perf.data")
+    assert any("--no-native" in note for note in report(path)["quality"]["notes"])
+    rows = report(path, "--no-native")["rows"]
+    assert {(r["function"], r["source"], r["library"]): (r["self"], r["total"]) for r in rows} == {
+        ("A.run", "/a.py", "[jit]"): (2, 2),
+        ("A.run", "/b.py", "[jit]"): (1, 1),
+        ("[unknown]", None, "[jit]"): (1, 1),
+        ("[unknown]", None, "/gone/python"): (1, 1),
+        ("main", "/a.py", "[jit]"): (0, 4),
+    }
+
+
+@pytest.mark.parametrize("function", ["crunch", "GET /users/:id"])
+@pytest.mark.parametrize("file", ["/app/a.js", "/srv/app/src/t.js", "/srv/js/app/abc.js",
+                                  "/home/me/my app/at 12:30/main.js"])
+def test_lines_survive_a_file_name_that_v8_had_freed(tmp_path, function, file):
+    def freed(name):
+        return (b"\x90\x15\x04\0\0\0\0\0" + b"9\0E\xb7p!o\x95" + name.encode()[16:])[:len(name)]
+
+    entries = [(0, 4, freed(file)), (32, 9, freed("/somewhere/else/entirely/inlined.js"))]
+    dump = Jitdump().lines(1, CODE, entries).load(1, f"JS:*{function} {file}:2:16", size=256)
+    recording = with_dump(tmp_path, dump).sample(10, CODE + 8).sample(11, CODE + 8)
+    rows = report(recording.sample(12, CODE + 200).write(tmp_path / "perf.data"), "--by", "line")
+    assert [(row["line"], row["self"]) for row in rows["rows"]] == [(f"{file}:4", 2), (None, 1)]
+
+
+@pytest.mark.parametrize("folder, warnings", [("dist", 1), ("node_modules/package", 0)])
+def test_only_the_programs_own_missing_source_maps_are_warned_of(tmp_path, folder, warnings):
+    script = tmp_path / folder / "index.js"
+    script.parent.mkdir(parents=True)
+    script.write_text("function f() {}\n//# sourceMappingURL=index.js.map\n")
+    recording = with_dump(tmp_path, Jitdump().load(1, f"JS:*f {script}:1:11")).sample(10, CODE + 8)
+    result = jitsight("report", recording.write(tmp_path / "perf.data"))
+    assert result.stderr.count("cannot use its source map") == warnings

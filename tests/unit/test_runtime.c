@@ -47,7 +47,7 @@ static const struct example examples[] = {
     {"mono-sgen", "A.B:f (int)", TIER_JIT, {"f", "A.B:f (int)"}},
     {"mono-sgen", "(wrapper alloc) object:New (intptr)", TIER_STUB,
      {"(wrapper alloc) object:New (intptr)"}},
-    {NULL, "py::A.f:/a:b.py", TIER_INTERPRETER, {"f", "A.f", "/a:b.py"}},
+    {NULL, "py::A.f:/a:b.py", TIER_INTERPRETER, {"A.f", NULL, "/a:b.py"}},
     {"libruby.so.4.0", "[JIT] f@/a@b.rb:3", TIER_JIT, {"f", NULL, "/a@b.rb", 3}},
     {"libruby.so.4.0", "[JIT] -@@a.rb:3", TIER_JIT, {"-@", NULL, "a.rb", 3}},
     {"php8.2", "JIT$A\\B::f", TIER_JIT, {"f", "A\\B::f"}},
