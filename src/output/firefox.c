@@ -193,11 +193,14 @@ static void write_lib(struct firefox *firefox, const struct module *module)
     json_begin_object(json, NULL);
     json_string(json, "name", path_basename(identity->path));
     json_string(json, "path", identity->path);
-    json_string(json, "debugName", path_basename(identity->path));
-    json_string(json, "debugPath", identity->path);
-    json_string(json, "breakpadId", buffer_text(&breakpad_id));
+    struct pdb_identity pdb;
+    bool has_pdb = module_pdb(module, &pdb);
+    json_string(json, "debugName", has_pdb ? pdb.name : path_basename(identity->path));
+    json_string(json, "debugPath", has_pdb ? pdb.name : identity->path);
+    json_string(json, "breakpadId", has_pdb ? pdb.id : buffer_text(&breakpad_id));
     json_string(json, "codeId",
-                identity->build_id.size ? build_id_text(&identity->build_id, text) : NULL);
+                identity->build_id.size && !has_pdb ? build_id_text(&identity->build_id, text)
+                                                    : NULL);
     json_string(json, "arch", architecture_name(firefox->profile->log->architecture));
     json_end_object(json);
 }

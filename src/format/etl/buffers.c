@@ -123,8 +123,8 @@ static bool is_unused_from(struct buffer_reader *reader, size_t offset)
     return offset == file->size;
 }
 
-// A damaged size must not hide the buffers that it reaches over.
-static size_t offset_after(struct buffer_reader *reader, const struct buffer_header *header)
+// A damaged size must not hide the buffers that it reaches over, and is then corrected.
+static size_t offset_after(struct buffer_reader *reader, struct buffer_header *header)
 {
     const struct mapped_file *file = &reader->source->file;
     size_t left = file->size - reader->offset, end = reader->offset + MIN(header->size, left);
@@ -133,8 +133,10 @@ static size_t offset_after(struct buffer_reader *reader, const struct buffer_hea
         return end;
     size_t content_bytes = header->is_compressed ? BUFFER_HEADER_BYTES : header->used;
     size_t found = find_buffer(reader, MIN(reader->offset + content_bytes, end), end);
-    if (found < end)
+    if (found < end) {
         tell_fault(reader, reader->offset, "a buffer's size is damaged");
+        header->size = (uint32_t)(found - reader->offset);
+    }
     return found;
 }
 
