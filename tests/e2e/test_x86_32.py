@@ -14,7 +14,7 @@ def recording(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("x86")
     program = folder / "clock_loop"
     run("gcc", "-m32", "-O2", "-nostdlib", "-fno-pie", "-no-pie", request.param,
-        PROGRAMS / "clock_loop.c", LIBC, "-o", program)
+        "-fno-optimize-sibling-calls", PROGRAMS / "clock_loop.c", LIBC, "-o", program)
     try:
         run(program)
     except OSError:

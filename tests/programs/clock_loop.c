@@ -10,28 +10,28 @@ int clock_gettime(int clock, struct moment *ret);
 void (*signal(int number, void (*handler)(int)))(int);
 int raise(int number);
 
-#define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls"))) static
+#define OWN_FRAME __attribute__((noinline)) static
 
-FRAME void compute(void)
+OWN_FRAME void compute(void)
 {
     for (volatile int i = 0; i < 20 * ROUNDS; i++)
         continue;
 }
 
-FRAME void read_clock(void)
+OWN_FRAME void read_clock(void)
 {
     struct moment now;
     for (int i = 0; i < ROUNDS; i++)
         clock_gettime(MONOTONIC, &now);
 }
 
-FRAME void handle(int number)
+OWN_FRAME void handle(int number)
 {
     for (volatile int i = 0; i < number * ROUNDS; i++)
         continue;
 }
 
-FRAME void drive(void)
+OWN_FRAME void drive(void)
 {
     struct moment used = {0};
     while (used.seconds == 0 && used.nanoseconds < 200000000) {
