@@ -1,5 +1,7 @@
 #include "binary/fact_store.h"
 
+#include "base/arena_array.h"
+
 static uint32_t list_frames(const struct fact_store *store, uint32_t innermost, struct arena *arena,
                             const struct source_frame **ret)
 {
@@ -45,7 +47,7 @@ bool fact_store_code(const struct fact_store *store, const struct symbol *symbol
     if (number == NO_ID || store->functions.items[number].size != symbol->size)
         return false;
     const struct stored_function *function = &store->functions.items[number];
-    struct source_range *ranges = arena_alloc(arena, function->range_count * sizeof *ranges);
+    struct source_range *ranges = arena_array(arena, function->range_count, sizeof *ranges);
     for (size_t i = 0; i < function->range_count; i++) {
         const struct stored_range *range = &store->ranges.items[function->first_range + i];
         ranges[i].svma = symbol->svma + range->offset;

@@ -2,6 +2,7 @@
 // and is kept only once all of it has been checked.
 #include "binary/facts.h"
 
+#include "base/arena_array.h"
 #include "binary/module_private.h"
 
 struct loader {
@@ -67,7 +68,7 @@ static void read_layout(struct cursor *c, struct arena *arena, struct module_lay
     uint64_t architecture = cursor_varint(c);
     ret->architecture = architecture < ARCH_COUNT ? architecture : ARCH_UNKNOWN;
     ret->segment_count = read_at_most(c, cursor_left(c));
-    struct module_segment *segments = arena_alloc(arena, ret->segment_count * sizeof *segments);
+    struct module_segment *segments = arena_array(arena, ret->segment_count, sizeof *segments);
     for (size_t i = 0; i < ret->segment_count && !c->failed; i++) {
         segments[i].file_offset = cursor_varint(c);
         segments[i].svma = cursor_varint(c);
@@ -75,7 +76,7 @@ static void read_layout(struct cursor *c, struct arena *arena, struct module_lay
         segments[i].is_executable = cursor_varint(c) & SEGMENT_IS_EXECUTABLE;
     }
     ret->section_count = read_at_most(c, cursor_left(c));
-    struct module_section *sections = arena_alloc(arena, ret->section_count * sizeof *sections);
+    struct module_section *sections = arena_array(arena, ret->section_count, sizeof *sections);
     for (size_t i = 0; i < ret->section_count && !c->failed; i++) {
         sections[i].name = cursor_string(c);
         sections[i].svma = cursor_varint(c);

@@ -1,5 +1,6 @@
 #include "format/jitdump_details.h"
 
+#include "base/arena_array.h"
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/text.h"
@@ -95,7 +96,7 @@ static void read_positions(struct cursor c, const struct code_event *load, bool 
     ret->position_count = 0;
     if (count > cursor_left(&c) / (ENTRY_FIXED_BYTES + 1))
         return;
-    ret->positions = arena_alloc(arena, count * sizeof *ret->positions);
+    ret->positions = arena_array(arena, count, sizeof *ret->positions);
     const char *file = NULL;
     for (uint64_t i = 0; i < count; i++) {
         uint64_t offset = cursor_u64(&c) - load->address;

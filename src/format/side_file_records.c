@@ -1,5 +1,6 @@
 #include "format/side_file_records.h"
 
+#include "base/arena_array.h"
 #include "base/file.h"
 
 #include <inttypes.h>
@@ -117,7 +118,7 @@ const char *side_code_read(struct cursor *c, bool with_inlines, struct arena *ar
     if (!with_inlines || !call_count)
         return NULL;
 
-    struct inlined_call *calls = arena_alloc(arena, call_count * sizeof *calls);
+    struct inlined_call *calls = arena_array(arena, call_count, sizeof *calls);
     if (!read_calls(c, arena, calls, call_count))
         return "an inlined call names a caller that does not come before it";
     uint64_t range_count = cursor_u32(c);

@@ -1,5 +1,6 @@
 #include "format/recording/code.h"
 
+#include "base/arena_array.h"
 #include "base/sort.h"
 
 struct stored_source {
@@ -84,7 +85,7 @@ static uint32_t read_count(struct cursor *c, size_t smallest_bytes)
 static void decode_positions(struct cursor *c, struct arena *arena, struct code_details *ret)
 {
     ret->inline_count = read_count(c, 8);
-    ret->inlines = arena_alloc(arena, ret->inline_count * sizeof *ret->inlines);
+    ret->inlines = arena_array(arena, ret->inline_count, sizeof *ret->inlines);
     for (uint32_t i = 0; i < ret->inline_count; i++) {
         struct inlined_call *call = &ret->inlines[i];
         call->function = decode_function(c);
@@ -93,7 +94,7 @@ static void decode_positions(struct cursor *c, struct arena *arena, struct code_
         call->caller = read_index(c, i);
     }
     ret->position_count = read_count(c, 5);
-    ret->positions = arena_alloc(arena, ret->position_count * sizeof *ret->positions);
+    ret->positions = arena_array(arena, ret->position_count, sizeof *ret->positions);
     struct code_position position = {0};
     for (uint32_t i = 0; i < ret->position_count; i++) {
         position.offset += (uint32_t)cursor_varint(c);
