@@ -37,9 +37,11 @@ static bool look_at_process(struct jvm_guest *guest)
         needs_none |= starts_with(name, "libj9vm") ||
                       (companion_classify(name).kind == COMPANION_DUMP &&
                        ends_with(name, ".dump") && companion_is_from_library(mapping->path));
-        if (starts_with(name, AGENT_NAME) && !guest->agent_path)
+        if (starts_with(name, AGENT_NAME) && !guest->agent_path) {
             guest->agent_path =
                 xstrndup(mapping->path, (size_t)(name - mapping->path) + strlen(AGENT_NAME));
+            scratch_path_restore(guest->agent_path);
+        }
     }
     return is_jvm && !needs_none;
 }

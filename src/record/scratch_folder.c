@@ -11,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#define CLOSED_SUFFIX ".closed"
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 static bool can_all_users_enter(const char *folder)
@@ -117,9 +118,19 @@ void scratch_folder_remove(struct scratch_folder *folder)
     if (!folder->path)
         return;
     // Under another name, processes that still run cannot add to it.
-    AUTO_FREE char *closed = xasprintf("%s.closed", folder->path);
+    AUTO_FREE char *closed = xasprintf("%s" CLOSED_SUFFIX, folder->path);
     remove_folder(AT_FDCWD, rename(folder->path, closed) == 0 ? closed : folder->path);
     close_descriptor(&folder->fd);
     free(folder->path);
     *folder = (struct scratch_folder){0};
+}
+
+void scratch_path_restore(char *path)
+{
+    char *name = strstr(path, "/" SCRATCH_NAME_PREFIX);
+    char *suffix = name ? strstr(name, CLOSED_SUFFIX "/") : NULL;
+    if (!suffix)
+        return;
+    const char *rest = suffix + strlen(CLOSED_SUFFIX);
+    memmove(suffix, rest, strlen(rest) + 1);
 }

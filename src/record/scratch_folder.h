@@ -18,6 +18,9 @@ bool scratch_folder_create(struct scratch_folder *folder, const char *const *pla
                            struct error *err);
 // Removes it with all that it holds. Follows no link. Accepts all zeros.
 void scratch_folder_remove(struct scratch_folder *folder);
+// Removal renames the folder, and /proc tells the new name for a file of it that is still mapped.
+// Turns such a path back into the one that the file had, in place. Leaves others as they are.
+void scratch_path_restore(char *path);
 
 // Calls `visit` for each entry of the folder `name` under `parent_fd`, unless that is a link.
 void for_each_entry(int parent_fd, const char *name,
