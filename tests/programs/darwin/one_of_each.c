@@ -1,4 +1,6 @@
 // Reports one piece of code and one marker.
+#ifdef __APPLE__
+
 #include <jitsight/jit.h>
 
 int main(void)
@@ -10,3 +12,5 @@ int main(void)
     jitsight_mark_instant(JITSIGHT_SCHEMA_GENERIC, "m", NULL, NULL);
     return jitsight_error();
 }
+
+#endif
