@@ -2,13 +2,16 @@
 
 #include "base/parallel.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     ROUND_MS = 10,
     WISHED_NICENESS = -10,
+    SHORTEST_TURN_NS = 100000,
     BACKLOG_WITH_STACKS_BYTES = 20 << 20,
     BACKLOG_MAX_BYTES = 256 << 20, // past this the rings are left to overflow, which is counted
 };
@@ -66,12 +69,29 @@ static void publish(struct feed *feed, struct batch *batch)
     pthread_mutex_unlock(&feed->lock);
 }
 
+// Among a thousand busy threads, an ordinary one waits longer for its turn than a ring lasts. From
+// Linux 6.12 on, any thread may ask for short turns, which then come sooner.
+static void ask_for_prompt_turns(void)
+{
+    int niceness = getpriority(PRIO_PROCESS, (id_t)gettid());
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t niceness;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } wish = {sizeof wish, SCHED_OTHER, .niceness = niceness, .runtime_ns = SHORTEST_TURN_NS};
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &wish, 0);
+    if (niceness > WISHED_NICENESS)
+        setpriority(PRIO_PROCESS, (id_t)gettid(), WISHED_NICENESS); // where that is allowed
+}
+
 static void *run(void *argument)
 {
     struct feed *feed = argument;
     struct sampler *sampler = feed->sampler;
-    if (getpriority(PRIO_PROCESS, (id_t)gettid()) > WISHED_NICENESS)
-        setpriority(PRIO_PROCESS, (id_t)gettid(), WISHED_NICENESS); // where that is allowed
+    ask_for_prompt_turns();
     for (bool is_last = false; !is_last;) {
         if (!feed->should_stop)
             sampler->ops->wait(sampler, ROUND_MS);

@@ -49,9 +49,9 @@ static void add_description(struct merger *merger, const struct source *source)
         log->kernel_release = pool_text(&log->strings, from->kernel_release);
         log->command = pool_text(&log->strings, from->command);
         log->wall_minus_clock_ns = from->wall_minus_clock_ns;
+        // Only times keep the inputs apart, so those that have none get some too.
         log->has_times = log->clocks.is_monotonic = true;
     }
-    log->has_times &= from->has_times;
     for (size_t i = 0; i < from->types.count; i++) {
         const struct event_type *type = &from->types.items[i];
         uint32_t index = need_type(log, type);

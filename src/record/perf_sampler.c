@@ -1,6 +1,5 @@
 #include "record/perf_sampler.h"
 
-#include "base/text.h"
 #include "record/cpu_list.h"
 #include "record/perf_cpu.h"
 #include "record/proc_listing.h"
@@ -8,10 +7,11 @@
 #include "record/sleep_probe.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 
-enum { MAX_THREAD_LISTINGS = 8, CPU_CHECK_MS = 500 };
+enum { MAX_THREAD_LISTINGS = 8, SPARE_DESCRIPTORS = 16, CPU_CHECK_MS = 500 };
 
 struct perf_sampler {
     struct sampler sampler;
@@ -123,6 +123,10 @@ static int add_process(struct perf_sampler *perf, struct perf_cpu *cpus, size_t 
         known = seen.entries.count;
         u32_vec tids = {0};
         proc_list_threads(pid, &tids);
+        // Some descriptors must be left for binaries and dumps, and for telling what went wrong.
+        int spare[SPARE_DESCRIPTORS];
+        for (size_t i = 0; i < COUNT_OF(spare); i++)
+            spare[i] = fcntl(cpus->ring_fd, F_DUPFD_CLOEXEC, 0);
         vec_each (tid, &tids) {
             if (id_map_number(&seen, *tid) < known || (error && error != ESRCH))
                 continue;
@@ -131,6 +135,8 @@ static int add_process(struct perf_sampler *perf, struct perf_cpu *cpus, size_t 
             for (size_t i = 0; listing && i < count; i++)
                 cpus[i].may_have_duplicates = true;
         }
+        for (size_t i = 0; i < COUNT_OF(spare); i++)
+            close_descriptor(&spare[i]);
         vec_free(&tids);
     }
     return error;

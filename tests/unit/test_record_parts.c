@@ -1,0 +1,149 @@
+#include "testing.h"
+
+#include "base/file.h"
+#include "record/census.h"
+#include "record/cpu_list.h"
+#include "record/off_cpu.h"
+#include "record/perf_cpu.h"
+#include "record/scratch_folder.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum { THREADS = 40, PERIOD_NS = 1000000 };
+
+struct weights {
+    uint64_t known_ns[THREADS], unknown_ns[THREADS];
+};
+
+static void weigh(void *context, const struct sample_event *sample)
+{
+    struct weights *weights = context;
+    assert_true(sample->ip == BLOCKED_ADDRESS || sample->ip == sample->tid);
+    (sample->ip == BLOCKED_ADDRESS ? weights->unknown_ns : weights->known_ns)[sample->tid] +=
+        sample->period;
+}
+
+// Odd threads have samples of their switches, and even ones have no stacks.
+TEST(weights_add_up_to_the_blocked_time)
+{
+    struct weights weights = {0};
+    struct off_cpu *off = off_cpu_create(PERIOD_NS, (struct sample_sink){weigh, &weights});
+    uint64_t seed = 7, now_ns = 1, blocked_ns[THREADS] = {0};
+    bool is_blocked[THREADS] = {0};
+    for (int step = 0; step < 20000; step++) {
+        uint64_t passed_ns = random_below(&seed, random_below(&seed, 50) ? 50000 : 50000000);
+        now_ns += passed_ns;
+        for (size_t tid = 0; tid < THREADS; tid++)
+            blocked_ns[tid] += is_blocked[tid] ? passed_ns : 0;
+        uint32_t tid = (uint32_t)random_below(&seed, THREADS);
+        if (!is_blocked[tid] && tid % 2)
+            off_cpu_stack(off, &(struct sample_event){.pid = 1, .tid = tid, .ip = tid}, false);
+        is_blocked[tid] = !is_blocked[tid] && random_below(&seed, 4);
+        off_cpu_switch(off, (struct thread_switch){1, tid, now_ns, is_blocked[tid]});
+        if (!random_below(&seed, 20))
+            off_cpu_advance(off, now_ns, false);
+    }
+    off_cpu_advance(off, now_ns, true);
+    for (size_t tid = 0; tid < THREADS; tid++) {
+        assert_in_range((tid % 2 ? weights.known_ns : weights.unknown_ns)[tid],
+                        blocked_ns[tid] - PERIOD_NS, blocked_ns[tid]);
+        assert_int_equal((tid % 2 ? weights.unknown_ns : weights.known_ns)[tid], 0);
+    }
+    off_cpu_destroy(off);
+}
+
+TEST(a_probe_from_an_earlier_sleep_is_not_used)
+{
+    struct weights weights = {0};
+    struct off_cpu *off = off_cpu_create(1, (struct sample_sink){weigh, &weights});
+    struct sample_event probe = {.time_ns = 110, .period = 20, .pid = 1, .tid = 1, .ip = 1};
+    off_cpu_switch(off, (struct thread_switch){1, 1, 100, true});
+    off_cpu_stack(off, &probe, true);
+    off_cpu_switch(off, (struct thread_switch){1, 1, 200, false});
+    assert_int_equal(weights.unknown_ns[1], 100);
+    off_cpu_destroy(off);
+}
+
+static bool note(struct census *census, enum space_change change, uint32_t tid)
+{
+    return census_note(census, &(struct space_event){change, 10, tid, .parent = {10, 10}});
+}
+
+TEST(a_process_ends_with_its_last_thread_however_often_that_was_listed)
+{
+    struct census census = {0};
+    assert_false(note(&census, SPACE_FORK, 11));
+    assert_false(note(&census, SPACE_FORK, 11));
+    assert_false(note(&census, SPACE_EXIT, 12));
+    assert_false(note(&census, SPACE_EXIT, 10));
+    census_forget_the_dead(&census);
+    assert_int_equal(census_pid_of_thread(&census, 11), 10);
+    assert_true(note(&census, SPACE_EXIT, 11));
+    assert_false(census_has_process(&census, 10));
+    census_free(&census);
+}
+
+static bool is_duplicate(struct perf_cpu *cpu, uint64_t id, uint32_t tid)
+{
+    struct {
+        struct perf_event_header header;
+        uint64_t id, ip;
+        uint32_t pid, tid;
+    } sample = {{PERF_RECORD_SAMPLE, 0, sizeof sample}, id, 0, 1, tid};
+    return perf_cpu_is_duplicate(cpu, (const uint8_t *)&sample);
+}
+
+TEST(a_thread_with_two_events_of_a_type_is_heard_through_one)
+{
+    struct perf_cpu cpu = {.ring_fd = -1, .may_have_duplicates = true};
+    *id_map_slot(&cpu.type_of_id, 100) = 0;
+    *id_map_slot(&cpu.type_of_id, 101) = 1;
+    *id_map_slot(&cpu.type_of_id, 200) = 0;
+    assert_false(is_duplicate(&cpu, 100, 5));
+    assert_true(is_duplicate(&cpu, 200, 5));
+    assert_false(is_duplicate(&cpu, 101, 5));
+    assert_false(is_duplicate(&cpu, 200, 6));
+    perf_cpu_forget_thread(&cpu, 5, 2);
+    assert_false(is_duplicate(&cpu, 200, 5));
+    perf_cpu_close(&cpu);
+}
+
+static void put_file(int folder_fd, const char *path, const char *text)
+{
+    AUTO_CLOSE int fd = openat(folder_fd, path, O_WRONLY | O_CREAT, 0600);
+    assert_true(write_all(fd, text, strlen(text)));
+}
+
+TEST(each_kind_of_core_has_its_own_counters)
+{
+    struct scratch_folder devices;
+    struct error err;
+    assert_true(scratch_folder_create(&devices, (const char *const[]){"/tmp", NULL}, 0700, &err));
+    struct id_map types = {0};
+    mkdirat(devices.fd, "cpu_core", 0700);
+    put_file(devices.fd, "cpu_core/type", "4\n");
+    put_file(devices.fd, "cpu_core/cpus", "0-1\n");
+    cpu_counter_types(devices.path, &types);
+    assert_int_equal(types.entries.count, 0);
+    mkdirat(devices.fd, "cpu_atom", 0700);
+    put_file(devices.fd, "cpu_atom/type", "10\n");
+    put_file(devices.fd, "cpu_atom/cpus", "4,6\n");
+    cpu_counter_types(devices.path, &types);
+    assert_int_equal(id_map_get(&types, 1), 4);
+    assert_int_equal(id_map_get(&types, 5), NO_ID);
+    assert_int_equal(id_map_get(&types, 6), 10);
+    id_map_free(&types);
+    scratch_folder_remove(&devices);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(weights_add_up_to_the_blocked_time),
+        cmocka_unit_test(a_probe_from_an_earlier_sleep_is_not_used),
+        cmocka_unit_test(a_process_ends_with_its_last_thread_however_often_that_was_listed),
+        cmocka_unit_test(a_thread_with_two_events_of_a_type_is_heard_through_one),
+        cmocka_unit_test(each_kind_of_core_has_its_own_counters)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
