@@ -43,8 +43,13 @@ static void print_next_step(const struct terminal *terminal, const char *path)
     terminal_end_line(terminal);
 }
 
-static const char *advice_without_samples(const struct record_options *options)
+static const char *advice_without_samples(const struct record_options *options,
+                                          const struct record_outcome *outcome)
 {
+    if (outcome->exit_status)
+        return "The command failed before anything was sampled.";
+    if (outcome->used_timer)
+        return "The timer took no sample: the command was too short, or did not load our library.";
     if (options->sampler.event_count)
         return "The events were too rare to be sampled; record for longer, or lower -c.";
     return options->target.kind == TARGET_COMMAND ? "The command used too little CPU time to be "
@@ -82,11 +87,17 @@ void print_record_summary(const struct record_options *options,
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, profile);
     print_quality(&terminal, &quality, NOTABLE_SHARE);
+    if (profile->log->lost_samples > profile->sample_count * NOTABLE_SHARE) {
+        terminal_print(&terminal, STYLE_PLAIN,
+                       "Samples came faster than they could be taken; --stacks fp, a smaller "
+                       "--stack-size, a lower -F or a higher -c loses fewer.");
+        terminal_end_line(&terminal);
+    }
     print_crashes(&terminal, profile->log);
     if (profile->sample_count) {
         print_next_step(&terminal, path);
     } else {
-        terminal_print(&terminal, STYLE_PLAIN, "%s", advice_without_samples(options));
+        terminal_print(&terminal, STYLE_PLAIN, "%s", advice_without_samples(options, outcome));
         terminal_end_line(&terminal);
     }
 }

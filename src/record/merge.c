@@ -69,15 +69,19 @@ static void add_description(struct merger *merger, const struct source *source)
 static bool describe_inputs(struct merger *merger, const char *const *inputs, size_t count,
                             struct error *err)
 {
+    CLEANUP(id_map_free) struct id_map files = {0};
     for (merger->input = 0; merger->input < count; merger->input++) {
         const char *path = inputs[merger->input];
-        struct stat status;
+        struct stat status = {0};
         if (text_equal(path, "-") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
             return fail(err, ERR_USAGE, "%s: merge reads each input twice, so it must be a file",
                         path);
         struct source *source = source_open(path, merger->warnings, err);
         if (!source)
             return false;
+        size_t known = files.entries.count;
+        if (id_map_number(&files, hash_pair(status.st_dev, status.st_ino)) < known)
+            warn_of(merger->warnings, "%s: is given more than once, and counts each time", path);
         add_description(merger, source);
         source_close(source);
     }

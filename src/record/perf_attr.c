@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { FORMAT_LOST = 1 << 4, COUNTER_TYPE_SHIFT = 32 };
+enum { FORMAT_LOST = 1 << 4, COUNTER_TYPE_SHIFT = 32, SHORTEST_CLOCK_PERIOD_NS = 10000 };
 
 struct trial {
     struct perf_attrs *attrs;
@@ -202,7 +202,13 @@ static bool refuse_branches(struct error *err)
 static bool add_event(const struct trial *trial, const struct event_request *event,
                       struct error *err)
 {
-    struct perf_event_attr attr = wished_attr(trial, event, trial->options->period);
+    uint64_t period = trial->options->period;
+    // The kernel would use its shortest, and still weigh the samples by ours.
+    if (period && period < SHORTEST_CLOCK_PERIOD_NS &&
+        perf_event_counts_time(event->perf_type, event->perf_config))
+        return fail(err, ERR_USAGE, "for %s, -c is in nanoseconds and takes %d or more",
+                    event->name, SHORTEST_CLOCK_PERIOD_NS);
+    struct perf_event_attr attr = wished_attr(trial, event, period);
     int error = try_attr(trial, &attr, event->wants_kernel);
     if (error)
         return refuse_event(trial, event, error, err);

@@ -29,7 +29,7 @@ struct run {
     uint32_t command_pid;
     struct sampler_target target;
     struct event_log log;
-    bool has_file;
+    bool has_file, uses_timer;
 };
 
 static void describe_run(struct run *run)
@@ -53,7 +53,7 @@ static void describe_run(struct run *run)
     bool has_kernel = false;
     vec_each (type, &log->types)
         has_kernel |= !type->excludes_kernel;
-    if (has_kernel)
+    if (has_kernel && !run->uses_timer)
         vec_push(&log->changes, kernel_mapping());
 }
 
@@ -146,7 +146,7 @@ static bool open_timer_if_needed(struct run *run, char *const **environment, str
     run->sampler = timer_sampler_open(&command, &options->sampler, &run->log, run->warnings, err);
     if (run->sampler)
         *environment = timer_sampler_environment(run->sampler);
-    return run->sampler != NULL;
+    return run->uses_timer = run->sampler != NULL;
 }
 
 static bool prepare_command(struct run *run, struct error *err)
@@ -230,6 +230,7 @@ bool record_command(const struct record_options *options, struct warnings *warni
     event_log_free(&run.log);
     runtime_setup_destroy(run.setup);
     *ret = (struct record_outcome){run.launch.exit_status, run.launch.fatal_signal, run.has_file};
+    ret->used_timer = run.uses_timer;
     close_file(&run, ret);
     return ok;
 }

@@ -20,9 +20,10 @@ struct record_options {
 };
 
 struct record_outcome {
-    int exit_status;   // the command's, as a shell would give it
-    int fatal_signal;  // that ended it, or 0
-    bool has_file;     // that can be read, even after a failure
+    int exit_status;  // the command's, as a shell would give it
+    int fatal_signal; // that ended it, or 0
+    bool has_file;    // that can be read, even after a failure
+    bool used_timer;
     char *last_path;   // of the rotated files, for the caller to free; else NULL
     size_t file_count; // of those that are kept
 };

@@ -1,10 +1,23 @@
 #include "record/recording_file.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+
+// FILE.old is about to be replaced, which only a recording may be.
+static bool would_destroy_other_file(const char *path)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *old = real ? xasprintf("%s.old", real) : NULL;
+    struct error absent;
+    AUTO_CLOSE int fd = old ? open_regular(old, &absent) : -1;
+    char magic[9] = "";
+    return fd >= 0 && read_at(fd, magic, sizeof magic - 1, 0) && !text_equal(magic, "PERFILE2") &&
+           !text_equal(magic, "2ELIFREP");
+}
 
 bool recording_file_create(struct recording_file *file, const char *path, struct error *err)
 {
@@ -12,6 +25,10 @@ bool recording_file_create(struct recording_file *file, const char *path, struct
     struct stat status;
     if (text_equal(path, "-") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         return fail(err, ERR_USAGE, "%s: a recording must go to a regular file", path);
+    if (would_destroy_other_file(path))
+        return fail(err, ERR_USAGE,
+                    "%s.old is no recording, and would be replaced; name another place with -o",
+                    path);
     if (!output_file_open(&file->output, path, 0600, err))
         return fail(err, err->kind, "%s; name another place with -o", err->text);
     file->fd = fcntl(fileno(file->output.stream), F_DUPFD_CLOEXEC, 0);

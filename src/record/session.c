@@ -72,6 +72,8 @@ static bool begin_file(struct session *session, int fd, const char *path, struct
     session->unwinder = unwinder_create(session->space, session->log->architecture);
     session->completer = completer_create(session->space, session->writer, err);
     add_clock_pair(session);
+    vec_each (note, &session->log->notes)
+        recording_write_note(session->writer, *note);
     return session->completer && recording_flush(session->writer, false, err);
 }
 

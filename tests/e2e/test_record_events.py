@@ -35,6 +35,7 @@ def test_several_events_with_modifiers_and_a_fixed_period(tmp_path):
     (["-e", "cycles:pppp"], "after the colon"),
     (["-F", "99", "-c", "5"], "do not go together"),
     (["--off-cpu", "-e", "faults"], "must be cpu-clock"),
+    (["-e", "cpu-clock", "-c", "100"], "in nanoseconds"),
     (["--keep", "3"], "--rotate"),
     (["--rotate", "1ms"], "100ms or more"),
     (["-p", "12x"], "process ids"),

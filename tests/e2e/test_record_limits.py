@@ -130,3 +130,10 @@ def test_a_cpu_that_is_plugged_in(tmp_path, flags):
                    f"{JITSIGHT} record {flags} --stacks fp sh -c '{command}'")
     result = report(tmp_path / "jitsight.data", "--event", "cpu-clock", "--thread", "sleeper")
     assert count(result, "compute") > 30 and named_share(result) > 0.9
+
+
+def test_a_file_that_is_no_recording_is_never_destroyed(tmp_path):
+    (tmp_path / "app.c").write_text("int main;")
+    jitsight("record", "-o", "app.c", "true", cwd=tmp_path)
+    said = jitsight("record", "-o", "app.c", "true", cwd=tmp_path, status=2).stderr
+    assert "no recording" in said and (tmp_path / "app.c.old").read_text() == "int main;"
