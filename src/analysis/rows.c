@@ -67,16 +67,18 @@ static uint32_t intern_group(struct grouping *grouping, struct hash_index *index
     return (uint32_t)grouping->groups.count - 1;
 }
 
+// By id and name: a merged recording has one process anew for each of its inputs.
 static void classify_threads(struct grouping *grouping)
 {
     const struct sample_tables *tables = &grouping->profile->tables;
-    CLEANUP(id_map_free) struct id_map processes = {0};
+    CLEANUP(id_map_free) struct id_map classes = {0};
     grouping->class_of_thread = xcalloc(tables->threads.count, sizeof(uint32_t));
     for (uint32_t i = 0; i < tables->threads.count; i++) {
         const struct thread *thread = &tables->threads.items[i];
-        uint64_t process = key_of_pair(thread->pid, process_number(thread->process));
-        grouping->class_of_thread[i] =
-            has_key(grouping->keys, KEY_THREAD) ? i : id_map_number(&processes, process);
+        uint64_t key = hash_bytes(thread->process_name, strlen(thread->process_name), thread->pid);
+        if (has_key(grouping->keys, KEY_THREAD))
+            key = hash_bytes(thread->name, strlen(thread->name), hash_pair(key, thread->tid));
+        grouping->class_of_thread[i] = id_map_number(&classes, key);
     }
 }
 

@@ -144,7 +144,7 @@ def test_threads_that_begin_meanwhile_are_each_sampled_once(tmp_path):
     threads, ms_each = 300, 4
     with running(build(tmp_path, "crowd"), threads, ms_each, 500) as crowd:
         wait_until(lambda: len(os.listdir(f"/proc/{crowd.pid}/task")) > 50)
-        with running(JITSIGHT, "record", "-q", "-F", 4000, "-p", crowd.pid,
+        with running(JITSIGHT, "record", "-q", "-F", 4000, "--stacks", "fp", "-p", crowd.pid,
                      cwd=tmp_path) as recorder:
             wait_until((tmp_path / "jitsight.data").exists)
             crowd.stdin.close()

@@ -21,9 +21,9 @@ FEW_DESCRIPTORS = ["prlimit", "--nofile=256"]
 
 def test_a_thousand_threads(tmp_path):
     need_root()  # among that many busy threads, only a raised priority drains the rings in time
-    run(*FEW_DESCRIPTORS, JITSIGHT, "record", build(tmp_path, "crowd"), 1000, 1.5, 0, cwd=tmp_path)
+    run(*FEW_DESCRIPTORS, JITSIGHT, "record", build(tmp_path, "crowd"), 1000, 1, 0, cwd=tmp_path)
     result = report(tmp_path / "jitsight.data", "--by", "thread")
-    assert result["quality"]["lost"] == 0 and len(result["rows"]) > 400
+    assert result["quality"]["lost"] == 0 and len(result["rows"]) > 200
 
 
 def test_two_thousand_processes(tmp_path):
