@@ -3,6 +3,7 @@
 #include "analysis/diff_noise.h"
 #include "analysis/tiers_charge.h"
 
+#include <linux/perf_event.h>
 #include <math.h>
 
 // A function has changed tier only if each side has this much of it in its main one.
@@ -63,8 +64,7 @@ static struct diff_side side_of(const struct diff *diff, const struct tallies *t
         return (struct diff_side){.function = NO_ID, .tier = TIER_COUNT};
     const struct tally *tally = &tallies->of_function[function];
     struct diff_side side = {function, tally->self, tally->total, .tier = tally->seen_tier};
-    uint64_t weight = diff->options.uses_total ? side.total.weight : side.self.weight;
-    side.share = (double)weight / (double)MAX(tallies->profile->total_weight, 1);
+    side.share = (double)diff_amount(diff, &side) / (double)MAX(tallies->profile->total_weight, 1);
     for (enum tier tier = 0; tier < TIER_COUNT; tier++)
         if (tally->charged[tier] > tally->charged[side.tier])
             side.tier = tier;
@@ -130,13 +130,37 @@ static bool has_changed_tier(const struct diff *diff, const struct tallies *tall
         const uint64_t *charged = tallies[side].of_function[row->sides[side].function].charged;
         for (enum tier tier = 0; tier < TIER_COUNT; tier++)
             all[side] += charged[tier];
-        if ((double)charged[row->sides[side].tier] < CLEAR_MAJORITY * (double)all[side])
+        if (!all[side] ||
+            (double)charged[row->sides[side].tier] < CLEAR_MAJORITY * (double)all[side])
             return false;
         in_old_tier[side] = charged[old_tier];
     }
     double p =
         p_of_shares(in_old_tier[SIDE_BASE], all[SIDE_BASE], in_old_tier[SIDE_NEXT], all[SIDE_NEXT]);
-    return p * (double)diff->rows.count < DIFF_NOISE_LEVEL;
+    return diff->is_exact || p * (double)diff->rows.count < DIFF_NOISE_LEVEL;
+}
+
+static void compare_exactly(struct diff *diff)
+{
+    double whole = (double)MAX(diff->profiles[SIDE_BASE]->total_weight, 1);
+    vec_each (row, &diff->rows) {
+        const struct diff_side *a = &row->sides[SIDE_BASE], *b = &row->sides[SIDE_NEXT];
+        diff->compared_count += is_compared(row);
+        row->change = ((double)diff_amount(diff, b) - (double)diff_amount(diff, a)) / whole;
+        row->is_beyond_noise = diff_amount(diff, a) != diff_amount(diff, b);
+        row->p_value = !row->is_beyond_noise;
+    }
+}
+
+// As `trace` writes it: a sample for each instruction.
+static bool is_trace(const struct profile *profile)
+{
+    if (profile->log->types.count != 1)
+        return false;
+    const struct event_type *type = &profile->log->types.items[0];
+    return type->perf_type == PERF_TYPE_HARDWARE &&
+           type->perf_config == PERF_COUNT_HW_INSTRUCTIONS && !type->is_frequency &&
+           type->rate == 1 && type->precision == 3;
 }
 
 static int by_importance(const void *left, const void *right)
@@ -155,6 +179,8 @@ void diff_init(struct diff *diff, const struct profile *base, const struct profi
                struct diff_options options)
 {
     *diff = (struct diff){.profiles = {base, next}, .options = options};
+    diff->is_exact = is_trace(base) && is_trace(next);
+    diff->options.is_absolute |= diff->is_exact;
     struct tallies tallies[SIDE_COUNT] = {count_profile(base), count_profile(next)};
     CLEANUP(function_matches_free) struct function_matches matches;
     function_matches_init(&matches, base, next);
@@ -163,7 +189,10 @@ void diff_init(struct diff *diff, const struct profile *base, const struct profi
     for (uint32_t id = 0; id < next->functions.count; id++)
         if (matches.other[SIDE_NEXT][id] == NO_ID)
             add_row(diff, tallies, NO_ID, id);
-    test_amounts(diff, tallies);
+    if (diff->is_exact)
+        compare_exactly(diff);
+    else
+        test_amounts(diff, tallies);
     vec_each (row, &diff->rows)
         row->has_changed_tier = has_changed_tier(diff, tallies, row);
     vec_sort(&diff->rows, by_importance);

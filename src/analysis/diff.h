@@ -42,6 +42,7 @@ struct diff_row {
 struct diff {
     const struct profile *profiles[SIDE_COUNT];
     struct diff_options options;
+    bool is_exact; // both are traces, so amounts are compared, and no difference is noise
     VEC(struct diff_row) rows; // those that are flagged first, then by size of change
     size_t compared_count;     // of rows with any of the compared amount
 };
@@ -52,6 +53,11 @@ void diff_free(struct diff *diff);
 
 // As the later profile knows it, if it does.
 const struct function *diff_row_function(const struct diff *diff, const struct diff_row *row);
+
+static inline uint64_t diff_amount(const struct diff *diff, const struct diff_side *side)
+{
+    return diff->options.uses_total ? side->total.weight : side->self.weight;
+}
 
 static inline bool diff_row_exceeds(const struct diff_row *row, double limit)
 {

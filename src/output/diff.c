@@ -3,10 +3,13 @@
 #include "output/function_cells.h"
 #include "output/report.h"
 
-static void add_share_cell(struct table *table, const struct diff_side *side)
+static void add_share_cell(struct table *table, const struct diff *diff,
+                           const struct diff_side *side)
 {
     if (side->function == NO_ID)
         table_cell(table, STYLE_DIM, "-");
+    else if (diff->is_exact)
+        table_cell(table, STYLE_PLAIN, "%s", with_commas(diff_amount(diff, side)).text);
     else
         table_cell(table, STYLE_PLAIN, "%.1f%%", 100 * side->share);
 }
@@ -19,11 +22,11 @@ static void add_row(struct table *table, const struct diff *diff, const struct d
                                              : STYLE_GREEN;
     table_cell(table, style, "%+.1f", 100 * row->change);
     table_cell(table, style, "%s",
-               !row->is_beyond_noise ? "noise"
+               !row->is_beyond_noise ? (diff->is_exact ? "same" : "noise")
                : row->change > 0     ? "more"
                                      : "less");
-    add_share_cell(table, base);
-    add_share_cell(table, next);
+    add_share_cell(table, diff, base);
+    add_share_cell(table, diff, next);
     enum side shown = next->function == NO_ID ? SIDE_BASE : SIDE_NEXT;
     add_function_cells(table, diff->profiles[shown], diff_row_function(diff, row));
     enum tier tier = row->sides[shown].tier;
@@ -40,19 +43,26 @@ static void print_verdict(const struct terminal *terminal, const struct diff *di
         changed += row->is_beyond_noise;
         retiered += row->has_changed_tier;
     }
-    terminal_print(terminal, STYLE_BOLD, "%s of %s functions changed beyond sampling noise",
+    terminal_print(terminal, STYLE_BOLD, "%s of %s functions changed%s",
                    changed ? with_commas(changed).text : "None",
-                   with_commas(diff->compared_count).text);
+                   with_commas(diff->compared_count).text,
+                   diff->is_exact ? "" : " beyond sampling noise");
     if (retiered)
         terminal_print(terminal, STYLE_BOLD, "; %s changed tier", with_commas(retiered).text);
     terminal_print(terminal, STYLE_BOLD, ".");
     terminal_end_line(terminal);
-    terminal_print(terminal, STYLE_DIM,
-                   "Change is in points of %s %s. Flagged from %g, at p < %g (%s test, Holm).",
-                   diff->options.uses_total ? "total" : "self",
-                   diff->options.is_absolute ? "samples, where all of A is 100" : "share",
-                   100 * DIFF_NOISE_FLOOR, DIFF_NOISE_LEVEL,
-                   diff->options.is_absolute ? "binomial" : "Fisher's exact");
+    if (diff->is_exact)
+        terminal_print(
+            terminal, STYLE_DIM,
+            "The counts are exact. Change is in points of %s instructions, where all of A is 100.",
+            diff->options.uses_total ? "total" : "self");
+    else
+        terminal_print(terminal, STYLE_DIM,
+                       "Change is in points of %s %s. Flagged from %g, at p < %g (%s test, Holm).",
+                       diff->options.uses_total ? "total" : "self",
+                       diff->options.is_absolute ? "samples, where all of A is 100" : "share",
+                       100 * DIFF_NOISE_FLOOR, DIFF_NOISE_LEVEL,
+                       diff->options.is_absolute ? "binomial" : "Fisher's exact");
     terminal_end_line(terminal);
 }
 
@@ -102,6 +112,7 @@ void json_diff(struct json *json, const struct diff *diff, size_t limit)
 {
     json_string(json, "measure", diff->options.uses_total ? "total" : "self");
     json_bool(json, "absolute", diff->options.is_absolute);
+    json_bool(json, "exact", diff->is_exact);
     json_real(json, "noise_level", DIFF_NOISE_LEVEL);
     json_unsigned(json, "compared", diff->compared_count);
     json_begin_array(json, "rows");
