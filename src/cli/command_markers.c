@@ -1,5 +1,6 @@
 #include "cli/console.h"
 #include "cli/input.h"
+#include "output/crash.h"
 #include "output/markers.h"
 #include "output/quality.h"
 
@@ -29,6 +30,7 @@ static void write_text(const struct terminal *terminal, const struct marker_repo
     print_profile_heading(terminal, report->profile);
     terminal_end_line(terminal);
     print_marker_report(terminal, report, limit);
+    print_crashes(terminal, report->profile->log);
     terminal_end_line(terminal);
     print_quality(terminal, quality, NOTABLE_SHARE);
 }

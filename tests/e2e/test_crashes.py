@@ -38,7 +38,7 @@ def test_generated_code_in_a_grandchild(tmp_path):
     assert re.search(r"0x[0-9a-f]+: (mov .*\[rsi\], rdi|str x0, \[x1\])", summary)
     names = frames(summary)
     assert names[0] == "doomed" and "main" in names and names[-1] == "_start"
-    assert "crash" in markers(tmp_path)
+    assert frames(markers(tmp_path)) == names
 
 
 def test_caller_that_was_generated_before_the_fork(tmp_path):
@@ -60,7 +60,8 @@ def test_the_original_fault_is_shown(faults, tmp_path, how, number):
 
 
 def test_stack_overflow(faults, tmp_path):
-    assert frames(watch(tmp_path, faults, "overflow", status=139))[:20] == ["overflow"] * 20
+    summary = watch(tmp_path, faults, "overflow", status=139)
+    assert "the stack has overflowed" in summary and frames(summary)[:20] == ["overflow"] * 20
 
 
 def test_call_into_nowhere(faults, tmp_path):

@@ -40,17 +40,33 @@ static void take_in_lineage(struct examination *exam)
     session_begin_round(exam->scene.session);
 }
 
+// How far above the address memory can be read; MAX_GUARD_BYTES or more if not nearby.
+static size_t gap_above(pid_t tid, uint64_t address)
+{
+    size_t gap = 0;
+    for (char byte; gap < MAX_GUARD_BYTES && !remote_read(tid, address + gap, &byte, 1);)
+        gap += PAGE_BYTES - (address + gap) % PAGE_BYTES;
+    return gap;
+}
+
 // After an overflow the stack pointer lies below the stack.
 static size_t copy_stack(pid_t tid, uint64_t sp, uint8_t *ret)
 {
-    for (size_t gap = 0; gap < MAX_GUARD_BYTES; gap += PAGE_BYTES - (sp + gap) % PAGE_BYTES) {
-        size_t size = remote_read(tid, sp + gap, ret + gap, STACK_COPY_BYTES - gap);
-        if (size) {
-            memset(ret, 0, gap);
-            return gap + size;
-        }
-    }
-    return 0;
+    size_t gap = gap_above(tid, sp);
+    if (gap >= MAX_GUARD_BYTES)
+        return 0;
+    memset(ret, 0, gap);
+    return gap + remote_read(tid, sp + gap, ret + gap, STACK_COPY_BYTES - gap);
+}
+
+// The access was to the newest frame, which lies below the stack.
+static bool is_overflow(const struct fault *fault)
+{
+    enum { MAX_PUSHED_BYTES = 512 };
+    uint64_t address = (uintptr_t)fault->signal.si_addr, sp = fault->registers.sp;
+    size_t gap = gap_above(fault->tid, sp);
+    return fault->signal.si_signo == SIGSEGV && gap < MAX_GUARD_BYTES &&
+           address + MAX_PUSHED_BYTES >= sp && address < sp + gap && gap_above(fault->tid, address);
 }
 
 static struct chain_walk unwind(struct examination *exam, const struct fault *fault)
@@ -137,7 +153,7 @@ static void put_instruction(struct buffer *ret, const struct fault *fault)
     disassembler_destroy(disassembler);
 }
 
-static void put_cause(struct examination *exam, const siginfo_t *signal)
+static void put_cause(struct examination *exam, const struct fault *fault)
 {
     static const struct {
         int signal, code;
@@ -151,9 +167,12 @@ static void put_cause(struct examination *exam, const siginfo_t *signal)
         {SIGBUS, BUS_ADRERR, "the mapped file has no such page"},
         {SIGFPE, FPE_INTDIV, "an integer division by zero or overflow"},
     };
+    const siginfo_t *signal = &fault->signal;
     struct buffer *cause = &exam->texts[CRASH_CAUSE];
     bool has_address = signal->si_code > 0 && signal->si_code != SI_KERNEL &&
                        (signal->si_signo == SIGSEGV || signal->si_signo == SIGBUS);
+    if (has_address && is_overflow(fault))
+        buffer_append(cause, "the stack has overflowed: ");
     for (size_t i = 0; i < COUNT_OF(causes); i++)
         if (causes[i].signal == signal->si_signo && causes[i].code == signal->si_code)
             buffer_append(cause, causes[i].text);
@@ -181,7 +200,7 @@ static void examine(struct examination *exam, struct warnings *warnings)
         unwinder_destroy(exam->unwinder);
     }
     scene_close(&exam->scene);
-    put_cause(exam, &fault->signal);
+    put_cause(exam, fault);
     buffer_format(&exam->texts[CRASH_SIGNAL], "SIG%s", sigabbrev_np(fault->signal.si_signo));
     if (fault->signal.si_signo != last->signal.si_signo)
         buffer_format(&exam->texts[CRASH_ENDED_BY], "SIG%s", sigabbrev_np(last->signal.si_signo));
