@@ -33,6 +33,7 @@ struct call_trace {
     VEC(struct place) places;
     struct string_pool strings;
     enum trace_end end;
+    int fatal_signal; // that killed the thread inside the call; or 0
     uint32_t pid, tid;
     uint64_t call_number; // from 1
     bool knows_errno;

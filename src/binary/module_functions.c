@@ -12,6 +12,8 @@ struct search {
     const char *name;
     const char *word; // of the name: a mangled symbol without it need not be decoded
     found_function_vec *found;
+    void (*visit_namesake)(void *context, const char *name); // instead of finding
+    void *context;
 };
 
 static char *last_identifier(const char *name)
@@ -35,6 +37,22 @@ static bool matches(const struct search *search, const char *symbol)
            (text_equal(names.name, search->name) || text_equal(names.full_name, search->name));
 }
 
+static void offer_namesake(const struct search *search, const char *symbol)
+{
+    if (!*search->word || !strstr(symbol, search->word))
+        return;
+    AUTO_FREE char *unversioned = xstrndup(symbol, strcspn(symbol, "@"));
+    CLEANUP(arena_free) struct arena arena = {0};
+    const char *name = demangle(unversioned, &arena).name;
+    for (const char *at = name; (at = strstr(at, search->word)); at++) {
+        const char *rest = at + strlen(search->word);
+        if ((at == name || at[-1] == ':') && (!*rest || (*rest == '<' && ends_with(rest, ">")))) {
+            search->visit_namesake(search->context, name);
+            return;
+        }
+    }
+}
+
 static void add(const struct search *search, const struct raw_symbol *symbol)
 {
     const struct elf_segment *segment = elf_segment_at(search->file, symbol->svma);
@@ -56,16 +74,22 @@ static bool search_table(const struct search *search, const struct elf_file *elf
         return false;
     CLEANUP(symbol_table_free) struct symbol_table table = {0};
     elf_symbols_add(elf, section, false, &table);
-    vec_each (symbol, &table.symbols)
-        if (symbol->name_offset < strings->size && matches(search, names + symbol->name_offset))
+    vec_each (symbol, &table.symbols) {
+        if (symbol->name_offset >= strings->size)
+            continue;
+        if (search->visit_namesake)
+            offer_namesake(search, names + symbol->name_offset);
+        else if (matches(search, names + symbol->name_offset))
             add(search, symbol);
+    }
     return true;
 }
 
-void module_find_functions(struct module *module, const char *name, found_function_vec *ret)
+static void search_module(struct module *module, struct search search)
 {
-    AUTO_FREE char *word = last_identifier(name);
-    struct search search = {module_elf(module), name, word, ret};
+    AUTO_FREE char *word = last_identifier(search.name);
+    search.word = word;
+    search.file = module_elf(module);
     if (!search.file || search_table(&search, search.file, SHT_SYMTAB) ||
         search_table(&search, module_debug_elf(module), SHT_SYMTAB))
         return;
@@ -73,4 +97,16 @@ void module_find_functions(struct module *module, const char *name, found_functi
     struct elf_file *mini = elf_open_mini_debug_info(search.file);
     search_table(&search, mini, SHT_SYMTAB);
     elf_file_close(mini);
+}
+
+void module_find_functions(struct module *module, const char *name, found_function_vec *ret)
+{
+    search_module(module, (struct search){.name = name, .found = ret});
+}
+
+void module_visit_namesakes(struct module *module, const char *name,
+                            void (*visit)(void *context, const char *name), void *context)
+{
+    search_module(module,
+                  (struct search){.name = name, .visit_namesake = visit, .context = context});
 }

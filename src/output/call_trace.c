@@ -155,8 +155,13 @@ void print_call_trace(const struct terminal *terminal, const struct call_trace *
             repeats[i + sizes[i]] = (times - 1) * sizes[i];
         print_entry(terminal, trace, &trace->entries.items[i], width, times);
     }
-    if (ends[trace->end].sentence)
+    if (trace->fatal_signal) {
+        terminal_print(terminal, STYLE_RED, "%s killed the process before the call returned.",
+                       signal_name(trace->fatal_signal).text);
+        terminal_end_line(terminal);
+    } else if (ends[trace->end].sentence) {
         print_remark(terminal, ends[trace->end].sentence);
+    }
     if (!trace->knows_errno)
         print_remark(terminal, "This thread's errno was not found, so its changes are not shown.");
 }
@@ -198,6 +203,8 @@ void json_call_trace(struct json *json, const struct call_trace *trace)
     json_unsigned(json, "call", trace->call_number);
     json_unsigned(json, "instructions", trace->entries.items[0].total);
     json_string(json, "end", ends[trace->end].word);
+    if (trace->fatal_signal)
+        json_string(json, "killed_by", signal_name(trace->fatal_signal).text);
     json_bool(json, "knows_errno", trace->knows_errno);
     json_begin_array(json, "entries");
     vec_each (entry, &trace->entries)

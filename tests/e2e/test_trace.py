@@ -116,10 +116,46 @@ def test_longjmp(calls):
     assert own_trace(calls, "jump_out", "jumps")["end"] == "unwound"
 
 
-def test_exception(tmp_path):
-    program = compile_c(SOURCES / "throws.cc", tmp_path / "throws", "-Wl,-z,now",
-                        compiler=need("g++"))
-    result = trace("shop::checkout", program, flags=("--skip", 1, "--library", program), says="")
+@pytest.fixture(scope="module")
+def throws(tmp_path_factory):
+    return compile_c(SOURCES / "throws.cc", tmp_path_factory.mktemp("trace") / "throws",
+                     "-Wl,-z,now", compiler=need("g++"))
+
+
+@pytest.mark.parametrize("name", ["pay", "pay()", "store::pay", "shop::pay(int)"])
+def test_namesakes_are_offered(throws, name):
+    assert jitsight("trace", "-s", name, throws, status=1).stderr.endswith("it has 'shop::pay'\n")
+
+
+def test_generated_namesake_is_offered():
+    result = jitsight("trace", "-s", "Shop.outer", TOY, "load", 0, "outer", status=1)
+    assert "it has 'outer'" in result.stderr
+
+
+def test_crash_inside_the_call(tmp_path):
+    faults = compile_c(SOURCES / "faults.c", tmp_path / "faults")
+    result = trace("caller", faults, "plain", says="", status=139)
+    assert (result["end"], result["killed_by"]) == ("exit", "SIGSEGV")
+
+
+def test_death_by_sigint_is_an_interruption():
+    result = trace("kill", "sh", "-c", "kill -INT $$", says="", status=None,
+                   preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    assert result["end"] == "interrupted"
+
+
+def test_diff_of_traces_is_exact(calls, tmp_path):
+    leaf = trace("leaf", calls, flags=("-o", tmp_path / "a"))["instructions"]
+    trace("twice", calls, flags=("-o", tmp_path / "b"))
+    result = json.loads(jitsight("diff", "--json", "a", "b", cwd=tmp_path).stdout)
+    [row] = [row for row in result["rows"] if row["a"]]
+    assert (row["a"]["self"], row["b"]["self"]) == (leaf, 2 * leaf)
+    assert result["exact"] and row["beyond_noise"] and row["change"] == 100
+    assert "noise" not in jitsight("diff", "a", "a", cwd=tmp_path).stdout
+
+
+def test_exception(throws):
+    result = trace("shop::checkout", throws, flags=("--skip", 1, "--library", throws), says="")
     assert shape(result) == ["shop::checkout", " shop::pay (unwound)", "  shop::charge (unwound)",
                              " shop::recover"]
 
@@ -175,6 +211,7 @@ def test_javascript_exception_in_the_interpreter():
                    says="")
     depths = {entry["function"]: entry["depth"] for entry in result["entries"]}
     assert depths == {"traced": 0, "thrower": 1, "after": 1} and result["end"] == "returned"
+    assert shape(result)[1] == " thrower (unwound)"
 
 
 def test_java_instance_method(tmp_path):

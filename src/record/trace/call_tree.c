@@ -16,12 +16,16 @@ static bool is_same_function(const struct call_tree *tree, uint32_t first, uint3
            (a->tier == TIER_NATIVE || (a->file == b->file && a->line == b->line));
 }
 
+static bool is_hidden(const struct call_tree *tree, uint32_t place)
+{
+    return tree->library && !strstr(place_at(tree, place)->function.library, tree->library);
+}
+
 // Returns the entry that is charged with its instructions.
 static uint32_t add_entry(struct call_tree *tree, uint32_t parent, struct trace_entry entry)
 {
     struct call_trace *trace = tree->trace;
-    if (parent != NO_ID && entry_is_call(&entry) && tree->library &&
-        !strstr(place_at(tree, entry.place)->function.library, tree->library))
+    if (parent != NO_ID && entry_is_call(&entry) && is_hidden(tree, entry.place))
         return parent;
     entry.parent = parent;
     entry.depth = parent == NO_ID ? 0 : trace->entries.items[parent].depth + 1;
@@ -67,6 +71,9 @@ static void pop_frame(struct call_tree *tree, bool is_unwound)
     uint32_t outer = tree->frames.count ? vec_last(&tree->frames).running_entry : NO_ID;
     if (is_unwound && frame.entry != outer)
         tree->trace->entries.items[frame.entry].was_unwound = true;
+    struct trace_entry *running = &tree->trace->entries.items[frame.running_entry];
+    if (is_unwound && frame.running_entry != outer && running->kind == ENTRY_CALL)
+        running->was_unwound = true;
     if (!tree->frames.count)
         tree->trace->end = is_unwound ? END_UNWOUND : END_RETURNED;
 }
@@ -95,8 +102,12 @@ static void follow_jump(struct call_tree *tree, const struct move *move)
     }
     if (!frame->jumped_from)
         frame->jumped_from = move->from;
+    // To the reader, what a hidden callee jumps to has been called.
+    bool is_call = tree->frames.count > 1 && is_hidden(tree, frame->place) &&
+                   frame->running_entry == frame->entry;
     frame->running_entry = add_entry(
-        tree, frame->entry, (struct trace_entry){.kind = ENTRY_JUMP, .place = move->place});
+        tree, frame->entry,
+        (struct trace_entry){.kind = is_call ? ENTRY_CALL : ENTRY_JUMP, .place = move->place});
 }
 
 static bool has_passed(const struct call_tree *tree, const struct open_frame *frame,

@@ -18,8 +18,9 @@ struct seeker {
 
     struct id_map process_numbers, module_numbers;
     VEC(struct sought_process *) processes;
-    VEC(found_function_vec) in_modules;
-    uint32_t next_code; // of the space, to be looked at
+    VEC(struct module *) modules;
+    VEC(found_function_vec) in_modules; // parallel to them
+    uint32_t next_code;                 // of the space, to be looked at
 
     uint64_t call_count;
     uint32_t tiers_seen; // a bit for each that the function has had
@@ -57,6 +58,7 @@ void seeker_destroy(struct seeker *seeker)
     vec_each (found, &seeker->in_modules)
         vec_free(found);
     vec_free(&seeker->processes);
+    vec_free(&seeker->modules);
     vec_free(&seeker->in_modules);
     id_map_free(&seeker->process_numbers);
     id_map_free(&seeker->module_numbers);
@@ -99,6 +101,7 @@ static void search_mapping(struct seeker *seeker, const struct stop *stop, uint6
         return;
     uint32_t number = id_map_number(&seeker->module_numbers, module_number(mapping->module));
     if (number == seeker->in_modules.count) {
+        vec_push(&seeker->modules, mapping->module);
         vec_push(&seeker->in_modules, (found_function_vec){0});
         module_find_functions(mapping->module, seeker->options.function,
                               &vec_last(&seeker->in_modules));
@@ -272,6 +275,43 @@ bool seeker_uses_hardware(const struct seeker *seeker)
     return seeker->uses_hardware;
 }
 
+struct namesakes {
+    struct buffer text; // each follows ", "
+    unsigned count;
+};
+
+static void add_namesake(void *context, const char *name)
+{
+    enum { MAX_NAMESAKES = 4 };
+    struct namesakes *namesakes = context;
+    CLEANUP(buffer_free) struct buffer item = {0};
+    buffer_format(&item, ", '%s'", name);
+    if (!strstr(buffer_text(&namesakes->text), buffer_text(&item)) &&
+        namesakes->count++ < MAX_NAMESAKES)
+        buffer_append(&namesakes->text, buffer_text(&item));
+}
+
+static void explain_unknown_name(const struct seeker *seeker, struct error *err)
+{
+    const char *name = seeker->options.function;
+    struct space *space = seeker->scene->space;
+    struct namesakes namesakes = {0};
+    CLEANUP(arena_free) struct arena arena = {0};
+    for (uint32_t code = 0; code < space_code_count(space); code++) {
+        struct code_details details;
+        arena_reset(&arena);
+        if (space_describe(space, code, CODE_NAME, &arena, &details) && details.function.name &&
+            *details.function.name && is_called(name, details.function.name))
+            add_namesake(&namesakes, details.function.name);
+    }
+    vec_each (module, &seeker->modules)
+        module_visit_namesakes(*module, name, add_namesake, &namesakes);
+    error_set(err, ERR_ABSENT, "no function named %s was found in the command; %s%s", name,
+              namesakes.count ? "it has" : "give the name as `jitsight report` shows it",
+              buffer_text(&namesakes.text) + (namesakes.count != 0));
+    buffer_free(&namesakes.text);
+}
+
 void seeker_explain(const struct seeker *seeker, struct error *err)
 {
     const char *name = seeker->options.function;
@@ -293,8 +333,5 @@ void seeker_explain(const struct seeker *seeker, struct error *err)
         error_set(err, ERR_ABSENT, "%s had no code of the tier %s to stop at, only: %s", name,
                   tier_name(seeker->options.tier), buffer_text(&tiers));
     else
-        error_set(err, ERR_ABSENT,
-                  "no function named %s was found in the command; give the name as `jitsight "
-                  "report` shows it",
-                  name);
+        explain_unknown_name(seeker, err);
 }

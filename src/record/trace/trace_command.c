@@ -91,10 +91,23 @@ static void take_stop(struct run *run, struct stop *stop)
         seeker_clean_up(run->seeker, stop);
 }
 
+// Ctrl-C reaches the command too, and its death may be told before our own signal is.
+static void note_death(struct run *run, const struct stop *stop)
+{
+    struct call_trace *trace = &run->outcome->trace;
+    bool is_traced = run->phase == STEPPING && (uint32_t)stop->pid == trace->pid;
+    if (stop->fatal_signal == SIGINT && (is_traced || !run->launch.pid))
+        take_interruption(run, stop);
+    else if (is_traced)
+        trace->fatal_signal = stop->fatal_signal;
+}
+
 static void follow_command(struct run *run)
 {
     run->seeker = seeker_create(run->tracer, &run->scene, &run->options->seeker, run->warnings);
     for (struct stop stop; tracer_next(run->tracer, &stop);) {
+        if (stop.kind == STOP_DEATH && run->phase != LEAVING)
+            note_death(run, &stop);
         // The command has ended, and its descendants are let go.
         if (!run->launch.pid && run->phase != LEAVING && stop.kind != STOP_ABANDONED) {
             run->outcome->trace.end = END_EXIT;
