@@ -93,7 +93,7 @@ static enum fit fit_of(const struct heat_target *target, const char *wanted, con
         return FIT_PATH;
     if (text_equal(path_basename(target->library), wanted))
         return FIT_NAME;
-    if (!strstr(target->library, wanted))
+    if (text_equal(wanted, "jit") || !strstr(target->library, wanted))
         return FIT_NONE;
     return target->samples ? FIT_SAMPLED_PART : FIT_PART;
 }
@@ -125,7 +125,8 @@ static bool choose(const struct profile *profile, heat_target_vec *targets, cons
         return fail(err, ERR_ABSENT, "%s: %s", name,
                     profile->sample_count
                         ? "its samples have no addresses in a binary or in JIT code"
-                        : "there are no samples");
+                    : profile->is_filtered ? "no samples pass the filters"
+                                           : "there are no samples");
     if (!library)
         return true;
     enum fit fit = keep_best(targets, library);

@@ -63,13 +63,6 @@ static bool choose_format(struct call *call, const char *output, int *ret)
     return option_choice(call, "format", names, ret);
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static bool check_call(struct call *call, enum format format, const char *input, const char *output)
 {
     if (option_given(call, "library") && format != BOLT)
@@ -82,9 +75,7 @@ static bool check_call(struct call *call, enum format format, const char *input,
         return fail(
             &call->err, ERR_USAGE,
             "pprof's format is binary, so not for a terminal; name a file with -o NAME.pb.gz");
-    if (output && is_same_file(input, output))
-        return fail(&call->err, ERR_USAGE, "%s is the input; choose another name for -o", output);
-    return true;
+    return spares_input(call, output, input);
 }
 
 static bool write_stream(struct call *call, enum format format, const struct profile *profile,

@@ -10,10 +10,23 @@ static const char *const format_names[] = {"text", "svg", "csv", "json", NULL};
 
 enum { MAX_BUCKET_BYTES = 1 << 30 };
 
+// Endings that promise a picture, so that text in such a file would be a surprise.
+static bool is_other_picture(const char *ending)
+{
+    static const char *const endings[] = {".png", ".jpg", ".jpeg", ".gif", ".pdf", ".html"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (strcasecmp(ending, endings[i]) == 0)
+            return true;
+    return false;
+}
+
 static bool choose_format(struct call *call, int *ret)
 {
     const char *output = option_text(call, "output");
     const char *dot = output ? strrchr(path_basename(output), '.') : NULL;
+    if (dot && is_other_picture(dot) && !option_given(call, "format"))
+        return fail(&call->err, ERR_USAGE, "cannot write %s; for a picture, end the name in .svg",
+                    dot);
     for (int format = 0; dot && format_names[format]; format++)
         if (strcasecmp(dot + 1, format_names[format]) == 0)
             *ret = format;
@@ -62,6 +75,9 @@ static bool run(struct call *call)
     if (!choose_format(call, &format) ||
         !option_size(call, "bucket", 1, MAX_BUCKET_BYTES, &options.bucket_bytes))
         return false;
+    const char *path = input_path(call);
+    if (!spares_input(call, option_text(call, "output"), path))
+        return false;
     const char *library = option_text(call, "library");
     struct profile_options needs = {
         .hides_inlines = true,
@@ -69,7 +85,7 @@ static bool run(struct call *call)
         .needs_branches = !option_given(call, "no-branches"),
         .keeps_times = !library || strstr(JIT_LIBRARY, library),
     };
-    AUTO_PROFILE struct profile *profile = load_profile(call, input_path(call), needs);
+    AUTO_PROFILE struct profile *profile = load_profile(call, path, needs);
     struct heat_target target;
     if (!profile || !heat_target_find(profile, library, &target, &call->err))
         return false;

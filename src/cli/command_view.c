@@ -45,15 +45,6 @@ static bool open_in_browser(char *path)
     return false;
 }
 
-static bool spares_input(struct call *call, const char *page, const char *input)
-{
-    struct stat a, b;
-    if (input && stat(page, &a) == 0 && stat(input, &b) == 0 && a.st_dev == b.st_dev &&
-        a.st_ino == b.st_ino)
-        return fail(&call->err, ERR_USAGE, "%s: is an input; give the page another name", page);
-    return true;
-}
-
 static bool announce(struct call *call, const char *page, size_t source_files)
 {
     struct terminal errors = error_terminal();

@@ -32,6 +32,16 @@ const char *input_path(struct call *call)
     return NULL;
 }
 
+bool spares_input(struct call *call, const char *output, const char *input)
+{
+    struct stat written, read;
+    if (!output || !input || stat(output, &written) != 0 || !S_ISREG(written.st_mode) ||
+        (text_equal(input, "-") ? fstat(STDIN_FILENO, &read) : stat(input, &read)) != 0)
+        return true;
+    return written.st_dev != read.st_dev || written.st_ino != read.st_ino ||
+           fail(&call->err, ERR_USAGE, "%s is an input; choose another name for -o", output);
+}
+
 bool input_options(struct call *call, const char *path, struct replay_options *ret)
 {
     call->jit_paths.count = 0;

@@ -20,6 +20,8 @@ extern const struct option_spec profile_options[];
 // The first operand, else jitsight.data, else perf.data. NULL, with the error set, if there is
 // none.
 const char *input_path(struct call *call);
+// Fails if writing `output` would replace `input`. Either may be NULL.
+bool spares_input(struct call *call, const char *output, const char *input);
 bool input_options(struct call *call, const char *path, struct replay_options *ret);
 // `needs` says what the view needs; the input and the filters come from the call. `path` may be
 // NULL, when `input_path` has failed.

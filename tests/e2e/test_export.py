@@ -248,7 +248,7 @@ def test_no_samples_is_no_failure(toy_run, name, tmp_path):
     (("-o", "out.xyz"), "tells no format"),
     (("-f", "perf"), "-o NAME.data"),
     (("-f", "perf", "-o", "/dev/null"), "regular file"),
-    (("-o", "jitsight.data"), "is the input"),
+    (("-o", "jitsight.data"), "is an input"),
     (("-f", "folded", "--library", "x"), "only with -f bolt"),
 ])
 def test_wrong_calls_write_nothing(toy_run, flags, message):

@@ -285,3 +285,21 @@ def test_bolt_export_says_what_is_missing(tmp_path, program):
     for library, words in ("stripped", "with its symbols"), ("jit", "is no binary"):
         result = jitsight("export", text, "-f", "bolt", "--library", library, status=1)
         assert words in result.stderr and not result.stdout
+
+
+def test_the_output_never_replaces_the_input(tmp_path):
+    text = write(tmp_path / "in.txt", mapping("/a", BASE, 0x1000, 0), sample(BASE))
+    before = text.read_text()
+    for command in ("heatmap", "export", "view"):
+        assert "is an input" in jitsight(command, text, "-o", text, status=2).stderr
+        with text.open() as stream:
+            jitsight(command, "-", "-o", text, status=2, stdin=stream)
+    assert text.read_text() == before
+
+
+def test_what_cannot_be_drawn_is_refused(tmp_path):
+    text = write(tmp_path / "in.txt", mapping("/libjitter.so", BASE, 0x1000, 0), sample(BASE))
+    assert "no library matches" in jitsight("heatmap", text, "--library", "jit", status=1).stderr
+    assert "the filters" in jitsight("heatmap", text, "--focus", "absent", status=1).stderr
+    assert ".svg" in jitsight("heatmap", text, "-o", tmp_path / "a.png", status=2).stderr
+    assert not (tmp_path / "a.png").exists()
