@@ -125,9 +125,10 @@ static bool has_changed_tier(const struct diff *diff, const struct tallies *tall
         return false;
     uint64_t in_old_tier[SIDE_COUNT], all[SIDE_COUNT] = {0};
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        if (row->sides[side].function == NO_ID)
+        uint32_t function = row->sides[side].function;
+        if (function == NO_ID || is_only_a_label(&diff->profiles[side]->functions.items[function]))
             return false;
-        const uint64_t *charged = tallies[side].of_function[row->sides[side].function].charged;
+        const uint64_t *charged = tallies[side].of_function[function].charged;
         for (enum tier tier = 0; tier < TIER_COUNT; tier++)
             all[side] += charged[tier];
         if (!all[side] ||

@@ -63,3 +63,6 @@ static inline bool diff_row_exceeds(const struct diff_row *row, double limit)
 {
     return row->is_beyond_noise && row->change > limit;
 }
+
+// Whether the input, as folded stacks do, tells nothing of the function but its name.
+bool is_only_a_label(const struct function *function);

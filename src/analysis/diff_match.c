@@ -5,6 +5,7 @@
 #include "analysis/tiers_charge.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "binary/demangle.h"
 
 #include <ctype.h>
 
@@ -337,25 +338,98 @@ static void pair_namesakes(struct matcher *matcher)
     vec_free(&list);
 }
 
-// What is left may have lost its debug information, or have a number in its name.
-static void pair_loosely(struct matcher *matcher)
+// A way to match what is left: two that are alone with their key are paired, if they fit.
+struct last_resort {
+    uint64_t (*key_of)(struct matcher *, const struct candidate *, struct buffer *scratch);
+    bool (*fit)(const struct candidate *, const struct candidate *);
+};
+
+// A function may have lost its debug information, or have a number in its name.
+static uint64_t loose_key(struct matcher *matcher, const struct candidate *candidate,
+                          struct buffer *key)
+{
+    return key_of_pair(name_class(matcher, candidate->function, true, key), candidate->library);
+}
+
+// One build may have "work" where the other has "work.constprop.0".
+static uint64_t original_symbol_key(struct matcher *matcher, const struct candidate *candidate,
+                                    struct buffer *key)
+{
+    const char *symbol = candidate->function->symbol;
+    if (!symbol)
+        return loose_key(matcher, candidate, key);
+    return key_of_pair(pool_id(&matcher->names, symbol, length_before_clone_suffix(symbol)),
+                       candidate->library);
+}
+
+static bool one_lacks_a_file(const struct candidate *a, const struct candidate *b)
+{
+    return (a->file == NO_PATH || b->file == NO_PATH) && !is_anonymous(a->function);
+}
+
+// Folded stacks tell nothing of a function but a label, in which no semicolon can be.
+static uint64_t label_class(struct matcher *matcher, struct buffer *label)
+{
+    vec_each (byte, label)
+        if (*byte == ';')
+            *byte = ':';
+    return pool_id(&matcher->names, buffer_text(label), label->count);
+}
+
+static uint64_t name_key(struct matcher *matcher, const struct candidate *candidate,
+                         struct buffer *key)
+{
+    key->count = 0;
+    buffer_append(key, candidate->function->name);
+    return label_class(matcher, key);
+}
+
+bool is_only_a_label(const struct function *function)
+{
+    return text_equal(function->library, UNKNOWN_NAME) && !text_equal(function->name, UNKNOWN_NAME);
+}
+
+// As `export` labels namesakes.
+static uint64_t name_and_source_key(struct matcher *matcher, const struct candidate *candidate,
+                                    struct buffer *key)
+{
+    const struct function *function = candidate->function;
+    if (is_only_a_label(function))
+        return name_key(matcher, candidate, key);
+    CLEANUP(buffer_free) struct buffer text = {0};
+    const char *source = function_source(function, &text);
+    key->count = 0;
+    buffer_format(key, "%s (%s)", function->name,
+                  source ? source : path_basename(function->library));
+    return label_class(matcher, key);
+}
+
+static bool one_is_only_a_label(const struct candidate *a, const struct candidate *b)
+{
+    return is_only_a_label(a->function) || is_only_a_label(b->function);
+}
+
+static const struct last_resort last_resorts[] = {
+    {loose_key, one_lacks_a_file},
+    {original_symbol_key, one_lacks_a_file},
+    {name_and_source_key, one_is_only_a_label},
+    {name_key, one_is_only_a_label},
+};
+
+static void pair_leftovers(struct matcher *matcher, const struct last_resort *way)
 {
     CLEANUP(buffer_free) struct buffer key = {0};
     VEC(struct sort_entry) left = {0};
     struct candidate *all = matcher->candidates.items;
-    for (uint32_t i = 0; i < matcher->candidates.count; i++) {
-        if (all[i].partner)
-            continue;
-        uint32_t name = name_class(matcher, all[i].function, true, &key);
-        vec_push(&left, (struct sort_entry){key_of_pair(name, all[i].library), i});
-    }
+    for (uint32_t i = 0; i < matcher->candidates.count; i++)
+        if (!all[i].partner)
+            vec_push(&left, (struct sort_entry){way->key_of(matcher, &all[i], &key), i});
     sort_by_key(left.items, left.count);
     for (size_t first = 0, end = 0; first < left.count; first = end) {
         while (end < left.count && left.items[end].key == left.items[first].key)
             end++;
         struct candidate *a = &all[left.items[first].id], *b = &all[left.items[end - 1].id];
-        if (end - first == 2 && a->side != b->side && (a->file == NO_PATH || b->file == NO_PATH) &&
-            !is_anonymous(a->function))
+        if (end - first == 2 && a->side != b->side && way->fit(a, b))
             pair(a, b);
     }
     vec_free(&left);
@@ -371,7 +445,8 @@ void function_matches_init(struct function_matches *matches, const struct profil
     classify_paths(&matcher, false);
     pair_groups(&matcher);
     pair_namesakes(&matcher);
-    pair_loosely(&matcher);
+    for (size_t i = 0; i < COUNT_OF(last_resorts); i++)
+        pair_leftovers(&matcher, &last_resorts[i]);
     matches->other[SIDE_BASE] = xcalloc(base->functions.count, sizeof(uint32_t));
     matches->other[SIDE_NEXT] = xcalloc(next->functions.count, sizeof(uint32_t));
     vec_each (candidate, &matcher.candidates)

@@ -121,9 +121,7 @@ static const char *decode(decoder *language, const char *mangled, int options, c
     return result;
 }
 
-// Where a compiler's marks for a copy or a part of a function begin, else the end. Other dots stay,
-// as in Go's "main.partition".
-static size_t length_before_clone_suffix(const char *symbol)
+size_t length_before_clone_suffix(const char *symbol)
 {
     static const struct {
         const char *mark;

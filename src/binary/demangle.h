@@ -12,3 +12,6 @@ struct demangled {
 
 // C++ and both Rust schemes. "@plt" is kept. Results are `symbol` or live in the arena.
 struct demangled demangle(const char *symbol, struct arena *arena);
+// Where a compiler's marks for a copy or a part of a function begin, else the end. Other dots stay,
+// as in Go's "main.partition".
+size_t length_before_clone_suffix(const char *symbol);

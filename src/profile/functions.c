@@ -57,6 +57,9 @@ static struct function native_function(struct function_table *table, struct modu
                                        const char *symbol, const struct source_frame *declared)
 {
     struct string_pool *strings = &table->profile->strings;
+    // The declaration shows that the compiler's parts and copies are one function.
+    if (declared && declared->declared_file)
+        symbol = arena_text(&table->scratch, symbol, length_before_clone_suffix(symbol));
     struct demangled names = demangle(symbol, &table->scratch);
     return (struct function){
         .name = pool_text(strings, names.name),

@@ -128,3 +128,27 @@ def test_wrong_calls(tmp_path):
     assert "two profiles" in jitsight("diff", a, status=2).stderr
     assert "missing" in jitsight("diff", a, tmp_path / "missing", status=1).stderr
     assert "no samples" in jitsight("diff", a, a, "--focus", "^nothing$", status=1).stderr
+
+
+def test_a_profile_equals_its_folded_export(tmp_path):
+    frames = ["JS:*a;b /app.js:1:5", "JS:*twin /app.js:9:5", "JS:*twin /lib.js:3:5"]
+    (tmp_path / "script").write_text("".join(
+        f"node 7 1.000000: 1 cpu-clock: 7f000000{i}000 {frame}+0x1 (/tmp/perf-7.map)\n" * 200
+        for i, frame in enumerate(frames)))
+    jitsight("export", "script", "-o", "a.folded", cwd=tmp_path)
+    result = diff(tmp_path / "a.folded", tmp_path / "script")
+    assert len(result["rows"]) == 3 and not flagged(result)
+
+
+@pytest.mark.parametrize("debug", ["-g", "-g0"])
+def test_a_compilers_copy_is_the_same_function(tmp_path, debug):
+    source = tmp_path / "a.c"
+    source.write_text("static __attribute__((noinline)) void work(long n)\n"
+                      "{ for (volatile long i = 0; i < n; i++) {} }\n"
+                      "int main(void) { work(100000000); }\n")
+    programs = [compile_c(source, tmp_path / name, debug, *flags)
+                for name, flags in (("plain", ["-O1"]), ("cloned", ["-O3"]))]
+    assert b"work.constprop" in programs[1].read_bytes()
+    recordings = [record(tmp_path, program, name=f"{program.name}.data") for program in programs]
+    (row,) = [row for row in diff(*recordings)["rows"] if row["function"] == "work"]
+    assert row["a"]["self"] and row["b"]["self"]
