@@ -68,11 +68,23 @@ export function basename(path) {
 }
 
 /**
+ * A JIT method with its class and parameters, as in `java.util.HashMap.get(java.lang.Object)`.
+ * Null for any other function.
+ * @param {Func} func
+ */
+export function qualifiedMethod({ source, library, name }) {
+  const at = source && library === '[jit]' ? source.indexOf(`${name}(`) : -1;
+  return source && at > 0 ? source.slice(source.lastIndexOf(' ', at) + 1) : null;
+}
+
+/**
  * Where a function comes from, in short.
  * @param {Func} func
  */
 export function origin(func) {
   const { source, library, name } = func;
+  const method = qualifiedMethod(func);
+  if (method) return method.replace(/\b(?:[a-z]\w*\.)+(?=[A-Z])/g, '');
   if (!source && library === '[unknown]') return '';
   if (!source || source.includes(`${name}(`)) return basename(library);
   return source.includes('(') ? source : basename(source);

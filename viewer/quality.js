@@ -71,10 +71,11 @@ function describe({ name, samples, event, quality, has_stacks: hasStacks }) {
   /** @type {(label: string, value: string, meaning: string) => HTMLElement} */
   const figure = (label, value, meaning) =>
     h('div', h('span.dim', label), h('b', value), h('span.dim', meaning));
+  const ofEvent = event === 'samples' ? '' : ` of ${event}`;
   return h(
     'article',
     h('h2', name),
-    h('p.dim', `All ${counted(samples, 'sample')} of ${event}, whatever is selected above.`),
+    h('p.dim', `All ${counted(samples, 'sample')}${ofEvent}, whatever is selected above.`),
     h(
       'div.figures',
       figure('Named', flooredPercent(quality.named, samples), counted(quality.named, 'sample')),

@@ -1,5 +1,7 @@
 // Which functions a search finds.
 
+import { qualifiedMethod } from './format.js';
+
 /** @import { Func } from './profile.js' */
 
 /**
@@ -27,5 +29,8 @@ function testOf(query) {
  */
 export function matchFunctions(functions, query) {
   const test = testOf(query);
-  return query ? Uint8Array.from(functions, (func) => Number(test(func.name))) : null;
+  /** @param {Func} func */
+  const isFound = (func) =>
+    test(func.name) || test(qualifiedMethod(func)?.split('(')[0] ?? func.name);
+  return query ? Uint8Array.from(functions, (func) => Number(isFound(func))) : null;
 }

@@ -379,3 +379,19 @@ def test_extremes(browser, tmp_path, case):
     else:
         assert browser.text("#verdict") == "No samples"
     visit_everything(browser)
+
+
+def test_java_methods_show_their_class_and_are_found_by_it(browser, tmp_path):
+    methods = ["int org.app.Table.put(java.lang.String)", "void org.app.Queue.put(org.app.Table)"]
+    text = tmp_path / "script.txt"
+    text.write_text(
+        "java 7 1.000000: 1 cpu-clock: 1000 JVM_Sleep+0x1 (/jdk/libjvm.so)\n"
+        + "".join(
+            f"java 7 1.100000: 1 cpu-clock: 7f000000{i}000 {method}+0x1 (/tmp/perf-7.map)\n"
+            for i, method in enumerate(methods)
+        )
+    )
+    browser.open(view(text), "#view=functions")
+    browser.call("fill", "#search", "app.Table")
+    (row,) = whole_list(browser, "#table")
+    assert (row[4], row[-1]) == ("put", "Table.put(String)")
