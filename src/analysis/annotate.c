@@ -1,6 +1,7 @@
 #include "analysis/annotate_private.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "format/text/event_types.h"
 
 #include <linux/perf_event.h>
 
@@ -236,6 +237,8 @@ void annotation_free(struct annotation *annotation)
 
 static const char *skid_of_event(const struct event_type *type)
 {
+    if (text_equal(type->name, UNTOLD_EVENT))
+        return "The input does not name its event, so samples may have skidded past their cause.";
     if (type->is_time)
         return "A timer's sample lands on the next instruction to run, so the slow one is often "
                "just before the hot one.";

@@ -113,7 +113,9 @@ static void count_sample(struct account *account, const struct sample *sample)
         text_equal(frame_function(profile, leaf->first_frame)->name, "Interpreter"))
         account->in_java_interpreter += sample->count;
 
-    account->quality->has_stacks |= profile->log->types.items[sample->type].has_stacks;
+    // Folded stacks, which have no addresses, may start anywhere: nothing tells if they are whole.
+    if (!leaf->named_frame || leaf->address || leaf->module)
+        account->quality->has_stacks |= profile->log->types.items[sample->type].has_stacks;
     account->cut_by[stack->end] += sample->count;
     if (stack->end == WALK_UNTOLD) {
         const struct location *root = stack_location(profile, stack, stack->count - 1);

@@ -51,8 +51,12 @@ static bool decode(struct disassembler *base, const uint8_t *bytes, size_t size,
     const struct x86_disassembler *self = (const struct x86_disassembler *)base;
     ZydisDecodedInstruction info;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&self->decoder, bytes, size, &info, operands)) ||
-        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&self->formatter, &info, operands,
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&self->decoder, bytes, size, &info, operands)))
+        return false;
+    // Zydis lists the unused register field of a long nop, which no assembler takes.
+    if (info.mnemonic == ZYDIS_MNEMONIC_NOP && info.operand_count_visible > 1)
+        info.operand_count_visible = 1;
+    if (!ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&self->formatter, &info, operands,
                                                       info.operand_count_visible, ret->text,
                                                       sizeof ret->text, address, NULL)))
         return false;

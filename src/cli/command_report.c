@@ -3,6 +3,7 @@
 #include "cli/input.h"
 #include "output/quality.h"
 #include "output/report.h"
+#include "output/table.h"
 
 enum { DEFAULT_TEXT_ROWS = 30 };
 
@@ -71,12 +72,8 @@ static void print_flat(const struct terminal *terminal, const struct profile *pr
     CLEANUP(flat_report_free) struct flat_report flat;
     flat_report_init(&flat, profile, request->tree.keys);
     print_flat_report(terminal, &flat, request->limit ? request->limit : SIZE_MAX);
-    if (request->limit && flat.rows.count > request->limit) {
-        uint64_t more = flat.rows.count - request->limit;
-        terminal_print(terminal, STYLE_DIM, "%s more row%s; --limit 0 shows all.",
-                       with_commas(more).text, more == 1 ? "" : "s");
-        terminal_end_line(terminal);
-    }
+    if (request->limit)
+        print_more_rows(terminal, flat.rows.count, request->limit);
 }
 
 static void write_text(const struct terminal *terminal, const struct profile *profile,

@@ -20,6 +20,9 @@ static bool refuse(const struct source *source, struct error *err)
         return fail(err, ERR_UNSUPPORTED,
                     "%s: a jitdump holds no samples; give the recording, and this file with --jit",
                     source->name);
+    if (file->size >= 2 && memcmp(file->data, "\x1f\x8b", 2) == 0)
+        return fail(err, ERR_UNSUPPORTED, "%s: is compressed; unpack it with gunzip first",
+                    source->name);
     return fail_at(err, ERR_UNSUPPORTED, source->name, 0,
                    "not a profile that jitsight reads (no known format starts like this)");
 }

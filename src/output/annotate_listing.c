@@ -127,7 +127,7 @@ static void print_row(struct listing *listing, size_t index)
                    arrows_at(&listing->arrows, index, &listing->gutter));
     if (row->text)
         terminal_print(terminal, row->is_data ? STYLE_DIM : style, "%s", row->text);
-    else
+    else if (listing->compilation->address)
         terminal_print(terminal, style, "+0x%" PRIx64,
                        row->address - listing->compilation->address);
     print_remarks(listing, row);

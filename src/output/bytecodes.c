@@ -49,11 +49,7 @@ void print_bytecodes(const struct terminal *terminal, const struct bytecodes *by
     for (size_t i = 0; i < MIN(count, limit); i++)
         add_row(&table, profile, &bytecodes->handlers.items[i]);
     table_print(&table, terminal);
-    if (count > limit) {
-        terminal_print(terminal, STYLE_DIM, "%s more handlers; --limit 0 shows all.",
-                       with_commas(count - limit).text);
-        terminal_end_line(terminal);
-    }
+    print_more_rows(terminal, count, limit);
 }
 
 static void json_handler(struct json *json, const struct profile *profile,

@@ -82,11 +82,7 @@ void print_diff(const struct terminal *terminal, const struct diff *diff, size_t
             count++ < limit)
             add_row(&table, diff, row);
     table_print(&table, terminal);
-    if (count > limit) {
-        terminal_print(terminal, STYLE_DIM, "%s more rows; --limit 0 shows all.",
-                       with_commas(count - limit).text);
-        terminal_end_line(terminal);
-    }
+    print_more_rows(terminal, count, limit);
     terminal_end_line(terminal);
     print_verdict(terminal, diff);
 }

@@ -54,11 +54,7 @@ void print_marker_report(const struct terminal *terminal, const struct marker_re
     for (size_t i = 0; i < MIN(report->rows.count, limit); i++)
         add_row(&table, report->profile, &report->rows.items[i]);
     table_print(&table, terminal);
-    if (report->rows.count > limit) {
-        terminal_print(terminal, STYLE_DIM, "%s more rows; --limit 0 shows all.",
-                       with_commas(report->rows.count - limit).text);
-        terminal_end_line(terminal);
-    }
+    print_more_rows(terminal, report->rows.count, limit);
 }
 
 static void json_row(struct json *json, const struct profile *profile, const struct marker_row *row)

@@ -1,5 +1,8 @@
 #include "output/quality.h"
 
+#include "base/text.h"
+#include "format/text/event_types.h"
+
 #include <math.h>
 
 static const char *event_name(const struct profile *profile)
@@ -17,8 +20,9 @@ void print_profile_heading(const struct terminal *terminal, const struct profile
 {
     terminal_print(terminal, STYLE_BOLD, "%s sample%s", with_commas(profile->sample_count).text,
                    profile->sample_count == 1 ? "" : "s");
-    terminal_print(terminal, STYLE_PLAIN, " of %s%s", event_name(profile),
-                   profile->shown_type == NO_ID ? " events" : "");
+    if (!text_equal(event_name(profile), UNTOLD_EVENT))
+        terminal_print(terminal, STYLE_PLAIN, " of %s%s", event_name(profile),
+                       profile->shown_type == NO_ID ? " events" : "");
     if (profile->is_filtered)
         terminal_print(terminal, STYLE_PLAIN, " pass the filters");
     else if (duration_ns(profile))

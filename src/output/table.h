@@ -22,3 +22,6 @@ void table_column(struct table *table, const char *heading, enum column_kind kin
 void table_cell(struct table *table, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
 void table_print(struct table *table, const struct terminal *terminal);
 void table_free(struct table *table);
+
+// Says how many of `count` rows --limit left out, if any.
+void print_more_rows(const struct terminal *terminal, size_t count, size_t limit);

@@ -31,11 +31,7 @@ static void print_rows(const struct terminal *terminal, struct table *table, siz
     table_print(table, terminal);
     if (!count)
         print_note(terminal, "None.");
-    if (count > limit) {
-        terminal_print(terminal, STYLE_DIM, "%s more rows; --limit 0 shows all.",
-                       with_commas(count - limit).text);
-        terminal_end_line(terminal);
-    }
+    print_more_rows(terminal, count, limit);
 }
 
 static void add_slice_cells(struct table *table, const struct tier_slice *slice)

@@ -1,4 +1,5 @@
 """`perf script` text and folded stacks as input."""
+import gzip
 import json
 import random
 import re
@@ -242,3 +243,14 @@ def test_bad_folded_lines(tmp_path):
     result = jitsight("report", path, "--json")
     assert re.findall(r"line (\d+):", result.stderr) == ["2", "4", "6", "7"]
     assert selves(json.loads(result.stdout)) == {"a": 10}
+
+
+def test_folded_stacks_claim_only_what_they_tell(tmp_path):
+    path = tmp_path / "a.folded"
+    path.write_text("main;work 3\n")
+    text = jitsight("report", path, "--limit", "1").stdout
+    assert text.startswith("3 samples\n") and "1 more row;" in text and "whole" not in text
+    text = jitsight("annotate", path).stdout
+    assert "+0x" not in text and ":pp" not in text
+    path.write_bytes(gzip.compress(path.read_bytes()))
+    assert "gunzip" in jitsight("report", path, status=1).stderr

@@ -53,6 +53,7 @@ TEST(x86_64_decodes)
                                     FLOW_NEXT, 0x100002010},
                                    {BYTES("\x48\x8d\x47\x08"), "lea rax, [rdi+0x8]"},
                                    {BYTES("\x74\xfe"), "jz 0x1000", FLOW_JUMP, 0x1000, true},
+                                   {BYTES("\x0f\x1f\x40\0"), "nop [rax]"},
                                    {BYTES("\xff\xe1"), "jmp rcx", FLOW_JUMP},
                                    {BYTES("\xc2\x08\0"), "ret 0x8", FLOW_RETURN},
                                    {BYTES("\x0f\x0b"), "ud2", FLOW_TRAP},
