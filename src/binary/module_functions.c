@@ -79,7 +79,7 @@ static bool search_table(const struct search *search, const struct elf_file *elf
             continue;
         if (search->visit_namesake)
             offer_namesake(search, names + symbol->name_offset);
-        else if (matches(search, names + symbol->name_offset))
+        else if (search->found && matches(search, names + symbol->name_offset))
             add(search, symbol);
     }
     return true;
