@@ -76,6 +76,17 @@ def test_a_jvm_is_named_each_time_and_left_as_it_was(tmp_path, java, flags):
     Path(f"/tmp/.java_pid{jvm.pid}").unlink(missing_ok=True)  # with -Xrs, the JVM never does
 
 
+def test_a_jvm_is_named_again_after_the_agents_file_is_gone(tmp_path, java):
+    alone = shutil.copy(JITSIGHT, tmp_path)  # with no libraries beside it, it unpacks its own
+    with running(*java, "Hot", 600, **CAPTURED) as jvm:
+        wait_until(lambda: cpu_seconds(jvm.pid) > 0.5)
+        for _ in range(2):
+            run(alone, "record", "-p", jvm.pid, "--", *for_cpu_seconds(jvm.pid, 0.3), cwd=tmp_path)
+            assert_hot_functions_named(report(tmp_path / "jitsight.data"))
+        assert re.search(r"agent\.so \(deleted\)", Path(f"/proc/{jvm.pid}/maps").read_text())
+        assert_ends_in_silence(jvm)
+
+
 def test_a_jvm_that_is_starting_survives(tmp_path, java):
     with running(*java, "Hot", 600, **CAPTURED) as jvm:
         wait_until(lambda: "libjvm" in Path(f"/proc/{jvm.pid}/maps").read_text())
