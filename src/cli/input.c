@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 
+#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,6 +19,17 @@ const struct option_spec profile_options[] = {
     {0},
 };
 
+#define ROTATED_FILES DEFAULT_RECORDING ".0*"
+
+static bool has_rotated_files(void)
+{
+    glob_t found;
+    if (glob(ROTATED_FILES, GLOB_NOSORT, NULL, &found) != 0)
+        return false;
+    globfree(&found);
+    return true;
+}
+
 const char *input_path(struct call *call)
 {
     if (call->operands.count)
@@ -26,9 +38,10 @@ const char *input_path(struct call *call)
         return DEFAULT_RECORDING;
     if (access("perf.data", F_OK) == 0)
         return "perf.data";
-    error_set(&call->err, ERR_ABSENT,
-              "no " DEFAULT_RECORDING " or perf.data here; name a file, or make one with "
-              "`jitsight record -- COMMAND`");
+    error_set(&call->err, ERR_ABSENT, "no " DEFAULT_RECORDING " or perf.data here; %s",
+              has_rotated_files() ? "name one of the rotated files, or add them up with `jitsight "
+                                    "merge " ROTATED_FILES " -o " DEFAULT_RECORDING "`"
+                                  : "name a file, or make one with `jitsight record -- COMMAND`");
     return NULL;
 }
 

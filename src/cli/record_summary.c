@@ -46,6 +46,8 @@ static void print_next_step(const struct terminal *terminal, const char *path)
 static const char *advice_without_samples(const struct record_options *options,
                                           const struct record_outcome *outcome)
 {
+    if (outcome->file_count > 1)
+        return "This last file has no samples; look at the earlier ones.";
     if (outcome->exit_status)
         return "The command failed before anything was sampled.";
     if (outcome->used_timer)

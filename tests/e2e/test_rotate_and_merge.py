@@ -38,6 +38,14 @@ def test_each_file_stands_alone_and_they_merge_back(tmp_path):
     assert len(lines.split()) == result["samples"]
 
 
+def test_the_user_is_led_to_the_rotated_files(tmp_path):
+    said = jitsight("record", "--rotate", "100ms", "-e", "alignment-faults", "sleep", 1,
+                    cwd=tmp_path).stderr
+    assert "look at the earlier ones" in said
+    said = jitsight("report", cwd=tmp_path, status=1).stderr
+    assert "`jitsight merge jitsight.data.0* -o jitsight.data`" in said
+
+
 def test_only_this_runs_own_files_are_deleted(tmp_path):
     (tmp_path / "out.000007").write_text("an earlier run's")
     script = """await() { until [ $(ls | tail -1 | cut -d. -f2) -ge $1 ]; do sleep 0.02; done; }
