@@ -6,6 +6,7 @@
 #include "output/crash.h"
 #include "output/quality.h"
 #include "output/report.h"
+#include "record/trace/crash_watch.h"
 
 #include <sys/stat.h>
 
@@ -29,6 +30,18 @@ static void put_shell_word(struct buffer *ret, const char *path)
         buffer_u8(ret, (uint8_t)*path);
     }
     buffer_u8(ret, '\'');
+}
+
+// Ctrl-C needs no telling, and a watched crash has its own report.
+static void print_death(const struct terminal *terminal, const struct record_options *options,
+                        int signal)
+{
+    bool is_crash = tells_of_crash(signal);
+    if (!signal || signal == SIGINT || (is_crash && options->watches_crashes))
+        return;
+    terminal_print(terminal, STYLE_RED, "The command was killed by signal %d (%s)%s.", signal,
+                   strsignal(signal), is_crash ? "; `record --crashes` shows where" : "");
+    terminal_end_line(terminal);
 }
 
 static void print_next_step(const struct terminal *terminal, const char *path)
@@ -95,6 +108,7 @@ void print_record_summary(const struct record_options *options,
                        "--stack-size, a lower -F or a higher -c loses fewer.");
         terminal_end_line(&terminal);
     }
+    print_death(&terminal, options, outcome->fatal_signal);
     print_crashes(&terminal, profile->log);
     if (profile->sample_count) {
         print_next_step(&terminal, path);

@@ -88,6 +88,11 @@ def test_other_deaths_are_only_marked(tmp_path):
     assert "killed by SIGKILL" in markers(tmp_path)
 
 
+def test_unwatched_crash_is_told(faults, tmp_path):
+    summary = jitsight("record", faults, "plain", cwd=tmp_path, status=139).stderr
+    assert "killed by signal 11 (Segmentation fault); `record --crashes` shows where" in summary
+
+
 def test_core_is_still_dumped(faults, tmp_path):
     def allow_cores():
         limit = resource.getrlimit(resource.RLIMIT_CORE)[1]

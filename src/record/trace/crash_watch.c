@@ -85,7 +85,7 @@ static void report(struct crash_watch *watch, pid_t pid, const struct fault *fau
     process_of(watch, pid)->has_marker = true;
 }
 
-static bool tells_of_crash(int signal)
+bool tells_of_crash(int signal)
 {
     return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
            signal == SIGTRAP || signal == SIGABRT || signal == SIGSYS;

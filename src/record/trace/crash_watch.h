@@ -11,6 +11,8 @@ struct marker_sink {
     void *context;
 };
 
+// Whether a death by this signal is a crash.
+bool tells_of_crash(int signal);
 // The plain marker of a process that a signal has just ended.
 void mark_death(uint32_t pid, int signal, struct marker_sink sink);
 
