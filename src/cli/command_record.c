@@ -2,6 +2,7 @@
 #include "cli/input.h"
 #include "cli/record_options.h"
 #include "cli/record_summary.h"
+#include "record/perf_access.h"
 
 #include <unistd.h>
 
@@ -22,6 +23,15 @@ static void tell_early_end(const struct error *failure)
         print_error("the time is up and the recording is complete; the command runs on");
 }
 
+// Whether the failure is a denial of perf events, and other options than --sampler ruled out the
+// timer.
+static bool options_rule_out_fallback(struct call *call, const struct record_options *options)
+{
+    int refusal = perf_access_error();
+    return refusal && call->err.os_errno == refusal && options->choice == SAMPLER_PERF &&
+           !option_given(call, "sampler");
+}
+
 static bool run(struct call *call)
 {
     CLEANUP(record_call_free) struct record_call record;
@@ -39,6 +49,10 @@ static bool run(struct call *call)
     if (!ok && outcome.has_file)
         error_set(&call->err, call->err.kind,
                   "%s; the recording stopped there, and what it holds can be read", call->err.text);
+    if (!ok && options_rule_out_fallback(call, &record.options))
+        error_set(&call->err, call->err.kind,
+                  "%s. Without perf events, a plain `jitsight record -- COMMAND` still works",
+                  call->err.text);
     free(outcome.last_path);
     return ok;
 }

@@ -237,3 +237,9 @@ def test_ordinary_user_with_the_program_alone(cases):
         said = run(*LOCKED_DOWN[:2], *AS_NOBODY, program, "record", "--", cases, "spin", 100,
                    cwd=folder).stderr
     assert "in_child" in said
+
+
+def test_an_option_beyond_the_timer_is_told_what_still_works(tmp_path):
+    for flags, is_told in ((["--off-cpu"], True), (["--sampler", "perf"], False)):
+        said = run(*LOCKED_DOWN, "record", *flags, "true", cwd=tmp_path, status=1).stderr
+        assert "denies perf_event_open" in said and ("still works" in said) == is_told
