@@ -1,8 +1,9 @@
 .PHONY: test-cross test-arm
 
 ARM_ARCHITECTURES = arm64 armhf
-# The end-to-end tests that are about reading files.
-EMULATED_TESTS = $(patsubst %,tests/e2e/test_%.py,report readers check code_over_time text_input)
+# The end-to-end tests that are about reading files, but for those that first run a large runtime.
+EMULATED_TESTS = $(patsubst %,tests/e2e/test_%.py,report readers check code_over_time text_input) \
+    -k 'not churn and not node and not jvm'
 
 test-cross: test-arm
 

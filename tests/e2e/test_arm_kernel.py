@@ -98,4 +98,4 @@ def test_a_call_is_traced(results):
 
 def test_a_crash_has_its_instruction_and_stack(results):
     text = (results / "crash").read_text()
-    assert re.search(r"SIGSEGV.*: str x0, \[x1\].* faulty\+0x8.* main\+.* _start\+", text, re.DOTALL)
+    assert re.search(r"(?s)SIGSEGV.*: str x0, \[x1\].* faulty\+0x8.* main\+.* _start\+", text)
