@@ -2,9 +2,11 @@
 // Usage: fuzz_parsers --parser=NAME [LIBFUZZER OPTIONS] [FOLDER|FILE...]
 #include "analysis/annotate.h"
 #include "base/text.h"
+#include "binary/breakpad.h"
 #include "binary/cfi.h"
 #include "binary/demangle.h"
 #include "binary/facts.h"
+#include "binary/pe_file.h"
 #include "format/companion.h"
 #include "format/validate/validate.h"
 #include "output/folded.h"
@@ -173,6 +175,22 @@ static void fuzz_elf(struct cursor input, struct warnings *warnings)
     ask_module((struct module_identity){.path = write_input("binary", input)}, warnings);
 }
 
+static void fuzz_windows_symbols(struct cursor input, struct warnings *warnings)
+{
+    struct mapped_file file = {input.data, input.end};
+    struct symbol_table table = {0};
+    struct pe_file pe;
+    AUTO_FREE char *id = breakpad_id(&file);
+    if (id)
+        breakpad_symbols(&file, "input.sym", warnings, &table);
+    else if (pe_file_read(input.data, input.end, &pe))
+        pe_file_exports(&pe, &table);
+    struct symbol symbol;
+    for (uint64_t i = 0; i < MAX_ASKED; i++)
+        symbol_table_find(&table, 0x1000 + 8 * i, &symbol);
+    symbol_table_free(&table);
+}
+
 static void fuzz_source_map(struct cursor input, struct warnings *warnings)
 {
     const char *script = write_input("script.js", take_first_file(&input));
@@ -206,9 +224,11 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
         const char *name;
         void (*run)(struct cursor input, struct warnings *warnings);
     } parsers[] = {
-        {"perf_data", fuzz_profile}, {"recording", fuzz_profile}, {"text", fuzz_profile},
-        {"etl", fuzz_profile},       {"jitdump", fuzz_jitdump},   {"perf_map", fuzz_perf_map},
-        {"markers", fuzz_markers},   {"elf", fuzz_elf},           {"source_map", fuzz_source_map},
+        {"perf_data", fuzz_profile},     {"recording", fuzz_profile},
+        {"text", fuzz_profile},          {"etl", fuzz_profile},
+        {"jitdump", fuzz_jitdump},       {"perf_map", fuzz_perf_map},
+        {"markers", fuzz_markers},       {"elf", fuzz_elf},
+        {"source_map", fuzz_source_map}, {"windows_symbols", fuzz_windows_symbols},
     };
     const char *name = *argc > 1 ? after_prefix((*argv)[1], "--parser=") : NULL;
     for (size_t i = 0; name && i < COUNT_OF(parsers); i++)

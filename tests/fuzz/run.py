@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+import etl  # noqa: E402
 from support import BUILD, ROOT, jitsight, run  # noqa: E402
 from synthetic import CODE, Jitdump, PerfData  # noqa: E402
 
@@ -79,6 +80,33 @@ def perf_seeds(folder):
     ).read_bytes()
 
 
+def etl_seeds(folder):
+    for options in ({}, {"pointer": 4, "compressed": True}):
+        trace = etl.Trace(**options)
+        trace.process("app.exe")
+        trace.image(r"\App\app.exe", 0x400000, pdb=(bytes(range(20)), "app.pdb"))
+        trace.script(2, 1, "app.js")
+        trace.js_method(3, 0x900000, "f", source=1, line=2)
+        trace.clr_method(3, 0x910000, "Main")
+        fields = [("text", 1), ("pair", 0x98, 2), ("a", 7), ("list", 0x44), ("StartTime", 10)]
+        payload = etl.wide("x") + struct.pack("<iHBQ", 1, 1, 2, 4)
+        trace.logged(etl.FIREFOX, 4, etl.metadata("Event", *fields), payload)
+        trace.sample(5, 0x900010)
+        trace.stack(5, 0x900010, 0x910010, 0x400100)
+        trace.sample(6, 0x400100)
+        trace.stack(6, 77, type_=38)
+        trace.define(7, 77, 0x400100, 0x910010)
+        yield trace.write(folder / "trace.etl").read_bytes()
+
+
+def windows_symbol_seeds(folder):
+    source = "int g(int); __declspec(dllexport) int f(int x) { return g(x) + 1; } int g(int x) {}"
+    flags = "--target=x86_64-windows -w -g -nostdlib -shared -fuse-ld=lld -Wl,/noentry -o a.dll"
+    run("clang", "-xc", "-", *flags.split(), input=source, cwd=folder)
+    yield (folder / "a.dll").read_bytes()
+    yield b"MODULE windows x86_64 0123A a.pdb\nFUNC m 1000 20 0 f\n1000 2 7 0\nPUBLIC 1040 0 g\n"
+
+
 def make_seeds(folder):
     seeds = {"perf_data": list(perf_seeds(folder))}
     jitsight("record", "-F", "400", "--", BUILD / "toy_jit", *TOY_STEPS, cwd=folder)
@@ -122,6 +150,8 @@ def make_seeds(folder):
     plain += b'"mappings":"AAAA,SAASA,EAAE;AACA"}'
     sections = b'{"version":3,"sections":[{"offset":{"line":0,"column":0},"map":' + plain + b"}]}"
     seeds["source_map"] = [two_files(script, plain), two_files(script, sections)]
+    seeds["etl"] = list(etl_seeds(folder))
+    seeds["windows_symbols"] = list(windows_symbol_seeds(folder))
     return seeds
 
 
