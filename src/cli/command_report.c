@@ -84,6 +84,9 @@ static void write_text(const struct terminal *terminal, const struct profile *pr
         terminal_end_line(terminal);
         (request->is_tree ? print_tree : print_flat)(terminal, profile, request);
         terminal_end_line(terminal);
+    } else if (profile->log->markers.count) {
+        terminal_print(terminal, STYLE_PLAIN, "It has markers, which `jitsight markers` lists.");
+        terminal_end_line(terminal);
     }
     print_quality(terminal, quality, NOTABLE_SHARE);
 }
