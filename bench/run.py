@@ -5,19 +5,22 @@ from pathlib import Path
 
 from harness import Bench
 
+ONLY_BY_NAME = ["rotate"]  # it takes ten minutes
+
 
 def main() -> None:
     names = sorted(path.stem.removeprefix("suite_")
                    for path in Path(__file__).parent.glob("suite_*.py"))
     parser = argparse.ArgumentParser(description="Compares jitsight with its peers.")
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(names)}")
-    parser.add_argument("--full", action="store_true", help="inputs of full size, not a fifth")
+    parser.add_argument("--quick", action="store_true",
+                        help="inputs of a fifth of the size that the targets are set for")
     arguments = parser.parse_args()
     for name in set(arguments.suites) - set(names):
         parser.error(f"no suite named {name}")
-    bench = Bench(arguments.full)
+    bench = Bench(not arguments.quick)
     print("| what | jitsight | peer | result | target |\n|---|---|---|---|---|", flush=True)
-    for name in arguments.suites or names:
+    for name in arguments.suites or [name for name in names if name not in ONLY_BY_NAME]:
         importlib.import_module(f"suite_{name}").run_suite(bench)
     print(f"\n{bench.misses} targets missed")
 

@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -155,6 +156,15 @@ static bool is_left_over(const struct awaited_map *awaited, int fd)
     return written_ns + FILE_CLOCK_LAG_MS * NS_PER_MS < awaited->born_wall_ns;
 }
 
+// PHP's map is sent to our scratch folder by a link. Its dump tells the same, with times.
+static bool is_link_of_ours(const struct awaited_map *awaited, const char *path)
+{
+    char target[PATH_MAX] = "";
+    return readlinkat(awaited->folder, awaited->folder < 0 ? path : path_basename(path), target,
+                      sizeof target - 1) > 0 &&
+           strstr(target, "/jitsight-");
+}
+
 static void look_for_map(struct live_files *files, struct awaited_map *awaited, uint64_t now_ns)
 {
     char path[32];
@@ -163,7 +173,7 @@ static void look_for_map(struct live_files *files, struct awaited_map *awaited, 
     int fd = awaited->folder < 0
                  ? open_regular_at(AT_FDCWD, path, O_NOFOLLOW, &err)
                  : open_regular_at(awaited->folder, path_basename(path), O_NOFOLLOW, &err);
-    if (fd < 0 && err.kind != ERR_ABSENT)
+    if (fd < 0 && err.kind != ERR_ABSENT && !is_link_of_ours(awaited, path))
         warn_of(files->companions.warnings, "%s, so it is not used", err.text);
     if (fd < 0 || is_left_over(awaited, fd)) {
         close_descriptor(&fd);

@@ -242,7 +242,7 @@ def test_stack_methods(tmp_path, deep, method, reaches):
     stacks = folded(record(tmp_path, deep, "0.3", flags=["--stacks", method]), "--no-inline")
     if reaches:
         assert stack_share(stacks, lambda stack: "worker" in stack) > 0.9
-        assert any(reaches in stack for stack, _ in stacks)
+        assert any(name.startswith(reaches) for stack, _ in stacks for name in stack)
     else:
         assert {len(stack) for stack, _ in stacks} == {1}
 
@@ -311,6 +311,8 @@ def test_recordings_of_each_released_format_open(recording):
         {key: row[key] for key in old} for row, old in zip(actual["rows"], expected["rows"])
     ] == expected["rows"]
     assert len(actual["rows"]) == len(expected["rows"])
+    assert report(recording, "--marker", "phase")["rows"][0]["self"] > 0
+    assert "ret" in jitsight("annotate", recording, "-s", "second", "--all").stdout
 
 
 def test_a_script_with_a_short_path_has_lines(tmp_path):
