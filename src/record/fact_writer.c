@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/sort.h"
+#include "record/kernel_settings.h"
 #include "runtime/runtime.h"
 
 struct request {
@@ -61,13 +62,31 @@ static void write_requests(struct fact_writer *facts, request_vec *requests)
     recording_flush(facts->writer, false, &reported_later);
 }
 
+// The first symbols cost over 100 ms, which a program that keeps every CPU busy would feel. So they
+// wait for a spare one, for the end, or until the run is long enough for that not to matter. A
+// lower priority would do as well, but an ordinary user cannot raise it again for the finish.
+static void await_spare_cpu(struct fact_writer *facts, uint64_t give_up_ns)
+{
+    enum { LOOK_MS = 20, LOOKS_IN_A_ROW = 2 };
+    for (int spare_looks = 0;
+         spare_looks < LOOKS_IN_A_ROW && !facts->should_stop && monotonic_now_ns() < give_up_ns;) {
+        uint64_t wake_ns = monotonic_now_ns() + LOOK_MS * NS_PER_MS;
+        struct timespec wake = {(time_t)(wake_ns / NS_PER_SECOND), (long)(wake_ns % NS_PER_SECOND)};
+        if (pthread_cond_clockwait(&facts->has_work, &facts->lock, CLOCK_MONOTONIC, &wake) != 0)
+            spare_looks = has_spare_cpu() ? spare_looks + 1 : 0;
+    }
+}
+
 static void *run(void *argument)
 {
+    enum { PATIENCE_SECONDS = 10 };
     struct fact_writer *facts = argument;
+    uint64_t give_up_ns = monotonic_now_ns() + PATIENCE_SECONDS * NS_PER_SECOND;
     for (;;) {
         pthread_mutex_lock(&facts->lock);
         while (!facts->submitted.count && !facts->should_stop)
             pthread_cond_wait(&facts->has_work, &facts->lock);
+        await_spare_cpu(facts, give_up_ns);
         request_vec requests = facts->submitted;
         facts->submitted = (request_vec){0};
         pthread_mutex_unlock(&facts->lock);
