@@ -8,7 +8,8 @@
 #include "unwind/unwinder.h"
 
 enum {
-    ADDRESS_SLOTS = 1 << 13,
+    LASTING_SLOTS = 1 << 15,
+    PASSING_SLOTS = 1 << 11,
     THREAD_SLOTS = 64,
     BYTES_PER_CHAIN_SLOT = 400,
     MAX_CHAIN_SLOTS = 1 << 17,
@@ -24,9 +25,9 @@ struct remembered {
 };
 
 struct address_slot {
-    uint64_t address;
-    uintptr_t context; // the process, with the mode and `is_return` in its low bits
-    struct remembered location;
+    uint64_t address, from_ns, until_ns;
+    uint32_t context; // the process's number, then the mode and `is_return`
+    uint32_t location;
 };
 
 // 96 bits of a chain's hash, and those that chose the slot, stand for the chain.
@@ -41,6 +42,7 @@ struct chain_slot {
 struct waiting_sample {
     struct sample sample;
     const struct process *process;
+    uint32_t process_number;
     uint64_t ip;
     enum cpu_mode mode;
     uint32_t chain_start, chain_count; // in the batch's words
@@ -109,19 +111,43 @@ static struct remembered locate(struct worker *worker, const struct process *pro
                                intern_location(&worker->interner, &location)};
 }
 
-static const struct remembered *location_at(struct worker *worker, const struct process *process,
-                                            const struct chain_walk *at, uint64_t time_ns)
+static bool answers(const struct address_slot *slot, const struct address_slot *question)
 {
-    if (at->mode == MODE_KERNEL)
-        process = worker->kernel_process;
-    uintptr_t context = (uintptr_t)process | (uintptr_t)at->mode << 1 | at->is_return;
-    struct address_slot *slot =
-        &worker->addresses[((at->address ^ context << 20) * 0x9e3779b97f4a7c15u >> 40) %
-                           ADDRESS_SLOTS];
-    if (slot->address != at->address || slot->context != context ||
-        time_ns < slot->location.from_ns || time_ns >= slot->location.until_ns)
-        *slot = (struct address_slot){at->address, context, locate(worker, process, at, time_ns)};
-    return &slot->location;
+    return slot->address == question->address && slot->context == question->context &&
+           question->from_ns >= slot->from_ns && question->from_ns < slot->until_ns;
+}
+
+static const struct address_slot *location_at(struct worker *worker,
+                                              const struct waiting_sample *waiting,
+                                              const struct chain_walk *at)
+{
+    uint64_t time_ns = waiting->sample.time_ns;
+    bool is_kernel = at->mode == MODE_KERNEL;
+    struct address_slot asked = {.address = at->address,
+                                 .from_ns = time_ns,
+                                 .context = (is_kernel ? 0 : waiting->process_number) << 3 |
+                                            at->mode << 1 | at->is_return};
+    size_t hash =
+        (size_t)((at->address ^ (uint64_t)asked.context << 32) * 0x9e3779b97f4a7c15u >> 40);
+    struct address_slot *pair = &worker->addresses[hash % LASTING_SLOTS & ~(size_t)1];
+    // Code that comes and goes has slots of its own, lest it push out all that stays.
+    struct address_slot *passing = &worker->addresses[LASTING_SLOTS + hash % PASSING_SLOTS];
+    if (answers(&pair[0], &asked))
+        return &pair[0];
+    if (answers(&pair[1], &asked))
+        return &pair[1];
+    if (answers(passing, &asked))
+        return passing;
+
+    struct remembered found =
+        locate(worker, is_kernel ? worker->kernel_process : waiting->process, at, time_ns);
+    bool lasts = found.until_ns == UINT64_MAX;
+    if (lasts)
+        pair[1] = pair[0];
+    struct address_slot *slot = lasts ? pair : passing;
+    *slot =
+        (struct address_slot){at->address, found.from_ns, found.until_ns, asked.context, found.id};
+    return slot;
 }
 
 static void trim_stack(struct worker *worker, enum walk_end end)
@@ -142,11 +168,10 @@ static void push_branch_end(struct worker *worker, const struct waiting_sample *
                             uint64_t address, struct remembered *stack)
 {
     struct chain_walk at = {.address = address, .mode = address >> 63 ? MODE_KERNEL : MODE_USER};
-    const struct remembered *location =
-        location_at(worker, waiting->process, &at, waiting->sample.time_ns);
-    stack->from_ns = MAX(stack->from_ns, location->from_ns);
-    stack->until_ns = MIN(stack->until_ns, location->until_ns);
-    vec_push(&worker->stack, location->id);
+    const struct address_slot *known = location_at(worker, waiting, &at);
+    stack->from_ns = MAX(stack->from_ns, known->from_ns);
+    stack->until_ns = MIN(stack->until_ns, known->until_ns);
+    vec_push(&worker->stack, known->location);
 }
 
 // Returns how many there are. Hardware leaves zeros in the entries that it has not filled.
@@ -176,11 +201,10 @@ static struct remembered resolve_chain(struct worker *worker, const struct waiti
     uint64_t from_ns = 0, until_ns = UINT64_MAX;
     struct chain_walk walk = chain_begin_at(waiting->ip, waiting->mode, chain);
     while (chain_next(&walk)) {
-        const struct remembered *location =
-            location_at(worker, waiting->process, &walk, waiting->sample.time_ns);
-        from_ns = MAX(from_ns, location->from_ns);
-        until_ns = MIN(until_ns, location->until_ns);
-        stack->items[stack->count++] = location->id;
+        const struct address_slot *known = location_at(worker, waiting, &walk);
+        from_ns = MAX(from_ns, known->from_ns);
+        until_ns = MIN(until_ns, known->until_ns);
+        stack->items[stack->count++] = known->location;
     }
     enum walk_end end = chain_end(chain);
     uint32_t max_frames = worker->replay->source->log.types.items[waiting->sample.type].max_frames;
@@ -282,6 +306,7 @@ static void take_sample(void *context, const struct sample_event *event)
     *waiting = (struct waiting_sample){
         .sample = {event->time_ns, event->period, NO_ID, thread->thread, event->count, event->type},
         .process = thread->process,
+        .process_number = process_number(thread->process),
         .ip = event->ip,
         .mode = event->mode,
         .chain_start = (uint32_t)worker->batch_words.count,
@@ -337,7 +362,7 @@ static void run_worker(void *job)
     AUTO_FREE char *slots = xcalloc(worker->chain_mask + 3, sizeof *worker->chains);
     worker->chains =
         (struct chain_slot *)(slots + -(uintptr_t)slots % (2 * sizeof *worker->chains));
-    worker->addresses = xcalloc(ADDRESS_SLOTS, sizeof *worker->addresses);
+    worker->addresses = xcalloc(LASTING_SLOTS + PASSING_SLOTS, sizeof *worker->addresses);
     bool is_rich = worker->placer || worker->keeps_branches;
     source->format->read_samples(
         source, worker->first_chunk, worker->end_chunk,

@@ -3,6 +3,8 @@
 
 #include "base/sort.h"
 
+enum { PREFETCH_EVENTS = 8 };
+
 static struct moment moment_of(const struct code_event *event, enum code_timing timing)
 {
     if (timing == TIMING_NONE)
@@ -111,11 +113,14 @@ void space_add_code(struct space *space, struct code_source *source)
     struct process *process = NULL;
     vec_each (event, &source->events) {
         uint64_t time_ns = is_exact ? event->time_ns : source->process_time_ns;
+        size_t left = (size_t)(&vec_last(&source->events) - event) + 1;
         if (!process || !process_lives_at(process, time_ns)) {
             process = space_need_process(space, source->pid, time_ns);
-            vec_reserve(&timeline_of(process, source->timing)->spans,
-                        (size_t)(&vec_last(&source->events) - event) + 1);
+            timeline_reserve(timeline_of(process, source->timing), left);
         }
+        const struct code_event *soon = event + MIN(left - 1, PREFETCH_EVENTS);
+        timeline_prefetch(timeline_of(process, source->timing), soon->address,
+                          soon->address + soon->size);
         process->has_dump |= is_exact;
         if (is_exact)
             process->logged_until_ns = MAX(process->logged_until_ns, source->complete_until_ns);

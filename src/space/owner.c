@@ -44,7 +44,7 @@ static struct timeline_hit ask_living_code(const struct process *process, struct
     uint64_t time_ns = question.time_ns;
     struct timeline_hit logged =
         timeline_at(&process->logged, question.address, time_ns, question.validity);
-    if (logged.span && !process->listed.spans.count)
+    if (!process->listed.spans.count)
         return logged;
     validity_cut(question.validity, time_ns, process->logged_until_ns);
     if (logged.span && time_ns < process->logged_until_ns)

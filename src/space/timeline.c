@@ -50,13 +50,32 @@ static void link_after(struct span *spans, uint32_t id, uint32_t previous_id)
     span->from_ns = MAX(span->from_ns, previous->ended.earliest_ns);
 }
 
-static uint32_t begin_span(struct timeline *timeline, struct span span)
+static struct pivot_table *need_pivots(struct timeline *timeline)
 {
     if (!timeline->pivots) {
         timeline->pivots = xcalloc(1, sizeof *timeline->pivots);
         timeline->pivots->lowest = UINT64_MAX;
     }
-    struct pivot_table *table = timeline->pivots;
+    return timeline->pivots;
+}
+
+void timeline_reserve(struct timeline *timeline, size_t count)
+{
+    vec_reserve(&timeline->spans, count);
+    struct pivot_table *table = need_pivots(timeline);
+    // Where there are many, addresses are reused.
+    index_reserve(&table->index, table->pivots.count + count / 2);
+}
+
+void timeline_prefetch(const struct timeline *timeline, uint64_t start, uint64_t end)
+{
+    if (timeline->pivots && start < end)
+        index_prefetch(&timeline->pivots->index, hash_of_pivot(pivot_of(start, end)));
+}
+
+static uint32_t begin_span(struct timeline *timeline, struct span span)
+{
+    struct pivot_table *table = need_pivots(timeline);
     uint32_t id = (uint32_t)timeline->spans.count;
     span.ended = moment_at(FOR_EVER);
     span.previous = span.next = NO_ID;
