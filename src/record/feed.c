@@ -10,6 +10,8 @@
 
 enum {
     ROUND_MS = 10,
+    SPARE_BUFFERS = 3,
+    LARGEST_SPARE_BYTES = 4 << 20,
     WISHED_NICENESS = -10,
     SHORTEST_TURN_NS = 100000,
     BACKLOG_WITH_STACKS_BYTES = 20 << 20,
@@ -27,6 +29,9 @@ struct feed {
     pthread_mutex_t lock;
     pthread_cond_t has_batch;
     struct batch *first, **end;
+    // Fresh memory for each round would cost more in page faults than all the copying.
+    struct buffer spares[SPARE_BUFFERS];
+    size_t spare_count;
 };
 
 // The stack field is size:u64 bytes used:u64, of which only the used bytes are worth copying.
@@ -87,6 +92,17 @@ static void ask_for_prompt_turns(void)
         setpriority(PRIO_PROCESS, (id_t)gettid(), WISHED_NICENESS); // where that is allowed
 }
 
+static struct batch *new_batch(struct feed *feed)
+{
+    struct batch *batch = xcalloc(1, sizeof *batch);
+    pthread_mutex_lock(&feed->lock);
+    if (feed->spare_count)
+        batch->records = feed->spares[--feed->spare_count];
+    pthread_mutex_unlock(&feed->lock);
+    batch->records.count = 0;
+    return batch;
+}
+
 static void *run(void *argument)
 {
     struct feed *feed = argument;
@@ -100,7 +116,7 @@ static void *run(void *argument)
             usleep(ROUND_MS * 1000);
             continue;
         }
-        struct batch *batch = feed->filling = xcalloc(1, sizeof *batch);
+        struct batch *batch = feed->filling = new_batch(feed);
         batch->is_last = is_last;
         batch->lost_in_all = is_last ? sampler->ops->stop(sampler) : 0;
         sampler->ops->drain(sampler, (struct record_sink){take_record, feed});
@@ -146,7 +162,14 @@ void feed_release(struct feed *feed, struct batch *batch)
     if (!batch)
         return;
     feed->backlog_bytes -= batch->records.count;
-    buffer_free(&batch->records);
+    pthread_mutex_lock(&feed->lock);
+    bool is_kept =
+        feed->spare_count < SPARE_BUFFERS && batch->records.capacity <= LARGEST_SPARE_BYTES;
+    if (is_kept)
+        feed->spares[feed->spare_count++] = batch->records;
+    pthread_mutex_unlock(&feed->lock);
+    if (!is_kept)
+        buffer_free(&batch->records);
     free(batch);
 }
 
@@ -163,5 +186,7 @@ void feed_destroy(struct feed *feed)
     pthread_join(feed->thread, NULL);
     while (feed->first)
         feed_release(feed, feed_take(feed));
+    while (feed->spare_count)
+        buffer_free(&feed->spares[--feed->spare_count]);
     free(feed);
 }

@@ -1,6 +1,5 @@
 #include "record/session.h"
 
-#include "base/parallel.h"
 #include "binary/facts.h"
 #include "format/perf/changes.h"
 #include "record/carry_over.h"
@@ -28,8 +27,6 @@ struct session {
     struct live_files files;
     struct census census;
     struct off_cpu *off_cpu; // or NULL
-    pthread_t kernel_reader;
-    bool has_kernel_reader;
 
     // Made anew for each file.
     struct recording_writer *writer;
@@ -126,8 +123,6 @@ void session_destroy(struct session *session)
     if (!session)
         return;
     drop_file(session);
-    if (session->has_kernel_reader)
-        pthread_join(session->kernel_reader, NULL);
     live_files_free(&session->files);
     module_set_destroy(session->modules);
     off_cpu_destroy(session->off_cpu);
@@ -168,21 +163,6 @@ static void end_process(struct session *session, uint32_t pid)
             vec_push(&session->ended_sources, *source);
 }
 
-static void *prepare_module(void *module)
-{
-    module_prepare(module);
-    return NULL;
-}
-
-// Its symbols take a while, which is better spent now than when the user waits for the file.
-static void read_kernel_early(struct session *session, struct module *kernel)
-{
-    struct error read_later;
-    if (!session->has_kernel_reader)
-        session->has_kernel_reader =
-            start_thread(&session->kernel_reader, prepare_module, kernel, &read_later);
-}
-
 void session_apply(struct session *session, const struct space_event *change)
 {
     if (census_note(&session->census, change))
@@ -195,8 +175,6 @@ void session_apply(struct session *session, const struct space_event *change)
     const struct mapping *mapping = space_apply(session->space, change);
     if (mapping && mapping->module && !companion_classify(mapping->path).kind)
         module_hold(mapping->module, change->pid, mapping->start, mapping->start + mapping->size);
-    if (mapping && mapping->module && change->pid == KERNEL_PID)
-        read_kernel_early(session, mapping->module);
     const struct process *process = space_process(session->space, change->pid, change->time_ns);
     if (live_files_note(&session->files, change, process_start_ns(process)))
         session_begin_round(session);
