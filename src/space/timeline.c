@@ -2,12 +2,14 @@
 
 enum { LEVELS = 64, MAX_STEPS = 4096 }; // the steps bound the work on a hostile file
 
+enum { REGION_BITS = 20, REGIONS = 2048 };
+
 struct pivot_table {
     struct hash_index index;
     VEC(struct pivot) pivots;
-    uint64_t levels_used;     // bit n: some pivot has n trailing zeros
-    uint64_t reach[LEVELS];   // the size of the largest span of each level
-    uint64_t lowest, highest; // of all spans
+    uint64_t levels_used;         // bit n: some pivot has n trailing zeros
+    uint64_t reach[LEVELS];       // the size of the largest span of each level
+    uint8_t regions[REGIONS / 8]; // bit n: a span lies in a megabyte whose number ends in n
 };
 
 struct pivot {
@@ -52,10 +54,8 @@ static void link_after(struct span *spans, uint32_t id, uint32_t previous_id)
 
 static struct pivot_table *need_pivots(struct timeline *timeline)
 {
-    if (!timeline->pivots) {
+    if (!timeline->pivots)
         timeline->pivots = xcalloc(1, sizeof *timeline->pivots);
-        timeline->pivots->lowest = UINT64_MAX;
-    }
     return timeline->pivots;
 }
 
@@ -71,6 +71,14 @@ void timeline_prefetch(const struct timeline *timeline, uint64_t start, uint64_t
 {
     if (timeline->pivots && start < end)
         index_prefetch(&timeline->pivots->index, hash_of_pivot(pivot_of(start, end)));
+}
+
+// Most questions to a timeline of JIT code are about native code, far from any span.
+static void mark_regions(struct pivot_table *table, uint64_t start, uint64_t end)
+{
+    uint64_t first = start >> REGION_BITS, last = MIN((end - 1) >> REGION_BITS, first + REGIONS);
+    for (uint64_t region = first; region <= last; region++)
+        table->regions[region % REGIONS / 8] |= 1u << region % 8;
 }
 
 static uint32_t begin_span(struct timeline *timeline, struct span span)
@@ -96,8 +104,7 @@ static uint32_t begin_span(struct timeline *timeline, struct span span)
     unsigned level = (unsigned)__builtin_ctzll(address);
     table->levels_used |= UINT64_C(1) << level;
     table->reach[level] = MAX(table->reach[level], span.end - span.start);
-    table->lowest = MIN(table->lowest, span.start);
-    table->highest = MAX(table->highest, span.end);
+    mark_regions(table, span.start, span.end);
     return id;
 }
 
@@ -169,7 +176,8 @@ static struct search search_begin(const struct timeline *timeline, uint64_t addr
                                   uint64_t time_ns)
 {
     const struct pivot_table *table = timeline->pivots;
-    bool may_hold = table && address >= table->lowest && address < table->highest;
+    uint64_t region = (address >> REGION_BITS) % REGIONS;
+    bool may_hold = table && table->regions[region / 8] >> region % 8 & 1;
     return (struct search){timeline, address, time_ns, may_hold ? table->levels_used : 0};
 }
 
