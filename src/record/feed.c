@@ -74,10 +74,14 @@ static void publish(struct feed *feed, struct batch *batch)
     pthread_mutex_unlock(&feed->lock);
 }
 
-// Among a thousand busy threads, an ordinary one waits longer for its turn than a ring lasts. From
-// Linux 6.12 on, any thread may ask for short turns, which then come sooner.
+// Among a thousand busy threads, an ordinary one waits longer for its turn than a ring lasts. Root
+// may go first; from Linux 6.12 on, any thread may ask for short turns, which then come sooner.
 static void ask_for_prompt_turns(void)
 {
+    if (sched_getscheduler(0) == SCHED_OTHER &&
+        pthread_setschedparam(pthread_self(), SCHED_FIFO,
+                              &(struct sched_param){.sched_priority = 1}) == 0)
+        return;
     int niceness = getpriority(PRIO_PROCESS, (id_t)gettid());
     struct {
         uint32_t size, policy;
@@ -135,9 +139,14 @@ struct feed *feed_start(struct sampler *sampler, uint64_t duration_ns, struct er
     struct feed *feed = xmalloc(sizeof *feed);
     *feed = (struct feed){.sampler = sampler,
                           .deadline_ns = deadline_ns,
-                          .lock = PTHREAD_MUTEX_INITIALIZER,
                           .has_batch = PTHREAD_COND_INITIALIZER,
                           .end = &feed->first};
+    // So that the draining thread never waits for the turn of a thread that holds the lock.
+    pthread_mutexattr_t lock_kind;
+    pthread_mutexattr_init(&lock_kind);
+    pthread_mutexattr_setprotocol(&lock_kind, PTHREAD_PRIO_INHERIT);
+    if (pthread_mutex_init(&feed->lock, &lock_kind) != 0)
+        pthread_mutex_init(&feed->lock, NULL);
     if (start_thread(&feed->thread, run, feed, err))
         return feed;
     free(feed);
