@@ -113,6 +113,7 @@ static void add_markers(struct tracks *tracks, struct firefox *firefox)
         if (track) {
             vec_push(&track->markers, order[i].id);
             firefox->origin_ns = MIN(firefox->origin_ns, order[i].key);
+            firefox->end_ns = MAX(firefox->end_ns, log->markers.items[order[i].id].end_ns);
         }
     }
 }
@@ -243,6 +244,12 @@ static void write_meta(struct firefox *firefox)
     firefox_time(firefox, "interval", firefox->interval_ns);
     firefox_time(firefox, "startTime",
                  log->wall_minus_clock_ns ? log->wall_minus_clock_ns + firefox->origin_ns : 0);
+    // Else the profiler ends the profile with its last sample, and hides the markers after it.
+    if (log->has_times) {
+        firefox_time(firefox, "profilingStartTime", 0);
+        firefox_time(firefox, "profilingEndTime",
+                     firefox->end_ns - firefox->origin_ns + firefox->interval_ns);
+    }
     json_string(json, "product", log->command ? log->command : "jitsight");
     json_string(json, "importedFrom", "jitsight " JITSIGHT_VERSION);
     json_unsigned(json, "processType", 0);
@@ -279,6 +286,7 @@ void write_firefox(FILE *out, const struct profile *profile)
                               .profile = profile,
                               .label_of = label_of,
                               .origin_ns = profile->tables.start_ns,
+                              .end_ns = profile->tables.end_ns,
                               .interval_ns = MAX(sampling_interval_ns(profile), 1000),
                               .has_cpu_time = event && event->is_time && profile->log->has_times};
     firefox.row_of_stack = xcalloc(profile->tables.stacks.count, sizeof(uint32_t));

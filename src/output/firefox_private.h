@@ -13,7 +13,7 @@ struct firefox {
     struct json json;
     const struct profile *profile;
     const char **label_of;
-    uint64_t origin_ns, interval_ns;
+    uint64_t origin_ns, end_ns, interval_ns;
     bool has_cpu_time;
     struct id_map libs; // numbers the modules, by their address
 

@@ -40,7 +40,7 @@ def toy_run(tmp_path_factory):
         tmp_path_factory.mktemp("toy"), TOY, "load", 0, "first", "spin", 0, 30,
         "load", 0, "second", "spin", 0, 50, "fork", "spin", 0, 20, "exit", "hostile", 10,
         "tier", 6, "Fast", "lines", "/src/a.toy", 30, "inline", "inner", "load", 1, "outer",
-        "span", "Parse", 1, 30, "spin-tail", 1, 30, "instant", "Done")
+        "span", "Parse", 1, 30, "spin-tail", 1, 30, "sleep", 20, "instant", "Done")
 
 
 @pytest.fixture(scope="module")
