@@ -42,8 +42,8 @@ def test_generated_code_in_a_grandchild(tmp_path):
 
 
 def test_caller_that_was_generated_before_the_fork(tmp_path):
-    steps = "announce 5 empty caller 0 inherited 5 fork spin 0 1 exit"  # slot 5 holds no code
-    assert frames(watch(tmp_path, TOY, *steps.split(), status=None))[:2] == ["empty", "inherited"]
+    steps = "load-crash 5 doomed caller 0 inherited 5 fork spin 0 1 exit"
+    assert frames(watch(tmp_path, TOY, *steps.split(), status=None))[:2] == ["doomed", "inherited"]
 
 
 @pytest.mark.parametrize("how, number", [

@@ -31,6 +31,7 @@
 //   exit                 end with status 0
 //   pid                  print the process id
 //   crash SLOT NAME      load a function that faults with SIGSEGV, and run it
+//   load-crash SLOT NAME  the same, without running it
 //   kill                 die of SIGKILL
 // Markers, of the category "toy"
 //   instant NAME
@@ -410,12 +411,17 @@ static void step_pid(struct toy *toy, char **words)
     dprintf(STDOUT_FILENO, "%d\n", getpid());
 }
 
-static void step_crash(struct toy *toy, char **words)
+static void step_load_crash(struct toy *toy, char **words)
 {
     size_t slot = slot_number(words[0]);
     write_code(toy, slot, crash_code, sizeof crash_code, FUNCTION_BYTES);
     step_announce(toy, words);
-    run_generated(address_of(toy, slot), NULL, 0);
+}
+
+static void step_crash(struct toy *toy, char **words)
+{
+    step_load_crash(toy, words);
+    run_generated(address_of(toy, slot_number(words[0])), NULL, 0);
 }
 
 static void step_kill(struct toy *toy, char **words)
@@ -482,6 +488,7 @@ static const struct step {
     {"fork", 0, step_fork},
     {"exit", 0, step_exit},
     {"pid", 0, step_pid},
+    {"load-crash", 2, step_load_crash},
     {"crash", 2, step_crash},
     {"kill", 0, step_kill},
     {"instant", 1, step_instant},
