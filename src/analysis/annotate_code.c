@@ -1,4 +1,5 @@
 #include "analysis/annotate_private.h"
+#include "base/search.h"
 #include "binary/demangle.h"
 
 #include <inttypes.h>
@@ -93,15 +94,8 @@ void machine_code_free(struct machine_code *code)
 
 static const struct source_range *range_at(const struct function_code *code, uint64_t svma)
 {
-    size_t low = 0, high = code->range_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (code->ranges[middle].svma <= svma)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &code->ranges[low - 1] : NULL;
+    size_t before = count_before(i, code->range_count, code->ranges[i].svma <= svma);
+    return before ? &code->ranges[before - 1] : NULL;
 }
 
 void machine_code_locate(struct machine_code *code, struct string_pool *strings,

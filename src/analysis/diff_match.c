@@ -3,6 +3,7 @@
 #include "analysis/diff.h"
 #include "analysis/diff_paths.h"
 #include "analysis/tiers_charge.h"
+#include "base/search.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "binary/demangle.h"
@@ -257,16 +258,10 @@ static struct stretch stretch_between(struct candidate **items, size_t count,
 static struct candidate *find_rival(const struct stretch *stretch, const struct candidate *base,
                                     int64_t min_shift)
 {
-    size_t low = 0, high = base->rival_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (shift_between(base, &base->rivals[middle]) < min_shift)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < base->rival_count; low++) {
-        struct candidate *rival = &base->rivals[low];
+    size_t next =
+        count_before(i, base->rival_count, shift_between(base, &base->rivals[i]) < min_shift);
+    for (; next < base->rival_count; next++) {
+        struct candidate *rival = &base->rivals[next];
         const struct function *a = base->function, *b = rival->function;
         int64_t shift = shift_between(base, rival);
         if (shift > stretch->max_shift || b->line > stretch->max_line)

@@ -1,5 +1,6 @@
 #include "analysis/markers.h"
 
+#include "base/search.h"
 #include "base/sort.h"
 
 // A sample under one of the two owners that a span can have: its thread, or its whole process.
@@ -71,16 +72,10 @@ static void list_samples(struct tally *tally)
 
 static size_t first_sample_from(const struct tally *tally, uint64_t owner, uint64_t time_ns)
 {
-    size_t low = 0, high = tally->samples.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        const struct owned_sample *sample = &tally->samples.items[middle];
-        if (sample->owner < owner || (sample->owner == owner && sample->time_ns < time_ns))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const struct owned_sample *all = tally->samples.items;
+    return count_before(i, tally->samples.count,
+                        all[i].owner < owner ||
+                            (all[i].owner == owner && all[i].time_ns < time_ns));
 }
 
 static void count_sample(struct tally *tally, struct marker_row *row, const struct sample *sample)

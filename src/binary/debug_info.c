@@ -1,6 +1,7 @@
 #include "binary/debug_info.h"
 
 #include "base/map.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "binary/elf_extract.h"
 #include "binary/range_index.h"
@@ -352,16 +353,9 @@ static void add_row_boundaries(struct unit *unit, uint64_t start, uint64_t end, 
     size_t count;
     if (dwarf_getsrclines(&unit->die, &rows, &count) != 0)
         return;
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (row_address(rows, middle) <= start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < count && row_address(rows, low) < end; low++)
-        vec_push(ret, row_address(rows, low));
+    size_t row = count_before(i, count, row_address(rows, i) <= start);
+    for (; row < count && row_address(rows, row) < end; row++)
+        vec_push(ret, row_address(rows, row));
 }
 
 void debug_info_boundaries(struct debug_info *info, uint64_t start, uint64_t end, u64_vec *ret)

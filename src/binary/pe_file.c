@@ -1,5 +1,6 @@
 #include "binary/pe_file.h"
 
+#include "base/search.h"
 #include "binary/disassemble.h"
 
 enum { SECTION_BYTES = 40, MAX_SECTIONS = 96, SECTION_IS_EXECUTABLE = 0x20000000 };
@@ -117,18 +118,12 @@ static uint32_t listed_size(const struct pe_file *pe, uint32_t rva)
 {
     enum { UNWIND_IS_CHAINED = 0x20 };
     struct cursor table = directory_bytes(pe, pe->exceptions);
-    size_t count = pe->architecture == ARCH_X86_64 ? table.end / FUNCTION_ENTRY_BYTES : 0, low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (u32_at(table, middle * FUNCTION_ENTRY_BYTES) < rva)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t count = pe->architecture == ARCH_X86_64 ? table.end / FUNCTION_ENTRY_BYTES : 0;
+    size_t first = count_before(i, count, u32_at(table, i * FUNCTION_ENTRY_BYTES) < rva);
     uint32_t end = rva;
-    for (size_t i = low; i < count && u32_at(table, i * FUNCTION_ENTRY_BYTES) == end; i++) {
+    for (size_t i = first; i < count && u32_at(table, i * FUNCTION_ENTRY_BYTES) == end; i++) {
         struct cursor unwind = from_rva(pe, u32_at(table, i * FUNCTION_ENTRY_BYTES + 8), 0);
-        if (i > low && !(cursor_u8(&unwind) & UNWIND_IS_CHAINED))
+        if (i > first && !(cursor_u8(&unwind) & UNWIND_IS_CHAINED))
             break;
         end = MAX(end, u32_at(table, i * FUNCTION_ENTRY_BYTES + 4));
     }

@@ -1,6 +1,7 @@
 #include "binary/range_index.h"
 
 #include "base/hash.h"
+#include "base/search.h"
 #include "base/sort.h"
 
 void range_index_add(struct range_index *index, uint64_t start, uint64_t end, uint32_t value)
@@ -37,15 +38,7 @@ void range_index_finish(struct range_index *index)
 
 size_t range_index_first_after(const struct range_index *index, uint64_t address)
 {
-    size_t low = 0, high = index->ranges.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (index->ranges.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return count_before(i, index->ranges.count, index->ranges.items[i].start <= address);
 }
 
 uint32_t range_index_find(const struct range_index *index, uint64_t address)

@@ -1,5 +1,6 @@
 #include "binary/symbol_table.h"
 
+#include "base/search.h"
 #include "base/text.h"
 
 enum { NAME_STEP_BYTES = 256, MAX_NAME_BYTES = 1 << 20, MAX_ALIASES_COMPARED = 64 };
@@ -156,15 +157,8 @@ static const char *choose_name(struct symbol_table *table, uint32_t last)
 // NO_ID if all start later.
 static uint32_t last_at_or_before(const struct symbol_table *table, uint64_t svma)
 {
-    size_t low = 0, high = table->order_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->order[middle].key <= svma)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? (uint32_t)low - 1 : NO_ID;
+    size_t before = count_before(i, table->order_count, table->order[i].key <= svma);
+    return before ? (uint32_t)before - 1 : NO_ID;
 }
 
 bool symbol_table_find(struct symbol_table *table, uint64_t svma, struct symbol *ret)

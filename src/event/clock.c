@@ -1,5 +1,6 @@
 #include "event/clock.h"
 
+#include "base/search.h"
 #include "base/text.h"
 
 #include <time.h>
@@ -20,15 +21,8 @@ static uint64_t convert(const struct tsc_conversion *tsc, uint64_t count)
 
 static uint64_t interpolate(const struct clock_pair *pairs, size_t count, uint64_t tsc)
 {
-    size_t low = 0, high = count - 1;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        if (pairs[middle].tsc <= tsc)
-            low = middle;
-        else
-            high = middle;
-    }
-    struct clock_pair from = pairs[low], to = pairs[high];
+    size_t later = MIN(MAX(count_before(i, count, pairs[i].tsc <= tsc), 1), count - 1);
+    struct clock_pair from = pairs[later ? later - 1 : 0], to = pairs[later];
     if (to.tsc <= from.tsc || to.time_ns < from.time_ns)
         return from.time_ns;
     double ns_per_tick = (double)(to.time_ns - from.time_ns) / (double)(to.tsc - from.tsc);

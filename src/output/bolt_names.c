@@ -1,6 +1,7 @@
 #include "output/bolt_names.h"
 
 #include "base/map.h"
+#include "base/search.h"
 #include "base/sort.h"
 #include "binary/module_elf.h"
 
@@ -80,17 +81,10 @@ void bolt_names_free(struct bolt_names *names)
 
 const char *bolt_name_at(const struct bolt_names *names, uint64_t svma, uint64_t *ret_offset)
 {
-    size_t low = 0, high = names->functions.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (names->functions.items[middle].svma <= svma)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (!low)
+    size_t before = count_before(i, names->functions.count, names->functions.items[i].svma <= svma);
+    if (!before)
         return NULL;
-    const struct bolt_function *function = &names->functions.items[low - 1];
+    const struct bolt_function *function = &names->functions.items[before - 1];
     *ret_offset = svma - function->svma;
     return *ret_offset < function->size ? function->name : NULL;
 }

@@ -1,6 +1,7 @@
 // The page's listings: the compilations of the hottest functions, and for each location its listing
 // and instruction. The page adds up the samples itself, since they depend on its selection.
 #include "analysis/annotate.h"
+#include "base/search.h"
 #include "base/sort.h"
 #include "output/viewer_page.h"
 
@@ -25,15 +26,9 @@ struct listing_writer {
 // The last that starts at or before the address.
 static uint32_t instruction_at(const struct compilation *compilation, uint64_t address)
 {
-    size_t low = 1, high = compilation->instructions.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (compilation->instructions.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return (uint32_t)low - 1;
+    size_t before = count_before(i, compilation->instructions.count,
+                                 compilation->instructions.items[i].address <= address);
+    return before ? (uint32_t)before - 1 : 0;
 }
 
 static void place_locations(struct listing_writer *writer, const struct compilation *compilation,

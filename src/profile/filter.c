@@ -1,6 +1,7 @@
 #include "profile/filter.h"
 
 #include "base/map.h"
+#include "base/search.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "profile/profile.h"
@@ -173,16 +174,10 @@ struct marked_spans {
 static bool is_in_thread_span(const struct marked_spans *marked, uint64_t task, uint64_t time_ns)
 {
     const struct time_span *spans = marked->spans.items;
-    size_t low = 0, high = marked->spans.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (spans[middle].task < task ||
-            (spans[middle].task == task && spans[middle].from_ns <= time_ns))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && spans[low - 1].task == task && time_ns < spans[low - 1].to_ns;
+    size_t before = count_before(i, marked->spans.count,
+                                 spans[i].task < task ||
+                                     (spans[i].task == task && spans[i].from_ns <= time_ns));
+    return before && spans[before - 1].task == task && time_ns < spans[before - 1].to_ns;
 }
 
 static bool is_marked(const struct sample *sample, const void *context)

@@ -1,5 +1,6 @@
 #include "record/merge_times.h"
 
+#include "base/search.h"
 #include "base/sort.h"
 
 struct extent {
@@ -62,13 +63,6 @@ uint64_t time_map_apply(const struct time_map *map, uint64_t time_ns)
         return time_ns;
     if (time_ns >= map->first_sample_ns)
         return time_ns + map->shift_ns;
-    size_t low = 0, high = map->early_ns.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (map->early_ns.items[middle] < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return map->begin_ns + 1 + low;
+    size_t before = count_before(i, map->early_ns.count, map->early_ns.items[i] < time_ns);
+    return map->begin_ns + 1 + before;
 }

@@ -1,5 +1,6 @@
 #include "runtime/source_maps_table.h"
 
+#include "base/search.h"
 #include "base/text.h"
 #include "runtime/source_maps_url.h"
 
@@ -190,17 +191,11 @@ void map_table_free(struct map_table *table)
 
 const struct map_segment *map_table_find(const struct map_table *table, struct text_place place)
 {
-    size_t low = 0, high = table->segments.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_places(table->segments.items[middle].generated, place) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == 0 || table->segments.items[low - 1].generated.line != place.line)
+    size_t before = count_before(i, table->segments.count,
+                                 compare_places(table->segments.items[i].generated, place) <= 0);
+    if (before == 0 || table->segments.items[before - 1].generated.line != place.line)
         return NULL;
-    return &table->segments.items[low - 1];
+    return &table->segments.items[before - 1];
 }
 
 const struct map_segment *map_table_find_line(const struct map_table *table, uint32_t line)

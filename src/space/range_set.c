@@ -1,5 +1,7 @@
 #include "space/range_set.h"
 
+#include "base/search.h"
+
 enum { BLOCK_RANGES = 48 };
 
 struct range_block {
@@ -19,17 +21,10 @@ struct position {
 // The first range that ends after `address`; past the last block if there is none.
 static struct position find(const struct range_set *set, uint64_t address)
 {
-    size_t low = 0, high = set->blocks.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (set->blocks.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    struct position position = {.block = low};
-    if (low < set->blocks.count) {
-        const struct range_block *block = set->blocks.items[low].block;
+    size_t before = count_before(i, set->blocks.count, set->blocks.items[i].end <= address);
+    struct position position = {.block = before};
+    if (before < set->blocks.count) {
+        const struct range_block *block = set->blocks.items[before].block;
         for (size_t i = 0; i < block->count; i++)
             position.index += block->ranges[i].end <= address;
     }

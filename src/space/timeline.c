@@ -1,5 +1,7 @@
 #include "space/timeline.h"
 
+#include "base/search.h"
+
 enum { LEVELS = 64, MAX_STEPS = 4096 }; // the steps bound the work on a hostile file
 
 enum { REGION_BITS = 20, REGIONS = 2048 };
@@ -234,15 +236,8 @@ static const struct span *find_recent(const struct timeline *timeline, uint64_t 
 {
     enum { RECENT_SPANS = 8 };
     const struct span *spans = timeline->spans.items;
-    size_t low = 0, high = timeline->spans.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (spans[middle].from_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (size_t i = low; i && low - i < RECENT_SPANS; i--)
+    size_t before = count_before(i, timeline->spans.count, spans[i].from_ns <= time_ns);
+    for (size_t i = before; i && before - i < RECENT_SPANS; i--)
         if (holds_at(&spans[i - 1], address, time_ns))
             return &spans[i - 1];
     return NULL;

@@ -1,5 +1,6 @@
 #include "format/etl/history.h"
 
+#include "base/search.h"
 #include "base/sort.h"
 
 void history_sort(struct history *history)
@@ -10,16 +11,10 @@ void history_sort(struct history *history)
 
 static size_t first_after(const struct history *history, uint64_t id, uint64_t time_ns)
 {
-    size_t low = 0, high = history->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct history_entry *entry = &history->items[middle];
-        if (entry->id < id || (entry->id == id && entry->time_ns <= time_ns))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const struct history_entry *entries = history->items;
+    return count_before(i, history->count,
+                        entries[i].id < id ||
+                            (entries[i].id == id && entries[i].time_ns <= time_ns));
 }
 
 const struct history_entry *history_until(const struct history *history, uint64_t id,

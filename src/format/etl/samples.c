@@ -1,5 +1,6 @@
 #include "format/etl/samples.h"
 
+#include "base/search.h"
 #include "base/sort.h"
 
 enum {
@@ -98,16 +99,10 @@ static uint32_t take_part(struct etl_samples *samples, struct etl_event *event,
 // The first sample that is not before this time of this thread.
 static size_t find_sample(const struct etl_samples *samples, uint64_t thread, uint64_t time_ns)
 {
-    size_t low = 0, high = samples->samples.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct etl_sample *sample = &samples->samples.items[middle];
-        if (sample->thread < thread || (sample->thread == thread && sample->time_ns < time_ns))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const struct etl_sample *all = samples->samples.items;
+    return count_before(i, samples->samples.count,
+                        all[i].thread < thread ||
+                            (all[i].thread == thread && all[i].time_ns < time_ns));
 }
 
 // The samples that a stack event is for.
@@ -184,16 +179,11 @@ static void take_key(struct etl_samples *samples, struct etl_event *event, enum 
 static void take_definition(struct etl_samples *samples, struct etl_event *event)
 {
     uint64_t key = take_pointer(event), time_ns = session_ns(&samples->session, event->ticks);
-    size_t low = 0, high = samples->uses.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct key_use *use = &samples->uses.items[middle];
-        if (use->key < key || (use->key == key && use->time_ns <= time_ns))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    struct key_use *use = low ? &samples->uses.items[low - 1] : NULL;
+    struct key_use *uses = samples->uses.items;
+    size_t before =
+        count_before(i, samples->uses.count,
+                     uses[i].key < key || (uses[i].key == key && uses[i].time_ns <= time_ns));
+    struct key_use *use = before ? &uses[before - 1] : NULL;
     if (use && use->key == key && time_ns < use->defined_ns) {
         use->defined_ns = time_ns;
         use->part = take_part(samples, event, SIDE_USER, NO_ID);
