@@ -1,6 +1,7 @@
 """Fuzzes each parser, seeded with files that the project's own programs write.
 
-Usage: run.py SECONDS [PARSER...]. With 0 seconds it makes a short pass that is always the same.
+Usage: run.py SECONDS [PARSER...]. They are seconds of CPU time, so a busy machine fuzzes no less.
+With 0 it makes a short pass that is always the same.
 Inputs that once found a fault are in tests/fuzz/found/PARSER, and are part of every run.
 """
 import functools
@@ -171,35 +172,38 @@ def foreign(seed):
     return seed
 
 
+def run_fuzzer(parser, corpus, bound):
+    """Returns its exit status, the lines that it printed, and the CPU seconds that it had."""
+    found = ROOT / "tests" / "fuzz" / "found" / parser
+    limits = ["-timeout=20", "-malloc_limit_mb=512", f"-artifact_prefix={FUZZ}/{parser}-"]
+    folders = [corpus, *([found] if found.exists() else [])]
+    command = [FUZZ / "fuzz_parsers", f"--parser={parser}", *bound, *limits, *folders]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace") as fuzzer:
+        lines = fuzzer.stderr.read().splitlines()
+        _, status, usage = os.wait4(fuzzer.pid, 0)
+    return status, lines, usage.ru_utime + usage.ru_stime
+
+
 def fuzz(parser, seeds, seconds):
     """Returns whether all was well."""
-    corpus, found = FUZZ / "corpus" / parser, ROOT / "tests" / "fuzz" / "found" / parser
+    corpus = FUZZ / "corpus" / parser
     if not seconds:
         shutil.rmtree(corpus, ignore_errors=True)
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds):
         (corpus / f"seed-{number}").write_bytes(foreign(seed))
-    bound = [f"-max_total_time={seconds}"] if seconds else ["-runs=1000", "-seed=1"]
-    result = subprocess.run(
-        [
-            FUZZ / "fuzz_parsers",
-            f"--parser={parser}",
-            *bound,
-            "-timeout=20",
-            "-malloc_limit_mb=512",
-            f"-artifact_prefix={FUZZ}/{parser}-",
-            corpus,
-            *([found] if found.exists() else []),
-        ],
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    lines = result.stderr.splitlines()
-    print(
-        f"{parser}: " + "\n".join(lines[-1:] if result.returncode == 0 else lines[-60:]), flush=True
-    )
-    return result.returncode == 0
+    spent = runs = 0
+    while not runs or spent < seconds:
+        timed = [f"-max_total_time={max(round(seconds - spent), min(seconds, 60))}"]
+        bound = timed if seconds else ["-runs=1000", "-seed=1"]
+        status, lines, cpu_seconds = run_fuzzer(parser, corpus, bound)
+        if status:
+            print(f"{parser}: " + "\n".join(lines[-60:]), flush=True)
+            return False
+        spent += cpu_seconds
+        runs += int(re.match(r"Done (\d+) runs", lines[-1])[1])
+    print(f"{parser}: no fault in {runs:,} inputs and {spent:.0f} s of CPU time", flush=True)
+    return True
 
 
 def main():
