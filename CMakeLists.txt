@@ -4,7 +4,11 @@ project(jitsight VERSION 0.1.0 LANGUAGES C
 
 option(JITSIGHT_SANITIZE "Build the program with ASan and UBSan" OFF)
 option(JITSIGHT_FUZZ "Build the fuzzer; needs clang and JITSIGHT_SANITIZE" OFF)
-option(JITSIGHT_WERROR "Treat compiler warnings as errors" ON)
+# Another compiler has other warnings, which must not stop a user's build.
+if("${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}" MATCHES "^(GNU 12|Clang 14)\\.")
+  set(is_tested_compiler ON)
+endif()
+option(JITSIGHT_WERROR "Treat compiler warnings as errors" ${is_tested_compiler})
 
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -23,15 +27,35 @@ add_library(jitsight_core STATIC ${core_sources})
 target_include_directories(jitsight_core PUBLIC src include)
 target_compile_definitions(jitsight_core PUBLIC _FILE_OFFSET_BITS=64
                            JITSIGHT_VERSION="${PROJECT_VERSION}")
-pkg_check_modules(CORE REQUIRED IMPORTED_TARGET libelf libdw liblzma libzstd zlib libcjson)
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  # With a 32-bit time_t, `stat` fails on a file that is dated after 2038.
+  target_compile_definitions(jitsight_core PUBLIC _TIME_BITS=64)
+endif()
+pkg_check_modules(CORE REQUIRED IMPORTED_TARGET
+                  libelf libdw liblzma libzstd zlib libcjson libdeflate)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
-target_link_libraries(jitsight_core PUBLIC PkgConfig::CORE ${IBERTY_LIBRARY} Threads::Threads
-                      ${CMAKE_DL_LIBS} m)
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+target_link_libraries(jitsight_core PUBLIC PkgConfig::CORE ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
+                      Threads::Threads ${CMAKE_DL_LIBS} m)
+# Only its header: src/binary/disassemble_arm.c loads the library when it is needed.
+find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)
+target_include_directories(jitsight_core PRIVATE ${CAPSTONE_INCLUDE_DIR})
 if(JITSIGHT_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(jitsight_core PUBLIC -O1 -fno-omit-frame-pointer ${sanitizers})
   target_link_options(jitsight_core PUBLIC ${sanitizers})
 endif()
+
+# Installs a public library, static and shared, with its header and its file for pkg-config.
+function(install_library name)
+  file(RELATIVE_PATH ${name}_include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR}
+       ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(lib/${name}/jitsight-${name}.pc.in jitsight-${name}.pc @ONLY)
+  install(TARGETS jitsight_${name}_static jitsight_${name}_shared)
+  install(FILES include/jitsight/${name}.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/jitsight)
+  install(FILES ${PROJECT_BINARY_DIR}/jitsight-${name}.pc
+          DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
 
 # One file for each further part: libraries, tests, benchmarks.
 file(GLOB parts CONFIGURE_DEPENDS cmake/*.cmake)

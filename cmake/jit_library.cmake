@@ -1,5 +1,4 @@
-# The library for people who write their own JIT, its test program and its benchmark. None is
-# sanitized: the library runs inside other programs.
+# The library for people who write their own JIT. It runs inside other programs, so is not sanitized.
 set(jit_sources lib/jit/code.c lib/jit/marker.c lib/jit/marker_log.c lib/jit/session.c
                 lib/jit/system_posix.c)
 add_library(jitsight_jit_static STATIC ${jit_sources})
@@ -18,19 +17,7 @@ target_compile_definitions(jitsight_jit_shared PRIVATE
 # Its state must outlive a dlclose, and lazy binding is not safe in a signal handler.
 target_link_options(jitsight_jit_shared PRIVATE -Wl,-z,nodelete,-z,now,--no-undefined)
 
-file(RELATIVE_PATH jit_include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR}
-     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(lib/jit/jitsight-jit.pc.in jitsight-jit.pc @ONLY)
-install(TARGETS jitsight_jit_static jitsight_jit_shared)
-install(FILES include/jitsight/jit.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/jitsight)
-install(FILES ${PROJECT_BINARY_DIR}/jitsight-jit.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-
-add_executable(toy_jit tests/programs/toy_jit.c)
-target_compile_options(toy_jit PRIVATE -fno-omit-frame-pointer -fno-optimize-sibling-calls)
-target_link_libraries(toy_jit jitsight_jit_static)
-
-add_executable(library_cost bench/library_cost.c)
-target_link_libraries(library_cost jitsight_jit_shared)
+install_library(jit)
 
 # Its unit test compiles the sources again, so that the sanitizers cover them.
 function(add_library_to_its_test)

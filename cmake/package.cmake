@@ -22,7 +22,7 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT JITSIGHT_SANITIZE)
   install(DIRECTORY ${described}/man1 TYPE MAN)
   install(FILES ${described}/jitsight.bash RENAME jitsight
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-  install(FILES ${described}/_jitsight DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
+  install(FILES ${described}/_jitsight DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
   install(FILES ${described}/jitsight.fish
           DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 endif()
@@ -31,12 +31,17 @@ set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_PACKAGE_FILE_NAME jitsight-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_CONTACT "The jitsight maintainers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "sampling profiler for programs that generate code as they run")
 set(CPACK_PACKAGE_DESCRIPTION
-    "Names every sample's function, tier, line and instruction in Node, the JVM,
-.NET, Python and other runtimes, and reads perf's files.")
+    "Names every sample's function, tier, line and instruction in Node, .NET,
+the JVM, Python and other runtimes, and reads perf's files.")
 set(CPACK_STRIP_FILES ON)
+set(CPACK_JITSIGHT_STRIP ${CMAKE_STRIP})
+set(CPACK_PRE_BUILD_SCRIPTS ${PROJECT_SOURCE_DIR}/packaging/finish.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
 # These two are opened only when needed, so no tool can see that they are.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcapstone4, libdebuginfod1")
 include(CPack)

@@ -30,13 +30,7 @@ add_library(jitsight_sampler_static STATIC ${sampler_object})
 set_target_properties(jitsight_sampler_static jitsight_sampler_shared PROPERTIES
                       OUTPUT_NAME jitsight-sampler LINKER_LANGUAGE C
                       ARCHIVE_OUTPUT_DIRECTORY lib LIBRARY_OUTPUT_DIRECTORY lib)
-install(TARGETS jitsight_sampler_static jitsight_sampler_shared)
-install(FILES include/jitsight/sampler.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/jitsight)
 
-file(RELATIVE_PATH sampler_include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR}
-     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-list(JOIN CORE_LDFLAGS " " sampler_private_libraries)
-string(APPEND sampler_private_libraries " -ldeflate -lZydis -ldl -lrt -lm -pthread")
-configure_file(lib/sampler/jitsight-sampler.pc.in jitsight-sampler.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/jitsight-sampler.pc
-        DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+list(TRANSFORM CORE_LIBRARIES PREPEND -l OUTPUT_VARIABLE core_flags)
+string(JOIN " " sampler_private_libraries ${core_flags} -lZydis -ldl -lrt -lm -pthread)
+install_library(sampler)

@@ -8,5 +8,3 @@ target_link_libraries(jitsight-timer PRIVATE Threads::Threads rt)
 
 target_sources(jitsight_core PRIVATE lib/timer/capture.c lib/timer/mailbox.c lib/timer/registers.c)
 target_link_libraries(jitsight_core PUBLIC rt)
-
-add_executable(deny_calls tests/programs/deny_calls.c)
