@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/input.h"
-#include "record/proc_listing.h"
+#include "record/proc.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -43,16 +43,13 @@ static bool read_pid(struct record_call *record, const char *item, struct error 
     if (!parse_decimal(item, &id) || !id || id > INT32_MAX)
         return fail(err, ERR_USAGE, "--pid takes process ids, such as 812 or 812,813, not '%s'",
                     item);
-    CLEANUP(buffer_free) struct buffer status = {0};
-    const char *line =
-        proc_read((uint32_t)id, "status", &status) ? strstr(buffer_text(&status), "\nTgid:") : NULL;
-    if (!line)
+    struct proc_status status;
+    if (!proc_read_status((uint32_t)id, &status))
         return fail(err, ERR_ABSENT, "there is no process %" PRIu64, id);
-    uint32_t pid = (uint32_t)strtoul(line + strlen("\nTgid:"), NULL, 10);
     vec_each (earlier, &record->pids)
-        if (*earlier == pid)
+        if (*earlier == status.pid)
             return true;
-    vec_push(&record->pids, pid);
+    vec_push(&record->pids, status.pid);
     return true;
 }
 

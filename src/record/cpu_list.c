@@ -21,9 +21,8 @@ static bool take_cpu(const char **text, unsigned long *ret)
 
 bool cpu_list_parse(const char *text, u32_vec *ret)
 {
-    for (bool is_first = true; *text && *text != '\n'; is_first = false) {
-        unsigned long first, last;
-        if ((!is_first && *text++ != ',') || !take_cpu(&text, &first))
+    for (unsigned long least = 0, first, last; *text && *text != '\n'; least = last + 1) {
+        if ((least && *text++ != ',') || !take_cpu(&text, &first) || first < least)
             return false;
         last = first;
         if (*text == '-') {

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/map.h"
 
-// Appends the CPUs of a list such as "0-1,4,6-7".
+// Appends the CPUs of an ascending list such as "0-1,4,6-7".
 bool cpu_list_parse(const char *text, u32_vec *ret);
 bool cpu_list_read(const char *path, u32_vec *ret, struct error *err);
 

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "record/proc.h"
-#include "record/proc_listing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,10 +55,8 @@ static bool has_thread_named(uint32_t pid, const char *name)
 // Before the JVM has started up, and with -Xrs, SIGQUIT would end it.
 static bool dispatches_quit(uint32_t pid)
 {
-    CLEANUP(buffer_free) struct buffer status = {0};
-    const char *line =
-        proc_read(pid, "status", &status) ? strstr(buffer_text(&status), "\nSigCgt:") : NULL;
-    return line && strtoull(line + strlen("\nSigCgt:"), NULL, 16) & 1u << (SIGQUIT - 1) &&
+    struct proc_status status;
+    return proc_read_status(pid, &status) && has_signal(status.caught_signals, SIGQUIT) &&
            has_thread_named(pid, "Signal Dispatch");
 }
 

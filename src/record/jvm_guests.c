@@ -5,7 +5,6 @@
 #include "format/companion.h"
 #include "record/hotspot_attach.h"
 #include "record/proc.h"
-#include "record/proc_listing.h"
 #include "record/scratch_folder.h"
 
 #include <fcntl.h>

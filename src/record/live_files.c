@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "record/proc.h"
-#include "record/proc_listing.h"
 #include "space/space.h"
 
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 
 #include "record/cpu_list.h"
 #include "record/perf_cpu.h"
-#include "record/proc_listing.h"
+#include "record/proc.h"
 #include "record/ring_size.h"
 #include "record/sleep_probe.h"
 

@@ -6,7 +6,7 @@
 #include "record/launch.h"
 #include "record/perf_access.h"
 #include "record/perf_sampler.h"
-#include "record/proc_listing.h"
+#include "record/proc.h"
 #include "record/recorder.h"
 #include "record/recording_file.h"
 #include "record/rotation.h"

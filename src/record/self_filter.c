@@ -1,7 +1,7 @@
 #include "record/self_filter.h"
 
 #include "base/text.h"
-#include "record/proc_listing.h"
+#include "record/proc.h"
 #include "sampler/out_of_memory.h"
 
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "record/self_timer.h"
 
 #include "base/text.h"
-#include "record/proc_listing.h"
+#include "record/proc.h"
 #include "record/self_filter.h"
 #include "record/timer_process.h"
 
@@ -131,20 +131,13 @@ static void stop_timers(struct self_timer *self)
         sched_yield();
 }
 
-static bool has_our_signal(const char *status, const char *label)
-{
-    const char *line = strstr(status, label);
-    return line && (strtoull(line + strlen(label), NULL, 16) >> (TIMER_SIGNAL - 1) & 1);
-}
-
 static void warn_of_blocked_threads(const struct self_timer *self)
 {
-    CLEANUP(buffer_free) struct buffer status = {0};
     vec_each (thread, &self->threads) {
         struct proc_stat stat;
-        if (proc_read(thread->tid, "status", &status) &&
-            has_our_signal(buffer_text(&status), "\nSigPnd:") &&
-            has_our_signal(buffer_text(&status), "\nSigBlk:") &&
+        struct proc_status status;
+        if (proc_read_status(thread->tid, &status) &&
+            has_signal(status.pending_signals & status.blocked_signals, TIMER_SIGNAL) &&
             proc_read_stat(self->process.mappings.pid, thread->tid, &stat) &&
             !text_equal(stat.name, RECORDING_THREAD_NAME))
             warn_of(self->warnings, "thread %s blocks SIGURG, so its time is missing", stat.name);

@@ -1,9 +1,7 @@
 #include "record/sleep_probe.h"
 
 #include "format/recording/records.h"
-#include "record/proc_listing.h"
-
-#include <sys/uio.h>
+#include "record/proc.h"
 
 enum {
     PATIENCE_MS = 2,    // a shorter sleep is caught only by luck
@@ -159,10 +157,8 @@ static void give_stack(struct sleep_probe *probe, const struct thread_switch *th
     struct buffer *stack = &probe->text, *out = &probe->record;
     stack->count = 0;
     vec_reserve(stack, probe->stack_bytes);
-    struct iovec ours = {stack->items, probe->stack_bytes};
-    struct iovec theirs = {(void *)(uintptr_t)sp, probe->stack_bytes};
-    ssize_t copied = process_vm_readv((pid_t)thread->tid, &ours, 1, &theirs, 1, 0);
-    size_t used = (size_t)MAX(copied, 0) / 8 * 8, room = MAX(used, 8);
+    size_t used = proc_read_memory(thread->tid, sp, stack->items, probe->stack_bytes) / 8 * 8;
+    size_t room = MAX(used, 8);
     uint64_t ended_ns = monotonic_now_ns();
 
     record_begin(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);

@@ -3,14 +3,13 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/file_search.h"
-#include "record/proc_listing.h"
+#include "record/proc.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum { MAX_STREAMS = 4096, MAX_BUFFER_BYTES = 8 << 20, ATTEMPTS = 3 };
@@ -51,8 +50,7 @@ static uint64_t address_of_export(uint32_t pid, const struct mapping_event *mapp
 
 static bool read_memory(uint32_t pid, const void *address, void *ret, size_t size)
 {
-    struct iovec ours = {ret, size}, theirs = {(void *)address, size};
-    return process_vm_readv((pid_t)pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+    return proc_read_memory(pid, (uintptr_t)address, ret, size) == size;
 }
 
 // The head of glibc's list of all streams, as an address in that process.

@@ -1,6 +1,7 @@
 #include "record/timer_mappings.h"
 
 #include "format/companion.h"
+#include "record/proc.h"
 #include "record/proc_listing.h"
 #include "space/space.h"
 
@@ -39,9 +40,9 @@ static const struct known_mapping *newest_overlap(const struct timer_mappings *m
     return NULL;
 }
 
-static bool covers(const struct known_mapping *old, struct known_mapping new)
+static bool covers(const struct known_mapping *old, struct known_mapping part)
 {
-    return old && old->content == new.content && old->start <= new.start &&new.end <= old->end;
+    return old && old->content == part.content && old->start <= part.start && part.end <= old->end;
 }
 
 static void put_mapping(const struct timer_mappings *mappings, const struct mapping_event *mapping,
@@ -61,6 +62,7 @@ void timer_mappings_take(struct timer_mappings *mappings, const struct timer_ent
         .file_offset = told->file_offset,
         .path = entry->tail[0] ? (const char *)entry->tail : ANONYMOUS_PATH,
         .inode = told->inode,
+        .is_executable = true,
         .build_id = build_id_from(told->build_id, MIN(told->build_id_bytes, TIMER_BUILD_ID_BYTES))};
     struct known_mapping new = as_known(&mapping);
     const struct known_mapping *old = newest_overlap(mappings, new.start, new.end);

@@ -1,12 +1,12 @@
 #include "record/timer_records.h"
 
+#include "format/recording/envelope.h"
+#include "format/recording/records.h"
 #include "record/perf_access.h"
 #include "unwind/unwinder.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
-
-enum { MISC_BUILD_ID = 1 << 14 };
 
 bool timer_probe(struct error *why)
 {
@@ -72,7 +72,8 @@ struct capture timer_output_init(struct timer_output *output, const struct sampl
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .freq = 1,
         .sample_freq = output->expected_hz,
-        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
+        .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                       PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
                        (has_stacks ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER : 0),
         .sample_regs_user = output->register_mask,
         .sample_id_all = 1,
@@ -95,25 +96,10 @@ void timer_output_free(struct timer_output *output)
     buffer_free(&output->record);
 }
 
-static void send_record(struct timer_output *output, uint32_t type, uint16_t misc)
+static void send_record(struct timer_output *output)
 {
-    struct perf_event_header header = {type, misc | PERF_RECORD_MISC_USER,
-                                       (uint16_t)output->record.count};
-    memcpy(output->record.items, &header, sizeof header);
     output->sink.take(output->sink.context, output->record.items);
-}
-
-static struct buffer *begin_record(struct timer_output *output)
-{
     output->record.count = 0;
-    buffer_zeros(&output->record, RECORD_HEADER_BYTES);
-    return &output->record;
-}
-
-static void put_pair(struct buffer *out, uint32_t first, uint32_t second)
-{
-    buffer_u32(out, first);
-    buffer_u32(out, second);
 }
 
 // abi:u64 registers room:u64 stack used:u64
@@ -134,9 +120,12 @@ static void put_user_state(struct buffer *out, uint64_t mask, const struct timer
 void timer_put_sample(struct timer_output *output, uint32_t pid, const struct timer_entry *entry)
 {
     const struct timer_state *state = (const struct timer_state *)entry->tail;
-    struct buffer *out = begin_record(output);
+    struct buffer *out = &output->record;
+    size_t start = record_begin(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
+    buffer_u64(out, envelope_id(0));
     buffer_u64(out, state->ip);
-    put_pair(out, pid, entry->tid);
+    buffer_u32(out, pid);
+    buffer_u32(out, entry->tid);
     buffer_u64(out, entry->time_ns);
     buffer_u64(out, entry->period_ns);
     if (output->register_mask)
@@ -144,53 +133,14 @@ void timer_put_sample(struct timer_output *output, uint32_t pid, const struct ti
                        MIN(entry->tail_bytes - sizeof *state, MAX_STACK_COPY_BYTES));
     output->samples++;
     output->sampled_ns = add_saturating(output->sampled_ns, entry->period_ns);
-    send_record(output, PERF_RECORD_SAMPLE, 0);
-}
-
-// The layouts are those that format/perf/changes.c reads.
-static void put_mapping(struct buffer *out, const struct mapping_event *mapping)
-{
-    buffer_u64(out, mapping->start);
-    buffer_u64(out, mapping->size);
-    buffer_u64(out, mapping->file_offset);
-    if (mapping->build_id.size) {
-        buffer_u8(out, mapping->build_id.size);
-        buffer_zeros(out, 3);
-        buffer_bytes(out, mapping->build_id.bytes, BUILD_ID_MAX_BYTES);
-    } else {
-        buffer_u64(out, 0);
-        buffer_u64(out, mapping->inode);
-        buffer_u64(out, mapping->inode_generation);
-    }
-    put_pair(out, PROT_READ | PROT_EXEC, MAP_PRIVATE);
-    buffer_string(out, mapping->path);
+    record_end(out, start);
+    send_record(output);
 }
 
 void timer_put_change(struct timer_output *output, const struct space_event *change)
 {
-    static const uint32_t types[] = {[SPACE_MAPPING] = PERF_RECORD_MMAP2,
-                                     [SPACE_FORK] = PERF_RECORD_FORK,
-                                     [SPACE_NAME] = PERF_RECORD_COMM,
-                                     [SPACE_EXEC] = PERF_RECORD_COMM,
-                                     [SPACE_EXIT] = PERF_RECORD_EXIT};
-    struct buffer *out = begin_record(output);
-    uint16_t misc = change->change == SPACE_EXEC ? PERF_RECORD_MISC_COMM_EXEC : 0;
-    if (change->change == SPACE_MAPPING) {
-        put_pair(out, change->pid, change->tid);
-        put_mapping(out, &change->mapping);
-        misc = change->mapping.build_id.size ? MISC_BUILD_ID : 0;
-    } else if (types[change->change] == PERF_RECORD_COMM) {
-        put_pair(out, change->pid, change->tid);
-        buffer_string(out, change->name);
-    } else {
-        put_pair(out, change->pid, change->parent.pid);
-        put_pair(out, change->tid, change->parent.tid);
-        buffer_u64(out, change->time_ns);
-    }
-    buffer_align(out, 8);
-    put_pair(out, change->pid, change->tid);
-    buffer_u64(out, change->time_ns);
-    send_record(output, types[change->change], misc);
+    record_put_change(&output->record, change);
+    send_record(output);
 }
 
 uint64_t thread_cpu_ns(void)

@@ -14,7 +14,7 @@ TEST(gaps_are_skipped)
 
 TEST(nonsense_is_refused)
 {
-    static const char *const lists[] = {"3-1", "0,", "-2", "0-4294967295", "1 2", "a"};
+    static const char *const lists[] = {"3-1", "0,", "-2", "0-4294967295", "1 2", "a", "0-9,0-9"};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         u32_vec cpus = {0};
         assert_false(cpu_list_parse(lists[i], &cpus));

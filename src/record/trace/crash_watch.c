@@ -2,8 +2,8 @@
 
 #include "base/map.h"
 #include "event/clock.h"
+#include "record/proc.h"
 #include "record/trace/crash_report.h"
-#include "record/trace/remote.h"
 #include "record/trace/tracer.h"
 
 enum { MAX_HANDLED_FAULTS = 256, MAX_LINEAGE = 8 };
@@ -71,11 +71,12 @@ static void forget_faults(struct crash_watch *watch, pid_t tid, const uint64_t *
     watch->handled.count = kept;
 }
 
-static void report(struct crash_watch *watch, pid_t pid, const struct fault *fault,
-                   const char *name)
+static void report(struct crash_watch *watch, pid_t pid, const struct fault *fault)
 {
+    struct proc_stat thread = {0};
+    proc_read_stat((uint32_t)pid, (uint32_t)fault->tid, &thread);
     struct image lineage[MAX_LINEAGE];
-    struct crash crash = {*fault, name, watch->handled.items, watch->handled.count, lineage};
+    struct crash crash = {*fault, thread.name, watch->handled.items, watch->handled.count, lineage};
     for (struct image image = process_of(watch, pid)->image;
          image.pid && crash.lineage_count < MAX_LINEAGE &&
          process_of(watch, image.pid)->image.start_ns == image.start_ns;
@@ -94,19 +95,19 @@ bool tells_of_crash(int signal)
 static void take_signal(struct crash_watch *watch, const struct stop *stop)
 {
     int signal = stop->signal.si_signo;
-    struct remote_status status;
-    if (!tells_of_crash(signal) || !remote_read_status(stop->tid, &status) ||
-        mask_has_signal(status.ignored, signal))
+    struct proc_status status;
+    if (!tells_of_crash(signal) || !proc_read_status((uint32_t)stop->tid, &status) ||
+        has_signal(status.ignored_signals, signal))
         return;
     struct fault fault = {.tid = stop->tid, .signal = stop->signal};
     arch_read_registers(stop->tid, false, &fault.registers);
-    if (mask_has_signal(status.caught, signal)) {
+    if (has_signal(status.caught_signals, signal)) {
         forget_faults(watch, stop->tid, &fault.registers.pc);
         vec_push(&watch->handled, fault);
         return;
     }
     if (!process_of(watch, stop->pid)->has_marker)
-        report(watch, stop->pid, &fault, status.name);
+        report(watch, stop->pid, &fault);
     // The first process of a container cannot die of a fault while it is traced.
     stop->tracee->is_leaving = true;
 }

@@ -1,10 +1,8 @@
 #include "record/trace/remote.h"
 
-#include "base/text.h"
-#include "record/proc_listing.h"
+#include "record/proc.h"
 
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 bool ptrace_with(enum __ptrace_request request, pid_t tid, uint64_t address, uint64_t data)
@@ -19,10 +17,7 @@ bool ptrace_into(enum __ptrace_request request, pid_t tid, uint64_t address, voi
 
 size_t remote_read(pid_t tid, uint64_t address, void *ret, size_t size)
 {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never dereferenced here
-    struct iovec ours = {ret, size}, theirs = {(void *)(uintptr_t)address, size};
-    ssize_t count = process_vm_readv(tid, &ours, 1, &theirs, 1, 0);
-    return count < 0 ? 0 : (size_t)count;
+    return proc_read_memory((uint32_t)tid, address, ret, size);
 }
 
 bool remote_read_all(pid_t tid, uint64_t address, void *ret, size_t size)
@@ -50,29 +45,4 @@ bool remote_patch(pid_t tid, uint64_t address, const void *bytes, size_t size)
         return false;
     memcpy((uint8_t *)&word + offset, bytes, size);
     return ptrace_with(PTRACE_POKETEXT, tid, address - offset, word);
-}
-
-static uint64_t status_field(const char *status, const char *label, int base)
-{
-    const char *line = strstr(status, label);
-    return line ? strtoull(line + strlen(label), NULL, base) : 0;
-}
-
-bool remote_read_status(pid_t tid, struct remote_status *ret)
-{
-
-    CLEANUP(buffer_free) struct buffer file = {0};
-    if (!proc_read((uint32_t)tid, "status", &file))
-        return false;
-    const char *text = buffer_text(&file);
-    *ret = (struct remote_status){.pid = (pid_t)status_field(text, "\nTgid:", 10),
-                                  .parent = (pid_t)status_field(text, "\nPPid:", 10),
-                                  .tracer = (pid_t)status_field(text, "\nTracerPid:", 10),
-                                  .caught = status_field(text, "\nSigCgt:", 16),
-                                  .ignored = status_field(text, "\nSigIgn:", 16),
-                                  .has_seccomp_filter = status_field(text, "\nSeccomp:", 10) != 0};
-    const char *name = after_prefix(text, "Name:\t");
-    if (name)
-        memcpy(ret->name, name, MIN(strcspn(name, "\n"), sizeof ret->name - 1));
-    return true;
 }

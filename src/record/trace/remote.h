@@ -1,4 +1,4 @@
-// The memory and the state of a traced thread. Nothing that is read there can be trusted.
+// The memory of a traced thread. Nothing that is read there can be trusted.
 #pragma once
 
 #include "record/trace/arch.h"
@@ -15,18 +15,3 @@ bool remote_read_all(pid_t tid, uint64_t address, void *ret, size_t size);
 struct code_window remote_code(pid_t tid, uint64_t address);
 // Writes within one aligned word, even to read-only code. The thread must be stopped.
 bool remote_patch(pid_t tid, uint64_t address, const void *bytes, size_t size);
-
-struct remote_status {
-    pid_t pid, parent, tracer;
-    uint64_t caught, ignored; // signals, from bit 0
-    bool has_seccomp_filter;
-    char name[64];
-};
-
-// False if the thread is gone.
-bool remote_read_status(pid_t tid, struct remote_status *ret);
-
-static inline bool mask_has_signal(uint64_t mask, int signal)
-{
-    return mask >> (signal - 1) & 1;
-}

@@ -5,8 +5,8 @@
 #include "format/companion.h"
 #include "profile/profile.h"
 #include "record/kernel_settings.h"
+#include "record/proc.h"
 #include "record/proc_listing.h"
-#include "record/trace/remote.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -145,10 +145,10 @@ void scene_follow_life(struct scene *scene, const struct stop *stop)
         change.change = SPACE_FORK;
         change.parent.pid = change.parent.tid = (uint32_t)stop->parent;
     } else if (stop->kind == STOP_EXEC) {
-        struct remote_status status = {0};
-        remote_read_status(stop->tid, &status);
+        struct proc_stat thread = {0};
+        proc_read_stat(change.pid, change.tid, &thread);
         change.change = SPACE_EXEC;
-        change.name = pool_text(&scene->log.strings, status.name);
+        change.name = pool_text(&scene->log.strings, thread.name);
     } else if (stop->kind != STOP_DEATH) {
         return;
     }

@@ -1,6 +1,7 @@
 #include "record/trace/stepper.h"
 
 #include "binary/module_functions.h"
+#include "record/proc.h"
 #include "record/trace/call_tree.h"
 #include "record/trace/remote.h"
 
@@ -305,11 +306,11 @@ static void end_system_call(struct stepper *stepper, const struct stop *stop,
 
 static void take_stop(struct stepper *stepper, const struct stop *stop)
 {
-    struct remote_status status;
+    struct proc_status status;
     struct registers now;
     if (stop->kind == STOP_SIGNAL) {
-        if (remote_read_status(stop->tid, &status) &&
-            mask_has_signal(status.caught, stop->signal.si_signo))
+        if (proc_read_status((uint32_t)stop->tid, &status) &&
+            has_signal(status.caught_signals, stop->signal.si_signo))
             stepper->entering_signal = stop->signal.si_signo;
     } else if (stop->kind == STOP_PLAIN || stop->kind == STOP_SYSTEM_CALL_ENTRY ||
                !arch_read_registers(stop->tid, false, &now)) {

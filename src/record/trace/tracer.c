@@ -2,6 +2,7 @@
 
 #include "event/clock.h"
 #include "record/kernel_settings.h"
+#include "record/proc.h"
 #include "record/trace/guard.h"
 #include "record/trace/remote.h"
 
@@ -32,8 +33,8 @@ static void explain_denial(struct error *err)
 {
     int cause = errno;
     long scope = kernel_setting("yama/ptrace_scope", 0);
-    struct remote_status us = {0};
-    remote_read_status(getpid(), &us);
+    struct proc_status us = {0};
+    proc_read_status((uint32_t)getpid(), &us);
     const char *why = "a security module such as SELinux or AppArmor forbids it; look for the "
                       "denial in the audit log";
     if (us.tracer)
@@ -183,19 +184,19 @@ void tracer_resume(struct tracer *tracer, const struct stop *stop, enum pace pac
 // A new thread's first stop and its parent's word of it come in either order.
 static void adopt(struct tracer *tracer, pid_t tid, bool is_stopped)
 {
-    struct remote_status status = {.pid = tid};
+    struct proc_status status = {.pid = (uint32_t)tid};
     if (find(tracer, tid))
         return;
-    remote_read_status(tid, &status);
+    proc_read_status((uint32_t)tid, &status);
     if (!is_stopped && !status.tracer)
         return;
+    pid_t pid = (pid_t)status.pid;
     vec_push(&tracer->tracees,
-             (struct tracee){.tid = tid, .pid = status.pid, .is_leaving = tracer->is_releasing});
-    vec_push(&tracer->queued,
-             (struct stop){.kind = STOP_BIRTH,
-                           .tid = tid,
-                           .pid = status.pid,
-                           .parent = tid == status.pid ? status.parent : status.pid});
+             (struct tracee){.tid = tid, .pid = pid, .is_leaving = tracer->is_releasing});
+    vec_push(&tracer->queued, (struct stop){.kind = STOP_BIRTH,
+                                            .tid = tid,
+                                            .pid = pid,
+                                            .parent = tid == pid ? (pid_t)status.parent : pid});
 }
 
 static void take_death(struct tracer *tracer, pid_t tid, int status)
