@@ -1,9 +1,10 @@
 # The fuzzer needs clang. Other builds only list its source, for the linter.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
 if(JITSIGHT_FUZZ)
   target_compile_options(jitsight_core PUBLIC -fsanitize=fuzzer-no-link)
-  add_executable(fuzz_parsers tests/fuzz/fuzz_parsers.c)
+  add_executable(fuzz_parsers ${fuzz_sources})
   target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 else()
-  add_library(fuzz_parsers OBJECT EXCLUDE_FROM_ALL tests/fuzz/fuzz_parsers.c)
+  add_library(fuzz_parsers OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
 endif()
 target_link_libraries(fuzz_parsers PRIVATE jitsight_core)

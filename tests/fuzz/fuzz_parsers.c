@@ -1,5 +1,7 @@
 // libFuzzer's entry to every parser, and to the code that trusts what they return.
 // Usage: fuzz_parsers --parser=NAME [LIBFUZZER OPTIONS] [FOLDER|FILE...]
+#include "fuzz.h"
+
 #include "analysis/annotate.h"
 #include "base/text.h"
 #include "binary/breakpad.h"
@@ -27,7 +29,7 @@ static struct string_pool written_paths;
 static FILE *nowhere;
 static void (*chosen)(struct cursor input, struct warnings *warnings);
 
-static const char *write_input(const char *name, struct cursor bytes)
+const char *write_input(const char *name, struct cursor bytes)
 {
     const char *path = pool_format(&written_paths, "%s/%s", folder, name);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
@@ -229,6 +231,7 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
         {"jitdump", fuzz_jitdump},       {"perf_map", fuzz_perf_map},
         {"markers", fuzz_markers},       {"elf", fuzz_elf},
         {"source_map", fuzz_source_map}, {"windows_symbols", fuzz_windows_symbols},
+        {"timer", fuzz_timer},           {"machine", fuzz_machine},
     };
     const char *name = *argc > 1 ? after_prefix((*argv)[1], "--parser=") : NULL;
     for (size_t i = 0; name && i < COUNT_OF(parsers); i++)

@@ -108,6 +108,53 @@ def windows_symbol_seeds(folder):
     yield b"MODULE windows x86_64 0123A a.pdb\nFUNC m 1000 20 0 f\n1000 2 7 0\nPUBLIC 1040 0 g\n"
 
 
+def timer_seeds():
+    """In the steps of fuzz_timer.c: a process maps code, is sampled there, and forks."""
+
+    def step(kind, process, body=b""):
+        return struct.pack("<BBH", kind, process, len(body)) + body
+
+    def greeting(identity):
+        return step(0, 0, struct.pack("<BQQQ", 0, identity, 0x7000, identity))
+
+    def entry(process, kind, time, details=b"", tail=b""):
+        head = struct.pack("<IIQ16sQ56s", kind, 7, time, b"worker", len(tail), details)
+        return step(1, process, head + tail)
+
+    def mapping(kind, start, path):
+        return entry(0, kind, 2, struct.pack("<4QI", start, 4096, 0, 1, 4) + b"abcd", path + b"\0")
+
+    registers = [CODE + 4, *[0x8000] * 8, CODE + 4, *[0x8000] * 24]
+    state = struct.pack("<38Q", *registers, 0x8010, CODE + 9, 0, 0x5008)
+    period = struct.pack("<Q", 1000000)
+    start = greeting(7) + entry(0, 2, 1) + mapping(4, CODE, b"") + mapping(4, 0x5000, b"/no/a.so")
+    yield start + step(3, 0) + entry(0, 1, 3, period, state) + mapping(5, CODE + 2048, b"")
+    fork = greeting(8) + entry(1, 3, 4, struct.pack("<QII", 7, 7, 7))
+    yield start + fork + entry(1, 1, 5, period, state) + entry(1, 6, 6, tail=b"/no/static\0")
+    yield start + mapping(4, 0x9000, b"/no/jit-7.dump") + step(2, 0, struct.pack("<II", 652, 255))
+
+
+def machine_seeds(dump):
+    """The first byte of each chooses a parser of fuzz_machine.c."""
+    for name in ("maps", "stat", "status"):
+        yield b"\0" + Path("/proc/self", name).read_bytes()[:1500]
+    yield from (b"\0" + text for text in (b"0-1,4", b"cycles:upp", b"a:/libjitsight-timer.so b"))
+    yield b"\x0140 T _text\n60 t f\n80 D data\na0 t g\t[snd_hda]\nc0 T _etext\n"
+    yield b"\2" + (BUILD / "toy_jit").read_bytes()[:1024]
+    yield b"\2#! /no/shell -e\n"
+    yield b"\3" + dump
+    functions = [
+        "55 4889e5 53 4883ec10 e8f2ffffff 7405 4883c410 5b c9 c3 48c7c00f000000 0f05",
+        "55 89e5 53 83ec10 e8f4ffffff 7403 83c410 5b c9 c3",
+        "fd7bbfa9 fd030091 feffff97 fd7bc1a8 ff430091 c0035fd6 681180d2 010000d4",
+        "00482de9 0db0a0e1 fcffffeb 0088bde8",
+    ]
+    for arch, (code, returned) in enumerate(zip(map(bytes.fromhex, functions), (14, 12, 12, 12))):
+        stack = struct.pack("<4Q" if arch % 2 == 0 else "<4I", 80, returned, 96, returned)
+        chain = struct.pack("<B3Q", 3, 4, returned, returned)
+        yield bytes([4, arch, 4, *[64] * 33, len(code)]) + code + chain + stack
+
+
 def make_seeds(folder):
     seeds = {"perf_data": list(perf_seeds(folder))}
     jitsight("record", "-F", "400", "--", BUILD / "toy_jit", *TOY_STEPS, cwd=folder)
@@ -153,6 +200,8 @@ def make_seeds(folder):
     seeds["source_map"] = [two_files(script, plain), two_files(script, sections)]
     seeds["etl"] = list(etl_seeds(folder))
     seeds["windows_symbols"] = list(windows_symbol_seeds(folder))
+    seeds["timer"] = list(timer_seeds())
+    seeds["machine"] = list(machine_seeds(dump.read_bytes()))
     return seeds
 
 

@@ -1,0 +1,13 @@
+// What the files of the fuzzer share.
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+// Returns the path of a file of this name that now holds the bytes.
+const char *write_input(const char *name, struct cursor bytes);
+
+// fuzz_timer.c: what a process can send to the timer's socket and write to its mailbox.
+void fuzz_timer(struct cursor input, struct warnings *warnings);
+// fuzz_machine.c: what the recorder reads of the machine and its processes.
+void fuzz_machine(struct cursor input, struct warnings *warnings);

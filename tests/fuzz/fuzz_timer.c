@@ -1,0 +1,161 @@
+// Plays a profiled process against the recorder's own listener, and records what comes of it.
+#include "fuzz.h"
+
+#include "profile/profile.h"
+#include "record/kernel_settings.h"
+#include "record/session.h"
+#include "record/timer_listener.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+// No process has such a pid, so nothing real is looked at.
+enum { FIRST_PID = 5000000, MAX_PROCESSES = 4, SMALL_MAILBOX_BYTES = 4 << 20 };
+
+enum step { STEP_GREET, STEP_ENTRY, STEP_SCRIBBLE, STEP_DRAIN, STEP_COUNT };
+
+enum greeting_flaw { NO_TOKEN = 1, NO_MEMORY = 2, NO_SEAL = 4, TINY_MEMORY = 8 };
+
+struct stage {
+    struct timer_output output;
+    struct session *session;
+    struct warnings *warnings;
+    VEC(struct timer_process) processes;
+};
+
+static struct timer_listener listener;
+
+static void close_listener(void)
+{
+    timer_listener_close(&listener);
+}
+
+static void welcome(void *context, struct timer_process process)
+{
+    struct stage *stage = context;
+    process.mappings.pid = FIRST_PID + (uint32_t)stage->processes.count;
+    vec_push(&stage->processes, process);
+}
+
+// greeting = flaws:u8 message
+static void greet(struct stage *stage, struct cursor body)
+{
+    uint8_t flaws = cursor_u8(&body);
+    CLEANUP(buffer_free) struct buffer greeting = {0};
+    buffer_u64(&greeting, flaws & NO_TOKEN ? 0 : listener.token);
+    buffer_bytes(&greeting, body.data + body.pos, cursor_left(&body));
+    AUTO_CLOSE int memory = memfd_create("mailbox", MFD_ALLOW_SEALING);
+    union descriptor_message control = {.header = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&control.header), &memory, sizeof memory);
+    struct msghdr message = {.msg_iov = &(struct iovec){greeting.items, greeting.count},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = flaws & NO_MEMORY ? 0 : sizeof control};
+    struct sockaddr_un address = timer_socket_address(listener.path, SOCKET_ABSTRACT);
+    AUTO_CLOSE int connection = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    if (ftruncate(memory, flaws & TINY_MEMORY ? flaws : SMALL_MAILBOX_BYTES) != 0 ||
+        fcntl(memory, F_ADD_SEALS, flaws & NO_SEAL ? 0 : F_SEAL_SHRINK) != 0 ||
+        connect(connection, (struct sockaddr *)&address, sizeof address) != 0 ||
+        sendmsg(connection, &message, 0) < 0)
+        abort();
+    timer_listener_poll(&listener, stage->warnings, welcome, stage);
+}
+
+static void put_entry(struct mailbox box, struct cursor body)
+{
+    struct timer_entry *entry = mailbox_claim(box, ENTRY_NONE, body.end);
+    if (!entry)
+        return;
+    memcpy(entry, body.data, body.end);
+    mailbox_publish(box, entry);
+}
+
+// scribble = offset:u32 bytes
+static void scribble(struct mailbox box, struct cursor body)
+{
+    size_t offset = cursor_u32(&body) % box.bytes;
+    memcpy((char *)box.header + offset, body.data + body.pos,
+           MIN(cursor_left(&body), box.bytes - offset));
+}
+
+static void take_record(void *context, const uint8_t *bytes)
+{
+    struct perf_record record = perf_record_at(bytes, false);
+    session_take(((struct stage *)context)->session, &record);
+}
+
+static uint32_t find_pid(void *context, uint64_t identity)
+{
+    vec_each (process, &((struct stage *)context)->processes)
+        if (process->identity == identity)
+            return process->mappings.pid;
+    return 0;
+}
+
+static void drain(struct stage *stage)
+{
+    struct timer_reader reader = {&stage->output, stage->warnings, find_pid, stage};
+    session_begin_round(stage->session);
+    vec_each (process, &stage->processes)
+        timer_process_drain(process, &reader);
+}
+
+// input = (step:u8 process:u8 size:u16 body)*
+static void play(struct stage *stage, struct cursor input)
+{
+    while (cursor_left(&input)) {
+        enum step step = cursor_u8(&input) % STEP_COUNT;
+        size_t process = cursor_u8(&input) % MAX_PROCESSES, size = cursor_u16(&input);
+        struct cursor body = cursor_slice(&input, MIN(size, cursor_left(&input)));
+        if (step == STEP_GREET && stage->processes.count < MAX_PROCESSES)
+            greet(stage, body);
+        else if (step == STEP_ENTRY && process < stage->processes.count)
+            put_entry(stage->processes.items[process].mailbox, body);
+        else if (step == STEP_SCRIBBLE && process < stage->processes.count)
+            scribble(stage->processes.items[process].mailbox, body);
+        else if (step == STEP_DRAIN)
+            drain(stage);
+    }
+    drain(stage);
+}
+
+static void record(struct cursor input, const char *path, struct warnings *warnings)
+{
+    struct error err;
+    struct stage stage = {.warnings = warnings};
+    struct sampler sampler = {0};
+    CLEANUP(event_log_free) struct event_log log = {0};
+    timer_output_init(&stage.output, &(struct sampler_options){0}, &sampler.layouts, &log);
+    stage.output.sink = (struct record_sink){take_record, &stage};
+    describe_machine(&log);
+    AUTO_CLOSE int fd = open(path, O_RDWR);
+    stage.session =
+        session_create(&(struct recorder_options){&sampler, &log, fd, path, warnings}, &err);
+    if (!stage.session)
+        abort();
+    play(&stage, input);
+    if (!session_finish(stage.session, monotonic_now_ns(), 0, &err))
+        abort();
+    session_destroy(stage.session);
+    vec_each (process, &stage.processes)
+        timer_process_free(process);
+    vec_free(&stage.processes);
+    timer_output_free(&stage.output);
+    perf_layouts_free(&sampler.layouts);
+}
+
+void fuzz_timer(struct cursor input, struct warnings *warnings)
+{
+    struct error err;
+    if (!listener.path && (!timer_listener_open(&listener, &err) || atexit(close_listener)))
+        abort();
+    struct profile_options options = {.input.path =
+                                          write_input("recording", cursor_over("", 0, false))};
+    record(input, options.input.path, warnings);
+    // Whatever the process did, the recording must open.
+    struct profile *profile = profile_load(&options, warnings, &err);
+    if (!profile)
+        abort();
+    profile_destroy(profile);
+}
