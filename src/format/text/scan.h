@@ -146,7 +146,9 @@ static inline bool has_nul(struct piece text)
     return memchr(text.at, 0, piece_length(text)) != NULL;
 }
 
+// A name is cut where that of JIT code would be.
 static inline const char *pool_piece(struct string_pool *pool, struct piece text)
 {
-    return pool_slice(pool, text.at, strnlen(text.at, piece_length(text)));
+    enum { MAX_NAME_BYTES = 1 << 20 };
+    return pool_slice(pool, text.at, strnlen(text.at, MIN(piece_length(text), MAX_NAME_BYTES)));
 }

@@ -1,17 +1,14 @@
 #include "format/text/script.h"
 
 #include "format/text/event_types.h"
-#include "format/text/frame_cache.h"
 #include "format/text/lines.h"
 #include "format/text/script_frame.h"
+#include "format/text/script_frame_set.h"
 #include "format/text/script_layout.h"
 #include "format/text/script_record.h"
 #include "format/text/script_threads.h"
 
 enum { MAX_EVENT_TYPES = 4096 };
-
-// What a frame depends on besides its text. A source line's is the frame before it, plus these.
-enum { KEY_CHAIN, KEY_SAMPLED, KEY_INLINED, KEY_SOURCE };
 
 enum state {
     BETWEEN_SAMPLES,
@@ -27,28 +24,13 @@ struct script_parser {
     struct event_log *log;
     struct script_layout layout;
     struct line_reader lines;
-    struct frame_cache frames;
+    struct script_frames frames;
     struct script_threads threads;
     struct id_map type_of_name;
 
     enum state state;
     struct spooled_sample sample;
-    u32_vec jit_pids; // by frame: the pid in the name of its perf map, or 0
 };
-
-static uint32_t add_frame(struct script_parser *parser, struct hash128 key,
-                          struct named_frame frame)
-{
-    vec_push(&parser->jit_pids, frame.kind == FRAME_JIT ? pid_of_jit_library(frame.library) : 0);
-    return frame_cache_add(&parser->frames, key, parser->log, frame);
-}
-
-static uint32_t unknown_frame(struct script_parser *parser)
-{
-    struct hash128 key = {0};
-    uint32_t id = frame_cache_get(&parser->frames, key);
-    return id != NO_ID ? id : add_frame(parser, key, (struct named_frame){.outer = NO_ID});
-}
 
 // Text that is cut within a path or a symbol may end in a parenthesis too.
 static bool ends_with_library(const struct frame_text *frame)
@@ -61,46 +43,14 @@ static bool ends_with_library(const struct frame_text *frame)
 static uint32_t frame_of(struct script_parser *parser, struct piece text, uint64_t context)
 {
     struct hash128 key = frame_key(text, context);
-    uint32_t id = frame_cache_get(&parser->frames, key);
+    uint32_t id = frame_cache_get(&parser->frames.cache, key);
     struct frame_text parsed;
     if (id != NO_ID || !parse_frame_text(text, parser->layout.has_libraries, &parsed))
         return id;
     if (parser->lines.is_cut && !ends_with_library(&parsed))
         return NO_ID;
-    return add_frame(parser, key,
-                     frame_of_text(&parsed, context == KEY_CHAIN, &parser->log->strings));
-}
-
-static uint32_t inlined_in(struct script_parser *parser, uint32_t inner, uint32_t outer)
-{
-    struct hash128 key = hash_bytes_wide((uint32_t[]){inner, outer}, 2 * sizeof inner, KEY_INLINED);
-    uint32_t id = frame_cache_get(&parser->frames, key);
-    if (id != NO_ID)
-        return id;
-    const struct named_frame *frames = parser->log->named_frames.items;
-    struct named_frame frame = frames[outer];
-    frame.symbol = frames[inner].symbol;
-    frame.file = frames[inner].file;
-    frame.line = frames[inner].line;
-    frame.outer = outer;
-    return add_frame(parser, key, frame);
-}
-
-// perf gives each inlined function a line of its own, with the address of the next.
-static void join_inlined_frames(struct script_parser *parser)
-{
-    u32_vec *chain = &parser->sample.frames;
-    size_t first = chain->count - 1;
-    for (size_t i = first; i--;) {
-        const struct named_frame *frames = parser->log->named_frames.items;
-        uint32_t id = chain->items[i], outer = chain->items[first];
-        if (frames[id].is_inlined && frames[id].address == frames[outer].address)
-            chain->items[first] = inlined_in(parser, id, outer);
-        else
-            chain->items[--first] = id;
-    }
-    chain->count -= first;
-    memmove(chain->items, chain->items + first, chain->count * sizeof *chain->items);
+    return script_frames_add(&parser->frames, key,
+                             frame_of_text(&parsed, context == KEY_CHAIN, &parser->log->strings));
 }
 
 static void end_sample(struct script_parser *parser, enum state next)
@@ -111,15 +61,11 @@ static void end_sample(struct script_parser *parser, enum state next)
     if (state == BETWEEN_SAMPLES || state == SKIPPING)
         return;
     if (!sample->frames.count)
-        vec_push(&sample->frames, unknown_frame(parser));
-    join_inlined_frames(parser);
-    vec_each (frame, &sample->frames) {
-        if (parser->jit_pids.items[*frame]) {
-            script_threads_note_pid(&parser->threads, sample->thread,
-                                    parser->jit_pids.items[*frame]);
-            break;
-        }
-    }
+        vec_push(&sample->frames, script_frames_unknown(&parser->frames));
+    script_frames_join_inlined(&parser->frames, &sample->frames);
+    uint32_t pid = script_frames_jit_pid(&parser->frames, &sample->frames);
+    if (pid)
+        script_threads_note_pid(&parser->threads, sample->thread, pid);
     struct event_type *type = &parser->log->types.items[sample->type];
     type->has_stacks |= state == IN_CHAIN;
     type->has_branches |= sample->branches.count > 0;
@@ -162,7 +108,7 @@ static void read_branches(struct script_parser *parser, struct piece trailer)
 // The sampled address, if the line has one, and the branches. False if it is damaged.
 static bool read_rest(struct script_parser *parser, struct piece rest)
 {
-    uint32_t frame = frame_cache_get(&parser->frames, frame_key(trimmed(rest), KEY_SAMPLED));
+    uint32_t frame = frame_cache_get(&parser->frames.cache, frame_key(trimmed(rest), KEY_SAMPLED));
     struct piece trailer = {frame == NO_ID ? start_of_trailer(rest) : rest.end, rest.end};
     if (frame == NO_ID) {
         struct piece text = find_sampled_address((struct piece){rest.at, trailer.at});
@@ -241,7 +187,7 @@ static void read_frame(struct script_parser *parser, struct piece line)
     uint32_t frame = frame_of(parser, line, KEY_CHAIN);
     if (frame == NO_ID) {
         warn(parser, "this frame cannot be read, and is shown as [unknown]");
-        frame = unknown_frame(parser);
+        frame = script_frames_unknown(&parser->frames);
     }
     vec_push(&parser->sample.frames, frame);
     parser->state = IN_CHAIN;
@@ -264,7 +210,7 @@ static bool read_source_line(struct script_parser *parser, struct piece line)
         return false;
     uint32_t *last = &vec_last(&parser->sample.frames);
     uint64_t context = KEY_SOURCE + (uint64_t)*last;
-    uint32_t id = frame_cache_get(&parser->frames, frame_key(line, context));
+    uint32_t id = frame_cache_get(&parser->frames.cache, frame_key(line, context));
     if (id == NO_ID) {
         struct piece text = {line.at, start_of_trailer(line)};
         struct hash128 key = frame_key(text, context);
@@ -272,8 +218,8 @@ static bool read_source_line(struct script_parser *parser, struct piece line)
         if (is_untimed_sample(parser, line) ||
             !parse_source_line(text, &parser->log->strings, &frame))
             return false;
-        id = frame_cache_get(&parser->frames, key);
-        id = id == NO_ID ? add_frame(parser, key, frame) : id;
+        id = frame_cache_get(&parser->frames.cache, key);
+        id = id == NO_ID ? script_frames_add(&parser->frames, key, frame) : id;
         read_branches(parser, (struct piece){text.end, line.end});
     }
     *last = id;
@@ -328,7 +274,7 @@ static void refuse_line(struct script_parser *parser)
 {
     // Left out in silence, it would join the frames on either side as caller and callee.
     if (parser->state == IN_CHAIN) {
-        vec_push(&parser->sample.frames, unknown_frame(parser));
+        vec_push(&parser->sample.frames, script_frames_unknown(&parser->frames));
         warn(parser, "this frame cannot be read, and is shown as [unknown]");
         return;
     }
@@ -339,7 +285,7 @@ static void refuse_line(struct script_parser *parser)
 static bool is_known_frame(const struct script_parser *parser, struct piece line)
 {
     return parser->state == IN_CHAIN &&
-           frame_cache_get(&parser->frames, frame_key(line, KEY_CHAIN)) != NO_ID;
+           frame_cache_get(&parser->frames.cache, frame_key(line, KEY_CHAIN)) != NO_ID;
 }
 
 static void read_line(struct script_parser *parser, struct piece line)
@@ -371,8 +317,11 @@ static bool open_script(struct source *source, struct error *err)
 {
     struct spool *spool = spool_create(source);
     struct event_log *log = &source->log;
-    struct script_parser parser = {
-        .source = source, .log = log, .lines.file = &source->file, .sample.count = 1};
+    struct script_parser parser = {.source = source,
+                                   .log = log,
+                                   .lines.file = &source->file,
+                                   .frames.log = log,
+                                   .sample.count = 1};
     learn_script_layout(&source->file, &parser.layout);
     log->has_times = !parser.layout.lacks_time;
     for (struct piece line; next_line(&parser.lines, &line);)
@@ -384,9 +333,8 @@ static bool open_script(struct source *source, struct error *err)
     if (!log->types.count)
         vec_push(&log->types, event_type_named(UNTOLD_EVENT, false, &log->strings));
 
-    frame_cache_free(&parser.frames);
+    script_frames_free(&parser.frames);
     id_map_free(&parser.type_of_name);
-    vec_free(&parser.jit_pids);
     vec_free(&parser.sample.frames);
     vec_free(&parser.sample.branches);
     return spool_finish(source, err);

@@ -166,9 +166,12 @@ static bool take_branch_end(struct piece *text, uint64_t *ret)
 {
     if (!take_prefix(text, "0x") || !take_hex(text, ret))
         return false;
-    const char *close = take_prefix(text, "(") ? piece_find(*text, ")/") : NULL;
-    if (close)
+    if (take_prefix(text, "(")) {
+        const char *close = piece_find(*text, ")/");
+        if (!close)
+            return false;
         text->at = close + 1;
+    }
     return take_prefix(text, "/");
 }
 

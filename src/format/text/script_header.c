@@ -190,10 +190,10 @@ static const char *start_of_rest(struct piece line)
 static struct piece find_event(struct piece fields)
 {
     struct piece found = {0};
-    const char *from = fields.at;
+    const char *from = fields.at, *end = trimmed(fields).end;
     for (struct piece word; next_label(fields, &from, &word);) {
         struct piece before = take_last_word(&(struct piece){fields.at, word.at});
-        if (is_empty(trimmed((struct piece){from, fields.end})))
+        if (from == end)
             return word;
         if (!found.at && is_event(word) &&
             (is_cpu(before) || is_task(before, &(struct script_header){0})))
@@ -231,7 +231,7 @@ void parse_untimed_header(struct piece line, const struct script_layout *layout,
 // Other fields, such as `addr` and a tracepoint's, may come before it, and `phys_addr` after it.
 struct piece find_sampled_address(struct piece rest)
 {
-    const char *found = NULL;
+    const char *found = NULL, *end = trimmed(rest).end;
     uint64_t address;
     for (struct piece left = rest; !is_empty(left);) {
         const char *before = left.at;
@@ -242,7 +242,7 @@ struct piece find_sampled_address(struct piece rest)
         }
         if (word.end - before <= ADDRESS_WIDTH || !is_hex(word, &address))
             continue;
-        if (found && before[-1] == ')' && is_empty(trimmed(left)))
+        if (found && before[-1] == ')' && word.end == end)
             rest.end = before;
         else
             found = word.at;
