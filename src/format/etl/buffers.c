@@ -7,6 +7,9 @@
 enum { MAX_BUFFER_BYTES = 16 << 20, MAX_COMPRESSION_RATIO = 1024, FLAG_COMPRESSED = 0x40 };
 enum { MAX_WARNED_FAULTS = 5, RELEASE_STEP_BYTES = 4 << 20 };
 
+// For the whole trace. Real ones unpack to less than ten times their size.
+enum { UNPACKED_ALLOWANCE_BYTES = 64 << 20, MAX_OVERALL_RATIO = 64 };
+
 struct buffer_header {
     uint32_t size; // in the file
     uint32_t used; // once unpacked, with the header
@@ -140,12 +143,29 @@ static size_t offset_after(struct buffer_reader *reader, struct buffer_header *h
     return found;
 }
 
+static bool may_unpack(struct buffer_reader *reader, const struct buffer_header *header)
+{
+    const struct source *source = reader->source;
+    uint64_t limit = UNPACKED_ALLOWANCE_BYTES + (uint64_t)source->file.size * MAX_OVERALL_RATIO;
+    reader->unpacked_bytes += header->is_compressed ? header->used : 0;
+    if (reader->unpacked_bytes <= limit)
+        return true;
+    reader->fault_count++;
+    warn_of(source->warnings,
+            "%s: offset 0x%zx: the trace unpacks to more than the limit of %" PRIu64
+            " bytes; the rest is left out",
+            source->name, reader->offset, limit);
+    return false;
+}
+
 void buffers_read_all(struct buffer_reader *reader)
 {
     const struct source *source = reader->source;
     for (reader->offset = 0; reader->offset < source->file.size;) {
         struct buffer_header header;
         if (read_header(&source->file, reader->offset, &header)) {
+            if (!may_unpack(reader, &header))
+                break;
             size_t next = offset_after(reader, &header);
             read_buffer(reader, &header);
             reader->buffer_count++;

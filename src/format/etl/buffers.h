@@ -14,7 +14,7 @@ struct buffer_reader {
 
     size_t offset;         // of the buffer that is being read
     uint64_t buffer_count; // read so far
-    uint64_t fault_count;
+    uint64_t fault_count, unpacked_bytes;
     bool is_rereading; // faults have been told already
     size_t released_until;
     struct buffer unpacked;

@@ -14,7 +14,9 @@ enum {
 };
 
 enum { IN_DPC = 1, IN_ISR = 2, SOURCE_TIMER = 0, INTERVAL_UNIT_NS = 100 };
-enum { MAX_PART_FRAMES = CHAIN_MAX_WORDS / 2 - 2, MAX_SAMPLES_PER_USER_PART = 1 << 14 };
+// Both parts fit one chain, with the words that mark its sides and its end.
+enum { MAX_PART_FRAMES = CHAIN_MAX_WORDS / 2 - 10 };
+enum { MAX_SAMPLES_PER_USER_PART = 1 << 14 };
 enum { UNKNOWN_PID = INT32_MAX };
 
 static uint64_t thread_key(const struct etl_event *event, uint32_t tid)
@@ -82,6 +84,8 @@ static uint32_t take_part(struct etl_samples *samples, struct etl_event *event,
     struct stack_part before =
         inner == NO_ID ? (struct stack_part){0} : samples->parts.items[inner];
     size_t first = addresses->count;
+    if (before.count == MAX_PART_FRAMES && side == SIDE_USER)
+        return inner;
     vec_reserve(addresses, before.count + cursor_left(&event->payload) / event->pointer_bytes);
     vec_append(addresses, addresses->items + before.first, before.count);
     while (cursor_left(&event->payload) >= event->pointer_bytes) {
@@ -292,8 +296,12 @@ static void append_part(const struct etl_samples *samples, const struct etl_samp
     if (sample->is_in_kernel == (side == SIDE_KERNEL) && addresses[0] != sample->ip)
         vec_push(chain, sample->ip);
     vec_append(chain, addresses, part->count);
-    if (part->is_thread_start)
-        vec_push(chain, CHAIN_WALK_END); // once, for WALK_COMPLETE
+    bool is_last = side == SIDE_USER || sample->parts[SIDE_USER] == NO_ID;
+    enum walk_end end = part->count == MAX_PART_FRAMES && is_last ? WALK_TOO_DEEP
+                        : part->is_thread_start                   ? WALK_COMPLETE
+                                                                  : WALK_UNTOLD;
+    for (enum walk_end word = 0; word < end; word++)
+        vec_push(chain, CHAIN_WALK_END);
 }
 
 void samples_give(const struct etl_samples *samples, size_t first, size_t end,
