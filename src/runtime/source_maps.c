@@ -5,9 +5,11 @@
 #include "runtime/source_maps_script.h"
 #include "runtime/source_maps_url.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
-enum { FILE_LIMIT_BYTES = 512 << 20 };
+// A profile may name one file in many spellings, so their sum has a limit too.
+enum { MAX_FILE_BYTES = 512 << 20, MAX_TOTAL_BYTES = 1 << 30 };
 
 struct script {
     struct script_text text;
@@ -22,6 +24,7 @@ struct source_maps {
     struct string_pool script_names;
     VEC(struct script *) scripts; // by id of the name; NULL for one without a map
     struct string_pool strings;
+    uint64_t kept_bytes; // of maps and their scripts
 };
 
 struct source_maps *source_maps_create(const char *symfs, struct warnings *warnings)
@@ -53,11 +56,24 @@ void source_maps_destroy(struct source_maps *maps)
     free(maps);
 }
 
+// Reads only as much as the file claims to have, since some in /proc never end.
 static bool read_text(const struct source_maps *maps, const char *path, struct buffer *ret,
                       struct error *err)
 {
     AUTO_FREE char *moved = maps->symfs ? xasprintf("%s%s", maps->symfs, path) : NULL;
-    return read_file(moved && access(moved, F_OK) == 0 ? moved : path, FILE_LIMIT_BYTES, ret, err);
+    path = moved && access(moved, F_OK) == 0 ? moved : path;
+    AUTO_CLOSE int fd = open_regular(path, err);
+    struct stat status;
+    if (fd < 0)
+        return false;
+    if (fstat(fd, &status) != 0)
+        return fail_os(err, "%s", path);
+    if (status.st_size > MAX_FILE_BYTES)
+        return fail(err, ERR_UNSUPPORTED, "%s: larger than the limit of %d MB", path,
+                    MAX_FILE_BYTES >> 20);
+    vec_reserve(ret, (size_t)status.st_size + 1);
+    ret->count = read_at(fd, ret->items, (size_t)status.st_size, 0);
+    return true;
 }
 
 // Commands that npm installs have no extension.
@@ -71,6 +87,9 @@ static bool may_be_script(const char *path)
 static bool read_map(struct source_maps *maps, const char *script_path, const char *url,
                      struct map_table *ret, struct error *err)
 {
+    if (maps->kept_bytes > MAX_TOTAL_BYTES)
+        return fail(err, ERR_UNSUPPORTED, "other scripts and maps fill the limit of %d MB",
+                    MAX_TOTAL_BYTES >> 20);
     CLEANUP(buffer_free) struct buffer json = {0};
     AUTO_FREE char *directory = path_directory(script_path);
     if (starts_with(url, "data:")) {
@@ -83,6 +102,7 @@ static bool read_map(struct source_maps *maps, const char *script_path, const ch
         return fail(err, ERR_UNSUPPORTED, "%.200s is no local file, and is not fetched", url);
     if (!read_text(maps, path, &json, err))
         return false;
+    maps->kept_bytes += json.count;
     AUTO_FREE char *map_directory = path_directory(path);
     struct error cause;
     return map_table_parse(&json, map_directory, &maps->strings, ret, &cause) ||
@@ -107,6 +127,7 @@ static bool load_script(struct source_maps *maps, const char *path, struct scrip
                 path, err.text);
         return false;
     }
+    maps->kept_bytes += ret->text.bytes.count;
     script_locate_segments(&ret->text, &ret->table);
     return true;
 }

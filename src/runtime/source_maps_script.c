@@ -9,6 +9,8 @@
 
 // How many segments before a function's parameters its name, or its class's, is looked for.
 enum { FUNCTION_NAME_REACH = 8, CLASS_NAME_REACH = 4096 };
+// A name has a segment, so parameters this far into one follow none.
+enum { MAX_COLUMNS_INTO_SEGMENT = 4096 };
 
 char *script_map_url(struct script_text *text)
 {
@@ -121,7 +123,7 @@ const char *script_original_name(const struct script_text *text, const struct ma
                                  const char *name, struct text_place place)
 {
     const struct map_segment *holder = map_table_find(table, place);
-    if (!holder || !*name)
+    if (!holder || !*name || place.column - holder->generated.column > MAX_COLUMNS_INTO_SEGMENT)
         return NULL;
     size_t last = (size_t)(holder - table->segments.items);
     const char *start = (const char *)text->bytes.items;

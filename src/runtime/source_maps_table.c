@@ -5,8 +5,12 @@
 #include "runtime/source_maps_url.h"
 
 #include <cJSON.h>
+#include <limits.h>
 
 enum { GENERATED_COLUMN, SOURCE, ORIGINAL_LINE, ORIGINAL_COLUMN, NAME, FIELD_COUNT };
+
+// A generated line with more is a minifier's, and stands for no one original line.
+enum { MAX_SEGMENTS_IN_LINE = 1024 };
 
 struct parser {
     const char *directory;
@@ -121,6 +125,9 @@ static bool read_plain_map(struct parser *parser, const cJSON *map, struct text_
     const cJSON *sources = member(map, "sources"), *names = member(map, "names");
     if (!mappings || !cJSON_IsArray(sources))
         return fail(parser->err, ERR_MALFORMED, "\"mappings\" or \"sources\" is missing");
+    if (root && strlen(root) > PATH_MAX) // each source gets a copy
+        return fail(parser->err, ERR_MALFORMED, "\"sourceRoot\" is longer than any path");
+
     struct origin origin = {place, table->sources.count, table->names.count};
     for (const cJSON *item = sources->child; item; item = item->next)
         vec_push(&table->sources, resolve_source(parser, root, cJSON_GetStringValue(item)));
@@ -174,7 +181,8 @@ bool map_table_parse(struct buffer *json, const char *directory, struct string_p
     const char *text = starts_with(start, ")]}'") ? start + strcspn(start, "\n") : start;
     cJSON *map = cJSON_ParseWithOpts(text, &end, false);
     if (!map)
-        return fail(err, ERR_MALFORMED, "bad JSON at byte %td", end - start);
+        return fail(err, ERR_MALFORMED, "bad JSON at byte %td%s", end - start,
+                    *end == '[' || *end == '{' ? ", or nesting past the limit" : "");
     struct parser parser = {directory, strings, ret, err};
     bool is_read = read_map(&parser, map, (struct text_place){0});
     cJSON_Delete(map);
@@ -204,7 +212,8 @@ const struct map_segment *map_table_find_line(const struct map_table *table, uin
     for (const struct map_segment *other = last; other && other > table->segments.items;) {
         if ((--other)->generated.line != line)
             break;
-        if (other->source != last->source || other->original.line != last->original.line)
+        if (other->source != last->source || other->original.line != last->original.line ||
+            last - other > MAX_SEGMENTS_IN_LINE)
             return NULL;
     }
     return last;
