@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/text.h"
 #include "format/findings.h"
 #include "format/marker_file_private.h"
 
@@ -36,9 +37,28 @@ void marker_file_list_faults(struct marker_file *file, struct findings *findings
     file->findings = findings;
 }
 
+#define GAP_NOTE "Some markers are missing: "
+
+bool log_lacks_markers(const struct event_log *log)
+{
+    vec_each (note, &log->notes)
+        if (starts_with(*note, GAP_NOTE))
+            return true;
+    return false;
+}
+
+// A warning is gone with the command that read the file, while a note goes into the recording.
+void marker_file_note_gap(struct marker_file *file, const char *cause)
+{
+    struct event_log *log = file->log;
+    if (!log_lacks_markers(log))
+        vec_push(&log->notes, pool_format(&log->strings, GAP_NOTE "%s: %s.", file->path, cause));
+}
+
 void marker_file_reject(struct marker_file *file, uint64_t offset, const char *cause,
                         const char *consequence)
 {
+    marker_file_note_gap(file, cause);
     if (file->findings)
         add_fault(file->findings, offset, "%s", cause);
     else if (file->faults++ < MAX_WARNED_FAULTS)
@@ -68,14 +88,17 @@ static void identify(struct marker_file *file, bool is_last)
         !library_header_read(file->window.fd, file->path, MARKER_FILE_MAGIC, &file->header, &err)) {
         if (is_last || err.kind != ERR_TRUNCATED) {
             warn_of(file->warnings, "%s; the file is not used", err.text);
+            marker_file_note_gap(file, "its header cannot be used");
             file->state = MARKERS_REFUSED;
         }
         return;
     }
     file->offset = is_typed ? file->header.size : 0;
     file->state = is_typed ? MARKERS_TYPED : MARKERS_TEXT;
-    if (!can_convert_times(file))
+    if (!can_convert_times(file)) {
+        marker_file_note_gap(file, "its clock cannot be converted");
         file->state = MARKERS_REFUSED;
+    }
 }
 
 void marker_file_read_more(struct marker_file *file, bool is_last)

@@ -20,3 +20,6 @@ void marker_file_list_faults(struct marker_file *file, struct findings *findings
 // Appends to the log's markers what the file has gained, on the log's clock. With `is_last`, what
 // is unfinished is warned of instead of awaited.
 void marker_file_read_more(struct marker_file *file, bool is_last);
+
+// Whether some of a marker file was not used, now or when the log's recording was made.
+bool log_lacks_markers(const struct event_log *log);

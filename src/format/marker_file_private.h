@@ -30,6 +30,8 @@ struct marker_file {
     struct id_map schema_of_id;
 };
 
+// Leaves a note in the log that markers are missing, unless it has one.
+void marker_file_note_gap(struct marker_file *file, const char *cause);
 // Tells of a line or record that is not used.
 void marker_file_reject(struct marker_file *file, uint64_t offset, const char *cause,
                         const char *consequence);

@@ -148,11 +148,13 @@ static void warn_of_dropped(struct marker_file *file)
 {
     struct library_header now;
     struct error err;
-    if (library_header_read(file->window.fd, file->path, MARKER_FILE_MAGIC, &now, &err) &&
-        now.dropped)
-        warn_of(file->warnings,
-                "%s: %" PRIu64 " markers were dropped, because the disk or the file was full",
-                file->path, now.dropped);
+    if (!library_header_read(file->window.fd, file->path, MARKER_FILE_MAGIC, &now, &err) ||
+        !now.dropped)
+        return;
+    AUTO_FREE char *cause = xasprintf(
+        "%" PRIu64 " markers were dropped, because the disk or the file was full", now.dropped);
+    warn_of(file->warnings, "%s: %s", file->path, cause);
+    marker_file_note_gap(file, cause);
 }
 
 void marker_file_read_typed(struct marker_file *file, bool is_last)

@@ -44,6 +44,7 @@ struct session {
     u64_vec chain;
     uint64_t time_ns, next_flush_ns, flush_interval_ns;
     uint64_t written_lost, written_throttles, skipped_stacks;
+    size_t standing_notes; // the log's first, which go into every file
 };
 
 static void add_clock_pair(struct session *session)
@@ -108,6 +109,7 @@ struct session *session_create(const struct recorder_options *options, struct er
                                 .modules = module_set_create(&search, options->warnings),
                                 .files.companions = {.log = log, .warnings = options->warnings},
                                 .rotation = options->rotation,
+                                .standing_notes = log->notes.count,
                                 .flush_interval_ns = FIRST_FLUSH_MS * NS_PER_MS};
     if (options->sampler->off_cpu_period_ns)
         session->off_cpu = off_cpu_create(options->sampler->off_cpu_period_ns,
@@ -145,6 +147,9 @@ static void take_what_files_said(struct session *session)
     space_add_all_code(session->space, log);
     recording_write_markers(session->writer, log->markers.items, log->markers.count);
     log->markers.count = 0;
+    for (size_t i = session->standing_notes; i < log->notes.count; i++)
+        recording_write_note(session->writer, log->notes.items[i]);
+    log->notes.count = session->standing_notes;
 }
 
 void session_begin_round(struct session *session)
