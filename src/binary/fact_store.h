@@ -1,5 +1,5 @@
 // What a recording has stored about one module, decoded. Strings and bytes stay in the recording.
-// All zeros is an empty store. One thread at a time. docs/symbols.md describes the encoding.
+// All zeros is an empty store. One thread at a time. docs/file-format.md describes the encoding.
 #pragma once
 
 #include "base/map.h"

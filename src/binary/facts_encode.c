@@ -1,4 +1,4 @@
-// docs/symbols.md describes the encoding.
+// docs/file-format.md describes the encoding.
 #include "binary/facts.h"
 
 #include "binary/branch_scan.h"

@@ -1,4 +1,4 @@
-// docs/symbols.md describes the encoding. Every item that is kept takes at least a byte of input,
+// docs/file-format.md describes the encoding. Every item that is kept takes at least a byte of input,
 // and is kept only once all of it has been checked.
 #include "binary/facts.h"
 

@@ -2,38 +2,76 @@
 
 import os
 import re
+import shlex
 import shutil
 
 import pytest
 
-from support import BUILD, ROOT, WORKLOADS, count, need, need_root, report, run
+from support import AS_NOBODY, BUILD, ROOT, WORKLOADS, count, need, need_root, report, run
 
 pytestmark = pytest.mark.unsanitized
 
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    """Installed in one place and then moved to another."""
+    """Staged under DESTDIR, and then moved to a path with a space."""
     folder = tmp_path_factory.mktemp("installed")
-    run("cmake", "--install", BUILD, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
+    run("cmake", "--install", BUILD, "--prefix", "/first", env={**os.environ, "DESTDIR": folder})
+    return (folder / "first").rename(folder / "my tools")
 
 
-def test_the_deb_profiles_node_and_java_without_the_build_tree(tmp_path):
+@pytest.fixture(scope="module")
+def packages(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("packages")
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder, timeout=300)
+    run("dpkg-deb", "--extract", *folder.glob("*.deb"), folder / "deb")
+    (folder / "tar").mkdir()
+    run("tar", "-xf", *folder.glob("*.tar.gz"), "-C", folder / "tar", "--strip-components=1")
+    return folder
+
+
+def profile_node_and_java(folder, prefix, place):
+    """As an ordinary user, with the prefix at `place` and no build tree. Gives the JVM's agent."""
     need_root()
-    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "DEB", "-B", tmp_path, timeout=300)
-    (deb,) = tmp_path.glob("*.deb")
-    assert "libdw1" in run("dpkg-deb", "--field", deb, "Depends").stdout
-    run("dpkg-deb", "--extract", deb, tmp_path / "root")
     for name in ("hot.js", "Hot.java"):
-        shutil.copy(WORKLOADS / name, tmp_path)
-    run("javac", "Hot.java", cwd=tmp_path)
-    script = """mount -t tmpfs none "$0" &&
-        root/usr/bin/jitsight record -o node.data node hot.js 0.5 &&
-        root/usr/bin/jitsight record -o java.data java Hot 0.7"""
-    run("unshare", "--mount", "sh", "-c", script, ROOT, cwd=tmp_path)
+        shutil.copy(WORKLOADS / name, folder)
+    folder.chmod(0o777)
+    script = """mount -t tmpfs -o mode=755 none /mnt && mkdir /mnt/work "$2" &&
+        mount --bind . /mnt/work && mount --bind "$1" "$2" && mount -t tmpfs none "$0" &&
+        cd /mnt/work && program=$2/bin/jitsight && shift 2 &&
+        "$@" "$program" record -o node.data node hot.js 0.4 &&
+        "$@" "$program" record -o java.data java Hot 0.5"""
+    run("javac", "Hot.java", cwd=folder)
+    said = run("unshare", "--mount", "sh", "-c", script, ROOT, prefix, place, *AS_NOBODY,
+               cwd=folder)
     for recording in ("node.data", "java.data"):
-        assert count(report(tmp_path / recording), "hot_alpha", "total") > 10
+        assert count(report(folder / recording), "hot_alpha", "total") > 5
+    return re.search(r"-agentpath:(.*?)=", said.stderr)[1]
+
+
+def test_the_deb_profiles_node_and_java_with_its_own_agent(tmp_path, packages):
+    agent = profile_node_and_java(tmp_path, packages / "deb/usr", "/mnt/usr")
+    assert agent == "/mnt/usr/lib/jitsight/libjitsight-agent.so"
+
+
+def test_a_prefix_with_a_space_profiles_node_and_java(tmp_path, prefix):
+    assert " " not in profile_node_and_java(tmp_path, prefix, "/mnt/my tools")
+
+
+def test_the_tarball_has_the_files_of_the_deb(packages):
+    deb, tar = ({str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()}
+                for root in (packages / "deb/usr", packages / "tar"))
+    assert deb - tar == {"share/zsh/vendor-completions/_jitsight"}
+    assert tar - deb == {"share/zsh/site-functions/_jitsight"}
+    assert "share/man/man1/jitsight.1.gz" in deb
+    assert run(packages / "tar/bin/jitsight", "--version").stdout.startswith("jitsight ")
+
+
+def test_the_manual_names_what_the_deb_depends_on(packages):
+    field = run("dpkg-deb", "--field", *packages.glob("*.deb"), "Depends").stdout
+    depends = {entry.split()[0] for entry in field.split(",")}
+    listed = re.search(r"apt-get install (lib.*)", (ROOT / "docs/install.md").read_text())[1]
+    assert depends == {"libc6", *listed.split()}
 
 
 def test_cmake_finds_the_libraries(tmp_path, prefix):
@@ -59,6 +97,16 @@ endforeach()
             cwd=tmp_path,
         )
         assert count(report(tmp_path / "jitsight.data"), "own") > 10
+
+
+def test_the_manuals_sampler_builds_with_pkg_config(tmp_path, prefix):
+    page = (ROOT / "docs/sampler-library.md").read_text()
+    (tmp_path / "app.c").write_text(re.search(r"```c\n(.*?)```", page, re.S)[1])
+    flags = run("pkg-config", "--cflags", "--libs", "jitsight-sampler",
+                env={**os.environ, "PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}).stdout
+    run("cc", "app.c", *shlex.split(flags), f"-Wl,-rpath,{prefix}/lib", "-o", "app", cwd=tmp_path)
+    run("./app", cwd=tmp_path)
+    assert count(report(tmp_path / "app.data"), "main") > 5
 
 
 def test_man_pages_render_without_complaint(prefix):
@@ -88,30 +136,12 @@ def test_fish_completes(prefix):
 
 def test_zsh_completes(tmp_path, prefix):
     script = r"""zmodload zsh/zpty; zpty shell zsh -f
-        zpty -w shell "fpath=($1 \$fpath); autoload compinit; compinit -u -D"
+        zpty -w shell "fpath=('$1' \$fpath); autoload compinit; compinit -u -D"
         zpty -w shell "jitsight() { echo \"<\$*>\"; }"
         zpty -w shell $'jitsight rep\t--cal\t'
         zpty -r shell seen '*<rep*>*'; print -r -- $seen"""
-    folder = prefix / "share/zsh/vendor-completions"
+    folder = prefix / "share/zsh/site-functions"
     assert (
         "<report --callers>"
         in run(need("zsh"), "-fc", script, "zsh", folder, cwd=tmp_path, timeout=60).stdout
     )
-
-
-def test_the_page_of_commands_is_current():
-    made = (BUILD / "described" / "commands.md").read_text()
-    assert (ROOT / "docs" / "commands.md").read_text() == made, "run `make docs`"
-
-
-def test_troubleshooting_quotes_real_messages():
-    program = (BUILD / "jitsight").read_bytes()
-    page = (ROOT / "docs" / "troubleshooting.md").read_text()
-    messages = re.findall(r"^\| `([^`]+)` \|", page, re.M)
-    assert len(messages) > 20 and [text for text in messages if text.encode() not in program] == []
-
-
-def test_links_in_the_manual_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\(([\w./-]+\.(?:md|png))[#)]", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"

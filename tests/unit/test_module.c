@@ -146,7 +146,7 @@ TEST(a_listing_serves_a_module_without_a_file)
     module_set_destroy(set);
 }
 
-// Written by hand from docs/symbols.md. Recordings must open for ever, so this never changes.
+// Written by hand from docs/file-format.md. Recordings must open for ever, so this never changes.
 static const char first_version[] = "\1\0\0/absent\0\2\xab\xcd\0\0\0\0" // identity
                                     "\1\x10outer\0inner\0x.c\0"         // strings
                                     "\x63\3new"                         // of a later version
