@@ -1,5 +1,5 @@
-// docs/file-format.md describes the encoding. Every item that is kept takes at least a byte of input,
-// and is kept only once all of it has been checked.
+// docs/file-format.md describes the encoding. Every item that is kept takes at least a byte of
+// input, and is kept only once all of it has been checked.
 #include "binary/facts.h"
 
 #include "base/arena_array.h"

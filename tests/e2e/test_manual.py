@@ -15,6 +15,7 @@ pytestmark = pytest.mark.unsanitized
 
 README = ROOT / "README.md"
 PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
+COMMANDS = {path.stem.removeprefix("command_") for path in ROOT.glob("src/cli/command_*.c")}
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
 
 
@@ -26,7 +27,9 @@ def command_lines(page):
     """What follows `jitsight` on a line of a block, or in a quotation, as words."""
     blocks = [text for _, text in FENCE.findall(page.read_text())]
     lines = "\n".join(blocks).replace("\\\n", " ").splitlines()
-    lines += re.findall(r"`([^`]+)`", prose(page).replace("\n", " "))
+    for _, quoted in re.findall(r"(`+)(.+?)\1", prose(page).replace("\n", " ")):
+        is_short_form = " -" in quoted and quoted.split()[0] in COMMANDS
+        lines.append("jitsight " * is_short_form + quoted)
     for line in lines:
         for words in re.findall(r"(?:^|\$ |sudo |\| |&& )jitsight (.*?)(?= [|&>#]|$)", line):
             if not words.endswith("."):  # a sentence of its output
