@@ -34,7 +34,7 @@ static void count_stack(struct annotator *annotator, uint32_t id, struct amount 
 {
     const struct profile *profile = annotator->profile;
     const struct stack *stack = &profile->tables.stacks.items[id];
-    annotator->leaf_samples[profile->tables.stack_locations.items[stack->first]] += amount.count;
+    annotator->leaf_samples[stack->leaf] += amount.count;
     uint32_t callee = NO_ID;
     for (uint32_t depth = 0; depth < stack->count; depth++) {
         const struct location *location = stack_location(profile, stack, depth);

@@ -13,6 +13,7 @@ struct open_location {
 struct counter {
     struct flat_report *report;
     uint32_t thread;
+    struct stack last;
     VEC(struct open_location) path; // from the root
     u32_vec open_groups; // each group on the path once, so a recursive function counts once
     VEC(bool) is_open;   // by group
@@ -60,27 +61,36 @@ static void close_down_to(struct counter *counter, size_t depth)
     }
 }
 
+static void open_callers(struct counter *counter, const struct stack *stack, uint32_t thread)
+{
+    bool is_comparable = !counter->report->grouping.class_of_thread || thread == counter->thread;
+    if (is_comparable && have_same_callers(stack, &counter->last))
+        return;
+    const uint32_t *ids = counter->report->grouping.profile->tables.stack_locations.items;
+    size_t count = stack->count - 1, root = stack->first + count - 1, shared = 0;
+    size_t limit = is_comparable ? MIN(counter->path.count, count) : 0;
+    while (shared < limit && counter->path.items[shared].location == ids[root - shared])
+        shared++;
+    close_down_to(counter, shared);
+    counter->thread = thread;
+    counter->last = *stack;
+    for (; shared < count; shared++)
+        open_location(counter, ids[root - shared]);
+}
+
 static void count_sample(struct counter *counter, const struct sample *sample)
 {
     struct flat_report *report = counter->report;
     const struct sample_tables *tables = &report->grouping.profile->tables;
     const struct stack *stack = &tables->stacks.items[sample->stack];
-    const uint32_t *root = tables->stack_locations.items + stack->first + stack->count - 1;
-    size_t shared = 0, limit = MIN(counter->path.count, stack->count);
-    if (report->grouping.class_of_thread && sample->thread != counter->thread)
-        limit = 0;
-    while (shared < limit && counter->path.items[shared].location == *(root - shared))
-        shared++;
-    close_down_to(counter, shared);
-    counter->thread = sample->thread;
-    for (; shared < stack->count; shared++)
-        open_location(counter, *(root - shared));
-
+    open_callers(counter, stack, sample->thread);
+    open_location(counter, stack->leaf);
     amount_add(&vec_last(&counter->path).total, sample);
-    const struct location *leaf = sample_leaf(report->grouping.profile, sample);
+    const struct location *leaf = &tables->locations.items[stack->leaf];
     uint32_t group = row_of(counter, leaf->first_frame);
     row_add(&report->rows.items[group], &report->shares, leaf, amount_of(sample),
             (struct amount){0});
+    close_down_to(counter, stack->count - 1);
 }
 
 static void rank_rows(struct flat_report *report)

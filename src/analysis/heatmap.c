@@ -62,7 +62,7 @@ static void collect_samples(struct heatmap *map, struct span_set *set)
 {
     const struct sample_tables *tables = &map->profile->tables;
     vec_each (sample, &tables->samples) {
-        uint32_t leaf = tables->stack_locations.items[tables->stacks.items[sample->stack].first];
+        uint32_t leaf = tables->stacks.items[sample->stack].leaf;
         add_span(map, set, sample, leaf, leaf);
     }
 }

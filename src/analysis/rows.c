@@ -138,14 +138,21 @@ void row_add(struct row *row, tier_share_vec *shares, const struct location *loc
     amount_join(&shares->items[id].total, total);
 }
 
+// Ties are broken by what the shares are, since their order is that of the samples.
+static bool outweighs(const struct tier_share *a, const struct tier_share *b)
+{
+    if (a->self.weight != b->self.weight)
+        return a->self.weight > b->self.weight;
+    if (a->total.weight != b->total.weight)
+        return a->total.weight > b->total.weight;
+    return a->tier != b->tier ? a->tier > b->tier : compare_text(a->word, b->word) > 0;
+}
+
 const struct tier_share *row_main_tier(const struct row *row, const tier_share_vec *shares)
 {
     const struct tier_share *best = &shares->items[row->first_share];
-    for (uint32_t id = best->next; id != NO_ID; id = shares->items[id].next) {
-        const struct tier_share *share = &shares->items[id];
-        if (row->self.count ? share->self.weight > best->self.weight
-                            : share->total.weight > best->total.weight)
-            best = share;
-    }
+    for (uint32_t id = best->next; id != NO_ID; id = shares->items[id].next)
+        if (outweighs(&shares->items[id], best))
+            best = &shares->items[id];
     return best;
 }

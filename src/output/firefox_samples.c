@@ -100,10 +100,9 @@ static uint32_t child_of(struct tables *tables, uint32_t parent, uint32_t locati
 
 static uint32_t add_stack(struct tables *tables, const struct stack *stack)
 {
-    const uint32_t *locations = &tables->profile->tables.stack_locations.items[stack->first];
     uint32_t node = 0;
     for (uint32_t i = stack->count; i--;)
-        node = child_of(tables, node, locations[i]);
+        node = child_of(tables, node, stack_location_id(tables->profile, stack, i));
     return tables->nodes.items[node].stack_row;
 }
 

@@ -143,7 +143,7 @@ static void write_sample(struct writer *writer, const struct sample *sample)
     const struct stack *stack = &profile->tables.stacks.items[sample->stack];
     const struct thread *thread = &profile->tables.threads.items[sample->thread];
     for (uint32_t i = 0; i < stack->count; i++)
-        buffer_varint(&writer->part, profile->tables.stack_locations.items[stack->first + i] + 1);
+        buffer_varint(&writer->part, stack_location_id(profile, stack, i) + 1);
     put_part(&writer->message, SAMPLE_LOCATIONS, &writer->part);
     buffer_varint(&writer->part, sample->count);
     buffer_varint(&writer->part, MIN(sample->weight, (uint64_t)INT64_MAX));

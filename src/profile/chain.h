@@ -51,6 +51,14 @@ static inline bool chain_next(struct chain_walk *walk)
     return false;
 }
 
+// How many words at its start say no more than the sample's own address and mode: 2 or 0.
+static inline size_t chain_words_before_callers(struct words chain, enum cpu_mode mode)
+{
+    bool repeats = chain.count >= 2 && word_at(chain, 1) < CHAIN_FIRST_CONTEXT &&
+                   mode != MODE_OTHER && mode_of_context(word_at(chain, 0)) == mode;
+    return repeats ? 2 : 0;
+}
+
 // What the chain itself says of its end.
 static inline enum walk_end chain_end(struct words chain)
 {

@@ -5,4 +5,3 @@
 
 void gather_samples(const struct replay *replay, bool keeps_times, bool keeps_branches,
                     struct sample_tables *ret);
-void sample_tables_free(struct sample_tables *tables);

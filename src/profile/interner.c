@@ -1,8 +1,9 @@
 #include "profile/interner.h"
 
-#include "base/map.h"
+#include "profile/tallies.h"
 
-enum { JOIN_GROUP = 32 };
+// Each lookup would wait for memory several times in a row, so a group's are fetched together.
+enum { GROUP = 32 };
 
 uint32_t intern_location(struct interner *interner, const struct location *location)
 {
@@ -14,8 +15,8 @@ uint32_t intern_location(struct interner *interner, const struct location *locat
     uint64_t hash = hash_pair(location->offset * 2 + location->is_return,
                               ((uintptr_t)location->module ^ (uintptr_t)process) + location->code +
                                   location->named_frame);
-    struct probe probe = index_probe(&interner->locations, hash);
-    for (uint32_t id; index_next(&interner->locations, &probe, &id);) {
+    struct probe probe = index_probe(&interner->location_index, hash);
+    for (uint32_t id; index_next(&interner->location_index, &probe, &id);) {
         const struct location *known = &interner->tables.locations.items[id];
         if (known->offset == location->offset && known->module == location->module &&
             known->code == location->code && known->kind == location->kind &&
@@ -25,172 +26,217 @@ uint32_t intern_location(struct interner *interner, const struct location *locat
             return id;
     }
     uint32_t id = (uint32_t)interner->tables.locations.count;
-    index_add(&interner->locations, hash, id);
+    index_add(&interner->location_index, hash, id);
     vec_push(&interner->tables.locations, *location);
     return id;
-}
-
-static uint64_t hash_of_stack(const uint32_t *ids, struct stack stack)
-{
-    return hash_bytes(ids, stack_length(&stack) * sizeof *ids, 0) + stack.end;
-}
-
-static uint32_t intern_hashed_stack(struct interner *interner, const uint32_t *ids,
-                                    struct stack stack, uint64_t hash)
-{
-    struct sample_tables *tables = &interner->tables;
-    size_t count = stack_length(&stack);
-    struct probe probe = index_probe(&interner->stacks, hash);
-    for (uint32_t id; index_next(&interner->stacks, &probe, &id);) {
-        const struct stack *known = &tables->stacks.items[id];
-        if (known->count == stack.count && known->end == stack.end &&
-            known->branch_count == stack.branch_count &&
-            memcmp(tables->stack_locations.items + known->first, ids, count * sizeof *ids) == 0)
-            return id;
-    }
-    if (tables->stack_locations.count > UINT32_MAX - count)
-        out_of_memory();
-    uint32_t id = (uint32_t)tables->stacks.count;
-    index_add(&interner->stacks, hash, id);
-    stack.first = (uint32_t)tables->stack_locations.count;
-    vec_push(&tables->stacks, stack);
-    vec_append(&tables->stack_locations, ids, count);
-    return id;
-}
-
-uint32_t intern_stack(struct interner *interner, const uint32_t *ids, struct stack stack)
-{
-    return intern_hashed_stack(interner, ids, stack, hash_of_stack(ids, stack));
 }
 
 uint32_t intern_thread(struct interner *interner, const struct thread *thread)
 {
     uint64_t hash = hash_pair(key_of_pair(thread->pid, thread->tid), (uintptr_t)thread->process);
-    struct probe probe = index_probe(&interner->threads, hash);
-    for (uint32_t id; index_next(&interner->threads, &probe, &id);) {
+    struct probe probe = index_probe(&interner->thread_index, hash);
+    for (uint32_t id; index_next(&interner->thread_index, &probe, &id);) {
         const struct thread *known = &interner->tables.threads.items[id];
         if (known->pid == thread->pid && known->tid == thread->tid &&
             known->process == thread->process)
             return id;
     }
     uint32_t id = (uint32_t)interner->tables.threads.count;
-    index_add(&interner->threads, hash, id);
+    index_add(&interner->thread_index, hash, id);
     vec_push(&interner->tables.threads, *thread);
     return id;
 }
 
-static bool folds_into(struct sample *known, const struct sample *sample)
+static size_t length_of(const struct stack *shape)
 {
-    return known->stack == sample->stack && known->thread == sample->thread &&
-           known->type == sample->type && fold_sample(known, sample);
+    return shape->count - 1 + (size_t)shape->branch_count * BRANCH_IDS;
 }
 
-uint32_t intern_sample(struct interner *interner, const struct sample *sample)
+static uint64_t hash_of_callers(const uint32_t *ids, struct stack shape)
 {
-    // Most stacks have one sample, which needs no hashing.
-    while (interner->first_samples.count <= sample->stack)
-        vec_push(&interner->first_samples, NO_ID);
-    struct sample *samples = interner->tables.samples.items;
-    uint32_t *first = &interner->first_samples.items[sample->stack];
-    uint32_t added = (uint32_t)interner->tables.samples.count;
-    if (*first == NO_ID) {
-        *first = added;
-    } else if (folds_into(&samples[*first], sample)) {
-        return *first;
-    } else {
-        uint64_t hash = hash_pair(key_of_pair(sample->stack, sample->thread), sample->type);
-        struct probe probe = index_probe(&interner->samples, hash);
-        for (uint32_t id; index_next(&interner->samples, &probe, &id);)
-            if (folds_into(&samples[id], sample))
-                return id;
-        index_add(&interner->samples, hash, added);
+    return hash_bytes(ids, length_of(&shape) * sizeof *ids, 0) + shape.end;
+}
+
+static uint32_t intern_hashed_callers(struct interner *interner, const uint32_t *ids,
+                                      struct stack shape, uint64_t hash)
+{
+    u32_vec *all = &interner->tables.stack_locations;
+    size_t length = length_of(&shape);
+    struct probe probe = index_probe(&interner->callers_index, hash);
+    for (uint32_t id; index_next(&interner->callers_index, &probe, &id);) {
+        const struct stack *known = &interner->callers.items[id];
+        if (known->count == shape.count && known->end == shape.end &&
+            known->branch_count == shape.branch_count &&
+            memcmp(all->items + known->first, ids, length * sizeof *ids) == 0)
+            return id;
     }
-    vec_push(&interner->tables.samples, *sample);
-    return added;
+    if (all->count > UINT32_MAX - length)
+        out_of_memory();
+    uint32_t id = (uint32_t)interner->callers.count;
+    index_add(&interner->callers_index, hash, id);
+    shape.first = (uint32_t)all->count;
+    vec_push(&interner->callers, shape);
+    vec_append(all, ids, length);
+    return id;
 }
 
-// Each lookup would wait for memory three times in a row, so a group's are fetched together.
-static void prefetch_stacks(const struct interner *interner, const uint64_t *hashes, size_t count)
+uint32_t intern_callers(struct interner *interner, const uint32_t *ids, struct stack shape)
 {
-    const struct stack *candidates[JOIN_GROUP];
+    return intern_hashed_callers(interner, ids, shape, hash_of_callers(ids, shape));
+}
+
+// NO_ID if there is none.
+static uint32_t first_candidate(const struct hash_index *index, uint64_t hash)
+{
+    struct probe probe = index_probe(index, hash);
+    uint32_t id;
+    return index_next(index, &probe, &id) ? id : NO_ID;
+}
+
+static void intern_tally(struct interner *interner, const struct tally *tally, uint64_t hash)
+{
+    struct probe probe = index_probe(&interner->tally_index, hash);
+    for (uint32_t id; index_next(&interner->tally_index, &probe, &id);) {
+        struct tally *known = &interner->tallies.items[id];
+        if (known->callers == tally->callers && known->leaf == tally->leaf &&
+            known->origin == tally->origin && fold_tally(tally, &known->count, &known->weight))
+            return;
+    }
+    index_add(&interner->tally_index, hash, (uint32_t)interner->tallies.count);
+    vec_push(&interner->tallies, *tally);
+}
+
+void intern_tallies(struct interner *interner, const struct tally *tallies, size_t count)
+{
+    for (size_t done = 0; done < count; done += GROUP) {
+        const struct tally *group = tallies + done;
+        size_t size = MIN(count - done, GROUP);
+        uint64_t hashes[GROUP];
+        for (size_t i = 0; i < size; i++) {
+            hashes[i] = hash_pair(group[i].origin, key_of_pair(group[i].callers, group[i].leaf));
+            index_prefetch(&interner->tally_index, hashes[i]);
+        }
+        for (size_t i = 0; i < size; i++) {
+            uint32_t id = first_candidate(&interner->tally_index, hashes[i]);
+            if (id != NO_ID)
+                __builtin_prefetch(&interner->tallies.items[id]);
+        }
+        for (size_t i = 0; i < size; i++)
+            intern_tally(interner, &group[i], hashes[i]);
+    }
+}
+
+void interner_end_tallies(struct interner *interner)
+{
+    index_free(&interner->tally_index);
+}
+
+static void prefetch_callers(const struct interner *interner, const uint64_t *hashes, size_t count)
+{
+    const struct stack *candidates[GROUP];
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
-        struct probe probe = index_probe(&interner->stacks, hashes[i]);
-        uint32_t id;
-        if (index_next(&interner->stacks, &probe, &id))
-            __builtin_prefetch(candidates[found++] = &interner->tables.stacks.items[id]);
+        uint32_t id = first_candidate(&interner->callers_index, hashes[i]);
+        if (id != NO_ID)
+            __builtin_prefetch(candidates[found++] = &interner->callers.items[id]);
     }
     for (size_t i = 0; i < found; i++) {
-        const uint32_t *locations = interner->tables.stack_locations.items + candidates[i]->first;
-        __builtin_prefetch(locations);
-        __builtin_prefetch(locations + candidates[i]->count - 1);
+        const uint32_t *ids = interner->tables.stack_locations.items + candidates[i]->first;
+        __builtin_prefetch(ids);
+        __builtin_prefetch(ids + candidates[i]->count - 1);
     }
 }
 
-static void renumber(const struct stack *stack, uint32_t *all, const uint32_t *new_ids)
+static void renumber(const struct stack *shape, uint32_t *ids, const uint32_t *new_ids)
 {
-    uint32_t *id = all + stack->first;
-    for (const uint32_t *end = id + stack->count; id < end; id++)
-        *id = new_ids[*id];
-    for (uint32_t i = 0; i < stack->branch_count; i++, id += BRANCH_IDS) {
-        id[0] = new_ids[id[0]];
-        id[1] = new_ids[id[1]];
+    for (const uint32_t *end = ids + shape->count - 1; ids < end; ids++)
+        *ids = new_ids[*ids];
+    for (uint32_t i = 0; i < shape->branch_count; i++, ids += BRANCH_IDS) {
+        ids[0] = new_ids[ids[0]];
+        ids[1] = new_ids[ids[1]];
     }
 }
 
-static void join_stacks(struct interner *interner, struct sample_tables *other, u32_vec *ret)
+// These three return the new number for each of `other`'s.
+static uint32_t *join_locations(struct interner *interner, const struct interner *other)
 {
-    u32_vec locations = {0};
-    index_reserve(&interner->locations, interner->locations.count + other->locations.count);
-    vec_each (location, &other->locations)
-        vec_push(&locations, intern_location(interner, location));
-    vec_free(&other->locations);
-    for (size_t i = 0; locations.items && i < other->stacks.count; i++)
-        renumber(&other->stacks.items[i], other->stack_locations.items, locations.items);
-    vec_free(&locations);
+    size_t count = other->tables.locations.count;
+    uint32_t *new_ids = xcalloc(count, sizeof *new_ids);
+    for (size_t i = 0; i < count; i++)
+        new_ids[i] = intern_location(interner, &other->tables.locations.items[i]);
+    return new_ids;
+}
 
-    const uint32_t *all = other->stack_locations.items;
-    for (size_t done = 0; done < other->stacks.count; done += JOIN_GROUP) {
-        const struct stack *group = other->stacks.items + done;
-        size_t count = MIN(other->stacks.count - done, JOIN_GROUP);
-        uint64_t hashes[JOIN_GROUP];
+static uint32_t *join_callers(struct interner *interner, struct interner *other,
+                              const uint32_t *locations)
+{
+    uint32_t *new_ids = xcalloc(other->callers.count, sizeof *new_ids);
+    uint32_t *all = other->tables.stack_locations.items;
+    for (size_t done = 0; done < other->callers.count; done += GROUP) {
+        const struct stack *group = other->callers.items + done;
+        size_t count = MIN(other->callers.count - done, GROUP);
+        uint64_t hashes[GROUP];
         for (size_t i = 0; i < count; i++) {
-            hashes[i] = hash_of_stack(all + group[i].first, group[i]);
-            index_prefetch(&interner->stacks, hashes[i]);
+            renumber(&group[i], all + group[i].first, locations);
+            hashes[i] = hash_of_callers(all + group[i].first, group[i]);
+            index_prefetch(&interner->callers_index, hashes[i]);
         }
-        prefetch_stacks(interner, hashes, count);
+        prefetch_callers(interner, hashes, count);
         for (size_t i = 0; i < count; i++)
-            vec_push(ret, intern_hashed_stack(interner, all + group[i].first, group[i], hashes[i]));
+            new_ids[done + i] =
+                intern_hashed_callers(interner, all + group[i].first, group[i], hashes[i]);
     }
-    vec_free(&other->stack_locations);
+    return new_ids;
 }
 
-void interner_join(struct interner *interner, struct sample_tables *other, bool keeps_times)
+static uint32_t *join_origins(struct interner *interner, const struct interner *other)
 {
-    u32_vec stacks = {0}, threads = {0};
-    join_stacks(interner, other, &stacks);
-    vec_each (thread, &other->threads)
-        vec_push(&threads, intern_thread(interner, thread));
-    for (size_t i = 0; stacks.items && threads.items && i < other->samples.count; i++) {
-        struct sample sample = other->samples.items[i];
-        sample.stack = stacks.items[sample.stack];
-        sample.thread = threads.items[sample.thread];
-        if (keeps_times)
-            vec_push(&interner->tables.samples, sample);
-        else
-            intern_sample(interner, &sample);
+    uint32_t *new_ids = xcalloc(other->origins.entries.count, sizeof *new_ids);
+    vec_each (origin, &other->origins.entries) {
+        uint32_t thread = intern_thread(interner, &other->tables.threads.items[origin->key >> 32]);
+        new_ids[origin->value] =
+            id_map_number(&interner->origins, key_of_pair(thread, (uint32_t)origin->key));
     }
-    interner->tables.start_ns = MIN(interner->tables.start_ns, other->start_ns);
-    interner->tables.end_ns = MAX(interner->tables.end_ns, other->end_ns);
-    vec_free(&stacks);
-    vec_free(&threads);
+    return new_ids;
 }
 
-void interner_finish(struct interner *interner)
+static void free_indexes(struct interner *interner)
 {
-    index_free(&interner->locations);
-    index_free(&interner->stacks);
-    index_free(&interner->threads);
-    index_free(&interner->samples);
-    vec_free(&interner->first_samples);
+    index_free(&interner->location_index);
+    index_free(&interner->callers_index);
+    index_free(&interner->thread_index);
+    index_free(&interner->tally_index);
+}
+
+static void free_all_but_tables(struct interner *interner)
+{
+    free_indexes(interner);
+    vec_free(&interner->callers);
+    id_map_free(&interner->origins);
+    vec_free(&interner->tallies);
+}
+
+void interner_join(struct interner *interner, struct interner *other)
+{
+    free_indexes(other);
+    AUTO_FREE uint32_t *locations = join_locations(interner, other);
+    AUTO_FREE uint32_t *callers = join_callers(interner, other, locations);
+    AUTO_FREE uint32_t *origins = join_origins(interner, other);
+    interner->tables.start_ns = MIN(interner->tables.start_ns, other->tables.start_ns);
+    interner->tables.end_ns = MAX(interner->tables.end_ns, other->tables.end_ns);
+    sample_tables_free(&other->tables);
+    vec_reserve(&interner->tallies, other->tallies.count);
+    vec_each (tally, &other->tallies)
+        interner->tallies.items[interner->tallies.count++] =
+            (struct tally){tally->time_ns,          tally->weight,          tally->count,
+                           callers[tally->callers], locations[tally->leaf], origins[tally->origin]};
+    free_all_but_tables(other);
+}
+
+struct sample_tables interner_finish(struct interner *interner, bool keeps_times)
+{
+    free_indexes(interner);
+    tallies_to_samples(interner, keeps_times);
+    free_all_but_tables(interner);
+    return interner->tables;
 }

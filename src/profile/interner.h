@@ -1,33 +1,37 @@
-// Adds to sample tables, keeping each location, stack and thread once. All zeros is an empty one.
+// What one thread gathers from its part of the input, each thing kept once and numbered as it first
+// appears. All zeros is an empty one.
+//
+// Samples differ in their leaves far more often than in their callers, so the two are kept apart.
 #pragma once
 
+#include "base/map.h"
 #include "profile/profile.h"
 
+// One sample or, where times are not kept, all that are otherwise equal.
+struct tally {
+    uint64_t time_ns, weight;
+    uint32_t count;
+    uint32_t callers, leaf, origin;
+};
+
 struct interner {
-    struct sample_tables tables;
-    struct hash_index locations, stacks, threads, samples;
-    u32_vec first_samples; // by stack; only the others are in `samples`
+    struct sample_tables tables; // without samples and stacks
+    VEC(struct stack) callers;   // stacks that lack their leaf
+    struct id_map origins;       // (thread, event type)
+    VEC(struct tally) tallies;
+    struct hash_index location_index, callers_index, thread_index, tally_index;
 };
 
 uint32_t intern_location(struct interner *interner, const struct location *location);
-// `ids` are as they will lie in `stack_locations`. `stack.first` is ignored.
-uint32_t intern_stack(struct interner *interner, const uint32_t *ids, struct stack stack);
+// `ids` are as they will lie in `stack_locations`. `shape.first` and `shape.leaf` are ignored.
+uint32_t intern_callers(struct interner *interner, const uint32_t *ids, struct stack shape);
 uint32_t intern_thread(struct interner *interner, const struct thread *thread);
-// Folds the sample into one that differs only in time, if there is one. Returns its index.
-uint32_t intern_sample(struct interner *interner, const struct sample *sample);
+// Folds each into a tally that differs only in time, if there is one.
+void intern_tallies(struct interner *interner, const struct tally *tallies, size_t count);
+// Frees what only `intern_tallies` needs.
+void interner_end_tallies(struct interner *interner);
 
-// False if the count would overflow.
-static inline bool fold_sample(struct sample *into, const struct sample *sample)
-{
-    if (into->count > UINT32_MAX - sample->count)
-        return false;
-    into->count += sample->count;
-    into->weight = add_saturating(into->weight, sample->weight);
-    return true;
-}
-
-// Appends all of `other`, as if its samples had been added here. `other` is then fit only for
-// freeing.
-void interner_join(struct interner *interner, struct sample_tables *other, bool keeps_times);
-// Frees the indexes, and leaves the tables.
-void interner_finish(struct interner *interner);
+// Takes over all of `other`, as if it had been added here, but folds no tallies.
+void interner_join(struct interner *interner, struct interner *other);
+// Hands over the tables, with their samples and stacks, and frees the rest.
+struct sample_tables interner_finish(struct interner *interner, bool keeps_times);

@@ -43,6 +43,15 @@ struct profile *profile_load(const struct profile_options *options, struct warni
     return NULL;
 }
 
+void sample_tables_free(struct sample_tables *tables)
+{
+    vec_free(&tables->samples);
+    vec_free(&tables->stacks);
+    vec_free(&tables->stack_locations);
+    vec_free(&tables->locations);
+    vec_free(&tables->threads);
+}
+
 void profile_destroy(struct profile *profile)
 {
     if (!profile)

@@ -1,6 +1,6 @@
 // The profile, which is all that a view reads. A sample has a stack, a stack is a list of
 // locations, and a location is one instruction with the frames of the functions inlined there.
-// All are numbered as they first appear in the input, whatever the number of threads.
+// The numbers and the order of all of them follow from the input, whatever the number of threads.
 #pragma once
 
 #include "profile/filter.h"
@@ -74,11 +74,19 @@ struct location {
     uint64_t svma;                     // as its module states it
 };
 
+// Stacks with the same callers share them, and are neighbours.
 struct stack {
-    uint32_t first, count; // in `stack_locations`, leaf first; at least one
+    uint32_t leaf;  // a location
+    uint32_t first; // of its callers in `stack_locations`, innermost first
+    uint32_t count; // with the leaf
     enum walk_end end : 8;
     uint32_t branch_count : 24; // only with `needs_branches`; see `stack_branch`
 };
+
+static inline bool have_same_callers(const struct stack *a, const struct stack *b)
+{
+    return a->first == b->first && a->count == b->count;
+}
 
 // A branch that was taken shortly before a sample.
 struct taken_branch {
@@ -87,12 +95,6 @@ struct taken_branch {
 };
 
 enum { BRANCH_IDS = sizeof(struct taken_branch) / sizeof(uint32_t) };
-
-// How much of `stack_locations` it takes: its branches follow its locations.
-static inline size_t stack_length(const struct stack *stack)
-{
-    return stack->count + (size_t)stack->branch_count * BRANCH_IDS;
-}
 
 struct thread {
     uint32_t pid, tid;
@@ -108,15 +110,18 @@ struct sample {
     uint32_t type; // index into the log's event types
 };
 
-// What replaying the samples gives. Each thread fills one, and they are then joined.
+// What replaying the samples gives.
 struct sample_tables {
-    VEC(struct sample) samples; // in the input's order, which is not quite that of time
+    // With times, in the input's order, which is not quite that of time. Else by their callers.
+    VEC(struct sample) samples;
     VEC(struct stack) stacks;
     u32_vec stack_locations;
     VEC(struct location) locations;
     VEC(struct thread) threads;
     uint64_t start_ns, end_ns; // of all samples, before any filter
 };
+
+void sample_tables_free(struct sample_tables *tables);
 
 struct profile {
     struct replay replay;
@@ -153,18 +158,24 @@ void profile_destroy(struct profile *profile); // Accepts NULL.
 // its parameters. Written to `text`, replacing what that held. NULL if nothing is known.
 const char *function_source(const struct function *function, struct buffer *text);
 
+static inline uint32_t stack_location_id(const struct profile *profile, const struct stack *stack,
+                                         uint32_t from_leaf)
+{
+    return from_leaf ? profile->tables.stack_locations.items[stack->first + from_leaf - 1]
+                     : stack->leaf;
+}
+
 static inline const struct location *stack_location(const struct profile *profile,
                                                     const struct stack *stack, uint32_t from_leaf)
 {
-    const struct sample_tables *tables = &profile->tables;
-    return &tables->locations.items[tables->stack_locations.items[stack->first + from_leaf]];
+    return &profile->tables.locations.items[stack_location_id(profile, stack, from_leaf)];
 }
 
-// Newest first.
+// Newest first. They follow the callers.
 static inline struct taken_branch stack_branch(const struct profile *profile,
                                                const struct stack *stack, uint32_t index)
 {
-    const uint32_t *ids = profile->tables.stack_locations.items + stack->first + stack->count +
+    const uint32_t *ids = profile->tables.stack_locations.items + stack->first + stack->count - 1 +
                           (size_t)index * BRANCH_IDS;
     return (struct taken_branch){ids[0], ids[1], ids[2]};
 }
@@ -194,21 +205,21 @@ static inline const struct function *frame_function(const struct profile *profil
 struct frame_walk {
     const struct location *location;
     uint32_t frame; // index into `frames`
-    uint32_t position, locations_left, frames_left;
+    uint32_t stack, from_leaf, locations_left, frames_left;
     int32_t step;
 };
 
-static inline struct frame_walk frames_from_leaf(const struct profile *profile, uint32_t stack_id)
+static inline struct frame_walk frames_from_leaf(const struct profile *profile, uint32_t stack)
 {
-    const struct stack *stack = &profile->tables.stacks.items[stack_id];
-    return (struct frame_walk){.position = stack->first, .locations_left = stack->count, .step = 1};
+    uint32_t count = profile->tables.stacks.items[stack].count;
+    return (struct frame_walk){.stack = stack, .locations_left = count, .step = 1};
 }
 
-static inline struct frame_walk frames_from_root(const struct profile *profile, uint32_t stack_id)
+static inline struct frame_walk frames_from_root(const struct profile *profile, uint32_t stack)
 {
-    const struct stack *stack = &profile->tables.stacks.items[stack_id];
+    uint32_t count = profile->tables.stacks.items[stack].count;
     return (struct frame_walk){
-        .position = stack->first + stack->count - 1, .locations_left = stack->count, .step = -1};
+        .stack = stack, .from_leaf = count - 1, .locations_left = count, .step = -1};
 }
 
 static inline bool next_frame(const struct profile *profile, struct frame_walk *walk)
@@ -220,9 +231,9 @@ static inline bool next_frame(const struct profile *profile, struct frame_walk *
     }
     if (!walk->locations_left)
         return false;
-    const struct sample_tables *tables = &profile->tables;
-    walk->location = &tables->locations.items[tables->stack_locations.items[walk->position]];
-    walk->position += (uint32_t)walk->step;
+    walk->location =
+        stack_location(profile, &profile->tables.stacks.items[walk->stack], walk->from_leaf);
+    walk->from_leaf += (uint32_t)walk->step;
     walk->locations_left--;
     walk->frames_left = walk->location->frame_count - 1;
     walk->frame = walk->location->first_frame + (walk->step < 0 ? walk->frames_left : 0);

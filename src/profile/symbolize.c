@@ -212,7 +212,7 @@ static bool *find_used_locations(const struct profile *profile)
     vec_each (sample, &tables->samples) {
         const struct stack *stack = &tables->stacks.items[sample->stack];
         for (uint32_t i = 0; !is_seen[sample->stack] && i < stack->count; i++)
-            is_used[tables->stack_locations.items[stack->first + i]] = true;
+            is_used[stack_location_id(profile, stack, i)] = true;
         for (uint32_t i = 0; !is_seen[sample->stack] && i < stack->branch_count; i++) {
             struct taken_branch branch = stack_branch(profile, stack, i);
             is_used[branch.from] = is_used[branch.to] = true;

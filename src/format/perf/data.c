@@ -3,6 +3,7 @@
 #include "format/perf/changes.h"
 #include "format/perf/features.h"
 #include "format/perf/header.h"
+#include "format/perf/skim.h"
 #include "format/perf/walker.h"
 #include "format/recording/reader.h"
 
@@ -28,6 +29,9 @@ struct first_pass {
     struct perf_walker walker;
     struct recording_reader recording;
     uint64_t record_count;
+    sample_run_vec runs;
+    size_t next_run;
+    bool has_skimmed;
 };
 
 static struct perf_walker walker_over(const struct source *source, size_t from, size_t to)
@@ -122,17 +126,50 @@ static bool read_other_record(struct first_pass *pass, struct perf_record *recor
     }
 }
 
+// Leaps over the plain samples that start here, if skimming found any.
+static bool leap(struct first_pass *pass)
+{
+    struct perf_walker *walker = &pass->walker;
+    while (pass->next_run < pass->runs.count &&
+           pass->runs.items[pass->next_run].start < walker->pos)
+        pass->next_run++;
+    if (pass->next_run == pass->runs.count || !perf_walker_is_between(walker))
+        return false;
+    const struct sample_run *run = &pass->runs.items[pass->next_run];
+    if (run->start != walker->pos)
+        return false;
+    struct perf_record last = perf_record_at(walker->file->data + run->last_sample, false);
+    note_sample_time(pass, &last);
+    pass->record_count += run->record_count;
+    walker->pos = run->end;
+    perf_walker_release(walker);
+    return true;
+}
+
+// Only a file whose samples lie bare is worth skimming.
+static void skim_rest(struct first_pass *pass)
+{
+    const struct perf_walker *walker = &pass->walker;
+    pass->has_skimmed = true;
+    if (!walker->swap && !walker->decoder)
+        skim_samples(walker->file, walker->pos, walker->end, CHUNK_BYTES, &pass->runs);
+}
+
 static void walk_all(struct first_pass *pass)
 {
     struct perf_walker *walker = &pass->walker;
     size_t next_chunk = walker->pos;
     for (struct perf_record record;; pass->record_count++) {
-        if (walker->pos >= next_chunk && perf_walker_is_between(walker)) {
-            vec_push(&pass->reader->chunks, (struct chunk){walker->pos, pass->record_count});
-            next_chunk = walker->pos + CHUNK_BYTES;
-        }
+        do {
+            if (walker->pos >= next_chunk && perf_walker_is_between(walker)) {
+                vec_push(&pass->reader->chunks, (struct chunk){walker->pos, pass->record_count});
+                next_chunk = walker->pos + CHUNK_BYTES;
+            }
+        } while (leap(pass));
         if (!perf_walker_next(walker, &record))
             break;
+        if (record.type == PERF_RECORD_SAMPLE && !pass->has_skimmed)
+            skim_rest(pass);
         if (record.type == PERF_RECORD_SAMPLE)
             note_sample_time(pass, &record);
         else if (!read_other_record(pass, &record))
@@ -141,6 +178,7 @@ static void walk_all(struct first_pass *pass)
                     pass->source->name, walker->record_offset, record.type);
     }
     vec_push(&pass->reader->chunks, (struct chunk){walker->pos, pass->record_count});
+    vec_free(&pass->runs);
 }
 
 static bool open_perf_data(struct source *source, struct error *err)

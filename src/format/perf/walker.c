@@ -33,13 +33,18 @@ static uint64_t trailing_bytes(const struct perf_walker *walker, struct perf_rec
     return 0;
 }
 
+void perf_walker_release(struct perf_walker *walker)
+{
+    if (walker->pos - walker->released < WALKER_RELEASE_BYTES)
+        return;
+    if (walker->released)
+        mapped_file_release(walker->file, walker->released, walker->pos);
+    walker->released = walker->pos;
+}
+
 static bool next_in_file(struct perf_walker *walker, struct perf_record *ret)
 {
-    if (walker->pos - walker->released >= WALKER_RELEASE_BYTES) {
-        if (walker->released)
-            mapped_file_release(walker->file, walker->released, walker->pos);
-        walker->released = walker->pos;
-    }
+    perf_walker_release(walker);
     size_t left = walker->end - walker->pos;
     if (!left)
         return false;

@@ -61,6 +61,8 @@ static inline bool perf_walker_is_between(const struct perf_walker *walker)
     return !walker->in_frame && !perf_walker_is_unpacking(walker);
 }
 
+// Gives back the pages that lie well behind. Stepping does so by itself.
+void perf_walker_release(struct perf_walker *walker);
 // Passes over the next record of the file without unpacking it.
 void perf_walker_skip(struct perf_walker *walker);
 void perf_walker_finish(struct perf_walker *walker);
