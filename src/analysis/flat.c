@@ -117,8 +117,11 @@ void flat_report_init(struct flat_report *report, const struct profile *profile,
     *report = (struct flat_report){0};
     grouping_init(&report->grouping, profile, keys);
     struct counter counter = {.report = report};
-    vec_each (sample, &profile->tables.samples)
+    vec_reserve(&report->rows, report->grouping.groups.count);
+    vec_each (sample, &profile->tables.samples) {
+        prefetch_later_leaf(profile, sample);
         count_sample(&counter, sample);
+    }
     close_down_to(&counter, 0);
     vec_free(&counter.path);
     vec_free(&counter.open_groups);

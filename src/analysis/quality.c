@@ -204,8 +204,10 @@ void quality_init(struct quality *quality, const struct profile *profile)
                                 .throttles = profile->log->throttles};
     struct account account = {.quality = quality, .profile = profile};
     account.untold_under = xcalloc(profile->functions.count, sizeof *account.untold_under);
-    vec_each (sample, &profile->tables.samples)
+    vec_each (sample, &profile->tables.samples) {
+        prefetch_later_leaf(profile, sample);
         count_sample(&account, sample);
+    }
     settle_stacks(&account);
     add_notes(&account);
     vec_sort(&quality->name_faults, by_falling_samples);

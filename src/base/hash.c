@@ -38,7 +38,7 @@ void index_reserve(struct hash_index *index, size_t count)
     while (size / 2 < count)
         size *= 2;
     struct index_slot *old = index->slots;
-    index->slots = xcalloc(size, sizeof *old);
+    index->slots = xtable(size, sizeof *old);
     index->mask = (uint32_t)(size - 1);
     for (size_t i = 0; i < old_size; i++)
         if (old[i].id_plus_one)

@@ -69,6 +69,20 @@ static inline bool index_next(const struct hash_index *index, struct probe *prob
     return false;
 }
 
+// Gives another id to the candidate that `index_next` last returned.
+static inline void index_replace(struct hash_index *index, const struct probe *probe, uint32_t id)
+{
+    index->slots[(probe->position - 1) & index->mask].id_plus_one = id + 1;
+}
+
+// NO_ID if there is none. For fetching an item before it is looked up.
+static inline uint32_t index_first_candidate(const struct hash_index *index, uint64_t hash)
+{
+    struct probe probe = index_probe(index, hash);
+    uint32_t id;
+    return index_next(index, &probe, &id) ? id : NO_ID;
+}
+
 static inline void index_prefetch(const struct hash_index *index, uint64_t hash)
 {
     if (index->slots)

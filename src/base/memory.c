@@ -45,6 +45,15 @@ void *xcalloc(size_t count, size_t size)
     return checked_table(calloc(count ? count : 1, size ? size : 1), count * size);
 }
 
+void *xtable(size_t count, size_t size)
+{
+    enum { PAGE_BYTES = 4096 };
+    char *table = xcalloc(count, size);
+    for (size_t at = 0; at < count * size; at += PAGE_BYTES)
+        ((volatile char *)table)[at] = 0;
+    return table;
+}
+
 void *xreallocarray(void *old, size_t count, size_t size)
 {
     return checked(reallocarray(old, count ? count : 1, size ? size : 1));

@@ -10,6 +10,8 @@
 enum {
     MAX_NOTES_BYTES = 1 << 16,
     READ_BYTES = 64 * 1024,
+    USUAL_SYMBOLS = 128 * 1024,
+    USUAL_NAMES_BYTES = 3 << 20,
     // The list has no sizes. A longer stretch up to the next symbol is a hole, not a function.
     MAX_FUNCTION_BYTES = 256 * 1024,
     PAGE_BYTES = 4096,
@@ -50,8 +52,9 @@ static bool parse_line(char *line, struct listed *ret)
 static bool is_function(const struct listed *listed)
 {
     // BPF programs come and go, and are too far apart to take their sizes from each other.
-    return strchr("tTwW", listed->type) && !text_equal(listed->name, "_etext") &&
-           !text_equal(listed->name, "_einittext") &&
+    return strchr("tTwW", listed->type) &&
+           (listed->name[0] != '_' ||
+            (!text_equal(listed->name, "_etext") && !text_equal(listed->name, "_einittext"))) &&
            !(listed->extension && text_equal(listed->extension, "bpf"));
 }
 
@@ -86,6 +89,8 @@ static void add_symbol(struct kallsyms *kallsyms, const struct listed *listed, s
 static uint64_t read_symbols(struct kallsyms *kallsyms, FILE *stream, const char *anchor)
 {
     struct buffer names = {0};
+    vec_reserve(&kallsyms->table.symbols, USUAL_SYMBOLS);
+    vec_reserve(&names, USUAL_NAMES_BYTES);
     buffer_string(&names, "");
     uint64_t anchor_address = 0;
     AUTO_FREE char *line = NULL;

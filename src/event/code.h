@@ -39,6 +39,9 @@ struct code_position {
     const char *file;
 };
 
+// Compilers stop far short of this, and each sample in such code costs a frame for each level.
+enum { MAX_INLINE_DEPTH = 1024 };
+
 struct inlined_call {
     struct function_name function;
     const char *call_file; // where it was called

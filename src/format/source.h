@@ -32,8 +32,9 @@ struct source {
     void *reader; // the format's own state
 
     struct event_log log;
-    size_t chunk_count; // of about equal size
-    uint64_t end_ns;    // about when the last sample was taken; 0 if unknown
+    size_t chunk_count;      // of about equal size
+    uint64_t end_ns;         // about when the last sample was taken; 0 if unknown
+    bool has_kernel_samples; // a hint: some may be missed
 };
 
 // "-" is standard input. Borrows `path` and `warnings`.

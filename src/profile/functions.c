@@ -15,26 +15,33 @@ static uint32_t append(struct function_table *table, const struct function *func
     return (uint32_t)table->profile->functions.count - 1;
 }
 
+static bool are_namesakes_on_one_line(const struct function *a, const struct function *b)
+{
+    return a->name == b->name && a->file == b->file && a->line == b->line &&
+           a->signature == b->signature && a->symbol == b->symbol && a->module == b->module &&
+           a->library == b->library && a->is_ambiguous == b->is_ambiguous;
+}
+
 static uint32_t intern(struct function_table *table, struct function function)
 {
-    // The column is left out of the hash, so that namesakes on one line meet.
     uint64_t hash =
         hash_pair(hash_pair((uintptr_t)function.name, (uintptr_t)function.file),
                   ((uintptr_t)function.signature ^ (uintptr_t)function.module) + function.line);
-    struct probe probe = index_probe(&table->by_identity, hash);
-    for (uint32_t id; index_next(&table->by_identity, &probe, &id);) {
-        struct function *known = &table->profile->functions.items[id];
-        if (known->name != function.name || known->file != function.file ||
-            known->line != function.line || known->signature != function.signature ||
-            known->symbol != function.symbol || known->module != function.module ||
-            known->library != function.library || known->is_ambiguous != function.is_ambiguous)
+    struct probe probe = index_probe(&table->first_on_line, hash);
+    for (uint32_t first; index_next(&table->first_on_line, &probe, &first);) {
+        struct function *known = &table->profile->functions.items[first];
+        if (!are_namesakes_on_one_line(known, &function))
             continue;
         if (known->column == function.column)
-            return id;
+            return first;
         known->shares_line = function.shares_line = true;
+        uint32_t *id = id_map_slot(&table->namesakes, key_of_pair(first, function.column));
+        if (*id == NO_ID)
+            *id = append(table, &function);
+        return *id;
     }
     uint32_t id = append(table, &function);
-    index_add(&table->by_identity, hash, id);
+    index_add(&table->first_on_line, hash, id);
     return id;
 }
 
@@ -147,7 +154,8 @@ uint32_t function_of_placeholder(struct function_table *table, const char *name,
 
 void function_table_free(struct function_table *table)
 {
-    index_free(&table->by_identity);
+    index_free(&table->first_on_line);
+    id_map_free(&table->namesakes);
     index_free(&table->by_symbol_address);
     vec_free(&table->symbols);
     arena_free(&table->scratch);

@@ -184,10 +184,11 @@ static void run_worker(void *job)
         return;
     worker->chain_mask = chain_slots_for(worker) - 1;
     // With room to start each pair on a cache line.
-    AUTO_FREE char *slots = xcalloc(worker->chain_mask + 3, sizeof *worker->chains);
+    AUTO_FREE char *slots = xtable(worker->chain_mask + 3, sizeof *worker->chains);
     worker->chains =
         (struct chain_slot *)(slots + -(uintptr_t)slots % (2 * sizeof *worker->chains));
-    locator_init(&worker->locator, worker->replay, worker->placer, &worker->interner);
+    locator_init(&worker->locator, worker->replay, worker->placer, &worker->interner,
+                 (worker->chain_mask + 1) / 2);
     bool is_rich = worker->placer || worker->keeps_branches;
     source->format->read_samples(
         source, worker->first_chunk, worker->end_chunk,

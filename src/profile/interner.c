@@ -85,14 +85,6 @@ uint32_t intern_callers(struct interner *interner, const uint32_t *ids, struct s
     return intern_hashed_callers(interner, ids, shape, hash_of_callers(ids, shape));
 }
 
-// NO_ID if there is none.
-static uint32_t first_candidate(const struct hash_index *index, uint64_t hash)
-{
-    struct probe probe = index_probe(index, hash);
-    uint32_t id;
-    return index_next(index, &probe, &id) ? id : NO_ID;
-}
-
 static void intern_tally(struct interner *interner, const struct tally *tally, uint64_t hash)
 {
     struct probe probe = index_probe(&interner->tally_index, hash);
@@ -117,7 +109,7 @@ void intern_tallies(struct interner *interner, const struct tally *tallies, size
             index_prefetch(&interner->tally_index, hashes[i]);
         }
         for (size_t i = 0; i < size; i++) {
-            uint32_t id = first_candidate(&interner->tally_index, hashes[i]);
+            uint32_t id = index_first_candidate(&interner->tally_index, hashes[i]);
             if (id != NO_ID)
                 __builtin_prefetch(&interner->tallies.items[id]);
         }
@@ -136,7 +128,7 @@ static void prefetch_callers(const struct interner *interner, const uint64_t *ha
     const struct stack *candidates[GROUP];
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
-        uint32_t id = first_candidate(&interner->callers_index, hashes[i]);
+        uint32_t id = index_first_candidate(&interner->callers_index, hashes[i]);
         if (id != NO_ID)
             __builtin_prefetch(candidates[found++] = &interner->callers.items[id]);
     }

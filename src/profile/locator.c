@@ -1,6 +1,6 @@
 #include "profile/locator.h"
 
-enum { LASTING_SLOTS = 1 << 15, PASSING_SLOTS = 1 << 11, MAX_BRANCHES = 1 << 16 };
+enum { PASSING_SLOTS = 1 << 11, MAX_BRANCHES = 1 << 16 };
 
 struct address_slot {
     uint64_t address, from_ns, until_ns;
@@ -9,15 +9,16 @@ struct address_slot {
 };
 
 void locator_init(struct locator *locator, const struct replay *replay,
-                  const struct frame_placer *placer, struct interner *interner)
+                  const struct frame_placer *placer, struct interner *interner, size_t slot_count)
 {
-    *locator = (struct locator){
-        .replay = replay,
-        .placer = placer,
-        .interner = interner,
-        .kernel_process = space_process(replay->space, KERNEL_PID, 0),
-        .kernel = space_kernel(replay->space),
-        .addresses = xcalloc(LASTING_SLOTS + PASSING_SLOTS, sizeof *locator->addresses)};
+    *locator = (struct locator){.replay = replay,
+                                .placer = placer,
+                                .interner = interner,
+                                .kernel_process = space_process(replay->space, KERNEL_PID, 0),
+                                .kernel = space_kernel(replay->space),
+                                .lasting_slots = slot_count,
+                                .addresses =
+                                    xtable(slot_count + PASSING_SLOTS, sizeof *locator->addresses)};
 }
 
 void locator_free(struct locator *locator)
@@ -74,7 +75,7 @@ static size_t hash_of(uint64_t address, uint32_t context)
 
 static struct address_slot *pair_of(const struct locator *locator, size_t hash)
 {
-    return &locator->addresses[hash % LASTING_SLOTS & ~(size_t)1];
+    return &locator->addresses[hash & (locator->lasting_slots - 2)];
 }
 
 static bool answers(const struct address_slot *slot, uint64_t address, uint32_t context,
@@ -91,7 +92,8 @@ static const struct address_slot *look_further(struct locator *locator, const st
     size_t hash = hash_of(address, context);
     struct address_slot *pair = pair_of(locator, hash);
     // Code that comes and goes has slots of its own, lest it push out all that stays.
-    struct address_slot *passing = &locator->addresses[LASTING_SLOTS + hash % PASSING_SLOTS];
+    struct address_slot *passing =
+        &locator->addresses[locator->lasting_slots + hash % PASSING_SLOTS];
     if (answers(&pair[1], address, context, raw->time_ns)) {
         struct address_slot used = pair[1];
         pair[1] = pair[0];

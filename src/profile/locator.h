@@ -13,6 +13,7 @@ struct locator {
     const struct process *kernel_process;
     struct module *kernel;
     struct address_slot *addresses;
+    size_t lasting_slots;
     u32_vec ids;
 };
 
@@ -30,8 +31,9 @@ struct remembered {
     uint32_t id;
 };
 
+// `slot_count`, a power of two, is about how many answers it remembers.
 void locator_init(struct locator *locator, const struct replay *replay,
-                  const struct frame_placer *placer, struct interner *interner);
+                  const struct frame_placer *placer, struct interner *interner, size_t slot_count);
 void locator_free(struct locator *locator);
 
 void prefetch_leaf(const struct locator *locator, const struct raw_stack *raw);

@@ -193,6 +193,14 @@ static inline const struct location *sample_leaf(const struct profile *profile,
     return stack_location(profile, &profile->tables.stacks.items[sample->stack], 0);
 }
 
+// For a loop over all samples.
+static inline void prefetch_later_leaf(const struct profile *profile, const struct sample *sample)
+{
+    enum { AHEAD = 8 };
+    if (&vec_last(&profile->tables.samples) - sample >= AHEAD)
+        __builtin_prefetch(&sample_leaf(profile, sample + AHEAD)->first_frame);
+}
+
 static inline const struct function *frame_function(const struct profile *profile, uint32_t frame)
 {
     return &profile->functions.items[profile->frames.items[frame].function];

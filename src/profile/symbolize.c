@@ -59,7 +59,8 @@ static void name_from_code(struct symbolizer *symbolizer, struct location *locat
     const struct code_position *position = code_position_at(details, location->address - start);
     const char *file = position ? position->file : NULL;
     uint32_t line = position ? position->line : 0;
-    for (uint32_t call = position ? position->inlined : NO_ID; call < details->inline_count;) {
+    uint32_t call = position ? position->inlined : NO_ID;
+    for (unsigned depth = 0; call < details->inline_count && depth < MAX_INLINE_DEPTH; depth++) {
         const struct inlined_call *inlined = &details->inlines[call];
         if (symbolizer->with_inlines)
             add_frame(symbolizer, location,
@@ -70,6 +71,8 @@ static void name_from_code(struct symbolizer *symbolizer, struct location *locat
         line = inlined->call_line;
         call = inlined->caller < call ? inlined->caller : NO_ID;
     }
+    if (call < details->inline_count) // so the line is still that of an inlined function
+        line = 0;
     add_frame(symbolizer, location, function, file ? file : details->function.file, line);
 }
 

@@ -17,7 +17,7 @@ static uint32_t *sort_tallies(const struct interner *interner, const uint32_t *o
 {
     const struct tally *tallies = interner->tallies.items;
     size_t count = interner->tallies.count;
-    AUTO_FREE uint32_t *starts = xcalloc(value_count + 1, sizeof *starts);
+    AUTO_FREE uint32_t *starts = xtable(value_count + 1, sizeof *starts);
     for (size_t i = 0; i < count; i++)
         starts[field_of(&tallies[i], field) + 1]++;
     for (size_t value = 1; value < value_count; value++)
@@ -49,7 +49,7 @@ static void make_stacks(struct interner *interner, const uint32_t *order, bool k
     struct sample_tables *tables = &interner->tables;
     struct tally *tallies = interner->tallies.items;
     size_t count = interner->tallies.count, run_stacks = 0, run_samples = 0;
-    AUTO_FREE struct newest *of_leaf = xcalloc(tables->locations.count, sizeof *of_leaf);
+    AUTO_FREE struct newest *of_leaf = xtable(tables->locations.count, sizeof *of_leaf);
     for (size_t i = 0; i < count; i++) {
         __builtin_prefetch(&tallies[order[MIN(i + PREFETCH_TALLIES, count - 1)]]);
         struct tally *tally = &tallies[order[i]], *previous = &tallies[order[i ? i - 1 : 0]];

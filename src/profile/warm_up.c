@@ -19,8 +19,6 @@ struct warm_up {
 static void note_modules(void *context, const struct sample_event *sample)
 {
     struct warm_up *warm_up = context;
-    if (sample->mode == MODE_KERNEL)
-        id_map_number(&warm_up->modules, (uintptr_t)space_kernel(warm_up->space));
     if (!warm_up->samples_left)
         return;
     warm_up->samples_left--;
@@ -49,6 +47,8 @@ struct warm_up *warm_up_start(const struct source *source, const struct space *s
         return NULL;
     struct warm_up *warm_up = xcalloc(1, sizeof *warm_up);
     warm_up->space = space;
+    if (source->has_kernel_samples)
+        id_map_number(&warm_up->modules, (uintptr_t)space_kernel(space));
     for (size_t peek = 0; peek < PEEKS; peek++) {
         size_t chunk = source->chunk_count * peek / PEEKS;
         warm_up->samples_left = SAMPLES_PER_PEEK;

@@ -3,7 +3,7 @@
 
 #include "base/sort.h"
 
-enum { PREFETCH_EVENTS = 8 };
+enum { PREFETCH_EVENTS = 4 };
 
 static struct moment moment_of(const struct code_event *event, enum code_timing timing)
 {
@@ -100,6 +100,11 @@ static void apply_event(struct space *space, struct process *process, struct cod
         begin_code(space, code, event->address, end, when);
 }
 
+static struct range range_of(const struct code_event *event)
+{
+    return (struct range){event->address, event->address + event->size};
+}
+
 void space_add_code(struct space *space, struct code_source *source)
 {
     bool is_exact = source->timing == TIMING_EXACT;
@@ -118,9 +123,9 @@ void space_add_code(struct space *space, struct code_source *source)
             process = space_need_process(space, source->pid, time_ns);
             timeline_reserve(timeline_of(process, source->timing), left);
         }
-        const struct code_event *soon = event + MIN(left - 1, PREFETCH_EVENTS);
-        timeline_prefetch(timeline_of(process, source->timing), soon->address,
-                          soon->address + soon->size);
+        timeline_prefetch(timeline_of(process, source->timing),
+                          range_of(event + MIN(left - 1, 2 * PREFETCH_EVENTS)),
+                          range_of(event + MIN(left - 1, PREFETCH_EVENTS)));
         process->has_dump |= is_exact;
         if (is_exact)
             process->logged_until_ns = MAX(process->logged_until_ns, source->complete_until_ns);

@@ -14,24 +14,31 @@ struct range_block_entry {
     struct range_block *block;
 };
 
-struct position {
-    size_t block, index;
-};
-
-// The first range that ends after `address`; past the last block if there is none.
-static struct position find(const struct range_set *set, uint64_t address)
+static bool is_block_for(const struct range_set *set, size_t block, uint64_t address)
 {
-    size_t before = count_before(i, set->blocks.count, set->blocks.items[i].end <= address);
-    struct position position = {.block = before};
-    if (before < set->blocks.count) {
-        const struct range_block *block = set->blocks.items[before].block;
-        for (size_t i = 0; i < block->count; i++)
-            position.index += block->ranges[i].end <= address;
-    }
-    return position;
+    const struct range_block_entry *entries = set->blocks.items;
+    return block < set->blocks.count && entries[block].end > address &&
+           (!block || entries[block - 1].end <= address);
 }
 
-static bool overlap_at(const struct range_set *set, struct position at, uint64_t end,
+// The first range that ends after `address`; past the last block if there is none.
+static struct range_position find(const struct range_set *set, uint64_t address)
+{
+    struct range_position at = set->last_change;
+    if (!is_block_for(set, at.block, address))
+        at = (struct range_position){
+            count_before(i, set->blocks.count, set->blocks.items[i].end <= address)};
+    if (at.block == set->blocks.count)
+        return at;
+    const struct range_block *block = set->blocks.items[at.block].block;
+    if (at.index >= block->count || (at.index && block->ranges[at.index - 1].end > address))
+        at.index = 0;
+    while (block->ranges[at.index].end <= address)
+        at.index++;
+    return at;
+}
+
+static bool overlap_at(const struct range_set *set, struct range_position at, uint64_t end,
                        struct range *ret)
 {
     if (at.block == set->blocks.count)
@@ -52,9 +59,10 @@ static void update_end(struct range_block_entry *entry)
 
 bool range_set_take(struct range_set *set, uint64_t start, uint64_t end, struct range *ret)
 {
-    struct position at = find(set, start);
+    struct range_position at = find(set, start);
     if (start >= end || !overlap_at(set, at, end, ret))
         return false;
+    set->last_change = at;
     struct range_block_entry *entry = &set->blocks.items[at.block];
     struct range *range = &entry->block->ranges[at.index];
     memmove(range, range + 1, (--entry->block->count - at.index) * sizeof *range);
@@ -77,7 +85,7 @@ static struct range_block_entry *insert_block(struct range_set *set, size_t inde
     return entry;
 }
 
-static struct position split_block(struct range_set *set, struct position at)
+static struct range_position split_block(struct range_set *set, struct range_position at)
 {
     enum { HALF = BLOCK_RANGES / 2 };
     struct range_block_entry *upper = insert_block(set, at.block + 1), *lower = upper - 1;
@@ -85,18 +93,19 @@ static struct position split_block(struct range_set *set, struct position at)
     lower->block->count = upper->block->count = HALF;
     update_end(lower);
     update_end(upper);
-    return at.index > HALF ? (struct position){at.block + 1, at.index - HALF} : at;
+    return at.index > HALF ? (struct range_position){at.block + 1, at.index - HALF} : at;
 }
 
 void range_set_add(struct range_set *set, struct range range)
 {
-    struct position at = find(set, range.start);
+    struct range_position at = find(set, range.start);
     if (!set->blocks.count)
         insert_block(set, 0);
     else if (at.block == set->blocks.count)
-        at = (struct position){at.block - 1, vec_last(&set->blocks).block->count};
+        at = (struct range_position){at.block - 1, vec_last(&set->blocks).block->count};
     if (set->blocks.items[at.block].block->count == BLOCK_RANGES)
         at = split_block(set, at);
+    set->last_change = at;
     struct range_block_entry *entry = &set->blocks.items[at.block];
     struct range *slot = &entry->block->ranges[at.index];
     memmove(slot + 1, slot, (entry->block->count++ - at.index) * sizeof *slot);

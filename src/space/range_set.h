@@ -8,9 +8,14 @@ struct range {
     uint32_t id;
 };
 
+struct range_position {
+    size_t block, index;
+};
+
 // Sorted blocks, so that a change moves few entries.
 struct range_set {
     VEC(struct range_block_entry) blocks;
+    struct range_position last_change; // only a hint: the next is usually beside it
 };
 
 // Finds the lowest range that overlaps [start, end).

@@ -7,16 +7,10 @@ enum { LEVELS = 64, MAX_STEPS = 4096 }; // the steps bound the work on a hostile
 enum { REGION_BITS = 20, REGIONS = 2048 };
 
 struct pivot_table {
-    struct hash_index index;
-    VEC(struct pivot) pivots;
+    struct hash_index newest;     // of the spans of each pivot
     uint64_t levels_used;         // bit n: some pivot has n trailing zeros
     uint64_t reach[LEVELS];       // the size of the largest span of each level
     uint8_t regions[REGIONS / 8]; // bit n: a span lies in a megabyte whose number ends in n
-};
-
-struct pivot {
-    uint64_t address;
-    uint32_t newest;
 };
 
 // Address 0 has no lowest set bit, so all is shifted up by one: the range is (start, end].
@@ -32,13 +26,14 @@ static uint64_t hash_of_pivot(uint64_t address)
     return hash_word(address >> 12) + (address >> 7 & 31);
 }
 
-static struct pivot *find_pivot(const struct pivot_table *table, uint64_t address)
+// NO_ID if the pivot has no span.
+static uint32_t newest_span(const struct timeline *timeline, uint64_t pivot, struct probe *probe)
 {
-    struct probe probe = index_probe(&table->index, hash_of_pivot(address));
-    for (uint32_t id; index_next(&table->index, &probe, &id);)
-        if (table->pivots.items[id].address == address)
-            return &table->pivots.items[id];
-    return NULL;
+    *probe = index_probe(&timeline->pivots->newest, hash_of_pivot(pivot));
+    for (uint32_t id; index_next(&timeline->pivots->newest, probe, &id);)
+        if (pivot_of(timeline->spans.items[id].start, timeline->spans.items[id].end) == pivot)
+            return id;
+    return NO_ID;
 }
 
 static void link_after(struct span *spans, uint32_t id, uint32_t previous_id)
@@ -66,13 +61,20 @@ void timeline_reserve(struct timeline *timeline, size_t count)
     vec_reserve(&timeline->spans, count);
     struct pivot_table *table = need_pivots(timeline);
     // Where there are many, addresses are reused.
-    index_reserve(&table->index, table->pivots.count + count / 2);
+    index_reserve(&table->newest, table->newest.count + count / 2);
 }
 
-void timeline_prefetch(const struct timeline *timeline, uint64_t start, uint64_t end)
+void timeline_prefetch(const struct timeline *timeline, struct range later, struct range soon)
 {
-    if (timeline->pivots && start < end)
-        index_prefetch(&timeline->pivots->index, hash_of_pivot(pivot_of(start, end)));
+    if (!timeline->pivots || later.start >= later.end || soon.start >= soon.end)
+        return;
+    const struct hash_index *newest = &timeline->pivots->newest;
+    index_prefetch(newest, hash_of_pivot(pivot_of(later.start, later.end)));
+    uint32_t id = index_first_candidate(newest, hash_of_pivot(pivot_of(soon.start, soon.end)));
+    if (id != NO_ID) {
+        __builtin_prefetch(&timeline->spans.items[id]);
+        __builtin_prefetch(&timeline->spans.items[id].depth);
+    }
 }
 
 // Most questions to a timeline of JIT code are about native code, far from any span.
@@ -95,13 +97,13 @@ static uint32_t begin_span(struct timeline *timeline, struct span span)
     range_set_add(&timeline->living, (struct range){span.start, span.end, id});
 
     uint64_t address = pivot_of(span.start, span.end);
-    struct pivot *pivot = find_pivot(table, address);
-    if (pivot) {
-        link_after(timeline->spans.items, id, pivot->newest);
-        pivot->newest = id;
+    struct probe probe;
+    uint32_t previous = newest_span(timeline, address, &probe);
+    if (previous == NO_ID) {
+        index_add(&table->newest, hash_of_pivot(address), id);
     } else {
-        index_add(&table->index, hash_of_pivot(address), (uint32_t)table->pivots.count);
-        vec_push(&table->pivots, (struct pivot){address, id});
+        link_after(timeline->spans.items, id, previous);
+        index_replace(&table->newest, &probe, id);
     }
     unsigned level = (unsigned)__builtin_ctzll(address);
     table->levels_used |= UINT64_C(1) << level;
@@ -157,10 +159,8 @@ struct span *timeline_living(const struct timeline *timeline, uint64_t start, ui
 
 void timeline_free(struct timeline *timeline)
 {
-    if (timeline->pivots) {
-        index_free(&timeline->pivots->index);
-        vec_free(&timeline->pivots->pivots);
-    }
+    if (timeline->pivots)
+        index_free(&timeline->pivots->newest);
     free(timeline->pivots);
     timeline->pivots = NULL;
     range_set_free(&timeline->living);
@@ -194,11 +194,11 @@ static bool search_next(struct search *search)
         uint64_t address = (shifted >> level | 1) << level;
         if ((address > shifted ? address - shifted : shifted - address) >= table->reach[level])
             continue;
-        const struct pivot *pivot = find_pivot(table, address);
-        if (!pivot)
+        struct probe probe;
+        search->before = newest_span(search->timeline, address, &probe);
+        if (search->before == NO_ID)
             continue;
         search->after = NO_ID;
-        search->before = pivot->newest;
         while (search->before != NO_ID && spans[search->before].from_ns > search->time_ns) {
             uint32_t leap = spans[search->before].leap;
             search->after = spans[leap].from_ns > search->time_ns ? leap : search->before;

@@ -41,9 +41,9 @@ struct timeline {
 // What becomes of a span that a new one overlaps only in part.
 enum overlap { OVERLAP_ENDS_WHOLE, OVERLAP_KEEPS_REST };
 
-// Both only make additions faster: of this many more spans, and of this one soon.
+// Both only make additions faster: of this many more spans, and of these two in a while.
 void timeline_reserve(struct timeline *timeline, size_t count);
-void timeline_prefetch(const struct timeline *timeline, uint64_t start, uint64_t end);
+void timeline_prefetch(const struct timeline *timeline, struct range later, struct range soon);
 
 // [start, end) must not be empty. Returns the new span's index.
 uint32_t timeline_add(struct timeline *timeline, uint64_t start, uint64_t end, struct moment when,

@@ -82,9 +82,10 @@ static void read_time_conversion(struct cursor c, struct tsc_conversion *ret)
     ret->is_short = cursor_u8(&c);
 }
 
-static void note_sample_time(struct first_pass *pass, const struct perf_record *record)
+static void note_sample(struct first_pass *pass, const struct perf_record *record)
 {
     const struct perf_layouts *layouts = &pass->reader->layouts;
+    pass->source->has_kernel_samples |= perf_record_is_of_kernel(record);
     // Events of one file may differ in later fields, but agree up to the time.
     int time_at = layouts->layouts.count ? layouts->layouts.items[0].time_at : -1;
     if (time_at >= 0 && (size_t)time_at + 8 <= record->body.end)
@@ -139,7 +140,8 @@ static bool leap(struct first_pass *pass)
     if (run->start != walker->pos)
         return false;
     struct perf_record last = perf_record_at(walker->file->data + run->last_sample, false);
-    note_sample_time(pass, &last);
+    note_sample(pass, &last);
+    pass->source->has_kernel_samples |= run->has_kernel_samples;
     pass->record_count += run->record_count;
     walker->pos = run->end;
     perf_walker_release(walker);
@@ -171,7 +173,7 @@ static void walk_all(struct first_pass *pass)
         if (record.type == PERF_RECORD_SAMPLE && !pass->has_skimmed)
             skim_rest(pass);
         if (record.type == PERF_RECORD_SAMPLE)
-            note_sample_time(pass, &record);
+            note_sample(pass, &record);
         else if (!read_other_record(pass, &record))
             warn_of(pass->source->warnings,
                     "%s: offset 0x%zx: a record of type %" PRIu32 " is damaged, and was skipped",

@@ -57,6 +57,11 @@ static inline struct perf_record perf_record_at(const uint8_t *bytes, bool swap)
         cursor_over(bytes + RECORD_HEADER_BYTES, size - RECORD_HEADER_BYTES, swap)};
 }
 
+static inline bool perf_record_is_of_kernel(const struct perf_record *record)
+{
+    return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
+
 struct perf_layout {
     uint64_t sample_type, read_format, user_registers;
     uint64_t default_period;

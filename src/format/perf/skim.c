@@ -43,8 +43,11 @@ static bool extend(const struct job *job, struct sample_run *run, size_t limit)
     size_t size = run->end < limit ? plain_size(job, run->end) : 0;
     if (!size)
         return false;
-    if (load_u32(job->file->data + run->end, false) == PERF_RECORD_SAMPLE)
+    struct perf_record record = perf_record_at(job->file->data + run->end, false);
+    if (record.type == PERF_RECORD_SAMPLE) {
         run->last_sample = run->end;
+        run->has_kernel_samples |= perf_record_is_of_kernel(&record);
+    }
     run->end += size;
     run->record_count++;
     __builtin_prefetch(job->file->data + run->end);

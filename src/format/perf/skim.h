@@ -11,6 +11,7 @@ struct sample_run {
     size_t start, end;
     size_t last_sample; // its offset
     uint32_t record_count;
+    bool has_kernel_samples;
 };
 
 typedef VEC(struct sample_run) sample_run_vec;

@@ -28,6 +28,13 @@ static const char *read_name(struct cursor *c, struct event_log *log)
     return *text ? pool_text(&log->strings, text) : NULL;
 }
 
+static bool is_too_deep(const struct event_log *log, uint32_t outer)
+{
+    for (unsigned depth = 0; outer != NO_ID && depth < MAX_INLINE_DEPTH; depth++)
+        outer = log->named_frames.items[outer].outer;
+    return outer != NO_ID;
+}
+
 bool stored_frames_read(struct cursor c, struct event_log *log)
 {
     while (cursor_left(&c)) {
@@ -44,7 +51,7 @@ bool stored_frames_read(struct cursor c, struct event_log *log)
         frame.is_file_offset = flags & IS_FILE_OFFSET;
         frame.has_symbol_offset = flags & HAS_SYMBOL_OFFSET;
         frame.is_inlined = flags & IS_INLINED;
-        if (c.failed || outer_plus_one > log->named_frames.count)
+        if (c.failed || outer_plus_one > log->named_frames.count || is_too_deep(log, frame.outer))
             return false;
         vec_push(&log->named_frames, frame);
     }

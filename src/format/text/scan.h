@@ -40,6 +40,8 @@ static inline struct piece trimmed(struct piece text)
 static inline bool take_prefix(struct piece *text, const char *prefix)
 {
     size_t length = strlen(prefix);
+    if (!length) // a piece that was never set has no pointer to compare
+        return true;
     if (piece_length(*text) < length || memcmp(text->at, prefix, length) != 0)
         return false;
     text->at += length;
