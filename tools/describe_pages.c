@@ -22,6 +22,19 @@ static void put_roff(FILE *out, const char *text)
     fputc('\n', out);
 }
 
+// Indented lines are a table, which must not be filled.
+static void put_man_description(FILE *out, const char *text)
+{
+    while (*text) {
+        size_t length = strcspn(text, "\n");
+        AUTO_FREE char *line = xasprintf("%.*s", (int)length, text);
+        fputs(*line == ' ' ? ".nf\n" : "", out);
+        put_roff(out, line);
+        fputs(*line == ' ' ? ".fi\n" : "", out);
+        text += length + (text[length] == '\n');
+    }
+}
+
 static void put_man_options(FILE *out, const char *heading, const struct option_spec *specs)
 {
     if (specs)
@@ -44,7 +57,7 @@ void write_man_page(FILE *out, const struct command *command)
     fprintf(out, ".SH SYNOPSIS\n.B jitsight %s\n[OPTIONS]\n", command->name);
     put_roff(out, command->operands);
     fputs(".SH DESCRIPTION\n", out);
-    put_roff(out, command->description);
+    put_man_description(out, command->description);
     put_man_options(out, "OPTIONS", command->options);
     put_man_options(out, "READING THE PROFILE", command->shared_options);
     fputs(".SH EXAMPLES\n.nf\n", out);

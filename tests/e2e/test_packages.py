@@ -116,6 +116,8 @@ def test_man_pages_render_without_complaint(prefix):
         result = run(need("man"), "--warnings", "-l", page, env={**os.environ, "MANWIDTH": "200"})
         assert not result.stderr and page.stem in result.stdout
     assert "--min-percent P" in run("man", "-l", prefix / "share/man/man1/jitsight-report.1").stdout
+    table = run("man", "-l", prefix / "share/man/man1/jitsight-export.1").stdout
+    assert re.search(r"^ +speedscope +\.speedscope\.json +speedscope$", table, re.M)
 
 
 def test_bash_completes(prefix):
