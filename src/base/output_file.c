@@ -1,5 +1,6 @@
 #include "base/output_file.h"
 
+#include "base/planted_link.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -7,15 +8,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int create_beside(struct output_file *file, mode_t mode)
+static char *path_of_descriptor(int fd)
+{
+    return xasprintf("/proc/self/fd/%d", fd);
+}
+
+// Links the file `fd` under a temporary name, or with -1 creates one. Returns it, or -1.
+static int take_temporary_name(struct output_file *file, int fd, mode_t mode)
 {
     AUTO_FREE char *directory = path_directory(file->path);
+    AUTO_FREE char *nameless = path_of_descriptor(fd);
     for (unsigned attempt = 0; attempt < 100; attempt++) {
         char *path = xasprintf("%s/.jitsight-%d-%u.tmp", directory, (int)getpid(), attempt);
-        int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        if (fd >= 0) {
+        int result = fd < 0 ? open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode)
+                            : linkat(AT_FDCWD, nameless, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
+        if (result >= 0) {
             file->temporary_path = path;
-            return fd;
+            return fd < 0 ? result : fd;
         }
         free(path);
         if (errno != EEXIST)
@@ -24,13 +33,30 @@ static int create_beside(struct output_file *file, mode_t mode)
     return -1;
 }
 
+// Without a name, it leaves nothing behind however we end. Not every file system can do that, and
+// it gets its name through /proc.
+static int create_beside(struct output_file *file, mode_t mode)
+{
+    AUTO_FREE char *directory = path_directory(file->path);
+    int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+    AUTO_FREE char *nameless = path_of_descriptor(fd);
+    file->is_nameless = fd >= 0 && access(nameless, F_OK) == 0;
+    if (file->is_nameless)
+        return fd;
+    close_descriptor(&fd);
+    return take_temporary_name(file, -1, mode);
+}
+
 bool output_file_open(struct output_file *file, const char *path, mode_t mode, struct error *err)
 {
+    *file = (struct output_file){0};
+    if (!refuse_planted_links(path, err))
+        return false;
     struct stat status;
     bool exists = stat(path, &status) == 0;
     bool is_special = exists && !S_ISREG(status.st_mode);
     char *resolved = exists && !is_special ? realpath(path, NULL) : NULL;
-    *file = (struct output_file){.path = resolved ? resolved : xstrdup(path)};
+    file->path = resolved ? resolved : xstrdup(path);
 
     int fd = is_special ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY) : create_beside(file, mode);
     if (fd >= 0 && (file->stream = fdopen(fd, "w")))
@@ -43,7 +69,8 @@ bool output_file_open(struct output_file *file, const char *path, mode_t mode, s
 
 bool output_file_commit(struct output_file *file, struct error *err)
 {
-    bool ok = fflush(file->stream) == 0 && !ferror(file->stream);
+    bool ok = fflush(file->stream) == 0 && !ferror(file->stream) &&
+              (!file->is_nameless || take_temporary_name(file, fileno(file->stream), 0) >= 0);
     int write_errno = errno;
     if (fclose(file->stream) != 0)
         ok = false;

@@ -9,10 +9,13 @@
 struct output_file {
     FILE *stream;
     char *path;
-    char *temporary_path; // NULL where the target is a pipe or a device, which is written directly
+    // A pipe or a device is written directly, and has neither of these.
+    char *temporary_path;
+    bool is_nameless;
 };
 
-// `mode` is narrowed by the umask. A symbolic link is written through.
+// `mode` is narrowed by the umask. A symbolic link is written through, unless another user planted
+// it.
 bool output_file_open(struct output_file *file, const char *path, mode_t mode, struct error *err);
 // Reports any failed write, a full disk included. The file is closed either way.
 bool output_file_commit(struct output_file *file, struct error *err);
