@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -80,15 +81,30 @@ __attribute__((destructor)) static void remove_hidden_folders(void)
             remove_folder(folders[i].path);
 }
 
+static void map_note(const char *prefixed_name)
+{
+    int fd = memfd_create(prefixed_name, MFD_CLOEXEC);
+    if (fd < 0)
+        return;
+    void *page = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+    if (page != MAP_FAILED)
+        munmap(page, 1);
+    close(fd);
+}
+
 void leave_note(const char *name, const char *suffix)
 {
-    char file[NAME_MAX + 1];
-    if (!process.is_recorded || strlen(name) + strlen(suffix) >= sizeof file)
+    char prefixed[sizeof MAPPED_NOTE_PREFIX + NAME_MAX];
+    if (!process.is_recorded || strlen(name) + strlen(suffix) > NAME_MAX)
         return;
+    char *file = stpcpy(prefixed, MAPPED_NOTE_PREFIX);
     stpcpy(stpcpy(file, name), suffix);
     int scratch = openat(AT_FDCWD, process.scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (scratch < 0)
+    if (scratch < 0) {
+        if (!is_recording_over())
+            map_note(prefixed);
         return;
+    }
     int fd = openat(scratch, file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0)
         close(fd);

@@ -11,7 +11,9 @@
 #define TIMER_VARIABLE "JITSIGHT_TIMER" // as timer/protocol.h describes it
 
 // In the scratch folder, each runtime that is switched on makes a folder "RUNTIME.XXXXXX", and one
-// that is left off makes an empty file with one of these names.
+// that is left off makes an empty file with one of these names. Where that folder is hidden, it
+// maps a memfd as code instead, whose name is the note's after this prefix.
+#define MAPPED_NOTE_PREFIX "jitsight-"
 #define NOTE_NODE_JITLESS "off-node-jitless"
 #define NOTE_NODE_SNAPSHOT "off-node-snapshot"
 #define NOTE_NODE_UNKNOWN "off-node-unknown"

@@ -2,15 +2,16 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "record/folders.h"
 #include "record/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -22,13 +23,14 @@ struct jvm {
     int tmp; // its /tmp
 };
 
-// -1 unless that very process listens: anyone can put a socket in /tmp.
+// -1 unless that very process listens: anyone can put a socket, or a link to one, in /tmp.
 static int connect_to(const struct jvm *jvm)
 {
+    AUTO_FREE char *name = xasprintf(".java_pid%" PRIu32, jvm->status.inner_pid);
+    AUTO_CLOSE int place = openat(jvm->tmp, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct sockaddr_un address = {AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/.java_pid%" PRIu32,
-             jvm->tmp, jvm->status.inner_pid);
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", place);
+    int fd = place < 0 ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     struct timeval patience = {ANSWER_SECONDS};
     struct ucred peer;
     socklen_t size = sizeof peer;
@@ -60,29 +62,45 @@ static bool dispatches_quit(uint32_t pid)
            has_thread_named(pid, "Signal Dispatch");
 }
 
-static bool mentions_disabling(const char *path)
+static bool mentions_disabling(const struct buffer *text)
 {
     static const char flag[] = "+DisableAttachMechanism";
-    CLEANUP(buffer_free) struct buffer text = {0};
+    return text->count && memmem(text->items, text->count, flag, strlen(flag));
+}
+
+struct counter_search {
+    const struct jvm *jvm;
+    struct buffer *text;
+};
+
+// Reads /tmp/hsperfdata_USER/PID, if it is the JVM's own.
+static void read_counters(int tmp, const char *entry, void *context)
+{
+    enum { MAX_COUNTER_BYTES = 2 << 20 };
+    const struct counter_search *search = context;
+    if (!starts_with(entry, "hsperfdata_"))
+        return;
     struct error ignored;
-    return read_file(path, 16 << 20, &text, &ignored) && text.count &&
-           memmem(text.items, text.count, flag, strlen(flag));
+    struct stat file;
+    AUTO_FREE char *name = xasprintf("%" PRIu32, search->jvm->status.inner_pid);
+    AUTO_CLOSE int folder = open_folder(tmp, entry);
+    AUTO_CLOSE int fd = open_regular_at(folder, name, O_NOFOLLOW, &ignored);
+    if (fd < 0 || fstat(fd, &file) != 0 || file.st_uid != search->jvm->status.owner)
+        return;
+    search->text->count = 0;
+    vec_reserve(search->text, MAX_COUNTER_BYTES);
+    search->text->count = read_at(fd, search->text->items, MAX_COUNTER_BYTES, 0);
 }
 
 // Such a JVM would answer SIGQUIT by printing all its threads. Its file of counters also lists the
 // flags that came from files.
 static bool has_attach_disabled(const struct jvm *jvm)
 {
-    AUTO_FREE char *pattern =
-        xasprintf("{/proc/%" PRIu32 "/{cmdline,environ},/proc/self/fd/%d/hsperfdata_*/%" PRIu32 "}",
-                  jvm->pid, jvm->tmp, jvm->status.inner_pid);
-    glob_t found = {0};
-    bool is_disabled = false;
-    if (glob(pattern, GLOB_BRACE, NULL, &found) == 0)
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            is_disabled |= mentions_disabling(found.gl_pathv[i]);
-    globfree(&found);
-    return is_disabled;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    for_each_entry(jvm->tmp, ".", read_counters, &(struct counter_search){jvm, &text});
+    return mentions_disabling(&text) ||
+           (proc_read(jvm->pid, "cmdline", &text) && mentions_disabling(&text)) ||
+           (proc_read(jvm->pid, "environ", &text) && mentions_disabling(&text));
 }
 
 // The JVM takes SIGQUIT as a request to listen while this file of its own user is there.

@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "format/companion.h"
+#include "preload/protocol.h"
+#include "record/folders.h"
 #include "record/hotspot_attach.h"
 #include "record/proc.h"
 #include "record/scratch_folder.h"
@@ -13,8 +15,6 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-
-#define AGENT_NAME "libjitsight-agent.so"
 
 struct jvm_guest {
     uint32_t pid;
@@ -36,9 +36,9 @@ static bool look_at_process(struct jvm_guest *guest)
         needs_none |= starts_with(name, "libj9vm") ||
                       (companion_classify(name).kind == COMPANION_DUMP &&
                        ends_with(name, ".dump") && companion_is_from_library(mapping->path));
-        if (starts_with(name, AGENT_NAME) && !guest->agent_path) {
+        if (starts_with(name, AGENT_LIBRARY) && !guest->agent_path) {
             guest->agent_path =
-                xstrndup(mapping->path, (size_t)(name - mapping->path) + strlen(AGENT_NAME));
+                xstrndup(mapping->path, (size_t)(name - mapping->path) + strlen(AGENT_LIBRARY));
             scratch_path_restore(guest->agent_path);
         }
     }
@@ -56,8 +56,7 @@ static bool make_folder_in(struct jvm_guest *guest, const char *place)
         free(path);
         return false;
     }
-    guest->scratch =
-        (struct scratch_folder){path, open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
+    guest->scratch = (struct scratch_folder){path, open_folder(AT_FDCWD, path)};
     flock(guest->scratch.fd, LOCK_EX | LOCK_NB);
     guest->folder = xasprintf("%s/%s", place, path_basename(path));
     return true;
@@ -82,7 +81,7 @@ static bool place_agent(struct jvm_guests *guests, struct jvm_guest *guest, stru
 {
     if (!guests->libraries && !(guests->libraries = helper_libraries_open(err)))
         return false;
-    const char *ours = helper_library_path(guests->libraries, AGENT_NAME);
+    const char *ours = helper_library_path(guests->libraries, AGENT_LIBRARY);
     if (!ours)
         return fail(err, ERR_UNSUPPORTED, "this jitsight was built without its agent");
     if (sees_same_file(guest->pid, ours)) {
@@ -92,9 +91,9 @@ static bool place_agent(struct jvm_guests *guests, struct jvm_guest *guest, stru
     CLEANUP(buffer_free) struct buffer bytes = {0};
     if (!read_file(ours, 64 << 20, &bytes, err))
         return false;
-    guest->agent_path = xasprintf("%s/" AGENT_NAME, guest->folder);
+    guest->agent_path = xasprintf("%s/" AGENT_LIBRARY, guest->folder);
     AUTO_CLOSE int fd =
-        openat(guest->scratch.fd, AGENT_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        openat(guest->scratch.fd, AGENT_LIBRARY, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return (fd >= 0 && write_all(fd, bytes.items, bytes.count) && fchmod(fd, 0755) == 0) ||
            fail_os(err, "%s", guest->agent_path);
 }

@@ -2,7 +2,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "record/folders.h"
 #include "record/proc.h"
+#include "record/runtime_setup_notes.h"
 #include "space/space.h"
 
 #include <fcntl.h>
@@ -12,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define ANY_OWNER ((uid_t)-1)
+#define ANY_OWNER ((uid_t)-1) // of a process that has ended
 
 // A map is not announced, so it is looked for once its process has generated code.
 struct awaited_map {
@@ -30,6 +32,13 @@ static struct proc_status status_of(uint32_t pid)
     return proc_read_status(pid, &status) ? status : (struct proc_status){ANY_OWNER, pid};
 }
 
+static bool is_in_shared_folder(const char *path)
+{
+    AUTO_FREE char *folder = path_directory(path);
+    struct stat status;
+    return stat(folder, &status) == 0 && (status.st_mode & S_IWOTH);
+}
+
 // Takes `fd`. False if the file is refused, or is being followed already.
 static bool follow(struct live_files *files, enum companion_kind kind, int fd, const char *path,
                    struct companion_owner owner, uid_t process_owner)
@@ -40,9 +49,10 @@ static bool follow(struct live_files *files, enum companion_kind kind, int fd, c
         id_map_slot(&files->opened, hash_pair(hash_pair(file.st_dev, file.st_ino), owner.pid));
     bool is_new = *reader == NO_ID;
     *reader = owner.pid;
-    // Anyone can put a file in /tmp under a name that we will look for.
-    bool is_trusted = file.st_uid == process_owner || file.st_uid == geteuid() ||
-                      file.st_uid == 0 || (process_owner == ANY_OWNER && kind != COMPANION_MAP);
+    // Anyone can put a file in /tmp under a name that the process will open, or we look for.
+    bool is_trusted =
+        file.st_uid == process_owner || file.st_uid == geteuid() || file.st_uid == 0 ||
+        (process_owner == ANY_OWNER && kind != COMPANION_MAP && !is_in_shared_folder(path));
     if (is_new && !is_trusted)
         warn_of(files->companions.warnings,
                 "%s: belongs to another user than process %" PRIu32 ", so it is not used", path,
@@ -127,6 +137,7 @@ bool live_files_note(struct live_files *files, const struct space_event *change,
     if (change->change != SPACE_MAPPING || change->pid == KERNEL_PID)
         return false;
     const char *path = change->mapping.path;
+    warn_of_mapped_note(path, files->companions.warnings);
     if (path_is_memory(path))
         await_map(files, change->pid, process_start_ns);
     struct companion_name name = companion_classify(path);
@@ -158,9 +169,8 @@ static bool is_left_over(const struct awaited_map *awaited, int fd)
 // PHP's map is sent to our scratch folder by a link. Its dump tells the same, with times.
 static bool is_link_of_ours(const struct awaited_map *awaited, const char *path)
 {
-    char target[PATH_MAX] = "";
-    return readlinkat(awaited->folder, awaited->folder < 0 ? path : path_basename(path), target,
-                      sizeof target - 1) > 0 &&
+    char target[PATH_MAX];
+    return read_link(awaited->folder, awaited->folder < 0 ? path : path_basename(path), target) &&
            strstr(target, "/jitsight-");
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "record/scratch_folder.h"
+#include "record/folders.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -29,9 +29,15 @@ size_t proc_read_memory(uint32_t pid, uint64_t address, void *ret, size_t size)
 
 int proc_open_folder(uint32_t pid, const char *path)
 {
-    AUTO_FREE char *within = xasprintf("/proc/%" PRIu32 "/root%s", pid, path);
-    // A link there would be followed from our root, not from the process's.
-    return open(within, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FREE char *root = xasprintf("/proc/%" PRIu32 "/root", pid);
+    AUTO_FREE char *names = xstrdup(path + 1);
+    int fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    // A link on the way would be followed from our root, not from the process's.
+    for (char *rest = names, *name; fd >= 0 && (name = strsep(&rest, "/"));) {
+        AUTO_CLOSE int parent = fd;
+        fd = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    }
+    return fd;
 }
 
 // The last number on the line that starts with `label`, or `fallback`.

@@ -9,7 +9,7 @@ struct recording_file {
     int fd; // stays open when the file takes its name
 };
 
-// Under a temporary name, readable by its owner alone.
+// Not yet under its name, and readable by its owner alone.
 bool recording_file_create(struct recording_file *file, const char *path, struct error *err);
 bool recording_file_take_name(struct recording_file *file, struct error *err);
 // Removes it if it has not taken its name.

@@ -1,7 +1,8 @@
 #include "record/rotation.h"
 
+#include "base/planted_link.h"
 #include "base/text.h"
-#include "record/scratch_folder.h"
+#include "record/folders.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -58,6 +59,8 @@ void rotation_end(struct rotation *rotation, bool keeps_file)
 bool rotation_next(struct rotation *rotation, struct error *err)
 {
     rotation_end(rotation, true);
+    if (!refuse_planted_links(rotation->base, err))
+        return false;
     if (!rotation->number) {
         AUTO_FREE char *folder = path_directory(rotation->base);
         AUTO_FREE char *inside = xasprintf("%s/.", folder); // the folder itself may be a link

@@ -6,6 +6,7 @@
 #include "preload/program.h"
 #include "preload/protocol.h"
 #include "record/environment.h"
+#include "record/folders.h"
 #include "record/helper_library.h"
 #include "record/runtime_setup_notes.h"
 #include "record/scratch_folder.h"
@@ -90,13 +91,6 @@ bool runtime_setup_caused(const struct runtime_setup *setup, const char *path)
 {
     const char *rest = setup->scratch.path ? after_prefix(path, setup->scratch.path) : NULL;
     return rest && rest[0] == '/' && !strstr(rest, "/../");
-}
-
-static bool read_link(int folder_fd, const char *name, char ret[PATH_MAX])
-{
-    ssize_t length = readlinkat(folder_fd, name, ret, PATH_MAX - 1);
-    ret[MAX(length, 0)] = '\0';
-    return length > 0;
 }
 
 // Removes only a link in /tmp that leads back into the scratch folder.

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "preload/protocol.h"
-#include "record/scratch_folder.h"
+#include "record/folders.h"
 #include "runtime/runtime.h"
 
 struct explanation {
@@ -31,8 +31,9 @@ static const struct explanation notes[] = {
                          "OTP 24 or later, built with the JIT"},
     {NOTE_SECOND_RUNTIME, "a process held two runtimes that write the same files, so only the "
                           "first was switched on; give the second its own switch"},
-    {NOTE_UNREACHABLE, "a process could not reach " PRELOAD_LIBRARY ", as in a chroot, so runtimes "
-                       "that it started were left off; give them their own switches"},
+    {NOTE_UNREACHABLE,
+     "a process could not reach " PRELOAD_LIBRARY ", as in a container or a chroot, so "
+     "runtimes that it started were left off; give them their own switches"},
 };
 
 // By the prefix of the runtime's folders.
@@ -62,6 +63,14 @@ void warn_of_note(const char *note, struct warnings *warnings)
     warn_of_program(after_prefix(note, NOTE_STATIC), "is linked statically", warnings);
     warn_of_program(after_prefix(note, NOTE_FOREIGN), "is built for another C library or machine",
                     warnings);
+}
+
+void warn_of_mapped_note(const char *path, struct warnings *warnings)
+{
+    const char *rest = after_prefix(path, "/memfd:" MAPPED_NOTE_PREFIX);
+    AUTO_FREE char *note = rest ? xstrndup(rest, strcspn(rest, " ")) : NULL; // before "(deleted)"
+    if (note)
+        warn_of_note(note, warnings);
 }
 
 struct survey {

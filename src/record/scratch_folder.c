@@ -1,9 +1,8 @@
 #include "record/scratch_folder.h"
 
 #include "base/text.h"
+#include "record/folders.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -12,7 +11,6 @@
 #include <unistd.h>
 
 #define CLOSED_SUFFIX ".closed"
-#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 static bool can_all_users_enter(const char *folder)
 {
@@ -35,43 +33,11 @@ bool is_fit_for_other_processes(const char *folder, bool for_all_users)
            (!for_all_users || can_all_users_enter(folder));
 }
 
-void for_each_entry(int parent_fd, const char *name,
-                    void (*visit)(int folder_fd, const char *entry, void *context), void *context)
-{
-    int fd = openat(parent_fd, name, FOLDER_FLAGS);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder) {
-        close_descriptor(&fd);
-        return;
-    }
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-            visit(fd, entry->d_name, context);
-    closedir(folder);
-}
-
-static void remove_tree(int parent_fd, const char *name, void *depth_left)
-{
-    if (unlinkat(parent_fd, name, 0) == 0)
-        return;
-    int deeper = *(int *)depth_left - 1;
-    if (deeper >= 0)
-        for_each_entry(parent_fd, name, remove_tree, &deeper);
-    unlinkat(parent_fd, name, AT_REMOVEDIR);
-}
-
-static void remove_folder(int parent_fd, const char *name)
-{
-    int most_depth = 8;
-    remove_tree(parent_fd, name, &most_depth);
-}
-
 static void remove_if_abandoned(int place_fd, const char *name, void *context)
 {
     (void)context;
     enum { SECONDS_TO_LOCK = 60 }; // a new folder is not locked yet
-    AUTO_CLOSE int fd =
-        starts_with(name, SCRATCH_NAME_PREFIX) ? openat(place_fd, name, FOLDER_FLAGS) : -1;
+    AUTO_CLOSE int fd = starts_with(name, SCRATCH_NAME_PREFIX) ? open_folder(place_fd, name) : -1;
     struct stat status;
     if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
         status.st_mtime + SECONDS_TO_LOCK < time(NULL) && flock(fd, LOCK_EX | LOCK_NB) == 0)
@@ -90,7 +56,7 @@ static bool create_in(struct scratch_folder *folder, const char *given_place, mo
         free(path);
         return false;
     }
-    *folder = (struct scratch_folder){path, open(path, FOLDER_FLAGS)};
+    *folder = (struct scratch_folder){path, open_folder(AT_FDCWD, path)};
     if (folder->fd < 0 || fchmod(folder->fd, mode) != 0) {
         scratch_folder_remove(folder);
         return false;

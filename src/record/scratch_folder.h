@@ -22,10 +22,6 @@ void scratch_folder_remove(struct scratch_folder *folder);
 // Turns such a path back into the one that the file had, in place. Leaves others as they are.
 void scratch_path_restore(char *path);
 
-// Calls `visit` for each entry of the folder `name` under `parent_fd`, unless that is a link.
-void for_each_entry(int parent_fd, const char *name,
-                    void (*visit)(int folder_fd, const char *entry, void *context), void *context);
-
 // Whether code can be mapped from this folder, and its path can stand in LD_PRELOAD or in a
 // runtime's options. With `for_all_users`, each of them must also be able to reach it.
 bool is_fit_for_other_processes(const char *folder, bool for_all_users);

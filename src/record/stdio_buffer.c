@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/file_search.h"
+#include "record/folders.h"
 #include "record/proc.h"
 
 #include <inttypes.h>
@@ -72,10 +73,10 @@ static int open_if_named(uint32_t pid, int their_fd, const char *path)
 {
     AUTO_FREE char *link = xasprintf("/proc/%" PRIu32 "/fd/%d", pid, their_fd);
     char target[PATH_MAX];
-    ssize_t length = readlink(link, target, sizeof target - 1);
-    target[MAX(length, 0)] = '\0';
     struct error ignored;
-    return text_equal(target, path) ? open_regular(link, &ignored) : -1;
+    return read_link(AT_FDCWD, link, target) && text_equal(target, path)
+               ? open_regular(link, &ignored)
+               : -1;
 }
 
 // Between its write and the return from it, a buffer still holds what the file now ends with.

@@ -139,6 +139,18 @@ def test_a_container_with_its_own_temporary_folders(hidden, node, tmp_path):
     assert_named(recorded)
 
 
+@pytest.mark.parametrize("hidden, flags, advice", [
+    (f"/var/tmp {JITSIGHT.parent}", "", "could not reach libjitsight-preload.so"),
+    ("/var/tmp", "--jitless", "leave out --jitless"),
+], ids=["library", "scratch"])
+def test_what_is_left_off_in_a_container_is_explained(hidden, flags, advice, node, tmp_path):
+    if flags and not can_run(*AS_NOBODY, "test", "-r", JITSIGHT):
+        pytest.skip("the libraries would be copied to /var/tmp")
+    script = f"for place in {hidden}; do mount -t tmpfs none $place; done; {node} {flags} -p 1"
+    recorded = Recorded(tmp_path, *in_namespace(script), env={"TMPDIR": ""})
+    assert recorded.stdout == "1\n" and advice in recorded.summary
+
+
 def test_a_child_that_outlives_the_recording_runs_on_quietly(node, public):
     launcher = compile_c(PROGRAMS / "launcher.c", public / "launcher")
     os.mkfifo(public / "go")
