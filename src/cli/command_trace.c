@@ -39,6 +39,12 @@ static bool read_options(struct call *call, struct trace_options *ret)
 
 static bool print_result(struct call *call, const struct call_trace *trace)
 {
+    // The command's last line may have no end, and neither a pipe nor a terminal tells. Scripts
+    // that know what the command prints count on the JSON coming straight after it.
+    if (!option_given(call, "json") || isatty(STDOUT_FILENO)) {
+        putchar('\n');
+        fflush(stdout);
+    }
     struct result_stream result;
     result_open(&result, call);
     if (option_given(call, "json")) {

@@ -77,10 +77,14 @@ def test_rep_counts_once_and_popf_leaves_no_trap_flag(calls, kind):
     assert trace("awkward", calls, "awkward", flags=kind)["instructions"] == 9
 
 
+def test_the_tree_does_not_join_the_commands_last_line():
+    assert jitsight("trace", "-s", "write", "printf", "open").stdout.startswith("open\n")
+
+
 def test_text_joins_equal_calls(calls):
     lines = jitsight("trace", "-s", "twice", calls).stdout.splitlines()
-    assert lines[1].startswith("Call 1 of twice: ")
-    assert len(lines) == 5 and "2 x leaf" in lines[4]
+    assert lines[2].startswith("Call 1 of twice: ")
+    assert len(lines) == 6 and "2 x leaf" in lines[5]
 
 
 @pytest.mark.parametrize("compiler, flags", [("gcc", ()), ("gcc", ("-static",)), ("musl-gcc", ())])
