@@ -142,6 +142,12 @@ def test_python_that_cannot_be_switched_is_explained(flags, env, advice, tmp_pat
     assert advice in recorded.summary
 
 
+@pytest.mark.parametrize("depth, env", [(4000, {}), (100000, {"PYTHONPERFSUPPORT": "0"})])
+def test_python_recurses_as_deep_as_the_manual_says(depth, env, tmp_path):
+    script = f"import sys; sys.setrecursionlimit(10**6); f = lambda n: n and f(n - 1); f({depth})"
+    Recorded(tmp_path, python(), "-c", script, env=env).assert_no_trace(stdout="")
+
+
 @pytest.mark.parametrize("command, env", [
     pytest.param(lambda: [python(), "-X", "perf", "-c", "print(1)"], {}, id="python"),
     pytest.param(lambda: [ruby(), "-e", "def f() = 1; 99.times { f }"], {"RUBYOPT": "--yjit-perf"},
