@@ -229,6 +229,51 @@ def test_text_moved_to_memory_and_a_record_finished_late(tmp_path, way, name):
     assert share(report(record(tmp_path, program, way)), name) > 0.8
 
 
+def test_a_later_mapping_that_takes_in_living_code(tmp_path):
+    program = compile_c(PROGRAMS / "awkward_code.c", tmp_path / "awkward")
+    recording = record(tmp_path, program, "merged")
+    events = run("perf", "script", "--show-mmap-events", "-F", "tid", "-i", recording).stdout
+    sizes = re.findall(r"\[(0x\w+)\((0x[12]0000)\).*anon", events)
+    assert sizes == [(sizes[0][0], "0x10000"), (sizes[0][0], "0x20000")]
+    result = report(recording)
+    assert share(result, "patient") > 0.8 and named_share(result) > 0.97
+
+
+def test_a_map_that_reuses_an_address_without_a_pause(tmp_path):
+    steps = "pid map load 0 first spin 0 100 load 0 second spin 0 300"
+    pid = jitsight("record", "--", TOY, *steps.split(), cwd=tmp_path).stdout.strip()
+    run("rm", f"/tmp/perf-{pid}.map")
+    result = report(tmp_path / "jitsight.data")
+    sure, unsure = Counter(), result["quality"]["ambiguous"]
+    for row in result["rows"]:
+        sure[row["function"]] += 0 if row.get("ambiguous") else row["self"]
+    assert count(result, "second") > 0.65 * result["samples"]
+    assert sure["first"] + unsure > 0.18 * result["samples"]
+
+
+@pytest.mark.parametrize("stamps", ["0", "1"], ids=["monotonic", "counter"])
+def test_perf_on_its_own_clock_keeps_the_names_or_says_why_not(tmp_path, stamps):
+    steps = "dir . load 0 first spin 0 100 load 0 second spin 0 100 load 1 alone spin 1 100"
+    recording = perf_record(tmp_path, "env", f"JITDUMP_USE_ARCH_TIMESTAMP={stamps}", TOY,
+                            *steps.split(), flags=("-F", "999"))
+    said = jitsight("report", recording, "--json")
+    result = json.loads(said.stdout)
+    assert share(result, "alone") > 0.2
+    if result["quality"]["ambiguous"]:
+        assert "clock" in said.stderr or "counter" in said.stderr
+    else:
+        assert share(result, "first") > 0.2 and share(result, "second") > 0.2
+
+
+def test_a_map_cut_anywhere_in_its_last_line(tmp_path):
+    sound, last = f"{CODE:x} 40 first\n{CODE + 64:x} 40 second\n", f"{CODE + 128:x} 40 third\n"
+    recording = PerfData().mapping(1, "//anon").sample(2, CODE).sample(2, CODE + 64)
+    path = recording.sample(2, CODE + 128).write(tmp_path / "perf.data")
+    for length in range(len(last)):
+        (tmp_path / f"perf-{PID}.map").write_text(sound + last[:length])
+        assert own_counts(report(path)) == {"first": 1, "second": 1, "[unknown]": 1}
+
+
 def test_node_on_large_pages(tmp_path):
     result = report(record(tmp_path, "node", "--use-largepages=on", WORKLOADS / "hot.js", "0.1"))
     assert named_share(result) > 0.97 and any(

@@ -13,7 +13,9 @@ import pytest
 
 from support import (
     AS_NOBODY,
+    BUILD,
     JITSIGHT,
+    PROGRAMS,
     ROOT,
     WORKLOADS,
     assert_three_to_one,
@@ -228,6 +230,49 @@ def test_fork_exec_and_thread_names(tmp_path):
     }
     assert len({row["pid"] for row in rows}) == 2
     assert share(report(recording, "--thread", "[io 7] x"), "main", "total") > 0.9
+    rows = report(recording, "--by", "function,pid")["rows"][:3]
+    assert {("first", "first"), ("second", "second")} <= {
+        (row["function"], row["process"]) for row in rows
+    }
+
+
+def test_thread_names_that_look_like_other_fields(tmp_path):
+    names = ["[io 7]", "pool 12 34"]
+    program = compile_c(PROGRAMS / "named_threads.c", tmp_path / "threads")
+    result = report(record(tmp_path, program, *names), "--by", "thread")
+    assert {row["thread"] for row in result["rows"][:2]} == set(names)
+    assert sum(row["self"] for row in result["rows"]) == result["samples"]
+
+
+def test_names_of_several_languages_in_one_program(tmp_path):
+    names = {
+        "_ZN12_GLOBAL__N_14workEl": "(anonymous namespace)::work",
+        "_ZN3app12$LT$T$GT$old17h0123456789abcdefE": "app::<T>old",
+        "_ZN" + "5outer" * 300 + "4workEl": "outer::" * 300 + "work",
+        "_R" + "Nv" * 100 + "Cs1_3app" + "3new" * 100: "app" + "::new" * 100,
+        "_Z99undecodable": "_Z99undecodable",
+    }
+    source = "#include <time.h>\n"
+    for n, symbol in enumerate(names):
+        source += f"""__attribute__((noipa)) void f{n}(void) __asm__("{symbol}");
+            void f{n}(void) {{
+                while (clock() < {n + 1} * 40000) for (volatile int i = 0; i < 200000; i++); }}"""
+    source += "int main(void) { f0(); f1(); f2(); f3(); f4(); }"
+    (tmp_path / "mixed.c").write_text(source)
+    result = report(record(tmp_path, compile_c(tmp_path / "mixed.c", tmp_path / "mixed")))
+    assert {row["function"] for row in result["rows"][:5]} == set(names.values())
+
+
+def test_names_that_clash_with_folded_stacks_survive_a_round_trip(tmp_path):
+    steps = ["load", 0, "ends in 12", "caller", 1, "fill<[u8; 32]>", 0, "spin", 1, 60]
+    recording = record(tmp_path, BUILD / "toy_jit", *steps)
+    stacks = folded(recording)
+    hottest, number = max(stacks, key=lambda pair: pair[1])
+    assert hottest[-3:] == ("run_generated", "fill<[u8: 32]>", "ends in 12_")
+    jitsight("export", recording, "-f", "folded", "-o", tmp_path / "stacks")
+    again = report(tmp_path / "stacks")
+    assert again["samples"] == report(recording)["samples"]
+    assert count(again, hottest[-2], "total") >= count(again, hottest[-1]) == number
 
 
 def test_processes_that_live_for_milliseconds(tmp_path):

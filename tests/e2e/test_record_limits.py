@@ -34,6 +34,18 @@ def test_two_thousand_processes(tmp_path):
     assert "warning" not in said.stderr
 
 
+def test_system_calls_of_an_ordinary_user():
+    with ordinary_user(61007) as (folder, as_user):
+        run(*as_user, "./jitsight", "record", "dd", "if=/dev/zero", "of=/dev/null", "bs=1",
+            "count=500000", cwd=folder)
+        text = jitsight("report", cwd=folder).stdout
+        result = report(folder / "jitsight.data", "--by", "tier")
+    assert result["samples"] > 0 and f"samples of {result['event']}" in text
+    assert result["event"].split(":")[0] in ("cycles", "cpu-clock")
+    has_kernel = any(row["tier"] == "kernel" for row in result["rows"])
+    assert has_kernel != any("kernel" in note for note in result["quality"]["notes"])
+
+
 def test_two_recordings_without_locked_memory():
     with ordinary_user(61006) as (folder, as_user):
         build(folder, "sleeper")

@@ -76,6 +76,19 @@ def test_awkward_native_frames(tmp_path, scenes, scene, names):
     assert_all(plain_stacks(recording), lambda stack: has_run(stack, names), least=0.9)
 
 
+def test_a_leaf_in_the_vdso(tmp_path, scenes):
+    result = report(record(tmp_path, scenes, "vdso"), "--by", "library")
+    assert result["rows"][0]["library"] == "[vdso]"
+
+
+def test_a_recursive_function_counts_each_sample_once(tmp_path, scenes):
+    recording = record(tmp_path, scenes, "recursion", "50")
+    deepest = max(stack.count("recurse") for stack, _ in plain_stacks(recording))
+    [row] = [row for row in report(recording)["rows"] if row["function"] == "recurse"]
+    assert deepest == 50 and 80 < row["total_percent"] <= 100
+    assert row["total"] == sum(n for _, n in stacks_through(recording, "recurse"))
+
+
 @pytest.mark.parametrize("scene, names", [
     ("callback", ("_start", "main", "in_callback", "compare", "spin")),
     ("alarm", ("_start", "main", "await_alarm", "handler", "spin")),
