@@ -1,36 +1,22 @@
 // Matches functions in three steps: those that are alone with their name in their file; namesakes,
 // by how far their neighbours moved; and those whose source is known only loosely.
 #include "analysis/diff.h"
+#include "analysis/diff_candidate.h"
 #include "analysis/diff_paths.h"
 #include "analysis/tiers_charge.h"
-#include "base/search.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "binary/demangle.h"
 
 #include <ctype.h>
 
-// How much further than its neighbour a namesake may have moved.
-enum { MAX_DRIFT_LINES = 40 };
 // Classes of files and libraries. Each pair of paths has a further one.
 enum { NO_PATH, UNPAIRED_LIBRARY, FIRST_PATH_CLASS };
-
-struct candidate {
-    const struct function *function;
-    uint32_t id, side;
-    uint32_t name, library, file; // equal numbers are equal, across both sides
-    uint64_t rank;                // in its binary, for namesakes without a source
-    struct candidate *partner;
-    struct candidate *rivals; // those of the next profile with its name and file, by line
-    size_t rival_count;
-};
 
 struct matcher {
     VEC(struct candidate) candidates;
     struct string_pool names;
 };
-
-typedef VEC(struct candidate *) candidate_list;
 
 static const char *path_of(const struct function *function, bool is_library)
 {
@@ -85,18 +71,6 @@ static void append_loosely(struct buffer *key, const char *text)
             buffer_u8(key, (uint8_t)*c);
 }
 
-static bool is_anonymous(const struct function *function)
-{
-    return !*function->name || strstr(function->name, "anonymous>") ||
-           text_equal(function->name, "(anonymous)");
-}
-
-// A script's own body, which stays on its first line whatever is added.
-static bool is_top_level(const struct function *function)
-{
-    return function->line == 1 && function->column == 1 && is_anonymous(function);
-}
-
 static uint32_t name_class(struct matcher *matcher, const struct function *function, bool is_loose,
                            struct buffer *key)
 {
@@ -132,46 +106,12 @@ static int compare_groups(const struct candidate *a, const struct candidate *b)
     return order ? order : COMPARE(a->file, b->file);
 }
 
-static int compare_places(const struct candidate *a, const struct candidate *b)
-{
-    int order = COMPARE(key_of_pair(a->function->line, a->function->column),
-                        key_of_pair(b->function->line, b->function->column));
-    order = order ? order
-                  : compare_text(path_basename(a->function->library),
-                                 path_basename(b->function->library));
-    return order ? order : COMPARE(a->rank, b->rank);
-}
-
 static int by_group(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
     int order = compare_groups(a, b);
     order = order ? order : COMPARE(a->side, b->side);
     return order ? order : compare_places(a, b);
-}
-
-static int by_file_and_place(const void *left, const void *right)
-{
-    const struct candidate *a = *(struct candidate *const *)left;
-    const struct candidate *b = *(struct candidate *const *)right;
-    return a->file != b->file ? COMPARE(a->file, b->file) : compare_places(a, b);
-}
-
-static void pair(struct candidate *a, struct candidate *b)
-{
-    a->partner = b;
-    b->partner = a;
-}
-
-static void part(struct candidate *candidate)
-{
-    candidate->partner->partner = NULL;
-    candidate->partner = NULL;
-}
-
-static bool has_place(const struct function *function)
-{
-    return function->line && !is_top_level(function);
 }
 
 // Pairs those that have no namesake in their file, and gives the others their rivals. Namesakes
@@ -195,142 +135,6 @@ static void pair_groups(struct matcher *matcher)
                 pair(&bases[i], &rivals[i]);
         }
     }
-}
-
-static int64_t shift_between(const struct candidate *base, const struct candidate *next)
-{
-    return (int64_t)next->function->line - base->function->line;
-}
-
-static int64_t shift_of(const struct candidate *base)
-{
-    return shift_between(base, base->partner);
-}
-
-// If the functions around it stayed together, one that left them is a namesake that was sampled in
-// its stead.
-static void part_strays(struct candidate **file, size_t count)
-{
-    struct candidate *before = NULL, *middle = NULL;
-    for (size_t i = 0; i < count; i++) {
-        struct candidate *after = file[i];
-        if (!after->partner)
-            continue;
-        if (before && shift_of(before) == shift_of(after) &&
-            (middle->partner->function->line < before->partner->function->line ||
-             middle->partner->function->line > after->partner->function->line))
-            part(middle);
-        else
-            before = middle;
-        middle = after;
-    }
-}
-
-// Unpaired functions of one file, and how far they may have moved given the pairs around them.
-struct stretch {
-    struct candidate **items;
-    size_t count;
-    int64_t likely_shift, min_shift, max_shift;
-    int64_t min_line, max_line; // in the next profile
-};
-
-static struct stretch stretch_between(struct candidate **items, size_t count,
-                                      const struct candidate *before, const struct candidate *after)
-{
-    int64_t first = before ? shift_of(before) : after ? shift_of(after) : 0;
-    int64_t last = after ? shift_of(after) : first;
-    int64_t drift = before && after ? 0 : MAX_DRIFT_LINES;
-    struct stretch stretch = {items,
-                              count,
-                              first,
-                              MIN(first, last) - drift,
-                              MAX(first, last) + drift,
-                              before ? before->partner->function->line : 0,
-                              after ? after->partner->function->line : UINT32_MAX};
-    if (stretch.min_line > stretch.max_line) { // the neighbours changed places
-        stretch.min_line = 0;
-        stretch.max_line = UINT32_MAX;
-    }
-    return stretch;
-}
-
-// The first rival that can be `base` moved by `min_shift` or more; NULL if there is none.
-static struct candidate *find_rival(const struct stretch *stretch, const struct candidate *base,
-                                    int64_t min_shift)
-{
-    size_t next =
-        count_before(i, base->rival_count, shift_between(base, &base->rivals[i]) < min_shift);
-    for (; next < base->rival_count; next++) {
-        struct candidate *rival = &base->rivals[next];
-        const struct function *a = base->function, *b = rival->function;
-        int64_t shift = shift_between(base, rival);
-        if (shift > stretch->max_shift || b->line > stretch->max_line)
-            break;
-        bool was_edited = shift == stretch->likely_shift && !a->shares_line && !b->shares_line;
-        if (!rival->partner && b->line >= stretch->min_line &&
-            (a->column == b->column || was_edited))
-            return rival;
-    }
-    return NULL;
-}
-
-// Pairs the functions that moved by the distance that explains most of them. False if none does.
-static bool pair_stretch(const struct stretch *stretch)
-{
-    CLEANUP(id_map_free) struct id_map votes = {0};
-    int64_t best = 0;
-    uint32_t most = 0;
-    for (size_t i = 0; i < stretch->count; i++) {
-        const struct candidate *base = stretch->items[i], *rival;
-        for (int64_t shift = stretch->min_shift; (rival = find_rival(stretch, base, shift));
-             shift++) {
-            shift = shift_between(base, rival);
-            uint32_t *count = id_map_slot(&votes, (uint64_t)shift);
-            *count = *count == NO_ID ? 1 : *count + 1;
-            if (*count > most || (*count == most && llabs(shift - stretch->likely_shift) <
-                                                        llabs(best - stretch->likely_shift))) {
-                most = *count;
-                best = shift;
-            }
-        }
-    }
-    for (size_t i = 0; most && i < stretch->count; i++) {
-        struct candidate *rival = find_rival(stretch, stretch->items[i], best);
-        if (rival && shift_between(stretch->items[i], rival) == best)
-            pair(stretch->items[i], rival);
-    }
-    return most > 0;
-}
-
-static void pair_in_file(struct candidate **file, size_t count)
-{
-    part_strays(file, count);
-    for (size_t first = 0; first < count;) {
-        size_t end = first;
-        while (end < count && !file[end]->partner)
-            end++;
-        struct stretch stretch =
-            stretch_between(file + first, end - first, first ? file[first - 1] : NULL,
-                            end < count ? file[end] : NULL);
-        // New pairs split the stretch, so it is looked at again.
-        if (!pair_stretch(&stretch))
-            first = end + 1;
-    }
-}
-
-static void pair_namesakes(struct matcher *matcher)
-{
-    candidate_list list = {0};
-    vec_each (candidate, &matcher->candidates)
-        if (candidate->side == SIDE_BASE && has_place(candidate->function))
-            vec_push(&list, candidate);
-    vec_sort(&list, by_file_and_place);
-    for (size_t first = 0, end = 0; first < list.count; first = end) {
-        while (end < list.count && list.items[end]->file == list.items[first]->file)
-            end++;
-        pair_in_file(list.items + first, end - first);
-    }
-    vec_free(&list);
 }
 
 // A way to match what is left: two that are alone with their key are paired, if they fit.
@@ -439,7 +243,7 @@ void function_matches_init(struct function_matches *matches, const struct profil
     classify_paths(&matcher, true);
     classify_paths(&matcher, false);
     pair_groups(&matcher);
-    pair_namesakes(&matcher);
+    pair_namesakes(matcher.candidates.items, matcher.candidates.count);
     for (size_t i = 0; i < COUNT_OF(last_resorts); i++)
         pair_leftovers(&matcher, &last_resorts[i]);
     matches->other[SIDE_BASE] = xcalloc(base->functions.count, sizeof(uint32_t));
