@@ -1,4 +1,5 @@
 #include "analysis/annotate_private.h"
+#include "base/search.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "format/text/event_types.h"
@@ -17,6 +18,8 @@ struct annotator {
     bool is_att, takes_every_site;
     struct site *sites;     // by frame
     uint64_t *leaf_samples; // by location
+    // Each function with each location where it has a frame, in the order of both.
+    VEC(struct sort_entry) places;
 };
 
 static void count_at(struct site *site, struct amount amount, uint32_t callee)
@@ -50,6 +53,40 @@ static void count_stack(struct annotator *annotator, uint32_t id, struct amount 
     }
 }
 
+static void list_places(struct annotator *annotator)
+{
+    const struct profile *profile = annotator->profile;
+    AUTO_FREE uint32_t *listed_until = xcalloc(profile->functions.count, sizeof *listed_until);
+    for (uint32_t id = 0; id < profile->tables.locations.count; id++) {
+        const struct location *location = &profile->tables.locations.items[id];
+        for (uint32_t i = 0; i < location->frame_count; i++) {
+            uint32_t function = profile->frames.items[location->first_frame + i].function;
+            if (listed_until[function] <= id)
+                vec_push(&annotator->places, (struct sort_entry){function, id});
+            listed_until[function] = id + 1;
+        }
+    }
+    sort_by_key(annotator->places.items, annotator->places.count);
+}
+
+static size_t first_place(const struct annotator *annotator, uint64_t function)
+{
+    return count_before(i, annotator->places.count, annotator->places.items[i].key < function);
+}
+
+u32_vec annotator_host_locations(const struct annotator *annotator, uint32_t function)
+{
+    const struct profile *profile = annotator->profile;
+    u32_vec ids = {0};
+    size_t end = first_place(annotator, (uint64_t)function + 1);
+    for (size_t i = first_place(annotator, function); i < end; i++) {
+        uint32_t id = annotator->places.items[i].id;
+        if (outermost_function(profile, &profile->tables.locations.items[id]) == function)
+            vec_push(&ids, id);
+    }
+    return ids;
+}
+
 struct annotator *annotator_create(const struct profile *profile, struct annotator_options options)
 {
     struct annotator *annotator = xmalloc(sizeof *annotator);
@@ -67,6 +104,7 @@ struct annotator *annotator_create(const struct profile *profile, struct annotat
     for (uint32_t id = 0; id < profile->tables.stacks.count; id++)
         if (amounts[id].count)
             count_stack(annotator, id, amounts[id], options.frame_of_stack, last_stack);
+    list_places(annotator);
     return annotator;
 }
 
@@ -76,6 +114,7 @@ void annotator_destroy(struct annotator *annotator)
         return;
     free(annotator->sites);
     free(annotator->leaf_samples);
+    vec_free(&annotator->places);
     free(annotator);
 }
 
@@ -97,8 +136,6 @@ static struct hit_group *find_group(struct hit_groups *all, const struct profile
                                     struct hit *hit, bool may_add)
 {
     uint32_t host = outermost_function(profile, hit->location);
-    if (!may_add && id_map_get(&all->hosts, host) == NO_ID)
-        return NULL;
     struct code_place place = place_of_location(profile, hit->location);
     hit->offset = place.offset;
     uint32_t code = hit->location->is_in_code ? hit->location->code : NO_ID;
@@ -136,17 +173,34 @@ static struct hit hit_at(const struct annotator *annotator, uint32_t id, uint32_
     return hit;
 }
 
+static void take_hit(const struct annotator *annotator, uint32_t location, uint32_t function,
+                     bool as_own, struct hit_groups *all)
+{
+    struct hit hit = hit_at(annotator, location, function);
+    if (as_own ? hit.frame == NO_ID : hit.frame != NO_ID || !hit.host_samples)
+        return;
+    struct hit_group *group = find_group(all, annotator->profile, &hit, as_own);
+    if (group)
+        vec_push(&group->hits, hit);
+}
+
 // The function's own hits decide which compilations there are; then their hosts' hits join them.
-static void gather_hits(const struct annotator *annotator, uint32_t function, bool are_own,
+static void gather_hits(const struct annotator *annotator, uint32_t function,
                         struct hit_groups *all)
 {
-    for (uint32_t id = 0; id < annotator->profile->tables.locations.count; id++) {
-        struct hit hit = hit_at(annotator, id, function);
-        if (are_own ? hit.frame == NO_ID : hit.frame != NO_ID || !hit.host_samples)
-            continue;
-        struct hit_group *group = find_group(all, annotator->profile, &hit, are_own);
-        if (group)
-            vec_push(&group->hits, hit);
+    if (annotator->takes_every_site) {
+        for (uint32_t id = 0; id < annotator->profile->tables.locations.count; id++)
+            take_hit(annotator, id, function, true, all);
+    } else {
+        size_t end = first_place(annotator, (uint64_t)function + 1);
+        for (size_t i = first_place(annotator, function); i < end; i++)
+            take_hit(annotator, annotator->places.items[i].id, function, true, all);
+    }
+    vec_each (host, &all->hosts.entries) {
+        u32_vec locations = annotator_host_locations(annotator, (uint32_t)host->key);
+        vec_each (id, &locations)
+            take_hit(annotator, *id, function, false, all);
+        vec_free(&locations);
     }
 }
 
@@ -213,8 +267,7 @@ void annotate(struct annotator *annotator, uint32_t function, struct annotation 
 {
     *ret = (struct annotation){.profile = annotator->profile, .function = function};
     struct hit_groups all = {0};
-    gather_hits(annotator, function, true, &all);
-    gather_hits(annotator, function, false, &all);
+    gather_hits(annotator, function, &all);
     vec_each (group, &all.groups) {
         add_compilation(annotator, group, ret);
         vec_free(&group->hits);

@@ -87,6 +87,8 @@ struct annotator;
 // Reads all stacks once. Borrows the profile.
 struct annotator *annotator_create(const struct profile *profile, struct annotator_options options);
 void annotator_destroy(struct annotator *annotator); // Accepts NULL.
+// The locations in the code that was compiled for this function. The caller frees the vector.
+u32_vec annotator_host_locations(const struct annotator *annotator, uint32_t function);
 
 // The result may outlive the annotator.
 void annotate(struct annotator *annotator, uint32_t function, struct annotation *ret);

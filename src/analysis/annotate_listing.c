@@ -1,4 +1,5 @@
 #include "analysis/annotate_private.h"
+#include "base/search.h"
 #include "base/sort.h"
 #include "binary/disassemble_map.h"
 
@@ -74,15 +75,10 @@ static void describe_data(const struct code_map *map, size_t offset, struct stri
 
 static uint32_t row_at(const struct compilation *compilation, uint64_t offset)
 {
-    uint32_t low = 0, high = (uint32_t)compilation->instructions.count;
-    while (high - low > 1) {
-        uint32_t middle = low + (high - low) / 2;
-        if (compilation->instructions.items[middle].address - compilation->address <= offset)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
+    const struct annotated_instruction *rows = compilation->instructions.items;
+    size_t before = count_before(i, compilation->instructions.count,
+                                 rows[i].address - compilation->address <= offset);
+    return before ? (uint32_t)before - 1 : 0;
 }
 
 static void list_rows(struct machine_code *code, const struct code_map *map,

@@ -1,6 +1,7 @@
 #include "analysis/heatmap.h"
 
 #include "base/map.h"
+#include "base/search.h"
 #include "base/sort.h"
 
 // A longer stretch between two branches is a gap in the branch stack, not a run.
@@ -159,11 +160,12 @@ static size_t section_of(const struct heatmap *map, const struct share *share)
     if (map->target.process)
         return share->span->location->tier;
     uint64_t address = MAX(share->address, share->span->first);
-    size_t index = 0;
-    while (index + 1 < map->sections.count &&
-           address - map->sections.items[index].address >= map->sections.items[index].size)
-        index++;
-    return index;
+    const struct heat_section *all = map->sections.items;
+    size_t none = map->sections.count - 1,
+           before = count_before(i, none, all[i].address <= address);
+    while (before && !all[before - 1].size)
+        before--;
+    return before && address - all[before - 1].address < all[before - 1].size ? before - 1 : none;
 }
 
 static void fill_sections(struct heatmap *map, const share_vec *shares)

@@ -6,9 +6,8 @@
 
 enum { MAX_LISTED = 8 };
 
-// False where the location has no address that means anything.
-static bool target_of(const struct profile *profile, const struct thread *thread,
-                      const struct location *location, struct heat_target *ret)
+bool heat_target_of(const struct profile *profile, const struct thread *thread,
+                    const struct location *location, struct heat_target *ret)
 {
     if (location->module)
         *ret = (struct heat_target){.library = module_identity(location->module)->path,
@@ -22,7 +21,7 @@ static bool target_of(const struct profile *profile, const struct thread *thread
     return location->module || (location->address && location->kind != LOCATION_UNMAPPED);
 }
 
-static uint64_t target_key(const struct heat_target *target)
+uint64_t heat_target_key(const struct heat_target *target)
 {
     if (target->process)
         return key_of_pair(process_number(target->process), target->pid) | UINT64_C(1) << 63;
@@ -31,7 +30,7 @@ static uint64_t target_key(const struct heat_target *target)
 
 bool heat_targets_equal(const struct heat_target *a, const struct heat_target *b)
 {
-    return target_key(a) == target_key(b);
+    return heat_target_key(a) == heat_target_key(b);
 }
 
 bool heat_target_address(const struct profile *profile, const struct heat_target *target,
@@ -40,7 +39,7 @@ bool heat_target_address(const struct profile *profile, const struct heat_target
 {
     struct heat_target own;
     *ret = location->module ? location->svma : location->address;
-    return target_of(profile, thread, location, &own) && heat_targets_equal(&own, target);
+    return heat_target_of(profile, thread, location, &own) && heat_targets_equal(&own, target);
 }
 
 static int hottest_first(const void *left, const void *right)
@@ -57,10 +56,10 @@ void heat_targets(const struct profile *profile, heat_target_vec *ret)
     size_t first = ret->count;
     vec_each (sample, &profile->tables.samples) {
         struct heat_target target;
-        if (!target_of(profile, &profile->tables.threads.items[sample->thread],
-                       sample_leaf(profile, sample), &target))
+        if (!heat_target_of(profile, &profile->tables.threads.items[sample->thread],
+                            sample_leaf(profile, sample), &target))
             continue;
-        size_t index = first + id_map_number(&numbers, target_key(&target));
+        size_t index = first + id_map_number(&numbers, heat_target_key(&target));
         while (index >= ret->count)
             vec_push(ret, target);
         ret->items[index].samples += sample->count;
@@ -73,7 +72,7 @@ static void add_unsampled(const struct profile *profile, heat_target_vec *target
 {
     CLEANUP(id_map_free) struct id_map seen = {0};
     vec_each (target, targets)
-        *id_map_slot(&seen, target_key(target)) = 0;
+        *id_map_slot(&seen, heat_target_key(target)) = 0;
     vec_each (change, &profile->log->changes) {
         struct module *module = module_mapped_by(profile, change);
         if (!module || id_map_get(&seen, (uintptr_t)module) != NO_ID)

@@ -20,6 +20,10 @@ void heat_targets(const struct profile *profile, heat_target_vec *ret);
 bool heat_target_find(const struct profile *profile, const char *library, struct heat_target *ret,
                       struct error *err);
 
+// That of a location, as `thread` ran it. False where it has no address that means anything.
+bool heat_target_of(const struct profile *profile, const struct thread *thread,
+                    const struct location *location, struct heat_target *ret);
+uint64_t heat_target_key(const struct heat_target *target); // Tells it from all others.
 bool heat_targets_equal(const struct heat_target *a, const struct heat_target *b);
 // Whether the location, as `thread` ran it, is in the target; and if so, at which address.
 bool heat_target_address(const struct profile *profile, const struct heat_target *target,

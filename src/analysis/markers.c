@@ -18,15 +18,28 @@ struct tally {
     VEC(struct span) spans;           // by row, owner and start
     VEC(struct owned_sample) samples; // by owner and time
     uint32_t *last_row_of_sample;     // plus one
-    uint32_t *place_of_function;      // in the row at hand, plus one
+    VEC(struct hot_function) hottest; // of the row at hand
+    uint32_t *place_of_function;      // in that, plus one
 };
 
-static uint32_t row_of(struct marker_report *report, struct id_map *rows, struct string_pool *texts,
-                       const struct marker_event *marker)
+struct text_numbers {
+    struct string_pool pool;
+    struct id_map by_address; // spares reading a schema's name for each of its markers
+};
+
+static uint32_t text_number(struct text_numbers *texts, const char *text)
 {
-    uint32_t name = pool_id(texts, marker->name, strlen(marker->name));
-    uint32_t category = pool_id(texts, marker->category, strlen(marker->category));
-    uint32_t row = id_map_number(rows, key_of_pair(name, category));
+    uint32_t *number = id_map_slot(&texts->by_address, (uintptr_t)text);
+    if (*number == NO_ID)
+        *number = pool_id(&texts->pool, text, strlen(text));
+    return *number;
+}
+
+static uint32_t row_of(struct marker_report *report, struct id_map *rows,
+                       struct text_numbers *texts, const struct marker_event *marker)
+{
+    uint32_t row = id_map_number(
+        rows, key_of_pair(text_number(texts, marker->name), text_number(texts, marker->category)));
     if (row == report->rows.count)
         vec_push(&report->rows, (struct marker_row){marker->name, marker->category});
     return row;
@@ -35,7 +48,7 @@ static uint32_t row_of(struct marker_report *report, struct id_map *rows, struct
 static void list_spans(struct marker_report *report, struct tally *tally)
 {
     CLEANUP(id_map_free) struct id_map rows = {0};
-    CLEANUP(pool_free) struct string_pool texts = {0};
+    struct text_numbers texts = {0};
     vec_each (marker, &report->profile->log->markers) {
         uint32_t row = row_of(report, &rows, &texts, marker);
         if (marker->is_instant) {
@@ -46,6 +59,8 @@ static void list_spans(struct marker_report *report, struct tally *tally)
         vec_push(&tally->spans, (struct span){row, key_of_pair(marker->pid, marker->tid),
                                               marker->start_ns, marker->end_ns});
     }
+    pool_free(&texts.pool);
+    id_map_free(&texts.by_address);
     vec_sort_by(&tally->spans, start_ns);
     vec_sort_by(&tally->spans, owner);
     vec_sort_by(&tally->spans, row);
@@ -84,10 +99,10 @@ static void count_sample(struct tally *tally, struct marker_row *row, const stru
     uint32_t function = profile->frames.items[sample_leaf(profile, sample)->first_frame].function;
     uint32_t *place = &tally->place_of_function[function];
     if (!*place) {
-        vec_push(&row->hottest, (struct hot_function){function});
-        *place = (uint32_t)row->hottest.count;
+        vec_push(&tally->hottest, (struct hot_function){function});
+        *place = (uint32_t)tally->hottest.count;
     }
-    amount_add(&row->hottest.items[*place - 1].self, sample);
+    amount_add(&tally->hottest.items[*place - 1].self, sample);
     amount_add(&row->inside, sample);
 }
 
@@ -104,7 +119,7 @@ static void count_samples(struct tally *tally, struct marker_row *row, const str
             tally->last_row_of_sample[id] = (uint32_t)span->row + 1;
         }
     }
-    vec_each (hot, &row->hottest)
+    vec_each (hot, &tally->hottest)
         tally->place_of_function[hot->function] = 0;
 }
 
@@ -140,8 +155,16 @@ static int by_falling_time(const void *left, const void *right)
     return order ? order : strcmp(a->category, b->category);
 }
 
+static void find_hottest(struct tally *tally, struct marker_row *row, size_t max_functions)
+{
+    tally->hottest.count = 0;
+    count_samples(tally, row, &tally->spans.items[row->first_span]);
+    vec_sort(&tally->hottest, by_falling_weight);
+    vec_append(&row->hottest, tally->hottest.items, MIN(tally->hottest.count, max_functions));
+}
+
 void marker_report_init(struct marker_report *report, const struct profile *profile,
-                        size_t max_functions)
+                        size_t max_rows, size_t max_functions)
 {
     *report = (struct marker_report){.profile = profile};
     struct tally tally = {
@@ -152,15 +175,16 @@ void marker_report_init(struct marker_report *report, const struct profile *prof
     list_spans(report, &tally);
     list_samples(&tally);
     for (size_t first = 0; first < tally.spans.count;) {
-        const struct span *spans = &tally.spans.items[first];
-        struct marker_row *row = &report->rows.items[spans->row];
-        measure_spans(row, spans);
-        count_samples(&tally, row, spans);
-        vec_sort(&row->hottest, by_falling_weight);
-        row->hottest.count = MIN(row->hottest.count, max_functions);
+        struct marker_row *row = &report->rows.items[tally.spans.items[first].row];
+        row->first_span = first;
+        measure_spans(row, &tally.spans.items[first]);
         first += row->span_count;
     }
     vec_sort(&report->rows, by_falling_time);
+    for (size_t i = 0; i < MIN(report->rows.count, max_rows); i++)
+        if (report->rows.items[i].span_count)
+            find_hottest(&tally, &report->rows.items[i], max_functions);
+    vec_free(&tally.hottest);
     vec_free(&tally.spans);
     vec_free(&tally.samples);
     free(tally.last_row_of_sample);

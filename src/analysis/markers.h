@@ -12,6 +12,7 @@ struct hot_function {
 struct marker_row {
     const char *name, *category;
     uint64_t span_count, instant_count;
+    size_t first_span;                            // among all spans, while the report is made
     uint64_t total_ns, median_ns, p99_ns, max_ns; // percentiles by nearest rank
     struct amount inside; // samples of the marked threads, each once even where spans overlap
     VEC(struct hot_function) hottest; // heaviest first
@@ -22,7 +23,8 @@ struct marker_report {
     VEC(struct marker_row) rows; // by total time, longest first
 };
 
-// The profile must have kept its times. Each row keeps at most `max_functions`.
+// The profile must have kept its times. Only the first `max_rows` get their samples, and each of
+// them at most `max_functions`.
 void marker_report_init(struct marker_report *report, const struct profile *profile,
-                        size_t max_functions);
+                        size_t max_rows, size_t max_functions);
 void marker_report_free(struct marker_report *report);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "runtime/source_maps_url.h"
 
+#include <limits.h>
 #include <sys/stat.h>
 
 enum {
@@ -92,7 +93,8 @@ static char *find_text(struct source_texts *texts, const char *path)
 static struct source_file load_file(struct source_texts *texts, const char *name)
 {
     AUTO_FREE char *path = starts_with(name, "file:") ? url_to_path(name, ".") : xstrdup(name);
-    struct source_file file = {path && *path ? find_text(texts, path) : NULL};
+    struct source_file file = {path && *path && strlen(path) < PATH_MAX ? find_text(texts, path)
+                                                                        : NULL};
     for (const char *at = file.text; at && *at && file.line_starts.count < MAX_LINES;) {
         vec_push(&file.line_starts, (uint32_t)(at - file.text));
         at += strcspn(at, "\n");

@@ -3,6 +3,7 @@
 #include "analysis/tiers_charge.h"
 #include "analysis/tiers_compilations.h"
 #include "base/sort.h"
+#include "runtime/runtime.h"
 
 enum { LEVEL_NONE, LEVEL_INTERPRETER, LEVEL_BASELINE, LEVEL_MID, LEVEL_TOP };
 
@@ -61,6 +62,15 @@ static uint32_t history_of(struct builder *builder, uint32_t function)
     return id;
 }
 
+// It has no history: the functions that it runs are optimised, never itself.
+static bool is_interpreter(const struct profile *profile, const struct location *location)
+{
+    const struct function *function =
+        &profile->functions.items[compiled_function(profile, location)];
+    return location->tier == TIER_INTERPRETER && !function->file &&
+           runtime_is_interpreter(function->name);
+}
+
 static const struct charge *charge_of(struct builder *builder, const struct sample *sample)
 {
     const struct profile *profile = builder->profile;
@@ -69,7 +79,7 @@ static const struct charge *charge_of(struct builder *builder, const struct samp
         return charge;
     const struct location *location = charged_location(profile, sample->stack);
     *charge = (struct charge){.location = location, .history = NO_ID};
-    if (is_program_code(profile, location))
+    if (is_program_code(profile, location) && !is_interpreter(profile, location))
         charge->history = history_of(builder, compiled_function(profile, location));
     if (location->code != NO_ID)
         charge->process = space_code(profile->replay.space, location->code).process;

@@ -1,8 +1,7 @@
 #include "cli/annotation.h"
 
-#include "cli/console.h"
+#include "cli/show.h"
 #include "output/annotate.h"
-#include "output/quality.h"
 
 bool read_annotator_options(struct call *call, struct annotator_options *ret)
 {
@@ -25,25 +24,15 @@ static void warn_of_misfits(struct warnings *warnings, const struct annotation *
                 with_commas(count).text, with_commas(heat_total(annotation->heat).count).text);
 }
 
-static void write_result(const struct terminal *terminal, const struct annotation_view *view,
-                         bool is_json)
+static void write_json(struct json *json, const struct view *view)
 {
-    const struct profile *profile = view->annotation->profile;
-    CLEANUP(quality_free) struct quality quality;
-    quality_init(&quality, profile);
-    if (is_json) {
-        struct json json = {.out = terminal->out};
-        json_begin_object(&json, NULL);
-        json_profile_heading(&json, profile);
-        json_annotation(&json, view);
-        json_quality(&json, &quality);
-        json_end_object(&json);
-        return;
-    }
-    print_profile_heading(terminal, profile);
+    json_annotation(json, view->result);
+}
+
+static void write_text(const struct terminal *terminal, const struct view *view)
+{
     terminal_end_line(terminal);
-    print_annotation(terminal, view);
-    print_quality(terminal, &quality, NOTABLE_SHARE);
+    print_annotation(terminal, view->result);
 }
 
 bool show_annotation(struct call *call, const struct profile *profile, uint32_t function,
@@ -61,9 +50,10 @@ bool show_annotation(struct call *call, const struct profile *profile, uint32_t 
         .sources = source_texts_create(profile, roots, COUNT_OF(roots), &call->warnings),
         .shows_all = option_given(call, "all"),
     };
-    struct result_stream result;
-    result_open(&result, call);
-    write_result(&result.terminal, &view, option_given(call, "json"));
+    CLEANUP(quality_free) struct quality quality;
+    quality_init(&quality, profile);
+    bool ok =
+        show_view(call, &(struct view){profile, &view, SIZE_MAX, write_json, write_text}, &quality);
     source_texts_destroy(view.sources);
-    return result_close(&result, call);
+    return ok;
 }

@@ -1,8 +1,7 @@
 #include "cli/annotation.h"
-#include "cli/console.h"
 #include "cli/input.h"
+#include "cli/show.h"
 #include "output/bytecodes.h"
-#include "output/quality.h"
 
 enum { DEFAULT_TEXT_ROWS = 30 };
 
@@ -19,28 +18,27 @@ static void warn_of_gaps(struct call *call, const struct bytecodes *bytecodes,
         warn_of(&call->warnings, "this profile has no stacks, so what handlers call is left out");
 }
 
+static void write_json(struct json *json, const struct view *view)
+{
+    json_bytecodes(json, view->result, view->limit);
+}
+
+static void write_text(const struct terminal *terminal, const struct view *view)
+{
+    const struct bytecodes *bytecodes = view->result;
+    if (bytecodes->handlers.count)
+        print_bytecodes(terminal, bytecodes, view->limit);
+    terminal_end_line(terminal);
+}
+
 static bool show_table(struct call *call, const struct bytecodes *bytecodes, size_t limit)
 {
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, bytecodes->profile);
     warn_of_gaps(call, bytecodes, &quality);
-    struct result_stream result;
-    result_open(&result, call);
-    if (option_given(call, "json")) {
-        struct json json = {.out = result.terminal.out};
-        json_begin_object(&json, NULL);
-        json_profile_heading(&json, bytecodes->profile);
-        json_bytecodes(&json, bytecodes, limit);
-        json_quality(&json, &quality);
-        json_end_object(&json);
-    } else {
-        print_profile_heading(&result.terminal, bytecodes->profile);
-        if (bytecodes->handlers.count)
-            print_bytecodes(&result.terminal, bytecodes, limit);
-        terminal_end_line(&result.terminal);
-        print_quality(&result.terminal, &quality, NOTABLE_SHARE);
-    }
-    return result_close(&result, call);
+    return show_view(call,
+                     &(struct view){bytecodes->profile, bytecodes, limit, write_json, write_text},
+                     &quality);
 }
 
 static bool show_handler(struct call *call, const struct bytecodes *bytecodes, const char *name,
@@ -59,9 +57,9 @@ static bool show_handler(struct call *call, const struct bytecodes *bytecodes, c
 static bool run(struct call *call)
 {
     struct annotator_options options;
-    uint64_t limit = option_given(call, "json") ? 0 : DEFAULT_TEXT_ROWS;
+    size_t limit;
     if (!read_annotator_options(call, &options) ||
-        !option_number(call, "limit", 0, UINT32_MAX, &limit))
+        !option_limit(call, "limit", DEFAULT_TEXT_ROWS, 0, &limit))
         return false;
     const char *name = option_text(call, "symbol");
     AUTO_PROFILE struct profile *profile =
@@ -72,7 +70,7 @@ static bool run(struct call *call)
     if (!bytecodes_init(&bytecodes, profile, option_text(call, "handlers"), &call->err))
         return false;
     return name ? show_handler(call, &bytecodes, name, options)
-                : show_table(call, &bytecodes, limit ? limit : SIZE_MAX);
+                : show_table(call, &bytecodes, limit);
 }
 
 const struct command command_bytecodes = {

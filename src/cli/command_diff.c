@@ -1,8 +1,8 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "cli/show.h"
 #include "output/diff.h"
-#include "output/quality.h"
 
 #include <math.h>
 
@@ -25,17 +25,12 @@ static void write_json(FILE *out, const struct diff *diff, size_t limit)
     json_end_object(&json);
 }
 
-static const char *event_name(const struct profile *profile)
-{
-    return profile->shown_type == NO_ID ? "all"
-                                        : profile->log->types.items[profile->shown_type].name;
-}
-
 // Whatever modifiers, such as ":u", follow their names.
 static bool have_one_event(const struct profile *a, const struct profile *b)
 {
-    size_t length = strcspn(event_name(a), ":");
-    return length == strcspn(event_name(b), ":") && !strncmp(event_name(a), event_name(b), length);
+    size_t length = strcspn(shown_event_name(a), ":");
+    return length == strcspn(shown_event_name(b), ":") &&
+           !strncmp(shown_event_name(a), shown_event_name(b), length);
 }
 
 static void write_text(const struct terminal *terminal, const struct diff *diff, size_t limit)
@@ -48,7 +43,7 @@ static void write_text(const struct terminal *terminal, const struct diff *diff,
     }
     if (have_one_event(base, next)) {
         terminal_print(terminal, STYLE_PLAIN, "In all, B has %.1f%% of A's %s.",
-                       percent_of(next->total_weight, base->total_weight), event_name(base));
+                       percent_of(next->total_weight, base->total_weight), shown_event_name(base));
         terminal_end_line(terminal);
     }
     terminal_end_line(terminal);
@@ -79,9 +74,9 @@ static bool check_events(struct call *call, const struct profile *base, const st
         return true;
     if (option_given(call, "absolute"))
         return fail(&call->err, ERR_UNSUPPORTED, "--absolute cannot compare %s with %s",
-                    event_name(base), event_name(next));
-    warn_of(&call->warnings, "the profiles are of different events, %s and %s", event_name(base),
-            event_name(next));
+                    shown_event_name(base), shown_event_name(next));
+    warn_of(&call->warnings, "the profiles are of different events, %s and %s",
+            shown_event_name(base), shown_event_name(next));
     return true;
 }
 
@@ -98,9 +93,9 @@ static bool check_gate(struct call *call, const struct diff *diff, double limit)
 static bool run(struct call *call)
 {
     bool is_json = option_given(call, "json");
-    uint64_t limit = is_json ? 0 : DEFAULT_TEXT_ROWS;
+    size_t limit;
     double gate = INFINITY;
-    if (!option_number(call, "limit", 0, UINT32_MAX, &limit) ||
+    if (!option_limit(call, "limit", DEFAULT_TEXT_ROWS, 0, &limit) ||
         !option_percent(call, "fail-above", &gate))
         return false;
     if (call->operands.count != SIDE_COUNT)
@@ -118,9 +113,9 @@ static bool run(struct call *call)
     struct result_stream result;
     result_open(&result, call);
     if (is_json)
-        write_json(result.terminal.out, &diff, limit ? limit : SIZE_MAX);
+        write_json(result.terminal.out, &diff, limit);
     else
-        write_text(&result.terminal, &diff, limit ? limit : SIZE_MAX);
+        write_text(&result.terminal, &diff, limit);
     return result_close(&result, call) && check_gate(call, &diff, gate);
 }
 

@@ -1,63 +1,53 @@
-#include "cli/console.h"
 #include "cli/input.h"
+#include "cli/show.h"
+#include "format/etl/etl.h"
 #include "output/crash.h"
 #include "output/markers.h"
-#include "output/quality.h"
 
 enum { DEFAULT_TEXT_ROWS = 30, DEFAULT_TEXT_FUNCTIONS = 3, DEFAULT_JSON_FUNCTIONS = 10 };
 
-static void write_json(FILE *out, const struct marker_report *report, const struct quality *quality,
-                       size_t limit)
+static void write_json(struct json *json, const struct view *view)
 {
-    struct json json = {.out = out};
-    json_begin_object(&json, NULL);
-    json_profile_heading(&json, report->profile);
-    json_marker_report(&json, report, limit);
-    json_quality(&json, quality);
-    json_end_object(&json);
+    json_marker_report(json, view->result, view->limit);
 }
 
-static void write_text(const struct terminal *terminal, const struct marker_report *report,
-                       const struct quality *quality, size_t limit)
+static void write_text(const struct terminal *terminal, const struct view *view)
 {
-    if (!report->rows.count) {
-        terminal_print(terminal, STYLE_PLAIN,
-                       "No markers. A program writes them with jitsight/jit.h, or to a file "
-                       "marker-PID.txt.");
-        terminal_end_line(terminal);
-        return;
+    const struct event_log *log = view->profile->log;
+    terminal_end_line(terminal);
+    if (log->markers.count) {
+        print_marker_report(terminal, view->result, view->limit);
+        print_crashes(terminal, log);
+    } else if (log_is_from_windows(log)) {
+        terminal_line(
+            terminal, STYLE_PLAIN,
+            "No markers. They come from TraceLogging events: enable a provider such as "
+            "*Jitsight.Markers while tracing, or name a folder of marker files with --jit.");
+    } else {
+        terminal_line(terminal, STYLE_PLAIN,
+                      "No markers. A program writes them with jitsight/jit.h, or to a file "
+                      "marker-PID.txt.");
     }
-    print_profile_heading(terminal, report->profile);
     terminal_end_line(terminal);
-    print_marker_report(terminal, report, limit);
-    print_crashes(terminal, report->profile->log);
-    terminal_end_line(terminal);
-    print_quality(terminal, quality, NOTABLE_SHARE);
 }
 
 static bool run(struct call *call)
 {
-    bool is_json = option_given(call, "json");
-    uint64_t limit = is_json ? 0 : DEFAULT_TEXT_ROWS;
-    uint64_t functions = is_json ? DEFAULT_JSON_FUNCTIONS : DEFAULT_TEXT_FUNCTIONS;
-    if (!option_number(call, "limit", 0, UINT32_MAX, &limit) ||
-        !option_number(call, "functions", 0, UINT32_MAX, &functions))
+    size_t limit, functions;
+    if (!option_limit(call, "limit", DEFAULT_TEXT_ROWS, 0, &limit) ||
+        !option_limit(call, "functions", DEFAULT_TEXT_FUNCTIONS, DEFAULT_JSON_FUNCTIONS,
+                      &functions))
         return false;
     AUTO_PROFILE struct profile *profile =
         load_profile(call, input_path(call), (struct profile_options){.keeps_times = true});
     if (!profile)
         return false;
     CLEANUP(marker_report_free) struct marker_report report;
-    marker_report_init(&report, profile, functions ? functions : SIZE_MAX);
+    marker_report_init(&report, profile, limit, functions);
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, profile);
-    struct result_stream result;
-    result_open(&result, call);
-    if (is_json)
-        write_json(result.terminal.out, &report, &quality, limit ? limit : SIZE_MAX);
-    else
-        write_text(&result.terminal, &report, &quality, limit ? limit : SIZE_MAX);
-    return result_close(&result, call);
+    return show_view(call, &(struct view){profile, &report, limit, write_json, write_text},
+                     &quality);
 }
 
 const struct command command_markers = {

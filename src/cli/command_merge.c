@@ -21,6 +21,8 @@ static bool run(struct call *call)
                                &call->warnings, &call->err) &&
               recording_file_take_name(&file, &call->err);
     progress_stop(progress);
+    if (ok)
+        announce_recording(call, file.fd, output, call->operands.count);
     recording_file_close(&file);
     return ok;
 }

@@ -19,6 +19,8 @@ static bool run(struct call *call)
               pack_recording(&replay, file.fd, output, &call->err) &&
               recording_file_take_name(&file, &call->err);
     progress_stop(progress);
+    if (ok)
+        announce_recording(call, file.fd, output, 1);
     replay_close(&replay);
     recording_file_close(&file);
     return ok;

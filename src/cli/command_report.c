@@ -1,7 +1,6 @@
 #include "analysis/program_frames.h"
-#include "cli/console.h"
 #include "cli/input.h"
-#include "output/quality.h"
+#include "cli/show.h"
 #include "output/report.h"
 #include "output/table.h"
 
@@ -34,22 +33,18 @@ static bool read_request(struct call *call, struct request *ret)
     return true;
 }
 
-static void write_json(FILE *out, const struct profile *profile, const struct quality *quality,
-                       const struct request *request)
+static void write_json(struct json *json, const struct view *view)
 {
-    struct json json = {.out = out};
-    json_begin_object(&json, NULL);
-    json_profile_heading(&json, profile);
+    const struct profile *profile = view->profile;
+    const struct request *request = view->result;
     CLEANUP(flat_report_free) struct flat_report flat;
     flat_report_init(&flat, profile, request->tree.keys);
-    json_flat_report(&json, &flat, request->limit ? request->limit : SIZE_MAX);
+    json_flat_report(json, &flat, view->limit);
     if (request->is_tree) {
         CLEANUP(call_tree_free) struct call_tree tree;
         call_tree_init(&tree, profile, &request->tree);
-        json_call_tree(&json, &tree);
+        json_call_tree(json, &tree);
     }
-    json_quality(&json, quality);
-    json_end_object(&json);
 }
 
 static void print_tree(const struct terminal *terminal, const struct profile *profile,
@@ -76,10 +71,10 @@ static void print_flat(const struct terminal *terminal, const struct profile *pr
         print_more_rows(terminal, flat.rows.count, request->limit);
 }
 
-static void write_text(const struct terminal *terminal, const struct profile *profile,
-                       const struct quality *quality, const struct request *request)
+static void write_text(const struct terminal *terminal, const struct view *view)
 {
-    print_profile_heading(terminal, profile);
+    const struct profile *profile = view->profile;
+    const struct request *request = view->result;
     if (profile->sample_count) {
         terminal_end_line(terminal);
         (request->is_tree ? print_tree : print_flat)(terminal, profile, request);
@@ -88,7 +83,6 @@ static void write_text(const struct terminal *terminal, const struct profile *pr
         terminal_print(terminal, STYLE_PLAIN, "It has markers, which `jitsight markers` lists.");
         terminal_end_line(terminal);
     }
-    print_quality(terminal, quality, NOTABLE_SHARE);
 }
 
 static bool run(struct call *call)
@@ -104,13 +98,9 @@ static bool run(struct call *call)
     quality_init(&quality, profile);
     if (option_given(call, "no-native"))
         keep_program_frames(profile);
-    struct result_stream result;
-    result_open(&result, call);
-    if (request.is_json)
-        write_json(result.terminal.out, profile, &quality, &request);
-    else
-        write_text(&result.terminal, profile, &quality, &request);
-    return result_close(&result, call);
+    size_t limit = request.limit ? request.limit : SIZE_MAX;
+    return show_view(call, &(struct view){profile, &request, limit, write_json, write_text},
+                     &quality);
 }
 
 const struct command command_report = {

@@ -1,35 +1,25 @@
-#include "cli/console.h"
 #include "cli/input.h"
-#include "output/quality.h"
+#include "cli/show.h"
 #include "output/tiers.h"
 
 enum { DEFAULT_TEXT_ROWS = 10, DEFAULT_SLICES = 10, MAX_SLICES = 10000 };
 
-static void write_json(FILE *out, const struct tier_report *report, const struct quality *quality,
-                       size_t limit)
+static void write_json(struct json *json, const struct view *view)
 {
-    struct json json = {.out = out};
-    json_begin_object(&json, NULL);
-    json_profile_heading(&json, report->profile);
-    json_tier_report(&json, report, limit);
-    json_quality(&json, quality);
-    json_end_object(&json);
+    json_tier_report(json, view->result, view->limit);
 }
 
-static void write_text(const struct terminal *terminal, const struct tier_report *report,
-                       const struct quality *quality, size_t limit)
+static void write_text(const struct terminal *terminal, const struct view *view)
 {
-    print_profile_heading(terminal, report->profile);
-    print_tier_report(terminal, report, limit);
+    print_tier_report(terminal, view->result, view->limit);
     terminal_end_line(terminal);
-    print_quality(terminal, quality, NOTABLE_SHARE);
 }
 
 static bool run(struct call *call)
 {
-    bool is_json = option_given(call, "json");
-    uint64_t limit = is_json ? 0 : DEFAULT_TEXT_ROWS, slices = DEFAULT_SLICES;
-    if (!option_number(call, "limit", 0, UINT32_MAX, &limit) ||
+    size_t limit;
+    uint64_t slices = DEFAULT_SLICES;
+    if (!option_limit(call, "limit", DEFAULT_TEXT_ROWS, 0, &limit) ||
         !option_number(call, "slices", 1, MAX_SLICES, &slices))
         return false;
     // Inlined functions count in their callers, so only --focus needs them read.
@@ -42,13 +32,8 @@ static bool run(struct call *call)
     tier_report_init(&report, profile, slices);
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, profile);
-    struct result_stream result;
-    result_open(&result, call);
-    if (is_json)
-        write_json(result.terminal.out, &report, &quality, limit ? limit : SIZE_MAX);
-    else
-        write_text(&result.terminal, &report, &quality, limit ? limit : SIZE_MAX);
-    return result_close(&result, call);
+    return show_view(call, &(struct view){profile, &report, limit, write_json, write_text},
+                     &quality);
 }
 
 const struct command command_tiers = {

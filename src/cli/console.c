@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <semaphore.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -89,9 +90,13 @@ bool result_close(struct result_stream *result, struct call *call)
         pclose(result->terminal.out);
         return true;
     }
-    if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
-        return true;
-    return fail_os(&call->err, "cannot write to standard output");
+    return flush_results(&call->err);
+}
+
+bool flush_results(struct error *err)
+{
+    return (fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE ||
+           fail_os(err, "cannot write to standard output");
 }
 
 void result_abandon(struct result_stream *result)
@@ -141,4 +146,15 @@ void progress_stop(struct progress *progress)
     sem_post(&progress->done);
     pthread_join(progress->thread, NULL);
     free(progress);
+}
+
+void announce_recording(struct call *call, int fd, const char *path, size_t input_count)
+{
+    print_warnings(&call->warnings);
+    struct terminal errors = error_terminal();
+    struct stat status = {0};
+    fstat(fd, &status);
+    terminal_line(&errors, STYLE_PLAIN, "jitsight: wrote %s, %s, from %s file%s", path,
+                  size_text((uint64_t)status.st_size).text, with_commas(input_count).text,
+                  input_count == 1 ? "" : "s");
 }

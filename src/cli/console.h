@@ -24,9 +24,14 @@ void result_open(struct result_stream *result, struct call *call);
 bool result_open_file(struct result_stream *result, struct call *call, const char *path);
 // Fails if anything could not be written.
 bool result_close(struct result_stream *result, struct call *call);
+// The same for standard output, where it was written to directly.
+bool flush_results(struct error *err);
 // Leaves no file behind.
 void result_abandon(struct result_stream *result);
 
 // Says on a terminal that work goes on, once it has taken a second.
 struct progress *progress_start(const char *activity);
 void progress_stop(struct progress *progress);
+
+// Says on standard error that a recording of `input_count` inputs was written to `fd`.
+void announce_recording(struct call *call, int fd, const char *path, size_t input_count);

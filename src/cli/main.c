@@ -12,10 +12,12 @@ static int run_command(const struct command *command, char **words)
     // A program that we start must get the limits that we were given.
     if (!command->runs_program)
         allow_many_files();
-    if (ok && option_given(&call, "help"))
+    if (ok && option_given(&call, "help")) {
         print_command_help(stdout, command);
-    else if (ok)
+        ok = flush_results(&call.err);
+    } else if (ok) {
         ok = command->run(&call);
+    }
     print_warnings(&call.warnings);
     int status = call.exit_status;
     if (!ok) {
@@ -29,6 +31,15 @@ static int run_command(const struct command *command, char **words)
     return status;
 }
 
+static int status_after_printing(void)
+{
+    struct error err;
+    if (flush_results(&err))
+        return 0;
+    print_error(err.text);
+    return EXIT_FAULT;
+}
+
 int main(int argc, char **argv)
 {
     // Else malloc learns to keep large tables in its heap, where each growth strands the old copy.
@@ -39,11 +50,11 @@ int main(int argc, char **argv)
         word && (text_equal(word, "help") || text_equal(word, "--help") || text_equal(word, "-h"));
     if (!word || (wants_help && argc == 2)) {
         print_main_help(word ? stdout : stderr, &commands);
-        return word ? 0 : EXIT_USAGE;
+        return word ? status_after_printing() : EXIT_USAGE;
     }
     if (text_equal(word, "--version")) {
         puts("jitsight " JITSIGHT_VERSION);
-        return 0;
+        return status_after_printing();
     }
     const char *name = wants_help ? argv[2] : word;
     for (size_t i = 0; i < commands.count; i++)

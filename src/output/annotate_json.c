@@ -9,14 +9,6 @@ static void json_optional(struct json *json, const char *key, const char *value)
         json_string(json, key, value);
 }
 
-// As text, since a kernel address is more than a JSON reader's numbers hold.
-static void json_address(struct json *json, uint64_t address)
-{
-    char text[sizeof "0x" + 16];
-    snprintf(text, sizeof text, "0x%" PRIx64, address);
-    json_string(json, "address", text);
-}
-
 static void json_heat(struct json *json, struct heat heat, uint64_t whole_weight)
 {
     json_unsigned(json, "self", heat.self.count);
@@ -37,7 +29,7 @@ static void json_instruction(struct json *json, const struct annotation *annotat
     static const char *const kinds[] = {
         [FLOW_CALL] = "call", [FLOW_RETURN] = "return", [FLOW_JUMP] = "jump", [FLOW_TRAP] = "trap"};
     json_begin_object(json, NULL);
-    json_address(json, row->address);
+    json_address(json, "address", row->address);
     json_unsigned(json, "offset", row->address - compilation->address);
     json_unsigned(json, "size", row->size);
     json_string(json, "text", row->text);
@@ -72,7 +64,7 @@ static void json_compilation(struct json *json, const struct annotation *annotat
     json_string(json, "inlined_into",
                 compilation->is_inlined ? profile->functions.items[compilation->host].name : NULL);
     json_string(json, "architecture", architecture_name(compilation->architecture));
-    json_address(json, compilation->address);
+    json_address(json, "address", compilation->address);
     json_unsigned(json, "size", compilation->size);
     if (compilation->code != NO_ID)
         json_unsigned(json, "pid",

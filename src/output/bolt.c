@@ -3,6 +3,7 @@
 #include "analysis/heatmap_loads.h"
 #include "analysis/heatmap_targets.h"
 #include "base/sort.h"
+#include "base/text.h"
 #include "output/bolt_names.h"
 
 #include <inttypes.h>
@@ -72,13 +73,19 @@ static void count_branches(struct bolt_writer *writer)
     }
 }
 
-// A backslash escapes a space or itself. Nothing can escape a line's end.
+// A backslash escapes a space or itself. Nothing can escape a line's end, or make it safe to show
+// a control character.
 static void write_word(FILE *out, const char *word)
 {
-    for (; *word; word++) {
+    for (size_t length; *word; word += MAX(length, 1)) {
+        uint32_t point;
+        length = utf8_decode(word, &point);
         if (*word == ' ' || *word == '\\')
             fputc('\\', out);
-        fputc((uint8_t)*word < ' ' ? '?' : *word, out);
+        if (length && !is_control_character(point))
+            fwrite(word, 1, length, out);
+        else
+            fputc('?', out);
     }
 }
 
@@ -138,10 +145,23 @@ static bool write_profile(FILE *out, struct bolt_writer *writer, const char *pat
     return true;
 }
 
+// BOLT can do nothing with JIT code or the kernel, however hot. NULL if nothing else has samples.
+static const char *hottest_binary(const struct profile *profile)
+{
+    heat_target_vec targets = {0};
+    heat_targets(profile, &targets);
+    const char *path = NULL;
+    vec_each (target, &targets)
+        if (!path && target->module && module_identity(target->module)->kind == MODULE_FILE)
+            path = target->library;
+    vec_free(&targets);
+    return path;
+}
+
 bool write_bolt(FILE *out, const struct profile *profile, const char *library, struct error *err)
 {
     struct heat_target target;
-    if (!heat_target_find(profile, library, &target, err))
+    if (!heat_target_find(profile, library ? library : hottest_binary(profile), &target, err))
         return false;
     if (!target.module)
         return fail(err, ERR_UNSUPPORTED, "%s: %s is no binary whose addresses are known; %s",

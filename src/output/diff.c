@@ -14,7 +14,8 @@ static void add_share_cell(struct table *table, const struct diff *diff,
         table_cell(table, STYLE_PLAIN, "%.1f%%", 100 * side->share);
 }
 
-static void add_row(struct table *table, const struct diff *diff, const struct diff_row *row)
+static void add_row(struct table *table, const struct diff *diff,
+                    const struct function_cells *cells, const struct diff_row *row)
 {
     const struct diff_side *base = &row->sides[SIDE_BASE], *next = &row->sides[SIDE_NEXT];
     enum style style = !row->is_beyond_noise ? STYLE_DIM
@@ -28,7 +29,7 @@ static void add_row(struct table *table, const struct diff *diff, const struct d
     add_share_cell(table, diff, base);
     add_share_cell(table, diff, next);
     enum side shown = next->function == NO_ID ? SIDE_BASE : SIDE_NEXT;
-    add_function_cells(table, diff->profiles[shown], diff_row_function(diff, row));
+    add_function_cells(table, &cells[shown], diff_row_function(diff, row));
     enum tier tier = row->sides[shown].tier;
     if (row->has_changed_tier)
         table_cell(table, STYLE_BOLD, "%s -> %s", tier_name(base->tier), tier_name(tier));
@@ -75,12 +76,17 @@ void print_diff(const struct terminal *terminal, const struct diff *diff, size_t
     table_column(&table, "B", COLUMN_NUMBER);
     add_function_columns(&table);
     table_column(&table, "Tier", COLUMN_WORD);
+    struct function_cells cells[SIDE_COUNT];
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        function_cells_init(&cells[side], diff->profiles[side]);
     size_t count = 0;
     vec_each (row, &diff->rows)
         if ((row->sides[SIDE_BASE].share > 0 || row->sides[SIDE_NEXT].share > 0 ||
              row->has_changed_tier) &&
             count++ < limit)
-            add_row(&table, diff, row);
+            add_row(&table, diff, cells, row);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        function_cells_free(&cells[side]);
     table_print(&table, terminal);
     print_more_rows(terminal, count, limit);
     terminal_end_line(terminal);

@@ -21,7 +21,10 @@ static void make_label(struct buffer *label, const struct function *function, bo
 {
     label->count = 0;
     append_name(label, *function->name ? function->name : UNKNOWN_NAME, style);
-    if (has_namesake && (style != LABEL_BESIDE_FILE || !function->file)) {
+    // Code of which nothing is known has no more to say than its name.
+    bool is_blank =
+        text_equal(function->name, UNKNOWN_NAME) && text_equal(function->library, UNKNOWN_NAME);
+    if (has_namesake && !is_blank && (style != LABEL_BESIDE_FILE || !function->file)) {
         CLEANUP(buffer_free) struct buffer text = {0};
         const char *source = function_source(function, &text);
         buffer_append(label, " (");

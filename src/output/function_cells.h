@@ -1,10 +1,18 @@
 // The two cells of a table that say which function a row is about.
 #pragma once
 
+#include "base/map.h"
 #include "output/table.h"
 #include "profile/profile.h"
 
+// Which functions of a profile need their whole path, because a namesake's file ends alike.
+struct function_cells {
+    struct id_map clashes;
+};
+
+void function_cells_init(struct function_cells *cells, const struct profile *profile);
+void function_cells_free(struct function_cells *cells);
+
 void add_function_columns(struct table *table);
-// `profile` has the function. Its file is shortened unless a namesake's ends alike.
-void add_function_cells(struct table *table, const struct profile *profile,
+void add_function_cells(struct table *table, const struct function_cells *cells,
                         const struct function *function);

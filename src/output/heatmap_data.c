@@ -37,14 +37,6 @@ void write_heatmap_csv(FILE *out, const struct heatmap *map)
     }
 }
 
-// As text, since JavaScript's numbers cannot hold every address.
-static void json_address(struct json *json, const char *key, uint64_t address)
-{
-    char text[24];
-    snprintf(text, sizeof text, "0x%" PRIx64, address);
-    json_string(json, key, text);
-}
-
 static void json_loads(struct json *json, const struct heatmap *map)
 {
     json_begin_array(json, "loads");

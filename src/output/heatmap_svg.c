@@ -59,9 +59,9 @@ static void put_name(struct drawing *drawing, int x, const char *class, const ch
 {
     buffer_format(&drawing->body, "<text x='%d' y='%d' class='%s'>", x, drawing->y, class);
     // Of a qualified name, the last parts say most.
-    const char *shown = name;
-    for (const char *colons; strlen(shown) >= max_characters && (colons = strstr(shown, "::")) &&
-                             colons < shown + strcspn(shown, "<");)
+    const char *shown = name, *end = name + strlen(name), *arguments = name + strcspn(name, "<");
+    for (const char *colons; (size_t)(end - shown) >= max_characters && shown < arguments &&
+                             (colons = memmem(shown, (size_t)(arguments - shown), "::", 2));)
         shown = colons + 2;
     buffer_append(&drawing->body, shown == name ? "" : "…");
     put_xml(&drawing->body, shown, max_characters - (shown != name));

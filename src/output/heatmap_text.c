@@ -12,9 +12,6 @@ static const struct {
 } levels[] = {{"▁", STYLE_BLUE},  {"▂", STYLE_BLUE},   {"▃", STYLE_CYAN},   {"▄", STYLE_GREEN},
               {"▅", STYLE_GREEN}, {"▆", STYLE_YELLOW}, {"▇", STYLE_YELLOW}, {"█", STYLE_RED}};
 
-#define print_line(terminal, ...)                                                                  \
-    (terminal_print(terminal, __VA_ARGS__), terminal_end_line(terminal))
-
 static void print_cell(const struct terminal *terminal, const struct heat_grid *grid,
                        uint64_t count)
 {
@@ -36,7 +33,7 @@ static void print_name(const struct terminal *terminal, const char *name, size_t
     while (is_cut && text.count &&
            (text_width(buffer_text(&text)) >= room || vec_last(&text) >= 0x80))
         text.count--;
-    print_line(terminal, STYLE_PLAIN, "%s%s", buffer_text(&text), is_cut ? "…" : "");
+    terminal_line(terminal, STYLE_PLAIN, "%s%s", buffer_text(&text), is_cut ? "…" : "");
 }
 
 static void print_grid(const struct terminal *terminal, const struct heatmap *map,
@@ -55,9 +52,9 @@ static void print_grid(const struct terminal *terminal, const struct heatmap *ma
                        percent_of(row->sum.count, grid->total));
         print_name(terminal, grid_function_name(map, &row->sum), room);
     }
-    print_line(terminal, STYLE_DIM,
-               "  ▁ is 1 and █ is %s %s, on a log scale; + follows addresses without any.",
-               with_commas(grid->most).text, grid->is_over_time ? "samples" : heat_unit(map));
+    terminal_line(terminal, STYLE_DIM,
+                  "  ▁ is 1 and █ is %s %s, on a log scale; + follows addresses without any.",
+                  with_commas(grid->most).text, grid->is_over_time ? "samples" : heat_unit(map));
     terminal_end_line(terminal);
 }
 
@@ -67,17 +64,17 @@ static void print_pictures(const struct terminal *terminal, const struct heatmap
     bool is_wide = !terminal->columns || terminal->columns >= WIDE_COLUMNS;
     CLEANUP(heat_grid_free)
     struct heat_grid grid = grid_by_address(map, is_wide ? 64 : 32, is_exact ? SIZE_MAX : MAX_ROWS);
-    print_line(terminal, STYLE_BOLD, "By address: a cell is %s, a row %s",
-               binary_size_text(grid.row_bytes / grid.columns).text,
-               binary_size_text(grid.row_bytes).text);
+    terminal_line(terminal, STYLE_BOLD, "By address: a cell is %s, a row %s",
+                  binary_size_text(grid.row_bytes / grid.columns).text,
+                  binary_size_text(grid.row_bytes).text);
     print_grid(terminal, map, &grid);
     if (!map->moments.count)
         return;
     CLEANUP(heat_grid_free)
     struct heat_grid times = grid_by_time(map, is_wide ? 60 : 30, MAX_TIME_ROWS);
-    print_line(terminal, STYLE_BOLD, "Over time: a cell is %s, a row %s",
-               duration_text((map->end_ns - map->start_ns) / times.columns).text,
-               binary_size_text(times.row_bytes).text);
+    terminal_line(terminal, STYLE_BOLD, "Over time: a cell is %s, a row %s",
+                  duration_text((map->end_ns - map->start_ns) / times.columns).text,
+                  binary_size_text(times.row_bytes).text);
     print_grid(terminal, map, &times);
 }
 
@@ -134,21 +131,21 @@ static void print_summary(const struct terminal *terminal, const struct heatmap 
 {
     AUTO_FREE char *title = heatmap_title(map);
     terminal_print(terminal, STYLE_BOLD, "%s", title);
-    print_line(terminal, STYLE_PLAIN, ": %s samples (%.1f%%), in buckets of %s%s",
-               with_commas(map->target.samples).text,
-               percent_of(map->target.samples, map->profile->sample_count),
-               binary_size_text(map->bucket_bytes).text,
-               map->counts_runs ? "; counting the runs between branches" : "");
+    terminal_line(terminal, STYLE_PLAIN, ": %s samples (%.1f%%), in buckets of %s%s",
+                  with_commas(map->target.samples).text,
+                  percent_of(map->target.samples, map->profile->sample_count),
+                  binary_size_text(map->bucket_bytes).text,
+                  map->counts_runs ? "; counting the runs between branches" : "");
     for (size_t i = 0; i < MIN(map->loads.count, MAX_LOADS); i++) {
         const struct binary_load *load = &map->loads.items[i];
-        print_line(terminal, STYLE_DIM,
-                   "  process %" PRIu32 ": base 0x%" PRIx64 ", size 0x%" PRIx64 ", %" PRIu32
-                   " text segment%s",
-                   load->pid, load->base, load->size, load->segment_count,
-                   load->segment_count == 1 ? "" : "s");
+        terminal_line(terminal, STYLE_DIM,
+                      "  process %" PRIu32 ": base 0x%" PRIx64 ", size 0x%" PRIx64 ", %" PRIu32
+                      " text segment%s",
+                      load->pid, load->base, load->size, load->segment_count,
+                      load->segment_count == 1 ? "" : "s");
     }
     if (map->loads.count > MAX_LOADS)
-        print_line(terminal, STYLE_DIM, "  and %zu more", map->loads.count - MAX_LOADS);
+        terminal_line(terminal, STYLE_DIM, "  and %zu more", map->loads.count - MAX_LOADS);
 }
 
 static void print_other_targets(const struct terminal *terminal, const struct heatmap *map)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 static bool is_plain(unsigned char c)
@@ -130,4 +131,11 @@ void json_bool(struct json *json, const char *key, bool value)
 void json_null(struct json *json, const char *key)
 {
     json_string(json, key, NULL);
+}
+
+void json_address(struct json *json, const char *key, uint64_t address)
+{
+    char text[sizeof "0x" + 2 * sizeof address];
+    snprintf(text, sizeof text, "0x%" PRIx64, address);
+    json_string(json, key, text);
 }

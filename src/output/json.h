@@ -24,3 +24,5 @@ void json_signed(struct json *json, const char *key, int64_t value);
 void json_real(struct json *json, const char *key, double value); // null unless finite
 void json_bool(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
+// As text, since a JSON reader's numbers cannot hold every address.
+void json_address(struct json *json, const char *key, uint64_t address);

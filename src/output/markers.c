@@ -5,11 +5,6 @@
 
 #include <math.h>
 
-static void add_count_cell(struct table *table, uint64_t count)
-{
-    table_cell(table, STYLE_PLAIN, "%s", count ? with_commas(count).text : "");
-}
-
 static void add_hottest_cell(struct table *table, const struct profile *profile,
                              const struct marker_row *row)
 {
@@ -30,13 +25,13 @@ static void add_row(struct table *table, const struct profile *profile,
 {
     table_cell(table, STYLE_BOLD, "%s", row->name);
     table_cell(table, STYLE_DIM, "%s", row->category);
-    add_count_cell(table, row->instant_count);
-    add_count_cell(table, row->span_count);
+    table_count_cell(table, row->instant_count);
+    table_count_cell(table, row->span_count);
     const uint64_t times_ns[] = {row->total_ns, row->median_ns, row->p99_ns};
     for (size_t i = 0; i < COUNT_OF(times_ns); i++)
         table_cell(table, STYLE_PLAIN, "%s",
                    row->span_count ? duration_text(times_ns[i]).text : "");
-    add_count_cell(table, row->inside.count);
+    table_count_cell(table, row->inside.count);
     add_hottest_cell(table, profile, row);
 }
 

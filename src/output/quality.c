@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-static const char *event_name(const struct profile *profile)
+const char *shown_event_name(const struct profile *profile)
 {
     return profile->shown_type == NO_ID ? "all"
                                         : profile->log->types.items[profile->shown_type].name;
@@ -20,8 +20,8 @@ void print_profile_heading(const struct terminal *terminal, const struct profile
 {
     terminal_print(terminal, STYLE_BOLD, "%s sample%s", with_commas(profile->sample_count).text,
                    profile->sample_count == 1 ? "" : "s");
-    if (!text_equal(event_name(profile), UNTOLD_EVENT))
-        terminal_print(terminal, STYLE_PLAIN, " of %s%s", event_name(profile),
+    if (!text_equal(shown_event_name(profile), UNTOLD_EVENT))
+        terminal_print(terminal, STYLE_PLAIN, " of %s%s", shown_event_name(profile),
                        profile->shown_type == NO_ID ? " events" : "");
     if (profile->is_filtered)
         terminal_print(terminal, STYLE_PLAIN, " pass the filters");
@@ -73,7 +73,7 @@ void print_quality(const struct terminal *terminal, const struct quality *qualit
 void json_profile_heading(struct json *json, const struct profile *profile)
 {
     json_unsigned(json, "samples", profile->sample_count);
-    json_string(json, "event", event_name(profile));
+    json_string(json, "event", shown_event_name(profile));
     json_unsigned(json, "duration_ns", duration_ns(profile));
 }
 

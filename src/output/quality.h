@@ -8,6 +8,8 @@
 // Smaller shortcomings are listed only by `check`, and in JSON.
 #define NOTABLE_SHARE 0.005
 
+const char *shown_event_name(const struct profile *profile); // "all" if they are of several.
+
 // One line: the samples, the event, the duration.
 void print_profile_heading(const struct terminal *terminal, const struct profile *profile);
 // The quality line, then each shortcoming of at least `min_share` with its remedy, then the notes.

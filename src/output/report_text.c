@@ -121,10 +121,12 @@ static void add_key_cells(struct listing *listing, const struct row *row, const 
     struct table *table = &listing->table;
     if (shows(listing, KEY_FUNCTION)) {
         add_empty_cell(listing);
-        table_cell(table, STYLE_PLAIN, "%s%s%s", branches, function->name,
+        table_indent(table, branches);
+        table_cell(table, STYLE_PLAIN, "%s%s", function->name,
                    function->is_ambiguous ? AMBIGUOUS_MARK : "");
     } else {
-        table_cell(table, STYLE_PLAIN, "%s", branches);
+        table_indent(table, branches);
+        add_empty_cell(listing);
         add_empty_cell(listing);
     }
     if (shows(listing, KEY_TIER))

@@ -1,7 +1,12 @@
 #include "output/table.h"
 
-// A longer cell pushes its own row aside instead of widening all the others.
-enum { GAP = 2, WIDEST_PADDING = 72, NARROWEST_NAME = 16 };
+#include "base/text.h"
+
+enum { GAP = 2, NARROWEST_NAME = 16 };
+// Where lines may be of any length. Only a branch deep in a tree pushes its row aside.
+enum { WIDEST_COLUMN = 120, NARROWEST_BRANCH_NAME = 60 };
+// More than a screen shows. A row may repeat a name of a megabyte, and all rows are kept.
+enum { MAX_CELL_BYTES = 4096 };
 
 struct table_column {
     const char *heading;
@@ -12,6 +17,7 @@ struct table_column {
 struct table_cell {
     const char *text; // escaped
     enum style style;
+    uint32_t indent; // how many of its columns are a tree's branches
 };
 
 void table_column(struct table *table, const char *heading, enum column_kind kind)
@@ -19,28 +25,38 @@ void table_column(struct table *table, const char *heading, enum column_kind kin
     vec_push(&table->columns, (struct table_column){heading, kind});
 }
 
+void table_indent(struct table *table, const char *branches)
+{
+    buffer_append(&table->next_text, branches);
+}
+
 void table_cell(struct table *table, enum style style, const char *format, ...)
 {
-    CLEANUP(buffer_free) struct buffer raw = {0};
-    CLEANUP(buffer_free) struct buffer escaped = {0};
+    struct buffer *escaped = &table->next_text;
+    uint32_t indent = (uint32_t)text_width(buffer_text(escaped));
     va_list arguments;
     va_start(arguments, format);
-    buffer_vformat(&raw, format, arguments);
+    escape_vformat(escaped, MAX_CELL_BYTES, format, arguments);
     va_end(arguments);
-    escape_text(&escaped, buffer_text(&raw));
-    const char *text = arena_text(&table->texts, buffer_text(&escaped), escaped.count);
 
+    const char *text = arena_text(&table->texts, buffer_text(escaped), escaped->count);
+    escaped->count = 0;
     struct table_column *column = &table->columns.items[table->cells.count % table->columns.count];
     if (*text)
         column->width = MAX(column->width, MAX(text_width(text), text_width(column->heading)));
-    vec_push(&table->cells, (struct table_cell){text, style});
+    vec_push(&table->cells, (struct table_cell){text, style, indent});
+}
+
+void table_count_cell(struct table *table, uint64_t count)
+{
+    table_cell(table, STYLE_PLAIN, "%s", count ? with_commas(count).text : "");
 }
 
 static void fit_columns(struct table *table, size_t available)
 {
     size_t total = 0;
     vec_each (column, &table->columns) {
-        column->width = MIN(column->width, available ? available : WIDEST_PADDING);
+        column->width = MIN(column->width, available ? available : WIDEST_COLUMN);
         total += column->width ? column->width + GAP : 0;
     }
     for (; available && total > available + GAP; total--) {
@@ -64,24 +80,43 @@ static const char *skip_characters(const char *text, size_t count)
     return text;
 }
 
+static void keep_start(struct buffer *ret, const char *text, size_t room)
+{
+    buffer_bytes(ret, text, (size_t)(skip_characters(text, room - 1) - text));
+    buffer_append(ret, "…");
+}
+
+// A method's class comes before its parameters and says more, so those go first.
+static void keep_end(struct buffer *ret, const char *text, size_t room)
+{
+    const char *open = ends_with(text, ")") ? strchr(text, '(') : NULL;
+    bool is_method = open && open > text && open[1] != ')' && !strchr(open, '/');
+    AUTO_FREE char *brief = is_method ? xasprintf("%.*s(…)", (int)(open - text), text) : NULL;
+    text = brief ? brief : text;
+    size_t width = text_width(text);
+    buffer_append(ret, width > room ? "…" : "");
+    buffer_append(ret, skip_characters(text, width > room ? width - room + 1 : 0));
+}
+
 // `blanks` are owed from earlier cells, and written only if text follows them.
 static void print_cell(const struct terminal *terminal, const struct table_column *column,
-                       struct table_cell cell, size_t *blanks)
+                       struct table_cell cell, bool is_last, size_t *blanks)
 {
-    size_t width = text_width(cell.text), spare = column->width - MIN(width, column->width);
+    CLEANUP(buffer_free) struct buffer shortened = {0};
+    size_t room = column->width;
+    if (!terminal->columns)
+        room = is_last ? SIZE_MAX : MAX(room, cell.indent + NARROWEST_BRANCH_NAME);
+    if (text_width(cell.text) > room) {
+        (column->kind == COLUMN_PATH ? keep_end : keep_start)(&shortened, cell.text, room);
+        cell.text = buffer_text(&shortened);
+    }
+    size_t spare = subtract_saturating(column->width, text_width(cell.text));
     *blanks += column->kind == COLUMN_NUMBER ? spare : 0;
-    if (width) {
+    if (*cell.text) {
         fprintf(terminal->out, "%*s", (int)*blanks, "");
+        terminal_print(terminal, cell.style, "%s", cell.text);
         *blanks = 0;
     }
-    if (width > column->width && terminal->columns && column->kind == COLUMN_PATH)
-        terminal_print(terminal, cell.style, "…%s",
-                       skip_characters(cell.text, width - column->width + 1));
-    else if (width > column->width && terminal->columns)
-        terminal_print(terminal, cell.style, "%.*s…",
-                       (int)(skip_characters(cell.text, column->width - 1) - cell.text), cell.text);
-    else if (width)
-        terminal_print(terminal, cell.style, "%s", cell.text);
     *blanks += GAP + (column->kind == COLUMN_NUMBER ? 0 : spare);
 }
 
@@ -91,6 +126,9 @@ void table_print(struct table *table, const struct terminal *terminal)
     if (!table->cells.count)
         return;
     fit_columns(table, terminal->columns);
+    size_t last = count - 1;
+    while (last && !table->columns.items[last].width)
+        last--;
     for (size_t row = 0; row <= table->cells.count / count; row++) {
         size_t blanks = 0;
         for (size_t i = 0; i < count; i++) {
@@ -98,7 +136,8 @@ void table_print(struct table *table, const struct terminal *terminal)
             struct table_cell heading = {column->heading, STYLE_BOLD};
             if (column->width)
                 print_cell(terminal, column,
-                           row ? table->cells.items[(row - 1) * count + i] : heading, &blanks);
+                           row ? table->cells.items[(row - 1) * count + i] : heading, i == last,
+                           &blanks);
         }
         terminal_end_line(terminal);
     }
@@ -118,4 +157,5 @@ void table_free(struct table *table)
     vec_free(&table->columns);
     vec_free(&table->cells);
     arena_free(&table->texts);
+    buffer_free(&table->next_text);
 }

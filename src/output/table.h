@@ -7,7 +7,7 @@
 enum column_kind {
     COLUMN_NUMBER, // aligned right
     COLUMN_WORD,
-    COLUMN_NAME, // shortened at its end to fit a terminal
+    COLUMN_NAME, // shortened at its end to fit
     COLUMN_PATH, // shortened at its start
 };
 
@@ -15,11 +15,15 @@ struct table {
     VEC(struct table_column) columns;
     VEC(struct table_cell) cells;
     struct arena texts;
+    struct buffer next_text;
 };
 
 // All columns come first; then cells, row by row. A column whose cells are all empty is left out.
 void table_column(struct table *table, const char *heading, enum column_kind kind);
 void table_cell(struct table *table, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
+void table_count_cell(struct table *table, uint64_t count); // Empty for 0.
+// Starts the next cell with the branches of a tree.
+void table_indent(struct table *table, const char *branches);
 void table_print(struct table *table, const struct terminal *terminal);
 void table_free(struct table *table);
 

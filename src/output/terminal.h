@@ -28,6 +28,9 @@ enum style style_of_tier(enum tier tier);
 
 // Appends `text` with control characters and bad UTF-8 spelled out, as in \x1b.
 void escape_text(struct buffer *ret, const char *text);
+// The same for formatted text. Of more than `max_bytes`, the middle is left out.
+void escape_vformat(struct buffer *ret, size_t max_bytes, const char *format, va_list arguments)
+    PRINTF_LIKE(3, 0);
 // How many columns escaped text takes.
 size_t text_width(const char *text);
 
@@ -35,6 +38,8 @@ size_t text_width(const char *text);
 void terminal_print(const struct terminal *terminal, enum style style, const char *format, ...)
     PRINTF_LIKE(3, 4);
 void terminal_end_line(const struct terminal *terminal);
+#define terminal_line(terminal, ...)                                                               \
+    (terminal_print(terminal, __VA_ARGS__), terminal_end_line(terminal))
 
 // "1,234,567". The text lives in the result, so it may be used within the calling expression.
 struct number_text {

@@ -79,11 +79,12 @@ static void add_cost_columns(struct table *table, const char *heading)
 }
 
 static void add_cost_cells(struct table *table, const struct tier_report *report,
-                           const struct tier_history *history, struct amount cost)
+                           const struct function_cells *cells, const struct tier_history *history,
+                           struct amount cost)
 {
     table_cell(table, STYLE_PLAIN, "%.1f%%", percent_of(cost.weight, report->whole.all.weight));
     table_cell(table, STYLE_PLAIN, "%s", with_commas(cost.count).text);
-    add_function_cells(table, report->profile, function_of(report, history));
+    add_function_cells(table, cells, function_of(report, history));
 }
 
 static void add_tier_cell(struct table *table, const struct tier_history *history, enum tier tier)
@@ -93,14 +94,9 @@ static void add_tier_cell(struct table *table, const struct tier_history *histor
                word ? word : "", word ? ")" : "");
 }
 
-static void add_count_cell(struct table *table, uint64_t count)
-{
-    table_cell(table, STYLE_PLAIN, "%s", count ? with_commas(count).text : "");
-}
-
 // One row for each tier that it reached; only the first names it.
 static void add_history_rows(struct table *table, const struct tier_report *report,
-                             const struct tier_history *history)
+                             const struct function_cells *cells, const struct tier_history *history)
 {
     enum { COST_CELLS = 4 };
     bool is_first = true;
@@ -110,21 +106,21 @@ static void add_history_rows(struct table *table, const struct tier_report *repo
         if (stay->reached_ns == NEVER)
             continue;
         if (is_first)
-            add_cost_cells(table, report, history, history->amount);
+            add_cost_cells(table, report, cells, history, history->amount);
         for (size_t i = 0; !is_first && i < COST_CELLS; i++)
             table_cell(table, STYLE_PLAIN, "%s", "");
         is_first = false;
         add_tier_cell(table, history, tier);
         table_cell(table, STYLE_PLAIN, "%s",
                    report->slices.count ? duration_text(stay->reached_ns).text : "");
-        add_count_cell(table, stay->compilations);
+        table_count_cell(table, stay->compilations);
         table_cell(table, STYLE_PLAIN, "%.1f%%",
                    percent_of(stay->amount.weight, history->amount.weight));
     }
 }
 
 static void print_histories(const struct terminal *terminal, const struct tier_report *report,
-                            size_t limit)
+                            const struct function_cells *cells, size_t limit)
 {
     CLEANUP(table_free) struct table table = {0};
     add_cost_columns(&table, "Share");
@@ -133,13 +129,13 @@ static void print_histories(const struct terminal *terminal, const struct tier_r
     table_column(&table, "Compiled", COLUMN_NUMBER);
     table_column(&table, "Its time", COLUMN_NUMBER);
     for (size_t i = 0; i < MIN(report->functions.count, limit); i++)
-        add_history_rows(&table, report, &report->functions.items[i]);
+        add_history_rows(&table, report, cells, &report->functions.items[i]);
     print_title(terminal, "Functions");
     print_rows(terminal, &table, report->functions.count, limit);
 }
 
 static void print_never_optimized(const struct terminal *terminal, const struct tier_report *report,
-                                  size_t limit)
+                                  const struct function_cells *cells, size_t limit)
 {
     CLEANUP(table_free) struct table table = {0};
     add_cost_columns(&table, "Share");
@@ -147,7 +143,7 @@ static void print_never_optimized(const struct terminal *terminal, const struct 
     for (size_t i = 0; i < MIN(report->never_optimized.count, limit); i++) {
         const struct tier_history *history =
             &report->functions.items[report->never_optimized.items[i]];
-        add_cost_cells(&table, report, history, history->amount);
+        add_cost_cells(&table, report, cells, history, history->amount);
         add_tier_cell(&table, history, history->best);
     }
     print_title(terminal, "Hot, but never optimised");
@@ -161,7 +157,7 @@ static uint32_t optimizations_of(const struct tier_history *history)
 }
 
 static void print_falls(const struct terminal *terminal, const struct tier_report *report,
-                        size_t limit)
+                        const struct function_cells *cells, size_t limit)
 {
     CLEANUP(table_free) struct table table = {0};
     add_cost_columns(&table, "Cost");
@@ -175,9 +171,9 @@ static void print_falls(const struct terminal *terminal, const struct tier_repor
             break;
         if (count++ >= limit)
             continue;
-        add_cost_cells(&table, report, history, history->fallen);
-        add_count_cell(&table, history->falls);
-        add_count_cell(&table, optimizations_of(history));
+        add_cost_cells(&table, report, cells, history, history->fallen);
+        table_count_cell(&table, history->falls);
+        table_count_cell(&table, optimizations_of(history));
     }
     print_title(terminal, "Fell back after being optimised");
     if (!count && report->fell_back.count)
@@ -190,20 +186,22 @@ void print_tier_report(const struct terminal *terminal, const struct tier_report
                        size_t limit)
 {
     print_timeline(terminal, report);
+    CLEANUP(function_cells_free) struct function_cells cells;
+    function_cells_init(&cells, report->profile);
     bool has_levels = false;
     vec_each (history, &report->functions)
         has_levels |= tier_level(history->best) > 0;
     if (report->functions.count)
-        print_histories(terminal, report, limit);
+        print_histories(terminal, report, &cells, limit);
     if (!has_levels) {
         terminal_end_line(terminal);
         print_note(terminal, report->functions.count ? "This runtime does not tell its tiers."
                                                      : "No sample is in named JIT code.");
         return;
     }
-    print_never_optimized(terminal, report, limit);
+    print_never_optimized(terminal, report, &cells, limit);
     if (report->slices.count)
-        print_falls(terminal, report, limit);
+        print_falls(terminal, report, &cells, limit);
 }
 
 static void json_amount(struct json *json, struct amount amount, struct amount whole)

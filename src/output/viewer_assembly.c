@@ -31,18 +31,17 @@ static uint32_t instruction_at(const struct compilation *compilation, uint64_t a
     return before ? (uint32_t)before - 1 : 0;
 }
 
+// `candidates` are locations, by their JIT code, or NO_ID if they are in none.
 static void place_locations(struct listing_writer *writer, const struct compilation *compilation,
-                            const u32_vec *candidates)
+                            const struct sort_entry *candidates, size_t count)
 {
-    vec_each (id, candidates) {
-        const struct location *location = &writer->page->profile->tables.locations.items[*id];
+    size_t next = count_before(i, count, candidates[i].key < compilation->code);
+    for (; next < count && candidates[next].key == compilation->code; next++) {
+        uint32_t id = candidates[next].id;
+        const struct location *location = &writer->page->profile->tables.locations.items[id];
         uint64_t address = location->is_in_code ? location->address : location->svma;
-        bool is_inside =
-            location->is_in_code
-                ? location->code == compilation->code
-                : compilation->code == NO_ID && address - compilation->address < compilation->size;
-        if (is_inside)
-            writer->places[*id] =
+        if (location->is_in_code || address - compilation->address < compilation->size)
+            writer->places[id] =
                 (struct listed_place){writer->listing_count, instruction_at(compilation, address)};
     }
 }
@@ -68,12 +67,11 @@ static void json_instruction(struct listing_writer *writer, const struct compila
 static void json_listing(struct listing_writer *writer, const struct compilation *compilation)
 {
     struct json *json = writer->json;
-    AUTO_FREE char *address = xasprintf("0x%" PRIx64, compilation->address);
     json_begin_object(json, NULL);
     json_unsigned(json, "host", compilation->host);
     json_string(json, "tier", tier_name(compilation->tier));
     json_string(json, "word", compilation->tier_word);
-    json_string(json, "address", address);
+    json_address(json, "address", compilation->address);
     json_string(json, "missing", compilation->missing_code);
     json_bool(json, "is_doubtful", compilation->off_boundary != 0);
     json_begin_array(json, "instructions");
@@ -88,14 +86,17 @@ static void list_function(struct listing_writer *writer, struct annotator *annot
                           uint32_t function)
 {
     const struct profile *profile = writer->page->profile;
-    u32_vec locations = {0};
-    for (uint32_t id = 0; id < profile->tables.locations.count; id++) {
-        const struct location *location = &profile->tables.locations.items[id];
-        if (location->frame_count && outermost_function(profile, location) == function)
-            vec_push(&locations, id);
+    u32_vec ids = annotator_host_locations(annotator, function);
+    VEC(struct sort_entry) locations = {0};
+    vec_each (id, &ids) {
+        const struct location *location = &profile->tables.locations.items[*id];
+        vec_push(&locations,
+                 (struct sort_entry){location->is_in_code ? location->code : NO_ID, *id});
     }
+    vec_free(&ids);
     if (!locations.count)
         return;
+    sort_by_key(locations.items, locations.count);
     CLEANUP(annotation_free) struct annotation annotation;
     annotate(annotator, function, &annotation);
     vec_each (compilation, &annotation.compilations) {
@@ -105,7 +106,7 @@ static void list_function(struct listing_writer *writer, struct annotator *annot
         writer->instruction_count += compilation->instructions.count;
         writer->listing_count++;
         json_listing(writer, compilation);
-        place_locations(writer, compilation, &locations);
+        place_locations(writer, compilation, locations.items, locations.count);
     }
     vec_free(&locations);
 }

@@ -16,7 +16,7 @@ struct sample_writer {
     struct page *page;
     struct id_map threads; // numbers those that have samples
     heat_target_vec areas;
-    struct id_map area_of_leaf; // by location and thread
+    struct id_map area_numbers;
 };
 
 static uint64_t ticks_of(const struct profile *profile, uint64_t time_ns)
@@ -28,22 +28,14 @@ static uint64_t ticks_of(const struct profile *profile, uint64_t time_ns)
 }
 
 // From 1; 0 for a sample that has no address.
-static uint32_t area_of(struct sample_writer *writer, const struct sample *sample)
+static uint32_t area_of(const struct sample_writer *writer, const struct sample *sample)
 {
     const struct profile *profile = writer->page->profile;
-    const struct location *leaf = sample_leaf(profile, sample);
-    uint32_t leaf_id = (uint32_t)(leaf - profile->tables.locations.items);
-    uint32_t *area = id_map_slot(&writer->area_of_leaf, key_of_pair(leaf_id, sample->thread));
-    for (uint32_t i = 0; *area == NO_ID; i++) {
-        uint64_t address;
-        if (i == writer->areas.count)
-            *area = 0;
-        else if (heat_target_address(profile, &writer->areas.items[i],
-                                     &profile->tables.threads.items[sample->thread], leaf,
-                                     &address))
-            *area = i + 1;
-    }
-    return *area;
+    struct heat_target area;
+    if (!heat_target_of(profile, &profile->tables.threads.items[sample->thread],
+                        sample_leaf(profile, sample), &area))
+        return 0;
+    return id_map_get(&writer->area_numbers, heat_target_key(&area)) + 1;
 }
 
 static void add_amounts(struct column *columns, const struct sample *sample, const uint32_t *nodes)
@@ -108,10 +100,9 @@ static void json_area(struct json *json, const struct heat_target *area)
     json_unsigned(json, "pid", area->pid);
     json_begin_array(json, "sections");
     for (size_t i = 0; layout && i < layout->section_count; i++) {
-        AUTO_FREE char *address = xasprintf("0x%" PRIx64, layout->sections[i].svma);
         json_begin_object(json, NULL);
         json_string(json, "name", layout->sections[i].name);
-        json_string(json, "address", address);
+        json_address(json, "address", layout->sections[i].svma);
         json_unsigned(json, "size", layout->sections[i].size);
         json_end_object(json);
     }
@@ -233,6 +224,8 @@ void write_samples(struct page *page, const uint32_t *nodes, const uint32_t *bas
 {
     struct sample_writer writer = {.page = page};
     heat_targets(page->profile, &writer.areas);
+    vec_each (area, &writer.areas)
+        id_map_number(&writer.area_numbers, heat_target_key(area));
     write_timed_samples(&writer, nodes);
     write_threads(&writer);
     write_places(&writer);
@@ -240,6 +233,6 @@ void write_samples(struct page *page, const uint32_t *nodes, const uint32_t *bas
     if (page->options->base)
         write_base_samples(page, base_nodes);
     id_map_free(&writer.threads);
-    id_map_free(&writer.area_of_leaf);
+    id_map_free(&writer.area_numbers);
     vec_free(&writer.areas);
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "profile/profile.h"
 
+#include <inttypes.h>
 #include <regex.h>
 
 typedef bool sample_test(const struct sample *sample, const void *context);
@@ -105,6 +106,60 @@ static bool is_listed(const char *list, uint32_t id, const char *name)
     return false;
 }
 
+enum { MAX_LISTED_TASKS = 8 };
+
+// Appends the busiest of the threads for which `is_offered` holds, or of their processes.
+static void list_tasks(const struct profile *profile, const bool *is_offered, bool as_processes,
+                       struct buffer *ret)
+{
+    CLEANUP(id_map_free) struct id_map numbers = {0};
+    VEC(struct sort_entry) tasks = {0}; // the keys count down, to put the busiest first
+    vec_each (sample, &profile->tables.samples) {
+        const struct thread *thread = &profile->tables.threads.items[sample->thread];
+        if (!is_offered[sample->thread])
+            continue;
+        uint32_t number = id_map_number(&numbers, as_processes ? thread->pid : thread->tid);
+        while (number >= tasks.count)
+            vec_push(&tasks, (struct sort_entry){UINT64_MAX});
+        tasks.items[number].key -= sample->count;
+        tasks.items[number].id = sample->thread;
+    }
+    sort_by_key(tasks.items, tasks.count);
+    for (size_t i = 0; i < MIN(tasks.count, MAX_LISTED_TASKS); i++) {
+        const struct thread *thread = &profile->tables.threads.items[tasks.items[i].id];
+        buffer_format(ret, "%s%" PRId32 " (%.64s)", i ? ", " : "",
+                      (int32_t)(as_processes ? thread->pid : thread->tid),
+                      as_processes ? thread->process_name : thread->name);
+    }
+    if (tasks.count > MAX_LISTED_TASKS)
+        buffer_format(ret, " and %zu more", tasks.count - MAX_LISTED_TASKS);
+    vec_free(&tasks);
+}
+
+// Takes out of `is_chosen` the threads that are not in `list`. If that leaves no sample, says what
+// the list could have held.
+static void narrow_tasks(const struct profile *profile, const char *list, bool is_of_processes,
+                         bool *is_chosen)
+{
+    size_t count = profile->tables.threads.count;
+    AUTO_FREE bool *was_chosen = xcalloc(count, sizeof *was_chosen);
+    for (size_t i = 0; i < count; i++) {
+        const struct thread *thread = &profile->tables.threads.items[i];
+        was_chosen[i] = is_chosen[i];
+        is_chosen[i] &= is_of_processes ? is_listed(list, thread->pid, NULL)
+                                        : is_listed(list, thread->tid, thread->name);
+    }
+    vec_each (sample, &profile->tables.samples)
+        if (is_chosen[sample->thread])
+            return;
+    CLEANUP(buffer_free) struct buffer tasks = {0};
+    list_tasks(profile, was_chosen, is_of_processes, &tasks);
+    const struct source *source = profile->replay.source;
+    if (tasks.count)
+        warn_of(source->warnings, "%s: no sample is of --%s %s; choose from: %s", source->name,
+                is_of_processes ? "pid" : "thread", list, buffer_text(&tasks));
+}
+
 static bool choose_threads(struct profile *profile, const struct filter *filter, struct error *err)
 {
     if (filter->pids && filter->pids[strspn(filter->pids, "0123456789,")])
@@ -112,11 +167,11 @@ static bool choose_threads(struct profile *profile, const struct filter *filter,
                     filter->pids);
     size_t count = profile->tables.threads.count;
     AUTO_FREE bool *is_chosen = xcalloc(count, sizeof *is_chosen);
-    for (size_t i = 0; i < count; i++) {
-        const struct thread *thread = &profile->tables.threads.items[i];
-        is_chosen[i] = (!filter->pids || is_listed(filter->pids, thread->pid, NULL)) &&
-                       (!filter->threads || is_listed(filter->threads, thread->tid, thread->name));
-    }
+    memset(is_chosen, true, count * sizeof *is_chosen);
+    if (filter->pids)
+        narrow_tasks(profile, filter->pids, true, is_chosen);
+    if (filter->threads)
+        narrow_tasks(profile, filter->threads, false, is_chosen);
     keep_only(profile, has_chosen_thread, is_chosen);
     return true;
 }

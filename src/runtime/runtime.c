@@ -223,3 +223,9 @@ struct native_role runtime_native_role(const char *symbol)
         return (struct native_role){TIER_INTERPRETER, "Ignition", .is_bytecode_handler = true};
     return (struct native_role){TIER_STUB};
 }
+
+bool runtime_is_interpreter(const char *name)
+{
+    return text_equal(name, "Interpreter") || starts_with(name, "BaselineInterpreter") ||
+           starts_with(name, "BlinterpOp: ");
+}

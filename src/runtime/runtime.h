@@ -28,3 +28,7 @@ struct native_role {
 };
 
 struct native_role runtime_native_role(const char *symbol);
+
+// Whether generated code of this name and of the interpreter's tier is the interpreter itself,
+// which runs all functions, and not the entry of one.
+bool runtime_is_interpreter(const char *name);
