@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/search.h"
 #include "base/text.h"
+#include "binary/die_names.h"
 #include "binary/elf_extract.h"
 #include "binary/range_index.h"
 
@@ -46,6 +47,7 @@ struct debug_info {
     VEC(struct unit *) units;   // by number; NULL until indexed
     struct range_index unit_ranges;
     bool has_scanned_units;
+    struct die_names die_names;
     struct string_pool strings;
 };
 
@@ -158,6 +160,7 @@ void debug_info_close(struct debug_info *info)
     range_index_free(&info->unit_ranges);
     close_source(&info->own);
     close_source(&info->shared);
+    die_names_free(&info->die_names);
     pool_free(&info->strings);
     free(info);
 }
@@ -293,16 +296,27 @@ static const char *file_of(struct debug_info *info, Dwarf_Die *die, unsigned att
     return full_path(info, &unit_die, dwarf_filesrc(files, number, NULL, NULL));
 }
 
+static const char *symbol_of(struct debug_info *info, struct scope *scope)
+{
+    const char *linked = text_of(&scope->die, DW_AT_linkage_name);
+    linked = linked ? linked : text_of(&scope->die, DW_AT_MIPS_linkage_name);
+    const char *name = linked ? linked : text_of(&scope->die, DW_AT_name);
+    if (!name || !*name)
+        return NULL;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (!linked && scope->caller != NO_ID) // else the symbol table names it
+        die_names_qualify(&info->die_names, scope->die, &text);
+    buffer_append(&text, name);
+    return pool_text(&info->strings, buffer_text(&text));
+}
+
 static const struct source_frame *describe(struct debug_info *info, struct scope *scope)
 {
     if (scope->is_described)
         return &scope->described;
     Dwarf_Die *die = &scope->die;
-    const char *name = text_of(die, DW_AT_linkage_name);
-    name = name ? name : text_of(die, DW_AT_MIPS_linkage_name);
-    name = name ? name : text_of(die, DW_AT_name);
     scope->described = (struct source_frame){
-        .symbol = name && *name ? pool_text(&info->strings, name) : NULL,
+        .symbol = symbol_of(info, scope),
         .file = file_of(info, die, DW_AT_call_file),
         .line = number_of(die, DW_AT_call_line),
         .declared_file = file_of(info, die, DW_AT_decl_file),

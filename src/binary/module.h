@@ -81,7 +81,7 @@ struct symbol {
 };
 
 struct source_frame {
-    const char *symbol;        // of an inlined function: its linkage name, else its plain name
+    const char *symbol;        // of an inlined function: its linkage name, else its whole name
     const char *file;          // or NULL
     const char *declared_file; // where the function starts; or NULL
     uint32_t line;             // within this function; 0 if unknown

@@ -57,8 +57,21 @@ def test_lines_and_inlines_agree_with_llvm_symbolizer(tmp_path, how):
     addresses = code_addresses(binary)
     ours = [comparable(place.frames) for place in resolve(binary, *addresses)]
     theirs = [comparable(frames) for frames in llvm_frames(binary, addresses)]
+    # Where there is no linkage name, llvm-symbolizer leaves out what encloses the function.
+    for (names, _), (plain, _) in zip(ours, theirs):
+        names[:len(plain)] = [b if a.endswith("::" + b) else a for a, b in zip(names, plain)]
     assert [(hex(a), x, y) for a, x, y in zip(addresses, ours, theirs) if x != y] == []
     assert max(len(names) for names, _ in ours) >= 2
+
+
+@pytest.mark.parametrize("flag", ["-gdwarf-4", "-flto", "-gsplit-dwarf"])
+def test_inlined_functions_without_a_linkage_name_keep_their_namespace(tmp_path, flag):
+    binary = tmp_path / "program"
+    run(need("g++"), "-O2", "-g", flag, SOURCES / "local_names.cc", "-o", binary, cwd=tmp_path)
+    names = {frame.symbol.split("<")[0] for place in resolve(binary, *code_addresses(binary))
+             for frame in place.frames[:-1]}
+    assert names == {"outer::(anonymous namespace)::Mixer::next", "outer::repeat", "outer::spin",
+                     "outer::spin::{lambda}::operator()", "plain"}
 
 
 def test_libc_agrees_with_llvm_symbolizer():
