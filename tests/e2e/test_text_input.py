@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 from support import (JITSIGHT, PROGRAMS, compile_c, corpus_files, count, folded, jitsight, need,
                      perf_record, report, run)
+from synthetic import CODE, PID, Jitdump, own_counts
 
 EVENTS = ["--show-mmap-events", "--show-task-events"]
 NAMES = ["[io 7]", "pool 12 34", "a: b", "#1", "1 2.000000: x", "dd", "x 12/34 [0001]"]
@@ -254,3 +255,16 @@ def test_folded_stacks_claim_only_what_they_tell(tmp_path):
     assert "+0x" not in text and ":pp" not in text
     path.write_bytes(gzip.compress(path.read_bytes()))
     assert "gunzip" in jitsight("report", path, status=1).stderr
+
+
+@pytest.mark.parametrize("header", ["# clockid: monotonic (1)",
+                                    "# event : name = cpu-clock, use_clockid = 1, clockid = 1"])
+def test_the_header_tells_that_a_jitdump_is_on_the_samples_clock(tmp_path, header):
+    dump = Jitdump().load(1000, "old").load(3000, "new").write(tmp_path)
+    start = f"a {PID}/{PID}"
+    (tmp_path / "text").write_text(
+        f"{header}\n"
+        f"{start} 0.500000: PERF_RECORD_MMAP {PID}/{PID}: [0x1000(0x1000) @ 0]: x {dump}\n"
+        f"{start} 0.500000: PERF_RECORD_MMAP {PID}/{PID}: [{CODE:#x}(0x1000) @ 0]: x //anon\n"
+        f"{start} 2.000000: cpu-clock:     {CODE:x} [unknown] (//anon)\n")
+    assert own_counts(report(tmp_path / "text")) == {"old": 1}

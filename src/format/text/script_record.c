@@ -104,6 +104,10 @@ void parse_comment_line(struct piece line, struct event_log *log)
         log->kernel_release = pool_piece(&log->strings, trimmed(line));
     else if (take_prefix(&line, "# cmdline : "))
         log->command = pool_piece(&log->strings, trimmed(line));
+    else if (take_prefix(&line, "# clockid: monotonic (") ||
+             (take_prefix(&(struct piece){line.at, line.end}, "# event : ") &&
+              (piece_find(line, ", clockid = 1,") || take_suffix(&line, ", clockid = 1"))))
+        log->clocks.is_monotonic = true;
     else if (take_prefix(&line, "# arch : "))
         log->architecture = architecture_from_name(pool_piece(&log->strings, trimmed(line)));
 }
