@@ -30,14 +30,37 @@ void table_indent(struct table *table, const char *branches)
     buffer_append(&table->next_text, branches);
 }
 
+static char *start_of_character(char *at)
+{
+    for (int i = 0; i < 3 && ((unsigned char)*at & 0xc0) == 0x80; i++)
+        at--;
+    return at;
+}
+
+// Escapes and empties `raw`. Of a text that is too long, the middle is left out.
+static void take_ends(struct buffer *ret, struct buffer *raw)
+{
+    const char *text = buffer_text(raw);
+    if (raw->count > MAX_CELL_BYTES) {
+        char *bytes = (char *)raw->items;
+        *start_of_character(bytes + MAX_CELL_BYTES / 3) = '\0';
+        escape_text(ret, text);
+        buffer_append(ret, "…");
+        text = start_of_character(bytes + raw->count - MAX_CELL_BYTES / 3);
+    }
+    escape_text(ret, text);
+    raw->count = 0;
+}
+
 void table_cell(struct table *table, enum style style, const char *format, ...)
 {
     struct buffer *escaped = &table->next_text;
     uint32_t indent = (uint32_t)text_width(buffer_text(escaped));
     va_list arguments;
     va_start(arguments, format);
-    escape_vformat(escaped, MAX_CELL_BYTES, format, arguments);
+    buffer_vformat(&table->raw_text, format, arguments);
     va_end(arguments);
+    take_ends(escaped, &table->raw_text);
 
     const char *text = arena_text(&table->texts, buffer_text(escaped), escaped->count);
     escaped->count = 0;
@@ -158,4 +181,5 @@ void table_free(struct table *table)
     vec_free(&table->cells);
     arena_free(&table->texts);
     buffer_free(&table->next_text);
+    buffer_free(&table->raw_text);
 }

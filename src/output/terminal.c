@@ -52,36 +52,16 @@ size_t text_width(const char *text)
     return width;
 }
 
-static const char *start_of_character(const char *text, const char *at)
-{
-    for (int i = 0; i < 3 && at > text && ((unsigned char)*at & 0xc0) == 0x80; i++)
-        at--;
-    return at;
-}
-
-void escape_vformat(struct buffer *ret, size_t max_bytes, const char *format, va_list arguments)
-{
-    CLEANUP(buffer_free) struct buffer raw = {0};
-    buffer_vformat(&raw, format, arguments);
-    const char *text = buffer_text(&raw);
-    if (raw.count > max_bytes) {
-        const char *tail = start_of_character(text, text + raw.count - max_bytes / 2);
-        raw.items[start_of_character(text, text + max_bytes / 2 - 4) - text] = '\0';
-        escape_text(ret, text);
-        buffer_append(ret, "…");
-        text = tail;
-    }
-    escape_text(ret, text);
-}
-
 void terminal_print(const struct terminal *terminal, enum style style, const char *format, ...)
 {
     static const char *const codes[] = {"", "1", "2", "31", "32", "33", "34", "35", "36"};
-    CLEANUP(buffer_free) struct buffer escaped = {0};
+    CLEANUP(buffer_free) struct buffer raw = {0};
     va_list arguments;
     va_start(arguments, format);
-    escape_vformat(&escaped, SIZE_MAX, format, arguments);
+    buffer_vformat(&raw, format, arguments);
     va_end(arguments);
+    CLEANUP(buffer_free) struct buffer escaped = {0};
+    escape_text(&escaped, buffer_text(&raw));
     if (terminal->has_colour && style != STYLE_PLAIN)
         fprintf(terminal->out, "\033[%sm%s\033[0m", codes[style], buffer_text(&escaped));
     else

@@ -28,9 +28,6 @@ enum style style_of_tier(enum tier tier);
 
 // Appends `text` with control characters and bad UTF-8 spelled out, as in \x1b.
 void escape_text(struct buffer *ret, const char *text);
-// The same for formatted text. Of more than `max_bytes`, the middle is left out.
-void escape_vformat(struct buffer *ret, size_t max_bytes, const char *format, va_list arguments)
-    PRINTF_LIKE(3, 0);
 // How many columns escaped text takes.
 size_t text_width(const char *text);
 

@@ -33,6 +33,12 @@ def jitsight(*arguments, **options):
     return run(JITSIGHT, *arguments, **options)
 
 
+def capped(*arguments, **options):
+    """jitsight under a cap on memory and CPU time. The sanitizers need far more of both."""
+    caps = ["--cpu=50"] if BUILD.name == "sanitize" else ["--cpu=5", "--as=1500000000"]
+    return run("prlimit", *caps, JITSIGHT, *arguments, **options)
+
+
 def record(folder, *command, flags=(), name="jitsight.data", **options):
     """Records a command in `folder`, and returns the recording's path."""
     jitsight("record", "-o", name, *flags, "--", *command, cwd=folder, **options)

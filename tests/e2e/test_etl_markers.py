@@ -154,3 +154,8 @@ def test_mach_time_is_taken_for_samples_that_state_no_clock(tmp_path):
 @pytest.mark.parametrize("clock", ["", "utc", "qpc:", "qpc:0", "qpc:1e7", "qpc:" + "9" * 15])
 def test_an_unknown_clock_is_a_wrong_call(two_samples, clock):
     assert "qpc:HZ" in jitsight("report", two_samples, "--jit-clock", clock, status=2).stderr
+
+
+def test_a_trace_without_markers_says_how_windows_gets_some(path):
+    said = jitsight("markers", Trace().write(path)).stdout
+    assert "No markers" in said and "*Jitsight.Markers" in said and "marker-PID" not in said

@@ -12,3 +12,8 @@ def test_trace_without_samples_points_to_its_markers():
     hint = "jitsight markers"
     assert hint in jitsight("report", corpus_trace("perfview-primitive-types")).stdout
     assert hint not in jitsight("report", corpus_trace("perfview-gcevents")).stdout
+
+
+def test_a_long_signature_gives_up_its_parameters_before_its_class():
+    said = jitsight("report", corpus_trace("perfview-net.4.5.2.x64"), "--limit", "12").stdout
+    assert "System.TimeZoneInfo::GetIsDaylightSavingsFromUtc(…)" in said

@@ -264,3 +264,16 @@ def test_binary_output_is_refused_on_a_terminal(toy_run):
     for end in ends:
         os.close(end)
     assert result.returncode == 2 and "terminal" in result.stderr
+
+
+def test_code_of_which_nothing_is_known_has_a_plain_label(tmp_path):
+    (tmp_path / "text").write_text("a 1 1.000000: cpu-clock:\n\t10 [unknown] (/lib/a.so)\n"
+                                   "\t20 [unknown] ([unknown])\n")
+    assert jitsight("export", tmp_path / "text").stdout.endswith("[unknown];[unknown] (a.so) 1\n")
+
+
+def test_folded_lines_are_in_the_order_of_their_text(tmp_path):
+    stacks = ["a;b", "a", "a.c;b", "ab", "a;b;c", "a;b", "a b"]
+    (tmp_path / "text").write_text("".join(f"{stack} 1\n" for stack in stacks))
+    assert jitsight("export", tmp_path / "text").stdout == "".join(
+        f"{stack} {stacks.count(stack)}\n" for stack in sorted(set(stacks)))

@@ -11,7 +11,7 @@ import pytest
 from support import (
     AS_NOBODY,
     BUILD,
-    JITSIGHT,
+    capped,
     corpus_files,
     count,
     folded,
@@ -85,12 +85,6 @@ def test_our_recording_cut_and_flipped(tmp_path):
     with ThreadPoolExecutor(2) as pool:
         counts = list(pool.map(check, enumerate(damaged_copies(original.read_bytes(), 1, 25))))
     assert any(0 < samples < whole for samples in counts)
-
-
-def capped(*arguments, **options):
-    """The sanitizers need more address space than any cap allows."""
-    cap = [] if BUILD.name == "sanitize" else ["prlimit", "--as=1500000000"]
-    return run(*cap, JITSIGHT, *arguments, timeout=60, **options)
 
 
 def test_lengths_at_their_maximum(tmp_path):

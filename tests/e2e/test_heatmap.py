@@ -287,6 +287,12 @@ def test_bolt_export_says_what_is_missing(tmp_path, program):
         assert words in result.stderr and not result.stdout
 
 
+def test_bolt_export_takes_the_hottest_binary_though_jit_code_is_hotter(tmp_path, program):
+    text = write(tmp_path / "in", loaded(program), sample(BASE + symbols(program, "main")[0]),
+                 *[sample(0x7000, " f (/tmp/perf-1234.map)")] * 3)
+    assert "1 main 0 1" in jitsight("export", text, "-f", "bolt").stdout
+
+
 def test_the_output_never_replaces_the_input(tmp_path):
     text = write(tmp_path / "in.txt", mapping("/a", BASE, 0x1000, 0), sample(BASE))
     before = text.read_text()

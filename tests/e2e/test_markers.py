@@ -1,5 +1,6 @@
 """`jitsight markers`, on the library's markers and on text marker files."""
 import json
+import sys
 import re
 
 import pytest
@@ -87,3 +88,17 @@ def test_a_recording_without_markers_says_how_to_get_some(tmp_path):
     recording = perf_record(tmp_path, TOY, "dir", ".", "load", 0, "f", "spin", 0, 20)
     assert "No markers" in jitsight("markers", recording).stdout
     assert markers(recording) == {}
+
+
+def test_a_recording_remembers_that_its_marker_file_had_bad_lines(tmp_path):
+    program = ("import mmap, os; file = open(f'marker-{os.getpid()}.txt', 'w+');"
+               "file.write('1 2 good\\nnonsense\\n'); file.flush();"
+               "mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ | mmap.PROT_EXEC)")
+    recording = record(tmp_path, sys.executable, "-c", program)
+    for path in tmp_path.glob("marker-*"):
+        path.unlink()
+    jitsight("pack", recording, "-o", tmp_path / "packed")
+    for path in recording, tmp_path / "packed":
+        # No sample passes, so none can be the fault.
+        said = jitsight("check", path, "--focus", "^nothing$", status=1).stdout
+        assert said.count("Some markers are missing") == 1 and "line 2" in said

@@ -257,3 +257,28 @@ def test_only_the_programs_own_missing_source_maps_are_warned_of(tmp_path, folde
     recording = with_dump(tmp_path, Jitdump().load(1, f"JS:*f {script}:1:11")).sample(10, CODE + 8)
     result = jitsight("report", recording.write(tmp_path / "perf.data"))
     assert result.stderr.count("cannot use its source map") == warnings
+
+
+def test_a_filter_that_matches_nothing_lists_what_there_is(tmp_path):
+    path = tmp_path / "text"
+    path.write_text("".join(f"{name} {ids} 1.000000: cpu-clock: 1000 f (/a)\n" for name, ids in [
+        ("app", "7/7"), ("worker", "7/8"), ("worker", "7/8"), ("other", "9/9")]))
+
+    def said(*flags):
+        return jitsight("report", path, *flags).stderr
+
+    assert "no sample is of --pid 5; choose from: 7 (app), 9 (other)\n" in said("--pid", "5")
+    assert "choose from: 8 (worker), 7 (app)\n" in said("--pid", "7", "--thread", "other")
+    assert not said("--thread", "worker,none")
+    for command in ["heatmap"], ["export", "-f", "bolt"]:
+        assert "choose from: /a" in jitsight(*command, path, "--library", "b", status=1).stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--tree"]])
+def test_long_names_keep_their_columns_in_a_pipe(tmp_path, flags):
+    path = tmp_path / "folded"
+    path.write_text(f"main;short 1\nmain;{'m' * 100} 1\nmain;{'é' * 300} 1\n")
+    rows = [line for line in jitsight("report", path, *flags).stdout.splitlines()
+            if "native" in line]
+    assert len(rows) == 4 and len({row.index("native") for row in rows}) == 1
+    assert "m" * 100 in "".join(rows) and "é…" in "".join(rows)

@@ -106,6 +106,7 @@ def test_other_tools_files_and_other_events(tmp_path):
     said = jitsight("merge", *inputs, "-o", tmp_path / "all.data").stderr
     program.unlink()
     assert "events are kept apart" in said
+    assert f"wrote {tmp_path}/all.data, " in said and said.endswith("from 4 files\n")
     assert totals(tmp_path / "all.data") == expected
 
 

@@ -84,3 +84,12 @@ def test_each_process_warms_up_by_itself(tmp_path):
 def test_a_program_without_a_jit(tmp_path):
     recording = record(tmp_path, "sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done")
     assert "No sample is in named JIT code" in jitsight("tiers", recording).stdout
+
+
+def test_the_jvms_interpreter_is_no_function_that_was_never_optimised(tmp_path):
+    (tmp_path / "text").write_text("".join(f"java 1 1.000000: cpu-clock: {frame}\n" for frame in [
+        "10 JVM_Sleep (/jdk/libjvm.so)", "20 Interpreter (/tmp/perf-1.map)",
+        "30 int Hot.alpha() (/tmp/perf-1.map)"]))
+    result = tiers(tmp_path / "text")
+    assert names(result["functions"]) == ["alpha"] and not result["never_optimized"]
+    assert {"tier": "interpreter", "samples": 1}.items() <= result["tiers"][0].items()
