@@ -268,8 +268,8 @@ def test_binary_output_is_refused_on_a_terminal(toy_run):
 
 def test_code_of_which_nothing_is_known_has_a_plain_label(tmp_path):
     (tmp_path / "text").write_text("a 1 1.000000: cpu-clock:\n\t10 [unknown] (/lib/a.so)\n"
-                                   "\t20 [unknown] ([unknown])\n")
-    assert jitsight("export", tmp_path / "text").stdout.endswith("[unknown];[unknown] (a.so) 1\n")
+                                   "\t20 [unknown] ([unknown])\n\t30 main (/a)\n")
+    assert jitsight("export", tmp_path / "text").stdout == "main;[unknown];[unknown] (a.so) 1\n"
 
 
 def test_folded_lines_are_in_the_order_of_their_text(tmp_path):
