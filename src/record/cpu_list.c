@@ -36,22 +36,19 @@ bool cpu_list_parse(const char *text, u32_vec *ret)
     return true;
 }
 
-bool cpu_list_read(const char *path, u32_vec *ret, struct error *err)
+static bool read_list(const char *path, u32_vec *ret)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    if (!read_file(path, MAX_CPU * 8, &text, err))
-        return false;
-    return cpu_list_parse(buffer_text(&text), ret) ||
-           fail(err, ERR_MALFORMED, "%s: is no list of CPUs", path);
+    struct error ignored;
+    return read_file(path, MAX_CPU * 8, &text, &ignored) && cpu_list_parse(buffer_text(&text), ret);
 }
 
 void cpu_list_of_machine(enum cpu_state state, u32_vec *ret)
 {
-    struct error ignored;
     const char *path =
         state == CPUS_ONLINE ? "/sys/devices/system/cpu/online" : "/sys/devices/system/cpu/present";
     size_t before = ret->count;
-    if (cpu_list_read(path, ret, &ignored) && ret->count > before)
+    if (read_list(path, ret) && ret->count > before)
         return;
     ret->count = before;
     for (long cpu = 0; cpu < MAX(sysconf(_SC_NPROCESSORS_CONF), 1); cpu++)
@@ -73,7 +70,7 @@ static void add_counter_type(const char *cpus_path, struct id_map *types)
     CLEANUP(buffer_free) struct buffer type = {0};
     struct error ignored;
     u32_vec cpus = {0};
-    if (read_file(type_path, 64, &type, &ignored) && cpu_list_read(cpus_path, &cpus, &ignored))
+    if (read_file(type_path, 64, &type, &ignored) && read_list(cpus_path, &cpus))
         vec_each (cpu, &cpus)
             *id_map_slot(types, *cpu) = (uint32_t)strtoul(buffer_text(&type), NULL, 10);
     vec_free(&cpus);

@@ -4,8 +4,9 @@
 #include "base/file.h"
 #include "record/kernel_settings.h"
 #include "record/perf_access.h"
+#include "record/sampler.h"
 #include "record/scratch_folder.h"
-#include "record/timer_records.h"
+#include "record/timer_access.h"
 
 #include <errno.h>
 #include <inttypes.h>

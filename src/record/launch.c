@@ -48,6 +48,12 @@ bool await_ending_signal(int timeout_ms)
     return sigtimedwait(&set, NULL, &timeout) > 0;
 }
 
+void put_command(struct buffer *ret, char *const *argv)
+{
+    for (char *const *word = argv; *word; word++)
+        buffer_format(ret, "%s%s", word == argv ? "" : " ", *word);
+}
+
 static bool send_number(int channel, int number)
 {
     return send(channel, &number, sizeof number, MSG_NOSIGNAL) == sizeof number;

@@ -3,6 +3,7 @@
 // Ctrl-C cannot cut the recording short.
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 #include <signal.h>
@@ -23,6 +24,9 @@ struct launch {
 void hold_ending_signals(void);
 // Whether one of them comes within the time.
 bool await_ending_signal(int timeout_ms);
+
+// Appends its words, as a recording describes the command.
+void put_command(struct buffer *ret, char *const *argv);
 
 // Forks a process that waits for `launch_release`. Call it before any thread is started.
 bool launch_prepare(struct launch *launch, char *const *argv, char *const *environment,

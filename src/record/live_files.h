@@ -5,8 +5,8 @@
 #include "format/companion.h"
 
 struct live_files {
-    struct companion_set
-        companions; // its log and warnings are set by the caller; the rest is zeros
+    // Its log and warnings are set by the caller; the rest starts as zeros.
+    struct companion_set companions;
     VEC(struct awaited_map) awaited;
     struct id_map opened; // a file's identity to the pid that it is open for, or NO_ID
 };

@@ -38,8 +38,7 @@ static void describe_run(struct run *run)
     const struct sampler_target *target = &run->options->target;
     CLEANUP(buffer_free) struct buffer command = {0};
     if (target->kind == TARGET_COMMAND)
-        for (char *const *word = run->options->argv; *word; word++)
-            buffer_format(&command, "%s%s", command.count ? " " : "", *word);
+        put_command(&command, run->options->argv);
     if (target->kind == TARGET_MACHINE)
         buffer_append(&command, "the whole machine");
     for (size_t i = 0; i < target->pid_count; i++) {

@@ -7,9 +7,9 @@
 
 struct session;
 
-struct session *session_create(const struct recorder_options *options,
-                               struct error *err); // Borrows them.
-void session_destroy(struct session *session);     // Accepts NULL.
+// Borrows the options.
+struct session *session_create(const struct recorder_options *options, struct error *err);
+void session_destroy(struct session *session); // Accepts NULL.
 
 // Valid until a rotation.
 struct space *session_space(struct session *session);

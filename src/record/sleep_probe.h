@@ -18,8 +18,8 @@ void sleep_probe_destroy(struct sleep_probe *probe); // Accepts NULL.
 
 // How long the next draining may wait, at most `timeout_ms`. Accepts NULL.
 int sleep_probe_patience_ms(const struct sleep_probe *probe, int timeout_ms);
-void sleep_probe_note(struct sleep_probe *probe,
-                      const uint8_t *bytes); // Of any record, in any order.
+// Takes any record, in any order.
+void sleep_probe_note(struct sleep_probe *probe, const uint8_t *bytes);
 // Looks at threads that have blocked since the last call.
 void sleep_probe_run(struct sleep_probe *probe, struct record_sink sink);
 

@@ -26,10 +26,6 @@ void timer_output_free(struct timer_output *output);
 void timer_put_sample(struct timer_output *output, uint32_t pid, const struct timer_entry *entry);
 void timer_put_change(struct timer_output *output, const struct space_event *change);
 
-// Whether this machine has all that the preloaded timer needs. `why` says what is missing.
-bool timer_probe(struct error *why);
-// How often the kernel looks at CPU timers, which bounds the rate.
-uint64_t kernel_tick_hz(void);
 // Says what the user should know of a timer that has stopped. `refusal_errno` is that of
 // perf_event_open if the timer was a fallback, else 0.
 void timer_warn_at_end(const struct timer_output *output, int refusal_errno,

@@ -5,6 +5,7 @@
 #include "record/environment.h"
 #include "record/helper_library.h"
 #include "record/perf_access.h"
+#include "record/timer_access.h"
 #include "record/timer_listener.h"
 
 #include <errno.h>

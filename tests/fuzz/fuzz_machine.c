@@ -7,7 +7,7 @@
 #include "format/perf/event_names.h"
 #include "preload/program.h"
 #include "record/cpu_list.h"
-#include "record/dump_upkeep.h"
+#include "record/dump_holes.h"
 #include "record/proc.h"
 #include "unwind/code_rules.h"
 
@@ -53,7 +53,7 @@ static bool is_our_dump(void *path, const char *asked)
     return strcmp(path, asked) == 0;
 }
 
-static void fuzz_dump_upkeep(struct cursor input)
+static void fuzz_dump_holes(struct cursor input)
 {
     struct error err;
     const char *path = write_input("jit-7.dump", input);
@@ -118,7 +118,7 @@ void fuzz_machine(struct cursor input, struct warnings *warnings)
 {
     (void)warnings;
     static void (*const parsers[])(struct cursor input) = {fuzz_lists, fuzz_kallsyms, fuzz_program,
-                                                           fuzz_dump_upkeep, fuzz_walk};
+                                                           fuzz_dump_holes, fuzz_walk};
     size_t choice = cursor_u8(&input) % COUNT_OF(parsers);
     parsers[choice](cursor_slice(&input, cursor_left(&input)));
 }

@@ -144,8 +144,7 @@ static bool launch_and_trace(struct run *run, char *const *environment, struct e
         return false;
     allow_many_files();
     CLEANUP(buffer_free) struct buffer command = {0};
-    for (char *const *word = run->options->argv; *word; word++)
-        buffer_format(&command, "%s%s", command.count ? " " : "", *word);
+    put_command(&command, run->options->argv);
     bool ok = scene_open(&run->scene, run->file.fd, run->options->path, buffer_text(&command),
                          run->warnings, err) &&
               trace_in_scene(run, err);
