@@ -66,11 +66,14 @@ static void open_callers(struct counter *counter, const struct stack *stack, uin
     bool is_comparable = !counter->report->grouping.class_of_thread || thread == counter->thread;
     if (is_comparable && have_same_callers(stack, &counter->last))
         return;
-    const uint32_t *ids = counter->report->grouping.profile->tables.stack_locations.items;
+    const struct sample_tables *tables = &counter->report->grouping.profile->tables;
+    const uint32_t *ids = tables->stack_locations.items;
     size_t count = stack->count - 1, root = stack->first + count - 1, shared = 0;
     size_t limit = is_comparable ? MIN(counter->path.count, count) : 0;
     while (shared < limit && counter->path.items[shared].location == ids[root - shared])
         shared++;
+    for (size_t i = shared; i < count; i++)
+        __builtin_prefetch(&tables->locations.items[ids[root - i]].first_frame);
     close_down_to(counter, shared);
     counter->thread = thread;
     counter->last = *stack;

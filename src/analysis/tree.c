@@ -2,6 +2,8 @@
 // be shown are never walked. From the root, samples with the same callers go down as one bundle.
 #include "analysis/tree.h"
 
+enum { PREFETCH_ITEMS = 16 };
+
 struct item {
     struct frame_walk walk; // of a bundle: without the leaf
     struct amount amount;
@@ -157,17 +159,23 @@ static void arrange_items(struct builder *builder, size_t first, size_t first_ch
 static void split(struct builder *builder, size_t count, uint32_t depth)
 {
     size_t first = builder->items.count - count, first_child = builder->pending.count;
-    for (size_t i = first; i < builder->items.count; i++)
+    for (size_t i = first; i < builder->items.count; i++) {
+        const struct item *later =
+            &builder->items.items[MIN(i + PREFETCH_ITEMS, builder->items.count - 1)];
+        if (later->walk.locations_left)
+            __builtin_prefetch(next_location_id(builder->profile, &later->walk));
         assign_branch(builder, &builder->items.items[i], depth);
+    }
     prune_children(builder, first_child);
     arrange_items(builder, first, first_child);
 }
 
+// The bundle ends with the sample before this one.
 static bool fits_bundle(const struct builder *builder, const struct item *bundle,
                         const struct sample *sample)
 {
     const struct stack *stacks = builder->profile->tables.stacks.items;
-    return have_same_callers(&stacks[bundle->walk.stack], &stacks[sample->stack]) &&
+    return have_same_callers(&stacks[sample[-1].stack], &stacks[sample->stack]) &&
            (!builder->tree->grouping.class_of_thread || bundle->thread == sample->thread);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "base/output_file.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "format/recording/writer.h"
 #include "output/perf_image.h"
@@ -161,9 +162,17 @@ static void keep_only(struct exporter *exporter, const struct profile *profile)
     }
 }
 
+// The samples are read twice, side by side: to write them, and to find the code that they need.
+struct pass {
+    struct exporter *exporter;
+    bool writes;
+    struct unwinder *unwinder;
+};
+
 static void take_sample(void *context, const struct sample_event *event)
 {
-    struct exporter *exporter = context;
+    struct pass *pass = context;
+    struct exporter *exporter = pass->exporter;
     if (exporter->is_filtered &&
         id_map_get(&exporter->kept_samples, sample_key(event->time_ns, event->tid, event->type)) ==
             NO_ID)
@@ -171,22 +180,30 @@ static void take_sample(void *context, const struct sample_event *event)
     struct sample_event sample = *event;
     const struct process *process = space_process(exporter->space, sample.pid, sample.time_ns);
     if (sample.stack)
-        sample.chain = unwinder_walk(exporter->unwinder, process, event);
-    recording_write_sample(exporter->writer, &sample);
+        sample.chain = unwinder_walk(pass->unwinder, process, event);
+    if (pass->writes) {
+        recording_write_sample(exporter->writer, &sample);
+        return;
+    }
     for (struct chain_walk walk = chain_begin(&sample, sample.chain); chain_next(&walk);)
         if (walk.mode == MODE_USER)
             note_address(exporter, process, &sample, walk.address);
 }
 
-static void write_samples(struct exporter *exporter)
+static void run_pass(void *job)
 {
+    struct pass *pass = job;
+    struct exporter *exporter = pass->exporter;
     const struct source *source = exporter->source;
-    exporter->unwinder = unwinder_create(exporter->space, source->log.architecture);
+    pass->unwinder = unwinder_create(exporter->space, source->log.architecture);
     source->format->read_samples(source, 0, source->chunk_count,
-                                 (struct sample_sink){take_sample, exporter});
-    unwinder_destroy(exporter->unwinder);
-    recording_write_losses(exporter->writer, MAX(source->end_ns, 1), source->log.lost_samples,
-                           source->log.throttles);
+                                 (struct sample_sink){take_sample, pass});
+    unwinder_destroy(pass->unwinder);
+    if (pass->writes)
+        recording_write_losses(exporter->writer, MAX(source->end_ns, 1), source->log.lost_samples,
+                               source->log.throttles);
+    else
+        place_all_code(exporter);
 }
 
 // Anonymous memory is left out: for perf, mapping it again would end the code in it.
@@ -263,8 +280,8 @@ bool write_perf(const char *path, const struct replay *replay, const struct prof
     if (selection)
         keep_only(exporter, selection);
     write_changes(exporter);
-    write_samples(exporter);
-    place_all_code(exporter);
+    struct pass passes[] = {{exporter, .writes = true}, {exporter}};
+    parallel_run(passes, COUNT_OF(passes), sizeof *passes, run_pass);
     bool ok = write_images(exporter, path, err);
     if (ok)
         write_code_mappings(exporter);

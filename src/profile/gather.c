@@ -8,6 +8,7 @@ enum {
     THREAD_SLOTS = 64,
     BYTES_PER_CHAIN_SLOT = 400,
     MAX_CHAIN_SLOTS = 1 << 17,
+    CHAIN_WAYS = 8,
     BATCH_SAMPLES = 32,
     MIN_CHUNKS_PER_THREAD = 4,
 };
@@ -41,40 +42,52 @@ struct worker {
     struct locator locator;
     struct unwinder *unwinder;
     struct thread_slot threads[THREAD_SLOTS];
-    struct chain_slot *chains; // in pairs
-    size_t chain_mask;
+    struct chain_slot *chains;
+    size_t chain_mask, evictions;
     struct waiting_sample batch[BATCH_SAMPLES];
     struct tally tallies[BATCH_SAMPLES];
     size_t batch_count;
     struct buffer batch_words;
 };
 
-static struct chain_slot *pair_of(const struct worker *worker, struct hash128 hash)
+// The first two share a cache line, and mostly suffice.
+static struct chain_slot *slot_of(const struct worker *worker, struct hash128 hash, size_t way)
 {
-    return &worker->chains[hash.low & worker->chain_mask & ~(size_t)1];
+    return &worker->chains[(hash.low & worker->chain_mask & ~(size_t)1) ^ way];
 }
 
 // Callers are resolved once, for as long as all their code lives.
 static uint32_t callers_of(struct worker *worker, struct waiting_sample *waiting)
 {
     uint64_t time_ns = waiting->raw.time_ns;
-    struct chain_slot *pair = pair_of(worker, waiting->hash);
-    for (const struct chain_slot *slot = pair; slot < pair + 2; slot++)
-        if (slot->hash_high == waiting->hash.high && slot->hash_middle == waiting->hash.low >> 32 &&
+    struct hash128 hash = waiting->hash;
+    struct chain_slot *spare = NULL;
+    for (size_t way = 0; way < CHAIN_WAYS; way++) {
+        struct chain_slot *slot = slot_of(worker, hash, way);
+        if (slot->hash_high == hash.high && slot->hash_middle == hash.low >> 32 &&
             time_ns >= slot->from_ns && time_ns < slot->until_ns)
             return slot->callers;
-
+        if (!spare && slot->until_ns <= time_ns)
+            spare = slot;
+        if (!slot->until_ns)
+            break;
+    }
+    if (!spare)
+        spare = slot_of(worker, hash, worker->evictions++ % CHAIN_WAYS);
     waiting->raw.chain.bytes = worker->batch_words.items + waiting->chain_start;
     struct remembered found = locate_callers(&worker->locator, &waiting->raw);
-    if (pair[0].until_ns > time_ns)
-        pair[1] = pair[0];
-    pair[0] = (struct chain_slot){waiting->hash.high, (uint32_t)(waiting->hash.low >> 32), found.id,
-                                  found.from_ns, found.until_ns};
+    *spare = (struct chain_slot){hash.high, (uint32_t)(hash.low >> 32), found.id, found.from_ns,
+                                 found.until_ns};
     return found.id;
 }
 
 static void add_batch(struct worker *worker)
 {
+    // In a row, since a fetch that misses the TLB holds up the instructions after it.
+    for (size_t i = 0; i < worker->batch_count; i++) {
+        __builtin_prefetch(slot_of(worker, worker->batch[i].hash, 0));
+        prefetch_leaf(&worker->locator, &worker->batch[i].raw);
+    }
     for (size_t i = 0; i < worker->batch_count; i++) {
         worker->tallies[i].leaf = locate_leaf(&worker->locator, &worker->batch[i].raw);
         worker->tallies[i].callers = callers_of(worker, &worker->batch[i]);
@@ -137,8 +150,6 @@ static void take_sample(void *context, const struct sample_event *event)
                                       .mode = event->mode,
                                       .chain = chain};
     waiting->hash = hash_callers(&waiting->raw);
-    __builtin_prefetch(pair_of(worker, waiting->hash));
-    prefetch_leaf(&worker->locator, &waiting->raw);
     waiting->chain_start = worker->batch_words.count;
     vec_append(&worker->batch_words, chain.bytes, (size_t)chain.count * 8);
     if (worker->batch_count == BATCH_SAMPLES)
@@ -187,6 +198,8 @@ static void run_worker(void *job)
     AUTO_FREE char *slots = xtable(worker->chain_mask + 3, sizeof *worker->chains);
     worker->chains =
         (struct chain_slot *)(slots + -(uintptr_t)slots % (2 * sizeof *worker->chains));
+    if (!worker->keeps_times)
+        interner_expect_tallies(&worker->interner, worker->chain_mask + 1);
     locator_init(&worker->locator, worker->replay, worker->placer, &worker->interner,
                  (worker->chain_mask + 1) / 2);
     bool is_rich = worker->placer || worker->keeps_branches;

@@ -85,6 +85,12 @@ uint32_t intern_callers(struct interner *interner, const uint32_t *ids, struct s
     return intern_hashed_callers(interner, ids, shape, hash_of_callers(ids, shape));
 }
 
+void interner_expect_tallies(struct interner *interner, size_t count)
+{
+    index_reserve(&interner->tally_index, count);
+    vec_reserve(&interner->tallies, 4 * count);
+}
+
 static void intern_tally(struct interner *interner, const struct tally *tally, uint64_t hash)
 {
     struct probe probe = index_probe(&interner->tally_index, hash);
@@ -110,8 +116,10 @@ void intern_tallies(struct interner *interner, const struct tally *tallies, size
         }
         for (size_t i = 0; i < size; i++) {
             uint32_t id = index_first_candidate(&interner->tally_index, hashes[i]);
-            if (id != NO_ID)
-                __builtin_prefetch(&interner->tallies.items[id]);
+            if (id == NO_ID)
+                continue;
+            __builtin_prefetch(&interner->tallies.items[id]);
+            __builtin_prefetch(&interner->tallies.items[id].origin);
         }
         for (size_t i = 0; i < size; i++)
             intern_tally(interner, &group[i], hashes[i]);

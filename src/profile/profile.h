@@ -212,22 +212,35 @@ static inline const struct function *frame_function(const struct profile *profil
 //         use(walk.location, walk.frame);
 struct frame_walk {
     const struct location *location;
-    uint32_t frame; // index into `frames`
-    uint32_t stack, from_leaf, locations_left, frames_left;
-    int32_t step;
+    uint32_t frame;       // index into `frames`
+    uint32_t leaf, first; // of the stack
+    uint32_t from_leaf, locations_left;
+    uint32_t frames_left : 30;
+    int32_t step : 2;
 };
 
-static inline struct frame_walk frames_from_leaf(const struct profile *profile, uint32_t stack)
+static inline struct frame_walk frames_from_leaf(const struct profile *profile, uint32_t stack_id)
 {
-    uint32_t count = profile->tables.stacks.items[stack].count;
-    return (struct frame_walk){.stack = stack, .locations_left = count, .step = 1};
+    const struct stack *stack = &profile->tables.stacks.items[stack_id];
+    return (struct frame_walk){
+        .leaf = stack->leaf, .first = stack->first, .locations_left = stack->count, .step = 1};
 }
 
-static inline struct frame_walk frames_from_root(const struct profile *profile, uint32_t stack)
+static inline struct frame_walk frames_from_root(const struct profile *profile, uint32_t stack_id)
 {
-    uint32_t count = profile->tables.stacks.items[stack].count;
-    return (struct frame_walk){
-        .stack = stack, .from_leaf = count - 1, .locations_left = count, .step = -1};
+    struct frame_walk walk = frames_from_leaf(profile, stack_id);
+    walk.from_leaf = walk.locations_left - 1;
+    walk.step = -1;
+    return walk;
+}
+
+// Where the next location's number is.
+static inline const uint32_t *next_location_id(const struct profile *profile,
+                                               const struct frame_walk *walk)
+{
+    return walk->from_leaf
+               ? &profile->tables.stack_locations.items[walk->first + walk->from_leaf - 1]
+               : &walk->leaf;
 }
 
 static inline bool next_frame(const struct profile *profile, struct frame_walk *walk)
@@ -239,8 +252,7 @@ static inline bool next_frame(const struct profile *profile, struct frame_walk *
     }
     if (!walk->locations_left)
         return false;
-    walk->location =
-        stack_location(profile, &profile->tables.stacks.items[walk->stack], walk->from_leaf);
+    walk->location = &profile->tables.locations.items[*next_location_id(profile, walk)];
     walk->from_leaf += (uint32_t)walk->step;
     walk->locations_left--;
     walk->frames_left = walk->location->frame_count - 1;

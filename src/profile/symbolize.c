@@ -16,7 +16,7 @@ struct symbolizer {
     bool with_inlines, with_source;
     const char *shown_library; // or NULL
 
-    entry_vec in_binaries;       // by module
+    entry_vec in_binaries;       // by module, then by offset so that searches stay in the cache
     struct native_place *places; // parallel to `in_binaries`
     u32_vec module_starts;
     atomic_size_t next_module;
@@ -28,6 +28,15 @@ struct job {
     bool names_code;
     struct arena arena;
 };
+
+static void prefetch_location(const struct symbolizer *symbolizer, const entry_vec *entries,
+                              size_t current)
+{
+    enum { AHEAD = 8 };
+    const struct location *locations = symbolizer->profile->tables.locations.items;
+    if (current + AHEAD < entries->count)
+        __builtin_prefetch(&locations[entries->items[current + AHEAD].id].code);
+}
 
 static void add_frame(struct symbolizer *symbolizer, struct location *location, uint32_t function,
                       const char *file, uint32_t line)
@@ -143,6 +152,7 @@ static void run_job(void *argument)
     for (size_t module;
          (module = symbolizer->next_module++) + 1 < symbolizer->module_starts.count;) {
         for (uint32_t i = starts[module]; i < starts[module + 1]; i++) {
+            prefetch_location(symbolizer, &symbolizer->in_binaries, i);
             const struct location *location = &locations[symbolizer->in_binaries.items[i].id];
             resolve(symbolizer, location, &job->arena, &symbolizer->places[i]);
         }
@@ -236,8 +246,10 @@ static void sort_out_locations(struct symbolizer *symbolizer)
             continue;
         location->tier = location->kind == LOCATION_MEMORY ? TIER_JIT : TIER_NATIVE;
         if (location->module)
-            vec_push(&symbolizer->in_binaries,
-                     (struct sort_entry){module_number(location->module), id});
+            vec_push(
+                &symbolizer->in_binaries,
+                (struct sort_entry){
+                    key_of_pair(module_number(location->module), (uint32_t)location->offset), id});
         else if (location->code != NO_ID)
             vec_push(&symbolizer->in_code, (struct sort_entry){location->code, id});
         else if (location->kind == LOCATION_MEMORY)
@@ -253,7 +265,7 @@ static void sort_out_locations(struct symbolizer *symbolizer)
     sort_by_key(symbolizer->in_binaries.items, symbolizer->in_binaries.count);
     const struct sort_entry *entries = symbolizer->in_binaries.items;
     for (uint32_t i = 0; i < symbolizer->in_binaries.count; i++)
-        if (!i || entries[i].key != entries[i - 1].key)
+        if (!i || entries[i].key >> 32 != entries[i - 1].key >> 32)
             vec_push(&symbolizer->module_starts, i);
     vec_push(&symbolizer->module_starts, (uint32_t)symbolizer->in_binaries.count);
 }
@@ -275,8 +287,10 @@ void symbolize(struct profile *profile, const struct profile_options *options)
     parallel_run(jobs, job_count, sizeof *jobs, run_job);
 
     CLEANUP(arena_free) struct arena arena = {0};
-    for (size_t i = 0; i < symbolizer.in_binaries.count; i++)
+    for (size_t i = 0; i < symbolizer.in_binaries.count; i++) {
+        prefetch_location(&symbolizer, &symbolizer.in_binaries, i);
         name_native(&symbolizer, &symbolizer.in_binaries.items[i], &symbolizer.places[i], &arena);
+    }
 
     for (size_t i = 0; i < job_count; i++)
         arena_free(&jobs[i].arena);

@@ -51,7 +51,9 @@ static void make_stacks(struct interner *interner, const uint32_t *order, bool k
     size_t count = interner->tallies.count, run_stacks = 0, run_samples = 0;
     AUTO_FREE struct newest *of_leaf = xtable(tables->locations.count, sizeof *of_leaf);
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(&tallies[order[MIN(i + PREFETCH_TALLIES, count - 1)]]);
+        const struct tally *later = &tallies[order[MIN(i + PREFETCH_TALLIES, count - 1)]];
+        __builtin_prefetch(later);
+        __builtin_prefetch(&later->origin);
         struct tally *tally = &tallies[order[i]], *previous = &tallies[order[i ? i - 1 : 0]];
         if (tally->callers != previous->callers)
             run_stacks = tables->stacks.count;

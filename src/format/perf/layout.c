@@ -122,7 +122,8 @@ static void skip_counter_values(struct cursor *c, uint64_t format)
     cursor_take_array(c, counters, words_each * 8);
 }
 
-static struct words take_words(struct cursor *c, uint64_t count, struct perf_scratch *scratch)
+static inline struct words take_words(struct cursor *c, uint64_t count,
+                                      struct perf_scratch *scratch)
 {
     // Each word keeps its own place in the scratch, so that several arrays fit side by side.
     size_t first = c->pos / 8;
@@ -195,17 +196,21 @@ bool perf_decode_sample(const struct perf_layouts *set, const struct perf_record
     if (!fixed)
         return false;
 
-    *ret = (struct sample_event){
-        .type = type,
-        .count = 1,
-        .mode = mode_of(record->misc),
-        .ip = layout->ip_at >= 0 ? load_u64(fixed + layout->ip_at, c.swap) : 0,
-        .pid = layout->tid_at >= 0 ? load_u32(fixed + layout->tid_at, c.swap) : 0,
-        .tid = layout->tid_at >= 0 ? load_u32(fixed + layout->tid_at + 4, c.swap) : 0,
-        .time_ns = layout->time_at >= 0 ? load_u64(fixed + layout->time_at, c.swap) : 0,
-        .period = layout->period_at >= 0 ? load_u64(fixed + layout->period_at, c.swap)
-                                         : layout->default_period,
-    };
+    // A copy, since the compiler would clear so large a structure with a slow string instruction.
+    static const struct sample_event plain = {.count = 1};
+    *ret = plain;
+    ret->type = type;
+    ret->mode = mode_of(record->misc);
+    ret->period = layout->period_at >= 0 ? load_u64(fixed + layout->period_at, c.swap)
+                                         : layout->default_period;
+    if (layout->ip_at >= 0)
+        ret->ip = load_u64(fixed + layout->ip_at, c.swap);
+    if (layout->tid_at >= 0) {
+        ret->pid = load_u32(fixed + layout->tid_at, c.swap);
+        ret->tid = load_u32(fixed + layout->tid_at + 4, c.swap);
+    }
+    if (layout->time_at >= 0)
+        ret->time_ns = load_u64(fixed + layout->time_at, c.swap);
     if (layout->sample_type & PERF_SAMPLE_READ)
         skip_counter_values(&c, layout->read_format);
     if (layout->sample_type & PERF_SAMPLE_CALLCHAIN)
