@@ -65,9 +65,9 @@ def measure(command: Command, folder: Path, runs: int = 7) -> Cost:
 class Bench:
     """One run: its inputs, which are made once and kept, and its table of results."""
 
-    def __init__(self, is_full: bool) -> None:
-        self.scale = 1.0 if is_full else 0.2
-        self.folder = BUILD / "bench" / ("full" if is_full else "fifth")
+    def __init__(self, scale: float) -> None:
+        self.scale = scale
+        self.folder = BUILD / "bench" / ("full" if scale == 1 else f"times-{scale:g}")
         self.folder.mkdir(parents=True, exist_ok=True)
         self.misses = 0
         self.inject_cost: Optional[Cost] = None

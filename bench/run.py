@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness import Bench
 
-ONLY_BY_NAME = ["rotate"]  # it takes ten minutes
+ONLY_BY_NAME = ["rotate", "scale"]  # each takes as long as all the others
 
 
 def main() -> None:
@@ -18,7 +18,7 @@ def main() -> None:
     arguments = parser.parse_args()
     for name in set(arguments.suites) - set(names):
         parser.error(f"no suite named {name}")
-    bench = Bench(not arguments.quick)
+    bench = Bench(0.2 if arguments.quick else 1)
     print("| what | jitsight | peer | result | target |\n|---|---|---|---|---|", flush=True)
     for name in arguments.suites or [name for name in names if name not in ONLY_BY_NAME]:
         importlib.import_module(f"suite_{name}").run_suite(bench)

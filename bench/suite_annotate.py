@@ -8,13 +8,17 @@ WORKLOAD = ["node", "--max-lazy", "--no-opt", "--no-sparkplug",
             str(ROOT / "tests" / "programs" / "bytecodes.js"), "loop"]
 
 
-def run_suite(bench: Bench) -> None:
+def bytecodes(bench: Bench) -> Path:
     def make(folder: Path) -> None:
         workload = [*WORKLOAD, str(5 * bench.scale)]
         run([JITSIGHT, "record", "-F", "4000", "--", *workload], folder)
         run([*PERF_RECORD, "-g", "-F", "4000", "--", *workload], folder)
 
-    folder = bench.input("bytecodes", make)
+    return bench.input("bytecodes", make)
+
+
+def run_suite(bench: Bench) -> None:
+    folder = bytecodes(bench)
     for file in ("jitsight.data", "perf.data"):
         ours = measure([JITSIGHT, "annotate", file, "-s", FUNCTION], folder)
         perf = measure(["perf", "annotate", "--stdio", "-i", file, "-s", FUNCTION], folder, runs=3)

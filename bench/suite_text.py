@@ -5,15 +5,20 @@ from pathlib import Path
 from harness import JITSIGHT, Bench, Command, measure
 
 FULL_BYTES = 1 << 30
+INPUTS = {"script-stacks": "`perf script` with call chains",
+          "script-flat": "`perf script` without", "folded": "folded stacks"}
+PRINTERS: dict[str, Command] = {"script-stacks": ["perf", "script"],
+                                "script-flat": ["perf", "script", "-G"],
+                                "folded": [JITSIGHT, "export", "perf.data", "-f", "folded"]}
 
 
-def repeated(bench: Bench, name: str, command: Command) -> Path:
-    """A folder with input.txt: what the command prints of the deep stacks, over and over."""
+def repeated(bench: Bench, name: str) -> Path:
+    """A folder with input.txt: what is printed of the deep stacks, over and over."""
     source = bench.stacks()
 
     def make(folder: Path) -> None:
         size = round(FULL_BYTES * bench.scale)
-        with subprocess.Popen(command, cwd=source, stdout=subprocess.PIPE) as printer:
+        with subprocess.Popen(PRINTERS[name], cwd=source, stdout=subprocess.PIPE) as printer:
             assert printer.stdout
             text = printer.stdout.read(size // 8)
             printer.kill()
@@ -26,12 +31,8 @@ def repeated(bench: Bench, name: str, command: Command) -> Path:
 
 
 def run_suite(bench: Bench) -> None:
-    inputs: list[tuple[str, str, Command]] = [
-        ("script-stacks", "`perf script` with call chains", ["perf", "script"]),
-        ("script-flat", "`perf script` without", ["perf", "script", "-G"]),
-        ("folded", "folded stacks", [JITSIGHT, "export", "perf.data", "-f", "folded"])]
-    for name, what, command in inputs:
-        folder = repeated(bench, name, command)
+    for name, what in INPUTS.items():
+        folder = repeated(bench, name)
         ours = measure([JITSIGHT, "report", "input.txt"], folder, runs=3)
         words = measure(["env", "LC_ALL=C", "wc", "-w", "input.txt"], folder, runs=3)
         bench.within(f"`report` on {what}", ours, "wc -w", words, 2)
