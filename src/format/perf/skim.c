@@ -59,7 +59,7 @@ static void skim_lanes(const struct job *job, size_t first_run, size_t count)
     struct sample_run *runs = job->runs + first_run;
     size_t from = job->from + first_run * job->run_bytes, limits[LANES];
     for (size_t i = 0; i < count; i++) {
-        limits[i] = MIN(from + (i + 1) * job->run_bytes, job->end);
+        limits[i] = from + (i + 1) * job->run_bytes;
         runs[i].start = runs[i].end = guess_start(job, from + i * job->run_bytes, limits[i]);
     }
     for (bool goes_on = true; goes_on;) {
@@ -67,7 +67,7 @@ static void skim_lanes(const struct job *job, size_t first_run, size_t count)
         for (size_t i = 0; i < count; i++)
             goes_on |= extend(job, &runs[i], limits[i]);
     }
-    mapped_file_release(job->file, from, limits[count - 1]);
+    mapped_file_release(job->file, from, from + count * job->run_bytes);
 }
 
 static void run_job(void *argument)
