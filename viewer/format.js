@@ -84,7 +84,7 @@ export function qualifiedMethod({ source, library, name }) {
 export function origin(func) {
   const { source, library, name } = func;
   const method = qualifiedMethod(func);
-  if (method) return method.replace(/\b(?:[a-z]\w*\.)+(?=[A-Z])/g, '');
+  if (method) return method.replace(/\b(?:[a-z]\w*\.){1,32}(?=[A-Z])/g, '');
   if (!source && library === '[unknown]') return '';
   if (!source || source.includes(`${name}(`)) return basename(library);
   return source.includes('(') ? source : basename(source);
@@ -95,7 +95,9 @@ export function origin(func) {
  * @param {string} name
  */
 export function shortName(name) {
-  const parts = name.replace(/(?<=\w)<.*>/, '<…>').split('::');
+  const [open, close] = [name.search(/(?<=\w)</), name.lastIndexOf('>')];
+  const plain = open >= 0 && close > open ? `${name.slice(0, open)}<…${name.slice(close)}` : name;
+  const parts = plain.split('::');
   return parts.length > 2 ? `…${parts.slice(-2).join('::')}` : name;
 }
 

@@ -23,7 +23,10 @@ enum {
     // Back references let a short name expand to gigabytes.
     MAX_DEMANGLED_BYTES = 256 * 1024,
     MAX_HARMLESS_REFERENCES = 12,
-    MAX_CPU_SECONDS = 1,
+    // Of CPU time. A real name takes a hundredth of this, and a file may hold many that are not.
+    BASE_PATIENCE_MS = 40,
+    BYTES_PER_PATIENT_MS = 64,
+    POLL_NS = 20 * 1000 * 1000,
 };
 
 typedef int decoder(const char *mangled, int options, demangle_callbackref take, void *context);
@@ -61,12 +64,13 @@ static void *run_stoppable_decoder(void *context)
     return run_decoder(context);
 }
 
-static bool has_spent_its_time(pthread_t thread)
+static bool has_spent_its_time(pthread_t thread, size_t length)
 {
     clockid_t clock;
     struct timespec spent;
     return pthread_getcpuclockid(thread, &clock) == 0 && clock_gettime(clock, &spent) == 0 &&
-           spent.tv_sec >= MAX_CPU_SECONDS;
+           (size_t)(spent.tv_sec * 1000 + spent.tv_nsec / 1000000) >=
+               BASE_PATIENCE_MS + length / BYTES_PER_PATIENT_MS;
 }
 
 static void run_guarded(struct decoding *decoding, size_t length)
@@ -83,9 +87,11 @@ static void run_guarded(struct decoding *decoding, size_t length)
     while (is_running) {
         struct timespec deadline;
         clock_gettime(CLOCK_REALTIME, &deadline);
-        deadline.tv_sec++;
+        deadline.tv_nsec += POLL_NS;
+        deadline.tv_sec += deadline.tv_nsec / 1000000000;
+        deadline.tv_nsec %= 1000000000;
         is_running = pthread_timedjoin_np(thread, NULL, &deadline) != 0;
-        if (is_running && has_spent_its_time(thread))
+        if (is_running && has_spent_its_time(thread, length))
             pthread_cancel(thread);
     }
 }
