@@ -146,7 +146,7 @@ static void print_cell(const struct terminal *terminal, const struct table_colum
 void table_print(struct table *table, const struct terminal *terminal)
 {
     size_t count = table->columns.count;
-    if (!table->cells.count)
+    if (!count || !table->cells.count)
         return;
     fit_columns(table, terminal->columns);
     size_t last = count - 1;

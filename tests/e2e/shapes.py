@@ -1,4 +1,6 @@
 """Profiles that are extreme in one way each, of any size. Each maker returns the file's path."""
+from string import ascii_uppercase, digits
+
 from synthetic import CODE, PID, Jitdump, PerfData, with_dump
 
 
@@ -94,3 +96,10 @@ def long_lines(folder, n):
         HEADER + "             1000 f (/a)" * n + " " * n,
     ]
     return of_text(folder, "\n".join(lines) + "\n")
+
+
+def endless_symbols(folder, n):
+    """Each is a parameter pack of a type that doubles 36 times."""
+    references = "".join(f"S{digit}_E" for digit in digits + ascii_uppercase)
+    tail = f"1ADp{'S_I' * 36}S_IiE{references}"
+    return of_text(folder, "".join(f"{HEADER} 1000 _Z5f{i:04}{tail} (/a)\n" for i in range(n)))

@@ -12,7 +12,7 @@ from synthetic import CODE, PID, Jitdump, PerfData, own_counts, with_dump
 MEGABYTE = 1 << 20
 
 
-# At these sizes, work by the square would pass the cap several times over.
+# At these sizes, work by the square would pass the cap.
 @pytest.mark.parametrize("shape, size, command", [
     (shapes.functions, 40_000, "diff FILE --limit 0"),
     (shapes.files_of_one_name, 20_000, "diff FILE"),
@@ -22,6 +22,7 @@ MEGABYTE = 1 << 20
     (shapes.long_name, 30_000, "heatmap -f svg"),
     (shapes.long_name, 30_000, "annotate --source /"),
     (shapes.long_lines, 6_000, "report"),
+    (shapes.endless_symbols, 10, "report"),
     (shapes.markers, 20_000, "markers --json"),
     (shapes.threads, 10_000, "export -f firefox"),
     (shapes.deep_inlining, 20_000, "report --tree"),
@@ -135,7 +136,8 @@ def test_a_binary_whose_sections_unpack_without_end_keeps_its_symbols(tmp_path):
     (tmp_path / "a.c").write_text("int main(void) { return 0; }")
     binary = compile_c(tmp_path / "a.c", tmp_path / "a", "-gz=zlib")
     data = bytearray(binary.read_bytes())
-    rows = (line.split("]")[-1].split() for line in run("readelf", "-SW", binary).stdout.split("\n"))
+    sections = run("readelf", "-SW", binary).stdout.splitlines()
+    rows = (line.split("]")[-1].split() for line in sections)
     offset, = (int(row[3], 16) for row in rows if row[:1] == [".debug_info"])
     struct.pack_into("<Q", data, offset + 8, 1 << 40)
     binary.write_bytes(data)
