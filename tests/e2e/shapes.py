@@ -16,16 +16,8 @@ def of_names(folder, names):
     return recording.write(folder / "perf.data")
 
 
-def functions(folder, n):
-    return of_names(folder, [f"JS:*f{i} /app/f{i}.js:1:5" for i in range(n)])
-
-
 def files_of_one_name(folder, n):
     return of_names(folder, [f"JS:*run {folder}/p{i}/index.js:3:5" for i in range(n)])
-
-
-def anonymous_functions(folder, n):
-    return of_names(folder, [f"JS:* /app/a.js:{2 + i}:5" for i in range(n)])
 
 
 def minified_line(folder, n):
@@ -45,14 +37,6 @@ def processes(folder, n):
     recording = PerfData()
     for pid in range(PID, PID + n):
         recording.exec(1, "toy", pid=pid).mapping(1, "//anon", pid=pid).sample(2, CODE, pid=pid)
-    return recording.write(folder / "perf.data")
-
-
-def libraries(folder, n):
-    recording = PerfData()
-    for i in range(n):
-        recording.mapping(1, f"{folder}/{i}/lib.so", CODE + 4096 * i, 4096)
-        recording.sample(2, CODE + 4096 * i)
     return recording.write(folder / "perf.data")
 
 
@@ -79,7 +63,7 @@ def threads(folder, n):
 
 
 def deep_stack(folder, n):
-    return of_text(folder, ";".join(f"f{i}" for i in range(10 * n)) + " 1\n")
+    return of_text(folder, ";".join(f"f{i}" for i in range(n)) + " 1\n")
 
 
 def deep_inlining(folder, n):

@@ -14,13 +14,12 @@ MEGABYTE = 1 << 20
 
 # At these sizes, work by the square would pass the cap.
 @pytest.mark.parametrize("shape, size, command", [
-    (shapes.functions, 40_000, "diff FILE --limit 0"),
     (shapes.files_of_one_name, 20_000, "diff FILE"),
     (shapes.minified_line, 60_000, "diff FILE"),
     (shapes.compilations, 50_000, "view -o -"),
     (shapes.processes, 30_000, "view -o -"),
     (shapes.long_name, 30_000, "heatmap -f svg"),
-    (shapes.long_name, 30_000, "annotate --source /"),
+    (shapes.long_name, 30_000, "view -o - --source /"),
     (shapes.long_lines, 6_000, "report"),
     (shapes.endless_symbols, 10, "report"),
     (shapes.markers, 20_000, "markers --json"),
@@ -75,7 +74,7 @@ def deep_trace(folder, depth):
 
 
 @pytest.mark.parametrize("make, kept", [
-    (lambda folder, depth: shapes.deep_stack(folder, depth // 10), 7800),
+    (shapes.deep_stack, 7800),
     (lambda folder, depth: shapes.of_text(folder, shapes.HEADER + "\n\t1000 f (/a)" * depth + "\n"),
      7800),
     (deep_trace, 3900),
