@@ -6,8 +6,8 @@
 #include "format/etl/etl.h"
 #include "format/jitdump.h"
 #include "profile/twins.h"
+#include "profile/unannounced.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -28,7 +28,8 @@ struct discovery {
     struct source *source;
     struct companion_set set;
     VEC(struct wanted) wanted;
-    struct id_map seen; // of (pid, base name); for Windows, of inodes
+    struct id_map seen; // of (pid, base name)
+    struct unannounced unannounced;
     uid_t recording_owner;
     bool is_from_here;
     bool is_from_windows; // where files are not announced, so only --jit leads to them
@@ -152,63 +153,6 @@ static void try_folder(struct discovery *discovery, const char *folder, bool is_
     }
 }
 
-static bool has_process(const struct event_log *log, uint32_t pid)
-{
-    vec_each (change, &log->changes)
-        if (change->pid == pid)
-            return true;
-    return false;
-}
-
-static void use_unannounced(struct discovery *discovery, struct companion_name name, int fd,
-                            const char *path)
-{
-    struct event_log *log = &discovery->source->log;
-    struct stat status;
-    size_t known = discovery->seen.entries.count;
-    if (fstat(fd, &status) == 0 &&
-        id_map_number(&discovery->seen, hash_pair(status.st_dev, status.st_ino)) < known) {
-        close(fd);
-        return;
-    }
-    if (log->changes.count && !has_process(log, name.pid))
-        warn_of(discovery->source->warnings,
-                "%s: is of process %" PRIu32 ", which is not in this trace", path, name.pid);
-    companion_add(&discovery->set, name.kind, fd, path,
-                  (struct companion_owner){name.pid, name.tid, UINT64_MAX, UINT64_MAX});
-}
-
-// Takes the file if its name says that it is of one of the trace's processes. A trace of user
-// events alone lists none.
-static void try_unannounced(struct discovery *discovery, const char *path)
-{
-    const struct event_log *log = &discovery->source->log;
-    struct companion_name name = companion_classify(path);
-    if (!name.kind || (log->changes.count && !has_process(log, name.pid)))
-        return;
-    struct error err;
-    int fd = open_regular(path, &err);
-    if (fd >= 0)
-        use_unannounced(discovery, name, fd, path);
-    else if (err.kind != ERR_ABSENT)
-        warn_of(discovery->source->warnings, "%s", err.text);
-}
-
-static void scan_folder(struct discovery *discovery, const char *folder, bool with_library_folders)
-{
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, alphasort);
-    for (int i = 0; i < count; i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
-        if (with_library_folders && starts_with(entries[i]->d_name, "jitsight-"))
-            scan_folder(discovery, path, false);
-        else
-            try_unannounced(discovery, path);
-        free(entries[i]);
-    }
-    free(entries);
-}
-
 // A dump that the user names brings its side file along.
 static void try_side_files_beside(struct discovery *discovery, const char *given_path)
 {
@@ -217,7 +161,7 @@ static void try_side_files_beside(struct discovery *discovery, const char *given
     AUTO_FREE char *path =
         xasprintf("%.*s%s", (int)(path_basename(given_path) - given_path), given_path, side_name);
     if (given.kind == COMPANION_DUMP && discovery->is_from_windows)
-        try_unannounced(discovery, path);
+        unannounced_try(&discovery->unannounced, path);
     vec_each (wanted, &discovery->wanted)
         if (given.kind == COMPANION_DUMP && text_equal(path_basename(wanted->path), side_name))
             try_path(discovery, wanted, path, true);
@@ -260,7 +204,7 @@ static bool use_given_file(struct discovery *discovery, const char *path, struct
     }
 
     if (discovery->is_from_windows && name.pid) {
-        use_unannounced(discovery, name, fd, path);
+        unannounced_use(&discovery->unannounced, name, fd, path);
         fd = -1;
         return true;
     }
@@ -291,7 +235,7 @@ static bool use_given(struct discovery *discovery, const char *path, struct erro
     if (!S_ISDIR(status.st_mode))
         return use_given_file(discovery, path, err);
     if (discovery->is_from_windows)
-        scan_folder(discovery, path, true);
+        unannounced_scan(&discovery->unannounced, path);
     else
         try_folder(discovery, path, true);
     return true;
@@ -372,8 +316,10 @@ bool discover_companions(struct source *source, const struct replay_options *opt
         .is_from_here = !host || (uname(&machine) == 0 && text_equal(host, machine.nodename)),
         .is_from_windows = log_is_from_windows(&source->log),
     };
+    discovery.unannounced.set = &discovery.set;
     bool ok = discover(&discovery, options, err);
     companion_set_free(&discovery.set);
+    unannounced_free(&discovery.unannounced);
     vec_free(&discovery.wanted);
     id_map_free(&discovery.seen);
     return ok;

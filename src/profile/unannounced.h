@@ -1,0 +1,21 @@
+// A Windows trace does not announce dumps and marker files, so those under the paths that the user
+// gives are taken by their names.
+#pragma once
+
+#include "base/map.h"
+#include "format/companion.h"
+
+// All zeros but `set` is a new one.
+struct unannounced {
+    struct companion_set *set;
+    struct id_map taken; // by device and inode
+};
+
+// Takes `fd`, whichever process the file is of.
+void unannounced_use(struct unannounced *files, struct companion_name name, int fd,
+                     const char *path);
+// Only if its name says that it is of one of the trace's processes.
+void unannounced_try(struct unannounced *files, const char *path);
+// Tries the files in the folder, and in those that our library made there.
+void unannounced_scan(struct unannounced *files, const char *folder);
+void unannounced_free(struct unannounced *files);
