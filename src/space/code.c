@@ -1,6 +1,7 @@
 // JIT code over time.
 #include "space/internal.h"
 
+#include "base/search.h"
 #include "base/sort.h"
 
 enum { PREFETCH_EVENTS = 4 };
@@ -121,7 +122,9 @@ void space_add_code(struct space *space, struct code_source *source)
         size_t left = (size_t)(&vec_last(&source->events) - event) + 1;
         if (!process || !process_lives_at(process, time_ns)) {
             process = space_need_process(space, source->pid, time_ns);
-            timeline_reserve(timeline_of(process, source->timing), left);
+            size_t own =
+                is_exact ? count_before(i, left, event[i].time_ns < process->until_ns) : left;
+            timeline_reserve(timeline_of(process, source->timing), own);
         }
         timeline_prefetch(timeline_of(process, source->timing),
                           range_of(event + MIN(left - 1, 2 * PREFETCH_EVENTS)),

@@ -9,7 +9,7 @@
 struct process {
     uint32_t number, pid;
     uint64_t from_ns, until_ns;   // while the pid means this process
-    struct process *earlier;      // of the same pid
+    bool has_earlier;             // of the same pid
     const struct process *parent; // forked from it at `from_ns`, and sees what it had then
     const struct runtime *runtime;
     struct module *runtime_binary;
@@ -36,8 +36,9 @@ struct space {
     struct module_set *modules;
     uint64_t generation;
     VEC(struct process *) processes; // the first stands for all unknown ones
-    struct id_map newest_of_pid;
-    struct id_map name_of_thread; // (process number, tid) to an index into `thread_names`
+    struct id_map pids;              // to an index into `successions`
+    VEC(u32_vec) successions;        // the numbers of each pid's processes, oldest first
+    struct id_map name_of_thread;    // (process number, tid) to an index into `thread_names`
     VEC(const char *) thread_names;
     VEC(const struct mapping *) mappings;
     struct module *kernel;

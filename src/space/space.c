@@ -1,6 +1,8 @@
 // Processes and threads over time.
 #include "space/internal.h"
 
+#include "base/search.h"
+
 static struct process *new_process(struct space *space, uint32_t pid)
 {
     struct process *process = arena_alloc(&space->arena, sizeof *process);
@@ -31,7 +33,10 @@ void space_destroy(struct space *space)
         timeline_free(&(*process)->listed);
     }
     vec_free(&space->processes);
-    id_map_free(&space->newest_of_pid);
+    id_map_free(&space->pids);
+    vec_each (succession, &space->successions)
+        vec_free(succession);
+    vec_free(&space->successions);
     id_map_free(&space->name_of_thread);
     id_map_free(&space->listed_build_ids);
     vec_free(&space->thread_names);
@@ -44,11 +49,13 @@ void space_destroy(struct space *space)
 
 static struct process *find_process(const struct space *space, uint32_t pid, uint64_t time_ns)
 {
-    uint32_t number = id_map_get(&space->newest_of_pid, pid);
-    struct process *process = number == NO_ID ? NULL : space->processes.items[number];
-    while (process && process->earlier && process->from_ns > time_ns)
-        process = process->earlier;
-    return process;
+    uint32_t index = id_map_get(&space->pids, pid);
+    if (index == NO_ID)
+        return NULL;
+    struct process *const *all = space->processes.items;
+    const u32_vec *numbers = &space->successions.items[index];
+    size_t begun = count_before(i, numbers->count, all[numbers->items[i]]->from_ns <= time_ns);
+    return all[numbers->items[begun ? begun - 1 : 0]];
 }
 
 static struct process *begin_process(struct space *space, uint32_t pid, uint64_t time_ns)
@@ -56,10 +63,13 @@ static struct process *begin_process(struct space *space, uint32_t pid, uint64_t
     struct process *earlier = find_process(space, pid, FOR_EVER);
     struct process *process = new_process(space, pid);
     process->from_ns = earlier ? MAX(time_ns, earlier->from_ns) : time_ns;
-    process->earlier = earlier;
+    process->has_earlier = earlier != NULL;
     if (earlier)
         earlier->until_ns = process->from_ns;
-    *id_map_slot(&space->newest_of_pid, pid) = process->number;
+    uint32_t index = id_map_number(&space->pids, pid);
+    if (!earlier)
+        vec_push(&space->successions, (u32_vec){0});
+    vec_push(&space->successions.items[index], process->number);
     return process;
 }
 
@@ -158,7 +168,7 @@ uint64_t process_start_ns(const struct process *process)
 
 bool process_lives_at(const struct process *process, uint64_t time_ns)
 {
-    return (time_ns >= process->from_ns || !process->earlier) && time_ns < process->until_ns;
+    return (time_ns >= process->from_ns || !process->has_earlier) && time_ns < process->until_ns;
 }
 
 const struct runtime *process_runtime(const struct process *process)

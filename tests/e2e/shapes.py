@@ -87,3 +87,15 @@ def endless_symbols(folder, n):
     references = "".join(f"S{digit}_E" for digit in digits + ascii_uppercase)
     tail = f"1ADp{'S_I' * 36}S_IiE{references}"
     return of_text(folder, "".join(f"{HEADER} 1000 _Z5f{i:04}{tail} (/a)\n" for i in range(n)))
+
+
+def execs(folder, size):
+    """One pid that calls exec again and again, each time with code and a sample."""
+    dump = Jitdump()
+    dump.data = bytearray(dump.data)
+    for number in range(size):
+        dump.load(2 + 3 * number, "f", size=1)
+    recording = with_dump(folder, dump)
+    for number in range(size):
+        recording.exec(1 + 3 * number, "again").sample(3 + 3 * number, CODE)
+    return recording.write(folder / "perf.data")
