@@ -76,7 +76,7 @@ static void put_event(struct trace *trace, uint8_t group, uint8_t type)
     buffer_u64(out, trace->ticks++);
     buffer_zeros(out, group ? 0 : 8);
     buffer_bytes(out, trace->payload.items, trace->payload.count);
-    buffer_align(out, 8);
+    buffer_zeros(out, -out->count % 8);
     trace->payload.count = 0;
     if (!group || out->count > EVENTS_BYTES)
         flush(trace, group && trace->is_compressed);

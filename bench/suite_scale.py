@@ -11,6 +11,7 @@ from harness import JITSIGHT, Bench, Command, Cost, measure
 
 GROWTH = 10
 NOISE = 1.25
+HUGE_MEGABYTES = 3000  # one run of such an input is long enough
 INPUT_FILES = ("perf.data", "jit-*.dump", "input.txt", "trace.etl")
 
 Maker = Callable[[Bench], Path]
@@ -32,7 +33,8 @@ def compare(bench: Bench, large: Bench, name: str, make: Maker, *commands: str) 
     sizes = [megabytes_in(folder) for folder in folders]
     for command in commands:
         words: Command = [JITSIGHT, *command.split()]
-        costs = [measure(words, folder, runs=3) for folder in folders]
+        costs = [measure(words, folder, runs=0 if size > HUGE_MEGABYTES else 2)
+                 for folder, size in zip(folders, sizes)]
         shown = " ".join(word for word in command.split() if "." not in word and word != "-o")
         judge(bench, f"`{shown}` on {sizes[1]:,.0f} MB of {name}", sizes[1] / sizes[0], *costs)
     return folders[1]

@@ -14,11 +14,6 @@ void buffer_zeros(struct buffer *buffer, size_t size)
     buffer->count += size;
 }
 
-void buffer_align(struct buffer *buffer, size_t multiple)
-{
-    buffer_zeros(buffer, (multiple - buffer->count % multiple) % multiple);
-}
-
 void buffer_u8(struct buffer *buffer, uint8_t value)
 {
     vec_push(buffer, value);

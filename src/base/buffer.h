@@ -13,7 +13,6 @@ struct buffer {
 
 void buffer_bytes(struct buffer *buffer, const void *data, size_t size);
 void buffer_zeros(struct buffer *buffer, size_t size);
-void buffer_align(struct buffer *buffer, size_t multiple); // Pads with zeros.
 void buffer_u8(struct buffer *buffer, uint8_t value);
 void buffer_u16(struct buffer *buffer, uint16_t value);
 void buffer_u32(struct buffer *buffer, uint32_t value);
