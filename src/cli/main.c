@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/help.h"
+#include "cli/lost_input.h"
 
 #include <malloc.h>
 
@@ -9,9 +10,11 @@ static int run_command(const struct command *command, char **words)
 {
     struct call call = {.command = command, .warnings = WARNINGS_INIT};
     bool ok = call_parse(&call, words);
-    // A program that we start must get the limits that we were given.
-    if (!command->runs_program)
+    // A program that we start must get the limits and the signal actions that we were given.
+    if (!command->runs_program) {
         allow_many_files();
+        explain_lost_input();
+    }
     if (ok && option_given(&call, "help")) {
         print_command_help(stdout, command);
         ok = flush_results(&call.err);

@@ -134,10 +134,11 @@ static void read_more(struct code_source *source, uint64_t now_ns, bool is_last)
     }
     if (is_last && map->unfinished.count) {
         // Without its newline the name may be cut, and a wrong name is worse than none.
-        warn_of(map->warnings,
-                "%s: line %" PRIu64
-                ": the last line has no newline, so it may be cut; it is not used",
-                source->path, map->line_number + 1);
+        bool has_bare_returns = memchr(map->unfinished.items, '\r', map->unfinished.count - 1);
+        warn_of(map->warnings, "%s: line %" PRIu64 ": %s", source->path, map->line_number + 1,
+                has_bare_returns
+                    ? "lines end in a carriage return alone, not in a newline; they are not used"
+                    : "the last line has no newline, so it may be cut; it is not used");
         map->unfinished.count = 0;
     }
     if (is_last && map->bad_lines > MAX_WARNED_LINES)

@@ -59,7 +59,9 @@ def test_rows_and_trees_equal_plain_counts(seeded, flags, threads):
         path = keys[::-1] if "--callers" in flags else keys
         own_of_path[path[:1] if "--callers" in flags else path] += count
         total_of_path.update({path[: depth + 1]: count for depth in range(len(path))})
-    rows = {(row.get("pid"), row["function"]): (row["self"], row["total"]) for row in result["rows"]}
+    rows = {
+        (row.get("pid"), row["function"]): (row["self"], row["total"]) for row in result["rows"]
+    }
     assert rows == {key: (own[key], total[key]) for key in total}
     assert dict(paths_of(result["tree"])) == {
         path: (own_of_path[path], count) for path, count in total_of_path.items()

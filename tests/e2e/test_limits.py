@@ -1,12 +1,14 @@
 """Each stated limit holds, and below the limits no command grows faster than its input."""
 import json
+import os
+import re
 import struct
 
 import pytest
 
 import shapes
 from etl import BUFFER_BYTES, Trace, metadata
-from support import capped, compile_c, folded, run
+from support import JITSIGHT, capped, compile_c, folded, run
 from synthetic import CODE, PID, Jitdump, PerfData, own_counts, with_dump
 
 MEGABYTE = 1 << 20
@@ -24,6 +26,7 @@ MEGABYTE = 1 << 20
     (shapes.endless_symbols, 10, "report"),
     (shapes.markers, 20_000, "markers --json"),
     (shapes.threads, 10_000, "export -f firefox"),
+    (shapes.execs, 60_000, "report"),
     (shapes.deep_inlining, 20_000, "report --tree"),
 ], ids=lambda value: getattr(value, "__name__", str(value)))
 def test_extreme_shapes_fit_the_caps(tmp_path, shape, size, command):
@@ -144,3 +147,33 @@ def test_a_binary_whose_sections_unpack_without_end_keeps_its_symbols(tmp_path):
              if line.endswith(" main"))
     path = PerfData().mapping(1, binary).sample(2, CODE + main).write(tmp_path / "perf.data")
     assert own_counts(json.loads(capped("report", path, "--json").stdout)) == {"main": 1}
+
+
+SHRINKER = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <unistd.h>
+void *mmap64(void *at, size_t size, int access, int flags, int fd, off64_t offset) {
+    __typeof__(mmap64) *next = dlsym(RTLD_NEXT, "mmap64");
+    void *mapping = next(at, size, access, flags, fd, offset);
+    return fd < 0 || !truncate("perf.data", 4096) ? mapping : NULL;
+}
+"""
+
+
+@pytest.mark.unsanitized
+def test_an_input_that_shrinks_while_it_is_read_is_an_error(tmp_path):
+    recording = PerfData().mapping(1, "//anon")
+    for ms in range(2, 1000):
+        recording.sample(ms, CODE)
+    path = recording.write(tmp_path / "perf.data")
+    run("gcc", "-xc", "-", "-shared", "-fPIC", "-o", "shrink.so", input=SHRINKER, cwd=tmp_path)
+    result = run(JITSIGHT, "report", status=1, cwd=tmp_path,
+                 env={**os.environ, "LD_PRELOAD": "./shrink.so"})
+    assert re.search(f"{path}: offset 0x10..: the file was cut short", result.stderr)
+
+
+def test_a_map_with_carriage_returns_alone_says_so(tmp_path):
+    (tmp_path / f"perf-{PID}.map").write_bytes(b"1000 10 a\r2000 10 b\r")
+    path = PerfData().mapping(1, "//anon").sample(2, CODE).write(tmp_path / "perf.data")
+    assert "line 1: lines end in a carriage return alone" in capped("report", path).stderr

@@ -21,7 +21,10 @@ static size_t put_record(uint8_t *at, uint64_t *seed)
     uint16_t size = (uint16_t)(8 * (1 + random_below(seed, 60)));
     for (size_t word = 8; kind % 4 == 0 && word < size; word += 8)
         put_header(at + word, PERF_RECORD_SAMPLE, 8);
-    put_header(at, kind < 2 ? PERF_RECORD_MMAP : kind < 9 ? RECORD_FINISHED_ROUND : PERF_RECORD_SAMPLE,
+    put_header(at,
+               kind < 2   ? PERF_RECORD_MMAP
+               : kind < 9 ? RECORD_FINISHED_ROUND
+                          : PERF_RECORD_SAMPLE,
                size);
     return size;
 }
