@@ -3,8 +3,8 @@
 #include "base/text.h"
 
 enum { GAP = 2, NARROWEST_NAME = 16 };
-// Where lines may be of any length. Only a branch deep in a tree pushes its row aside.
-enum { WIDEST_COLUMN = 120, NARROWEST_BRANCH_NAME = 60 };
+// In a pipe a longer cell stays whole, for whoever searches it, and pushes its own row aside.
+enum { WIDEST_COLUMN = 120 };
 // More than a screen shows. A row may repeat a name of a megabyte, and all rows are kept.
 enum { MAX_CELL_BYTES = 4096 };
 
@@ -17,7 +17,6 @@ struct table_column {
 struct table_cell {
     const char *text; // escaped
     enum style style;
-    uint32_t indent; // how many of its columns are a tree's branches
 };
 
 void table_column(struct table *table, const char *heading, enum column_kind kind)
@@ -55,7 +54,6 @@ static void take_ends(struct buffer *ret, struct buffer *raw)
 void table_cell(struct table *table, enum style style, const char *format, ...)
 {
     struct buffer *escaped = &table->next_text;
-    uint32_t indent = (uint32_t)text_width(buffer_text(escaped));
     va_list arguments;
     va_start(arguments, format);
     buffer_vformat(&table->raw_text, format, arguments);
@@ -67,7 +65,7 @@ void table_cell(struct table *table, enum style style, const char *format, ...)
     struct table_column *column = &table->columns.items[table->cells.count % table->columns.count];
     if (*text)
         column->width = MAX(column->width, MAX(text_width(text), text_width(column->heading)));
-    vec_push(&table->cells, (struct table_cell){text, style, indent});
+    vec_push(&table->cells, (struct table_cell){text, style});
 }
 
 void table_count_cell(struct table *table, uint64_t count)
@@ -123,13 +121,11 @@ static void keep_end(struct buffer *ret, const char *text, size_t room)
 
 // `blanks` are owed from earlier cells, and written only if text follows them.
 static void print_cell(const struct terminal *terminal, const struct table_column *column,
-                       struct table_cell cell, bool is_last, size_t *blanks)
+                       struct table_cell cell, size_t *blanks)
 {
     CLEANUP(buffer_free) struct buffer shortened = {0};
     size_t room = column->width;
-    if (!terminal->columns)
-        room = is_last ? SIZE_MAX : MAX(room, cell.indent + NARROWEST_BRANCH_NAME);
-    if (text_width(cell.text) > room) {
+    if (terminal->columns && text_width(cell.text) > room) {
         (column->kind == COLUMN_PATH ? keep_end : keep_start)(&shortened, cell.text, room);
         cell.text = buffer_text(&shortened);
     }
@@ -149,9 +145,6 @@ void table_print(struct table *table, const struct terminal *terminal)
     if (!count || !table->cells.count)
         return;
     fit_columns(table, terminal->columns);
-    size_t last = count - 1;
-    while (last && !table->columns.items[last].width)
-        last--;
     for (size_t row = 0; row <= table->cells.count / count; row++) {
         size_t blanks = 0;
         for (size_t i = 0; i < count; i++) {
@@ -159,8 +152,7 @@ void table_print(struct table *table, const struct terminal *terminal)
             struct table_cell heading = {column->heading, STYLE_BOLD};
             if (column->width)
                 print_cell(terminal, column,
-                           row ? table->cells.items[(row - 1) * count + i] : heading, i == last,
-                           &blanks);
+                           row ? table->cells.items[(row - 1) * count + i] : heading, &blanks);
         }
         terminal_end_line(terminal);
     }

@@ -275,10 +275,10 @@ def test_a_filter_that_matches_nothing_lists_what_there_is(tmp_path):
 
 
 @pytest.mark.parametrize("flags", [[], ["--tree"]])
-def test_long_names_keep_their_columns_in_a_pipe(tmp_path, flags):
+def test_long_names_stay_whole_in_a_pipe(tmp_path, flags):
     path = tmp_path / "folded"
     path.write_text(f"main;short 1\nmain;{'m' * 100} 1\nmain;{'é' * 300} 1\n")
     rows = [line for line in jitsight("report", path, *flags).stdout.splitlines()
             if "native" in line]
-    assert len(rows) == 4 and len({row.index("native") for row in rows}) == 1
-    assert "m" * 100 in "".join(rows) and "é…" in "".join(rows)
+    assert len(rows) == 4 and len({row.index("native") for row in rows if "é" not in row}) == 1
+    assert "m" * 100 in "".join(rows) and "é" * 300 in "".join(rows)
