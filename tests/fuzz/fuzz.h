@@ -11,3 +11,4 @@ const char *write_input(const char *name, struct cursor bytes);
 void fuzz_timer(struct cursor input, struct warnings *warnings);
 // fuzz_machine.c: what the recorder reads of the machine and its processes.
 void fuzz_machine(struct cursor input, struct warnings *warnings);
+void fuzz_dump_stream(struct cursor input);

@@ -117,8 +117,8 @@ static void fuzz_walk(struct cursor input)
 void fuzz_machine(struct cursor input, struct warnings *warnings)
 {
     (void)warnings;
-    static void (*const parsers[])(struct cursor input) = {fuzz_lists, fuzz_kallsyms, fuzz_program,
-                                                           fuzz_dump_holes, fuzz_walk};
+    static void (*const parsers[])(struct cursor input) = {
+        fuzz_lists, fuzz_kallsyms, fuzz_program, fuzz_dump_holes, fuzz_walk, fuzz_dump_stream};
     size_t choice = cursor_u8(&input) % COUNT_OF(parsers);
     parsers[choice](cursor_slice(&input, cursor_left(&input)));
 }

@@ -142,7 +142,7 @@ def machine_seeds(dump):
     yield b"\x0140 T _text\n60 t f\n80 D data\na0 t g\t[snd_hda]\nc0 T _etext\n"
     yield b"\2" + (BUILD / "toy_jit").read_bytes()[:1024]
     yield b"\2#! /no/shell -e\n"
-    yield b"\3" + dump
+    yield from (b"\3" + dump, b"\5" + dump)
     functions = [
         "55 4889e5 53 4883ec10 e8f2ffffff 7405 4883c410 5b c9 c3 48c7c00f000000 0f05",
         "55 89e5 53 83ec10 e8f4ffffff 7403 83c410 5b c9 c3",
