@@ -51,7 +51,8 @@ struct debug_info {
     struct string_pool strings;
 };
 
-static bool open_source(const struct elf_file *elf, struct dwarf_source *ret)
+static bool open_source(const struct elf_file *elf, struct warnings *warnings,
+                        struct dwarf_source *ret)
 {
     // Not locations, macros and name indexes, which are much of the bulk.
     static const char *const sections[] = {
@@ -60,6 +61,11 @@ static bool open_source(const struct elf_file *elf, struct dwarf_source *ret)
     };
     if (elf_extract_open(elf, sections, COUNT_OF(sections), &ret->extract))
         ret->dwarf = dwarf_begin_elf(ret->extract.elf, DWARF_C_READ, NULL);
+    if (ret->extract.damaged)
+        warn_of(warnings,
+                "%s: section %s: is damaged or unpacks to more than the limit, so lines and "
+                "inlined calls may be missing",
+                held_file_path(elf->bytes), ret->extract.damaged);
     return ret->dwarf != NULL;
 }
 
@@ -130,7 +136,7 @@ static uint64_t first_code_svma(const struct elf_file *elf)
 struct debug_info *debug_info_open(struct file_search *search, const struct elf_file *elf)
 {
     struct debug_info *info = xcalloc(1, sizeof *info);
-    if (!open_source(elf, &info->own)) {
+    if (!open_source(elf, search->warnings, &info->own)) {
         debug_info_close(info);
         return NULL;
     }
@@ -138,7 +144,7 @@ struct debug_info *debug_info_open(struct file_search *search, const struct elf_
     info->path = pool_text(&info->strings, held_file_path(elf->bytes));
     info->first_code_svma = first_code_svma(elf);
     struct elf_file *shared = find_shared_debug_file(search, elf);
-    if (shared && open_source(shared, &info->shared))
+    if (shared && open_source(shared, search->warnings, &info->shared))
         dwarf_setalt(info->own.dwarf, info->shared.dwarf);
     elf_file_close(shared);
     read_aranges(info);

@@ -53,19 +53,23 @@ static bool read_packing(const struct elf_file *file, struct part *part)
            part->size / MAX_PACKING_RATIO <= part->stored_size;
 }
 
-static bool find_part(const struct elf_file *file, const char *name, struct part *ret)
+static bool find_part(const struct elf_file *file, const char *name, struct elf_extract *extract,
+                      struct part *ret)
 {
     AUTO_FREE char *packed_name = xasprintf(".z%s", name + 1);
     const struct elf_section *section = elf_section_named(file, name);
     section = section ? section : elf_section_named(file, packed_name);
-    if (!section || section->size > held_file_size(file->bytes))
+    if (!section)
         return false;
     *ret = (struct part){.name = name,
                          .section = section,
                          .stored_offset = section->offset,
                          .stored_size = section->size,
                          .size = section->size};
-    return read_packing(file, ret);
+    if (section->size <= held_file_size(file->bytes) && read_packing(file, ret))
+        return true;
+    extract->damaged = name;
+    return false;
 }
 
 struct unpacker {
@@ -154,7 +158,9 @@ static bool map_image(struct elf_extract *extract, size_t size)
                        spool >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, spool, 0);
     if (image == MAP_FAILED)
         return false;
-    *extract = (struct elf_extract){.image = image, .size = size, .is_spooled = spool >= 0};
+    extract->image = image;
+    extract->size = size;
+    extract->is_spooled = spool >= 0;
     return true;
 }
 
@@ -237,9 +243,11 @@ static bool build_image(const struct elf_file *file, struct part *parts, size_t 
     put_file_header(&w, count + 2);
     put_section_header(&w, (struct elf_section){0});
     for (const struct part *part = parts; part < parts + count; part++) {
+        bool is_whole = unpack(file, part, ret);
+        ret->damaged = is_whole ? ret->damaged : part->name;
         put_section_header(&w, (struct elf_section){
                                    .name_offset = (uint32_t)names.size,
-                                   .type = unpack(file, part, ret) ? SHT_PROGBITS : SHT_NOBITS,
+                                   .type = is_whole ? SHT_PROGBITS : SHT_NOBITS,
                                    .svma = part->section->svma,
                                    .offset = part->offset,
                                    .size = part->size,
@@ -258,7 +266,7 @@ bool elf_extract_open(const struct elf_file *file, const char *const *names, siz
     AUTO_FREE struct part *parts = xcalloc(count, sizeof *parts);
     size_t found = 0;
     for (size_t i = 0; i < count; i++)
-        found += find_part(file, names[i], &parts[found]);
+        found += find_part(file, names[i], ret, &parts[found]);
     if (!found || !build_image(file, parts, found, ret))
         return false;
     elf_version(EV_CURRENT);

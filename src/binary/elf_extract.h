@@ -10,7 +10,8 @@ struct elf_extract {
     Elf *elf; // sections keep their names and addresses; there are no segments
     uint8_t *image;
     size_t size;
-    bool is_spooled; // too large for memory: it lives in a nameless temporary file
+    bool is_spooled;     // too large for memory: it lives in a nameless temporary file
+    const char *damaged; // the name of a section that was left out for that, or NULL
 };
 
 // Sections that are absent or damaged are left out. False if none is left.

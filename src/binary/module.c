@@ -34,6 +34,11 @@ static void load_symbols(struct module *module, const struct elf_file *elf)
         struct elf_file *mini = module->names.mini_debug_info = elf_open_mini_debug_info(elf);
         if (mini)
             elf_symbols_add(mini, elf_section_of_type(mini, SHT_SYMTAB), false, table);
+        else if (elf_section_named(elf, ".gnu_debugdata"))
+            warn_of(module->set->files.warnings,
+                    "%s: section .gnu_debugdata: is damaged or unpacks to more than the limit, so "
+                    "only exported functions are named",
+                    held_file_path(elf->bytes));
         elf_symbols_add(elf, elf_section_of_type(elf, SHT_DYNSYM), !mini, table);
         if (module->identity.kind == MODULE_VDSO)
             elf_symbols_add_vdso_bodies(elf, table);

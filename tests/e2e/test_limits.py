@@ -1,5 +1,6 @@
 """Each stated limit holds, and below the limits no command grows faster than its input."""
 import json
+import lzma
 import os
 import re
 import struct
@@ -146,7 +147,18 @@ def test_a_binary_whose_sections_unpack_without_end_keeps_its_symbols(tmp_path):
     main, = (int(line[:16], 16) for line in run("nm", binary).stdout.splitlines()
              if line.endswith(" main"))
     path = PerfData().mapping(1, binary).sample(2, CODE + main).write(tmp_path / "perf.data")
-    assert own_counts(json.loads(capped("report", path, "--json").stdout)) == {"main": 1}
+    result = capped("report", path, "--json")
+    assert own_counts(json.loads(result.stdout)) == {"main": 1}
+    assert f"{binary}: section .debug_info: is damaged or unpacks to more" in result.stderr
+
+
+def test_mini_debug_info_that_unpacks_without_end_is_refused(tmp_path):
+    (tmp_path / "a.c").write_text("int main(void) { return 0; }")
+    binary = compile_c(tmp_path / "a.c", tmp_path / "a")
+    (tmp_path / "mini").write_bytes(lzma.compress(bytes(260 * MEGABYTE), preset=0))
+    run("objcopy", "--strip-all", "--add-section=.gnu_debugdata=mini", binary, cwd=tmp_path)
+    path = PerfData().mapping(1, binary).sample(2, CODE + 0x1100).write(tmp_path / "perf.data")
+    assert "section .gnu_debugdata: is damaged or unpacks to more" in capped("report", path).stderr
 
 
 SHRINKER = """
