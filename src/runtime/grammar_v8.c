@@ -47,20 +47,22 @@ static bool starts_like_a_file(const char *text)
     return after_scheme > text && starts_with(after_scheme, "://");
 }
 
-// Both the name and the file may hold spaces. NULL if there is none.
+// Both the name and the file may hold spaces. NULL if there is none. Of several places the last is
+// taken, since names such as "GET /users" are common, and folders that end in a space are not.
 static const char *find_space_before_file(struct slice text)
 {
-    const char *end = slice_end(text), *first = memchr(text.text, ' ', text.length), *second = NULL;
+    const char *end = slice_end(text), *first = memchr(text.text, ' ', text.length);
+    const char *second = NULL, *before_file = NULL;
     if (first == text.text)
         return first;
     for (const char *space = first; space; space = memchr(space + 1, ' ', end - space - 1)) {
-        if (starts_like_a_file(space + 1))
-            return space;
+        if (space + 1 == end || starts_like_a_file(space + 1)) // code from eval has no file
+            before_file = space;
         if (space != first && !second)
             second = space;
     }
     bool is_accessor = starts_with(text.text, "get ") || starts_with(text.text, "set ");
-    return is_accessor && second ? second : first;
+    return before_file ? before_file : is_accessor && second ? second : first;
 }
 
 // MARK NAME " " FILE ":" LINE ":" COLUMN. Before Node 20 there is no column.

@@ -21,6 +21,8 @@ static const struct example examples[] = {
     {NULL, "JS:~get size my file:3:4", TIER_INTERPRETER, {"get size", NULL, "my file", 3, 4}},
     {NULL, "JS:~get node:http:3:4", TIER_INTERPRETER, {"get", NULL, "node:http", 3, 4}},
     {NULL, "LazyCompile:*f /a.js:7", TIER_OPTIMIZED, {"f", NULL, "/a.js", 7}},
+    {NULL, "JS:~GET /users /a.js:3:4", TIER_INTERPRETER, {"GET /users", NULL, "/a.js", 3, 4}},
+    {NULL, "JS:~a;b 12 :1:2", TIER_INTERPRETER, {"a;b 12", NULL, NULL, 1, 2}},
     {NULL, "JS:~f :1:2", TIER_INTERPRETER, {"f", NULL, NULL, 1, 2}},
     {NULL, "Eval:~ node:module:1:1", TIER_INTERPRETER, {"(anonymous)", NULL, "node:module", 1, 1}},
     {NULL, "JS:outer-2-liftoff", TIER_WASM_BASELINE, {"outer", "wasm-function[2]"}},
