@@ -1,4 +1,5 @@
 # CPack runs this on the files of a package, before it packs them.
+cmake_policy(VERSION 3.21)
 set(prefix ${CPACK_TEMPORARY_DIRECTORY}${CPACK_PACKAGING_INSTALL_PREFIX})
 
 file(GLOB pages ${prefix}/share/man/man1/*.1)

@@ -1,4 +1,4 @@
-// Completions for bash, zsh and fish. Operands and the values of options complete as files.
+// Completions for bash, zsh and fish. Operands and values without choices complete as files.
 #include "describe.h"
 
 static void for_each_option(FILE *out, const struct command *command,
@@ -17,6 +17,17 @@ static void put_bash_option(FILE *out, const struct command *command,
 {
     (void)command;
     fprintf(out, " --%s", spec->name);
+}
+
+static void put_bash_choices(FILE *out, const struct command *command,
+                             const struct option_spec *spec)
+{
+    if (!spec->choices)
+        return;
+    fprintf(out, "        %s/--%s", command->name, spec->name);
+    if (spec->letter)
+        fprintf(out, " | %s/-%c", command->name, spec->letter);
+    fprintf(out, ") words='%s' ;;\n", spec->choices);
 }
 
 void write_bash_completion(FILE *out, const struct command_list *commands)
@@ -40,6 +51,11 @@ void write_bash_completion(FILE *out, const struct command_list *commands)
         for_each_option(out, commands->items[i], put_bash_option);
         fputs("' ;;\n", out);
     }
+    fputs(
+        "        esac\n    else\n        case ${COMP_WORDS[1]}/${COMP_WORDS[COMP_CWORD - 1]} in\n",
+        out);
+    for (size_t i = 0; i < commands->count; i++)
+        for_each_option(out, commands->items[i], put_bash_choices);
     fputs("        esac\n    fi\n"
           "    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$word\")\n"
           "}\ncomplete -o default -F _jitsight jitsight\n",
@@ -57,7 +73,10 @@ static void put_zsh_option(FILE *out, const struct command *command, const struc
     else
         fprintf(out, " \\\n        \"*--%s%s[", spec->name, spec->value ? "=" : "");
     put_escaped(out, spec->help, ZSH_SPECIAL);
-    fputs(spec->value ? "]:value:_files\"" : "]\"", out);
+    if (spec->choices)
+        fprintf(out, "]:value:(%s)\"", spec->choices);
+    else
+        fputs(spec->value ? "]:value:_files\"" : "]\"", out);
 }
 
 void write_zsh_completion(FILE *out, const struct command_list *commands)
@@ -94,6 +113,8 @@ static void put_fish_option(FILE *out, const struct command *command,
             spec->name, spec->value ? " -r" : "");
     if (spec->letter)
         fprintf(out, " -s %c", spec->letter);
+    if (spec->choices)
+        fprintf(out, " -f -a '%s'", spec->choices);
     put_fish_description(out, spec->help);
 }
 

@@ -6,7 +6,8 @@
 
 #define ANNOTATION_OPTIONS                                                                         \
     {"all", 0, NULL, "fold nothing: every instruction, line and compilation"},                     \
-        {"syntax", 0, "intel|att", "how x86 instructions are written (default: intel)"},           \
+        {"syntax", 0, "intel|att", "how x86 instructions are written (default: intel)",            \
+         "intel att"},                                                                             \
     {                                                                                              \
         "source", 0, "DIR", "look for source files under DIR first"                                \
     }

@@ -11,6 +11,7 @@ struct option_spec {
     char letter;       // or 0
     const char *value; // what the help calls its value; NULL for a switch
     const char *help;
+    const char *choices; // for completion, separated by spaces; NULL where files are offered
 };
 
 struct call;

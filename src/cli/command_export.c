@@ -167,7 +167,8 @@ const struct command command_export = {
                 "jitsight export -f bolt --library app -o app.fdata",
     .options =
         (const struct option_spec[]){
-            {"format", 'f', "FORMAT", "folded, firefox, speedscope, pprof, perf or bolt"},
+            {"format", 'f', "FORMAT", "folded, firefox, speedscope, pprof, perf or bolt",
+             "folded firefox speedscope pprof perf bolt"},
             {"output", 'o', "OUT", "where to write (default: standard output)"},
             {"library", 0, "BINARY", "for bolt: which binary (default: the hottest)"},
             {0},

@@ -119,7 +119,8 @@ const struct command command_report = {
     .options =
         (const struct option_spec[]){
             {"by", 0, "KEY,...",
-             "function, library, tier, line, pid, thread (default: function,library)"},
+             "function, library, tier, line, pid, thread (default: function,library)",
+             "function library tier line pid thread"},
             {"tree", 0, NULL, "the call tree, from each thread's first function down"},
             {"callers", 0, NULL, "the inverted tree: each hot function, then its callers"},
             {"no-native", 0, NULL,

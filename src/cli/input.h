@@ -11,8 +11,8 @@ extern const struct option_spec profile_options[];
 // Only the first of those.
 #define FILE_FINDING_OPTIONS                                                                       \
     {"jit", 0, "PATH", "a jitdump, perf map or marker file that has moved, or their folder"},      \
-        {"jit-clock", 0, "CLOCK",                                                                  \
-         "the clock of such files: monotonic, tsc, qpc[:HZ], mach or ns"},                         \
+        {"jit-clock", 0, "CLOCK", "the clock of such files: monotonic, tsc, qpc[:HZ], mach or ns", \
+         "monotonic tsc qpc mach ns"},                                                             \
     {                                                                                              \
         "symfs", 0, "DIR", "look for binaries and debug files under DIR first"                     \
     }

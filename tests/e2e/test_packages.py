@@ -127,23 +127,25 @@ def test_bash_completes(prefix):
     bash = ["bash", "-c", script, prefix / "share/bash-completion/completions/jitsight", "jitsight"]
     assert run(*bash, "rep").stdout == "report\n"
     assert run(*bash, "report", "--cal").stdout == "--callers\n"
+    assert run(*bash, "export", "-f", "sp").stdout == "speedscope\n"
 
 
 def test_fish_completes(prefix):
     script = "source $argv[1]; complete -C 'jitsight rep'; complete -C 'jitsight report --cal'"
+    script += "; complete -C 'jitsight export -f sp'"
     path = prefix / "share/fish/vendor_completions.d/jitsight.fish"
     lines = run(need("fish"), "--no-config", "-c", script, path).stdout.splitlines()
-    assert [line.split("\t")[0] for line in lines] == ["report", "--callers"]
+    assert [line.split("\t")[0] for line in lines] == ["report", "--callers", "speedscope"]
 
 
 def test_zsh_completes(tmp_path, prefix):
     script = r"""zmodload zsh/zpty; zpty shell zsh -f
         zpty -w shell "fpath=('$1' \$fpath); autoload compinit; compinit -u -D"
         zpty -w shell "jitsight() { echo \"<\$*>\"; }"
-        zpty -w shell $'jitsight rep\t--cal\t'
+        zpty -w shell $'jitsight rep\t--cal\t--by lib\t'
         zpty -r shell seen '*<rep*>*'; print -r -- $seen"""
     folder = prefix / "share/zsh/site-functions"
     assert (
-        "<report --callers>"
+        "<report --callers --by library>"
         in run(need("zsh"), "-fc", script, "zsh", folder, cwd=tmp_path, timeout=60).stdout
     )
