@@ -273,6 +273,20 @@ bool filter_samples(struct profile *profile, const struct filter *filter, struct
            (!filter->marker || choose_marker(profile, filter->marker, err));
 }
 
+// A signature has the class and the package. Returns whether any function matches.
+static bool match_functions(const struct profile *profile, const regex_t *regex, bool by_signature,
+                            bool *ret)
+{
+    bool has_match = false;
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        const struct function *function = &profile->functions.items[i];
+        const char *text = by_signature ? function->signature : function->name;
+        ret[i] = text && regexec(regex, text, 0, NULL, 0) == 0;
+        has_match |= ret[i];
+    }
+    return has_match;
+}
+
 bool filter_by_function(struct profile *profile, const struct filter *filter, struct error *err)
 {
     if (!filter->focus)
@@ -286,8 +300,10 @@ bool filter_by_function(struct profile *profile, const struct filter *filter, st
                     cause);
     }
     AUTO_FREE bool *matches = xcalloc(profile->functions.count, sizeof *matches);
-    for (size_t i = 0; i < profile->functions.count; i++)
-        matches[i] = regexec(&regex, profile->functions.items[i].name, 0, NULL, 0) == 0;
+    if (!match_functions(profile, &regex, false, matches) &&
+        !match_functions(profile, &regex, true, matches))
+        warn_of(profile->replay.source->warnings, "%s: no sampled function matches --focus '%s'",
+                profile->replay.source->name, filter->focus);
     regfree(&regex);
 
     AUTO_FREE bool *is_chosen = xcalloc(profile->tables.stacks.count, sizeof *is_chosen);

@@ -282,3 +282,12 @@ def test_long_names_stay_whole_in_a_pipe(tmp_path, flags):
             if "native" in line]
     assert len(rows) == 4 and len({row.index("native") for row in rows if "é" not in row}) == 1
     assert "m" * 100 in "".join(rows) and "é" * 300 in "".join(rows)
+
+
+def test_focus_falls_back_on_signatures_and_warns_of_no_match(tmp_path):
+    dump = Jitdump().load(1, "int com.ex.App.run(int)").load(1, "void org.Other.run()", CODE + 64)
+    recording = with_dump(tmp_path, dump).mapping(0.5, "/libjvm.so", start=0x100000)
+    path = recording.sample(2, CODE).sample(3, CODE + 64).write(tmp_path / "perf.data")
+    assert report(path, "--focus", "^run$")["samples"] == 2
+    assert report(path, "--focus", r"com\.ex")["samples"] == 1
+    assert "no sampled function matches" in jitsight("report", path, "--focus", "zzz").stderr
