@@ -4,14 +4,14 @@
 #include "output/report.h"
 
 static void add_share_cell(struct table *table, const struct diff *diff,
-                           const struct diff_side *side)
+                           const struct diff_side *side, double share)
 {
     if (side->function == NO_ID)
         table_cell(table, STYLE_DIM, "-");
     else if (diff->is_exact)
         table_cell(table, STYLE_PLAIN, "%s", with_commas(diff_amount(diff, side)).text);
     else
-        table_cell(table, STYLE_PLAIN, "%.1f%%", 100 * side->share);
+        table_cell(table, STYLE_PLAIN, "%.1f%%", 100 * share);
 }
 
 static void add_row(struct table *table, const struct diff *diff,
@@ -26,8 +26,9 @@ static void add_row(struct table *table, const struct diff *diff,
                !row->is_beyond_noise ? (diff->is_exact ? "same" : "noise")
                : row->change > 0     ? "more"
                                      : "less");
-    add_share_cell(table, diff, base);
-    add_share_cell(table, diff, next);
+    add_share_cell(table, diff, base, base->share);
+    add_share_cell(table, diff, next,
+                   diff->options.is_absolute ? base->share + row->change : next->share);
     enum side shown = next->function == NO_ID ? SIDE_BASE : SIDE_NEXT;
     add_function_cells(table, &cells[shown], diff_row_function(diff, row));
     enum tier tier = row->sides[shown].tier;

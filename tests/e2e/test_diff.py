@@ -75,6 +75,9 @@ def test_absolute_blames_no_function_for_the_gain_of_another(tmp_path):
     assert "beta grew" in jitsight("diff", a, b, "--fail-above", "20", status=1).stderr
     jitsight("diff", a, b, "--fail-above", "20", "--absolute")
     assert -80 < flagged(diff(a, b, "--absolute"))["alpha"]["change"] < -45
+    table = jitsight("diff", a, b, "--absolute").stdout.splitlines()
+    change, _, before, after = next(row for row in table if "alpha" in row).split()[:4]
+    assert abs(float(after[:-1]) - float(before[:-1]) - float(change)) < 0.2
 
 
 def test_a_change_of_tier_is_told(tmp_path):
