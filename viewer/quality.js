@@ -23,6 +23,7 @@ function flooredPercent(part, whole) {
 export function verdictOf({ samples, quality }) {
   if (!samples) return { isGood: false, text: 'No samples' };
   const doubts = [
+    quality.damaged && 'damaged input',
     quality.lost > samples * (1 - GOOD_SHARE) && `${commas(quality.lost)} lost`,
     quality.truncated_stacks > samples * (1 - GOOD_SHARE) &&
       `${flooredPercent(quality.truncated_stacks, samples)} of stacks cut`,

@@ -153,6 +153,23 @@ static void note_other_events(struct quality *quality, const struct profile *pro
                                               buffer_text(&others)));
 }
 
+// One garbled period is enough to outweigh all the other samples.
+static void note_heavy_samples(struct quality *quality, const struct profile *profile)
+{
+    enum { MAX_EVEN_RATIO = 1000000 };
+    uint64_t whole = profile->total_weight;
+    vec_each (sample, &profile->tables.samples) {
+        uint64_t others = profile->sample_count - sample->count;
+        if (sample->weight > whole / 2 && sample->count && others &&
+            sample->weight / sample->count / MAX_EVEN_RATIO > (whole - sample->weight) / others) {
+            vec_push(&quality->notes,
+                     "A few samples weigh over a million times the others, and decide the shares. "
+                     "If that is damage, go by the counts.");
+            return;
+        }
+    }
+}
+
 static bool runs_python(const struct profile *profile)
 {
     vec_each (location, &profile->tables.locations)
@@ -165,6 +182,9 @@ static void add_notes(const struct account *account)
 {
     struct quality *quality = account->quality;
     const struct profile *profile = account->profile;
+    if (source_damage_note(profile->replay.source))
+        vec_push(&quality->notes, source_damage_note(profile->replay.source));
+    note_heavy_samples(quality, profile);
     note_other_events(quality, profile);
     if (profile->shown_type != NO_ID &&
         profile->log->types.items[profile->shown_type].excludes_kernel)
@@ -201,6 +221,7 @@ void quality_init(struct quality *quality, const struct profile *profile)
 {
     *quality = (struct quality){.samples = profile->sample_count,
                                 .lost = profile->log->lost_samples,
+                                .is_damaged = source_is_damaged(profile->replay.source),
                                 .throttles = profile->log->throttles};
     struct account account = {.quality = quality, .profile = profile};
     account.untold_under = xcalloc(profile->functions.count, sizeof *account.untold_under);

@@ -16,6 +16,7 @@ typedef VEC(struct shortcoming) shortcoming_vec;
 struct quality {
     uint64_t samples, named, unnamed, ambiguous;
     uint64_t lost, throttles;
+    bool is_damaged; // so samples may be missing beyond those that are counted as lost
     bool has_stacks;
     uint64_t whole_stacks;                     // known to reach their thread's first function
     uint64_t truncated_stacks;                 // known not to

@@ -64,8 +64,8 @@ static bool check_profile(struct call *call, const char *path, const struct prof
     CLEANUP(warnings_free) struct warnings warnings = WARNINGS_INIT;
     vec_each (text, &call->warnings.texts.strings)
         warn_of(&warnings, "%s", *text);
-    bool is_ok = !quality.name_faults.count && !warnings.texts.strings.count &&
-                 !log_lacks_markers(profile->log);
+    bool is_ok = !quality.name_faults.count && !quality.is_damaged &&
+                 !warnings.texts.strings.count && !log_lacks_markers(profile->log);
     struct result_stream result;
     result_open(&result, call);
     if (option_given(call, "json")) {

@@ -82,6 +82,11 @@ static bool check_events(struct call *call, const struct profile *base, const st
 
 static bool check_gate(struct call *call, const struct diff *diff, double limit)
 {
+    for (enum side side = 0; side < SIDE_COUNT && option_given(call, "fail-above"); side++)
+        if (source_is_damaged(diff->profiles[side]->replay.source))
+            return fail(&call->err, ERR_MALFORMED,
+                        "%s: is damaged, so --fail-above cannot tell whether anything grew",
+                        diff->profiles[side]->replay.source->name);
     vec_each (row, &diff->rows)
         if (diff_row_exceeds(row, limit))
             return fail(&call->err, ERR_MALFORMED,

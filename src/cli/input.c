@@ -79,6 +79,9 @@ struct profile *load_profile(struct call *call, const char *path, struct profile
 {
     if (!input_options(call, path, &needs.input))
         return NULL;
+    const char *sources = option_text(call, "source");
+    if (sources && access(sources, F_OK) != 0)
+        warn_of(&call->warnings, "--source %s: there is no such folder", sources);
     needs.hides_inlines |= option_given(call, "no-inline");
     needs.filter = (struct filter){.event = option_text(call, "event"),
                                    .pids = option_text(call, "pid"),

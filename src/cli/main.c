@@ -5,6 +5,13 @@
 #include "cli/lost_input.h"
 
 #include <malloc.h>
+#include <signal.h>
+
+// Unlike ignoring the signal, this does not pass to a pager or a browser.
+static void let_write_fail(int number)
+{
+    (void)number;
+}
 
 static int run_command(const struct command *command, char **words)
 {
@@ -14,6 +21,7 @@ static int run_command(const struct command *command, char **words)
     if (!command->runs_program) {
         allow_many_files();
         explain_lost_input();
+        signal(SIGXFSZ, let_write_fail);
     }
     if (ok && option_given(&call, "help")) {
         print_command_help(stdout, command);

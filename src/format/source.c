@@ -1,5 +1,6 @@
 #include "format/source.h"
 
+#include "base/buffer.h"
 #include "base/text.h"
 #include "format/etl/etl.h"
 #include "format/jitdump.h"
@@ -45,6 +46,7 @@ struct source *source_open(const char *path, struct warnings *warnings, struct e
     source->name = is_stdin ? "standard input" : path;
     source->path = is_stdin ? NULL : path;
     source->warnings = warnings;
+    source->met_damage = xcalloc(1, sizeof *source->met_damage);
     if (!map_input(path, &source->file, err) || !open_by_content(source, err)) {
         source_close(source);
         return NULL;
@@ -61,5 +63,38 @@ void source_close(struct source *source)
         source->format->close(source);
     event_log_free(&source->log);
     mapped_file_close(&source->file);
+    free(source->met_damage);
     free(source);
+}
+
+void warn_of_damage(const struct source *source, const char *format, ...)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vformat(&text, format, arguments);
+    va_end(arguments);
+    warn_of(source->warnings, "%s", buffer_text(&text));
+    *source->met_damage = true;
+}
+
+// Recordings store it, so it is told by these very words.
+#define DAMAGE_NOTE "The input was damaged or cut short, so samples may be missing."
+
+static bool has_damage_note(const struct source *source)
+{
+    vec_each (note, &source->log.notes)
+        if (text_equal(*note, DAMAGE_NOTE))
+            return true;
+    return false;
+}
+
+bool source_is_damaged(const struct source *source)
+{
+    return *source->met_damage || has_damage_note(source);
+}
+
+const char *source_damage_note(const struct source *source)
+{
+    return *source->met_damage && !has_damage_note(source) ? DAMAGE_NOTE : NULL;
 }

@@ -6,6 +6,8 @@
 #include "event/log.h"
 #include "event/sample.h"
 
+#include <stdatomic.h>
+
 struct sample_sink {
     void (*take)(void *context, const struct sample_event *sample);
     void *context;
@@ -28,6 +30,7 @@ struct source {
     const char *path; // NULL for standard input
     struct mapped_file file;
     struct warnings *warnings;
+    atomic_bool *met_damage; // which threads may set while they read samples
     const struct source_format *format;
     void *reader; // the format's own state
 
@@ -40,3 +43,10 @@ struct source {
 // "-" is standard input. Borrows `path` and `warnings`.
 struct source *source_open(const char *path, struct warnings *warnings, struct error *err);
 void source_close(struct source *source); // Accepts NULL.
+
+// Warns of damage that may have cost samples, and remembers it.
+void warn_of_damage(const struct source *source, const char *format, ...) PRINTF_LIKE(2, 3);
+// Of what has been read so far, or of the input that this recording was made from.
+bool source_is_damaged(const struct source *source);
+// The note that keeps the damage known, if the log does not have it yet; else NULL.
+const char *source_damage_note(const struct source *source);

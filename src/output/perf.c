@@ -7,6 +7,7 @@
 #include "base/output_file.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "format/recording/file.h"
 #include "format/recording/writer.h"
 #include "output/perf_image.h"
 #include "output/terminal.h"
@@ -269,14 +270,14 @@ bool write_perf(const char *path, const struct replay *replay, const struct prof
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return fail(err, ERR_USAGE, "%s: -f perf can write only a regular file", path);
-    CLEANUP(output_file_discard) struct output_file file = {0};
-    if (!output_file_open(&file, path, 0600, err))
+    CLEANUP(recording_file_close) struct recording_file file = {.fd = -1};
+    if (!recording_file_create(&file, path, err))
         return false;
     struct exporter *exporter = xcalloc(1, sizeof *exporter);
     exporter->source = source;
     exporter->space = replay->space;
     exporter->code = xcalloc(space_code_count(replay->space), sizeof *exporter->code);
-    exporter->writer = recording_writer_create(fileno(file.stream), path, &source->log);
+    exporter->writer = recording_writer_create(file.fd, path, &source->log);
     if (selection)
         keep_only(exporter, selection);
     write_changes(exporter);
@@ -285,7 +286,7 @@ bool write_perf(const char *path, const struct replay *replay, const struct prof
     bool ok = write_images(exporter, path, err);
     if (ok)
         write_code_mappings(exporter);
-    ok = ok && recording_finish(exporter->writer, err) && output_file_commit(&file, err);
+    ok = ok && recording_finish(exporter->writer, err) && recording_file_take_name(&file, err);
     exporter_destroy(exporter);
     return ok;
 }

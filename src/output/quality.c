@@ -103,6 +103,7 @@ void json_quality(struct json *json, const struct quality *quality)
     json_unsigned(json, "throttles", quality->throttles);
     json_unsigned(json, "whole_stacks", quality->whole_stacks);
     json_unsigned(json, "truncated_stacks", quality->truncated_stacks);
+    json_bool(json, "damaged", quality->is_damaged);
     json_faults(json, "name_faults", &quality->name_faults);
     json_faults(json, "stack_faults", &quality->stack_faults);
     json_begin_array(json, "notes");

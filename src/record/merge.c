@@ -242,6 +242,8 @@ static void copy_recording(struct merger *merger, struct source *source)
     copy_markers(merger, from);
     source->format->read_samples(source, 0, source->chunk_count,
                                  (struct sample_sink){copy_sample, merger});
+    if (source_damage_note(source))
+        recording_write_note(merger->writer, source_damage_note(source));
     copy_named_frames(merger, from);
     recording_write_losses(merger->writer, merger->times.end_ns, from->lost_samples,
                            from->throttles);

@@ -99,6 +99,8 @@ bool pack_recording(const struct replay *replay, int fd, const char *path, struc
         packer.unwinder = unwinder_create(replay->space, source->log.architecture);
         source->format->read_samples(source, 0, source->chunk_count,
                                      (struct sample_sink){take_sample, &packer});
+        if (source_damage_note(source))
+            recording_write_note(packer.writer, source_damage_note(source));
         unwinder_destroy(packer.unwinder);
         frame_placer_destroy(packer.placer);
         vec_free(&packer.chain);

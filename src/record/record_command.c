@@ -1,6 +1,7 @@
 #include "record/record_command.h"
 
 #include "base/file.h"
+#include "format/recording/file.h"
 #include "record/jvm_guests.h"
 #include "record/kernel_settings.h"
 #include "record/launch.h"
@@ -8,7 +9,6 @@
 #include "record/perf_sampler.h"
 #include "record/proc.h"
 #include "record/recorder.h"
-#include "record/recording_file.h"
 #include "record/rotation.h"
 #include "record/runtime_setup.h"
 #include "record/timer_sampler.h"

@@ -1,8 +1,8 @@
 // A recording of the calling process. One thread uses it, and is left out of it.
 #pragma once
 
+#include "format/recording/file.h"
 #include "record/recorder.h"
-#include "record/recording_file.h"
 
 #include <jitsight/sampler.h>
 

@@ -20,8 +20,7 @@ struct buffer_header {
 static void tell_fault(struct buffer_reader *reader, size_t offset, const char *what)
 {
     if (!reader->is_rereading && reader->fault_count++ < MAX_WARNED_FAULTS)
-        warn_of(reader->source->warnings, "%s: offset 0x%zx: %s", reader->source->name, offset,
-                what);
+        warn_of_damage(reader->source, "%s: offset 0x%zx: %s", reader->source->name, offset, what);
 }
 
 // 0 size:u32; 40 cpu:u16; 48 used:u32; 52 flags:u16. False if no buffer can start there.
@@ -151,10 +150,10 @@ static bool may_unpack(struct buffer_reader *reader, const struct buffer_header 
     if (reader->unpacked_bytes <= limit)
         return true;
     reader->fault_count++;
-    warn_of(source->warnings,
-            "%s: offset 0x%zx: the trace unpacks to more than the limit of %" PRIu64
-            " bytes; the rest is left out",
-            source->name, reader->offset, limit);
+    warn_of_damage(source,
+                   "%s: offset 0x%zx: the trace unpacks to more than the limit of %" PRIu64
+                   " bytes; the rest is left out",
+                   source->name, reader->offset, limit);
     return false;
 }
 

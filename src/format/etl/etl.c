@@ -64,10 +64,10 @@ static bool tell_gaps(struct source *source, const struct etl_session *session,
 {
     bool is_short = buffers->buffer_count < session->buffer_count;
     if (is_short && !buffers->fault_count)
-        warn_of(source->warnings,
-                "%s: offset 0x%zx: the trace is cut short after %" PRIu64 " of its %" PRIu32
-                " buffers",
-                source->name, source->file.size, buffers->buffer_count, session->buffer_count);
+        warn_of_damage(
+            source,
+            "%s: offset 0x%zx: the trace is cut short after %" PRIu64 " of its %" PRIu32 " buffers",
+            source->name, source->file.size, buffers->buffer_count, session->buffer_count);
     bool has_lost = session->lost_events || session->lost_buffers;
     if (has_lost)
         vec_push(&source->log.notes,

@@ -1,5 +1,6 @@
 #include "format/perf/data.h"
 
+#include "base/text.h"
 #include "format/perf/changes.h"
 #include "format/perf/features.h"
 #include "format/perf/header.h"
@@ -20,6 +21,7 @@ struct perf_reader {
     struct perf_header header;
     struct perf_layouts layouts;
     VEC(struct chunk) chunks; // and one more, where the last ends
+    struct error first_fault;
 };
 
 // The state of the pass that reads all but the samples.
@@ -175,9 +177,10 @@ static void walk_all(struct first_pass *pass)
         if (record.type == PERF_RECORD_SAMPLE)
             note_sample(pass, &record);
         else if (!read_other_record(pass, &record))
-            warn_of(pass->source->warnings,
-                    "%s: offset 0x%zx: a record of type %" PRIu32 " is damaged, and was skipped",
-                    pass->source->name, walker->record_offset, record.type);
+            warn_of_damage(pass->source,
+                           "%s: offset 0x%zx: a record of type %" PRIu32
+                           " is damaged, and was skipped",
+                           pass->source->name, walker->record_offset, record.type);
     }
     vec_push(&pass->reader->chunks, (struct chunk){walker->pos, pass->record_count});
     vec_free(&pass->runs);
@@ -197,7 +200,10 @@ static bool open_perf_data(struct source *source, struct error *err)
     walk_all(&pass);
     perf_walker_finish(&pass.walker);
     source->chunk_count = reader->chunks.count - 1;
-    if (!recording_reader_finish(&pass.recording, source->warnings, err))
+    reader->first_fault = pass.walker.fault;
+    // Where damage has hidden a recording's end, it would be wrong to call it unfinished.
+    bool hides_end = pass.walker.fault.kind || source_is_damaged(source);
+    if (!recording_reader_finish(&pass.recording, hides_end ? NULL : source->warnings, err))
         return false;
 
     if (!reader->layouts.layouts.count && pass.walker.fault.kind) {
@@ -213,7 +219,7 @@ static bool open_perf_data(struct source *source, struct error *err)
                 "it wrote",
                 source->name);
     if (pass.walker.fault.kind)
-        warn_of(source->warnings, "%s; showing what comes before", pass.walker.fault.text);
+        warn_of_damage(source, "%s; showing what comes before", pass.walker.fault.text);
     return true;
 }
 
@@ -230,18 +236,19 @@ static void read_samples(const struct source *source, size_t first, size_t end,
         if (record.type != PERF_RECORD_SAMPLE)
             continue;
         if (!perf_decode_sample(&reader->layouts, &record, scratch, &sample)) {
-            warn_of(source->warnings,
-                    "%s: offset 0x%zx: a sample is shorter than its fields, and was skipped",
-                    source->name, walker.record_offset);
+            warn_of_damage(source,
+                           "%s: offset 0x%zx: a sample is shorter than its fields, and was skipped",
+                           source->name, walker.record_offset);
             continue;
         }
         if (!source->log.has_times)
             sample.time_ns = record_count;
         sink.take(sink.context, &sample);
     }
-    // The first pass has warned of other faults, but did not unpack our frames of samples.
-    if (walker.fault.kind && source->log.is_self_contained)
-        warn_of(source->warnings, "%s; samples after it are missing", walker.fault.text);
+    // The first pass has warned of its own fault, but did not unpack our frames of samples.
+    if (walker.fault.kind && source->log.is_self_contained &&
+        !text_equal(walker.fault.text, reader->first_fault.text))
+        warn_of_damage(source, "%s; samples after it are missing", walker.fault.text);
     perf_walker_finish(&walker);
 }
 

@@ -140,10 +140,10 @@ bool perf_read_header(struct source *source, struct perf_layouts *layouts, struc
     ret->data_start = data_start;
     ret->data_end = file->size;
     if (data_bytes > file->size - data_start) {
-        warn_of(source->warnings,
-                "%s: offset 0x%zx: the file is cut short, %" PRIu64
-                " bytes before the end of its data; showing what is there",
-                source->name, file->size, data_bytes - (file->size - data_start));
+        warn_of_damage(source,
+                       "%s: offset 0x%zx: the file is cut short, %" PRIu64
+                       " bytes before the end of its data; showing what is there",
+                       source->name, file->size, data_bytes - (file->size - data_start));
     } else if (data_bytes) {
         ret->data_end = data_start + data_bytes;
         read_features(source, bits, layouts, ret);

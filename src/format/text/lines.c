@@ -34,6 +34,9 @@ bool next_line(struct line_reader *lines, struct piece *ret)
 
 void warn_of_line(struct line_reader *lines, const struct source *source, const char *what)
 {
+    // Other lines that cannot be read are mostly a tool's own messages among the samples.
+    if (lines->is_cut)
+        *source->met_damage = true;
     if (++lines->fault_count <= MAX_LINE_WARNINGS)
         warn_of(source->warnings, "%s: line %" PRIu64 ": %s", source->name, lines->number, what);
 }

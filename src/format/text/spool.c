@@ -139,8 +139,7 @@ void spool_read_samples(const struct source *source, size_t first, size_t end,
         uint64_t start = chunk_start(spool, chunk), size = spool->chunk_ends.items[chunk] - start;
         AUTO_FREE uint8_t *copy = start < spool->file_bytes ? xmalloc(size) : NULL;
         if (copy && read_at(spool->fd, copy, size, start) != size) {
-            warn_of(source->warnings, "%s: samples were lost from its temporary file",
-                    source->name);
+            warn_of_damage(source, "%s: samples were lost from its temporary file", source->name);
             continue;
         }
         const uint8_t *bytes = copy ? copy : spool->bytes.items + (start - spool->file_bytes);

@@ -1,7 +1,7 @@
 #include "record/trace/trace_command.h"
 
 #include "base/file.h"
-#include "record/recording_file.h"
+#include "format/recording/file.h"
 #include "record/runtime_setup.h"
 #include "record/trace/stepper.h"
 

@@ -1,4 +1,4 @@
-#include "record/recording_file.h"
+#include "format/recording/file.h"
 
 #include "base/file.h"
 #include "base/text.h"
