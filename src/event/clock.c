@@ -21,7 +21,8 @@ static uint64_t convert(const struct tsc_conversion *tsc, uint64_t count)
 
 static uint64_t interpolate(const struct clock_pair *pairs, size_t count, uint64_t tsc)
 {
-    size_t later = MIN(MAX(count_before(i, count, pairs[i].tsc <= tsc), 1), count - 1);
+    size_t earlier = count_before(i, count, pairs[i].tsc <= tsc);
+    size_t later = MIN(MAX(earlier, 1), count - 1);
     struct clock_pair from = pairs[later ? later - 1 : 0], to = pairs[later];
     if (to.tsc <= from.tsc || to.time_ns < from.time_ns)
         return from.time_ns;
