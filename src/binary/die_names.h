@@ -1,6 +1,5 @@
 // The whole name of a C++ function that has no linkage name. GCC leaves that out where the function
-// is local to its file: in an unnamed namespace, a lambda, or a template that is given one of
-// those.
+// is local to its file: in an unnamed namespace, a lambda, or a template of one of those.
 #pragma once
 
 #include "base/buffer.h"

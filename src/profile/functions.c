@@ -1,7 +1,6 @@
 #include "profile/functions.h"
 
 #include "base/text.h"
-#include "binary/demangle.h"
 
 struct symbol_function {
     const struct module *module;
@@ -60,14 +59,21 @@ uint32_t function_of_code(struct function_table *table, const struct function_na
                                            .is_ambiguous = is_ambiguous});
 }
 
-static struct function native_function(struct function_table *table, struct module *module,
-                                       const char *symbol, const struct source_frame *declared)
+struct native_names native_names_of(const char *symbol, const struct source_frame *declared,
+                                    struct arena *arena)
 {
-    struct string_pool *strings = &table->profile->strings;
     // The declaration shows that the compiler's parts and copies are one function.
     if (declared && declared->declared_file)
-        symbol = arena_text(&table->scratch, symbol, length_before_clone_suffix(symbol));
-    struct demangled names = demangle(symbol, &table->scratch);
+        symbol = arena_text(arena, symbol, length_before_clone_suffix(symbol));
+    return (struct native_names){symbol, demangle(symbol, arena)};
+}
+
+static struct function native_function(struct function_table *table, struct module *module,
+                                       const struct native_names *native,
+                                       const struct source_frame *declared)
+{
+    struct string_pool *strings = &table->profile->strings;
+    struct demangled names = native->demangled;
     return (struct function){
         .name = pool_text(strings, names.name),
         .signature =
@@ -75,34 +81,35 @@ static struct function native_function(struct function_table *table, struct modu
         .file = declared ? pool_text(strings, declared->declared_file) : NULL,
         .line = declared ? declared->declared_line : 0,
         .library = pool_text(strings, module_identity(module)->path),
-        .symbol = pool_text(strings, symbol),
+        .symbol = pool_text(strings, native->symbol),
         .module = module,
     };
 }
 
-uint32_t function_of_symbol(struct function_table *table, struct module *module,
-                            const struct symbol *symbol, const struct source_frame *declared)
+uint32_t function_of_symbol(struct function_table *table, struct module *module, uint64_t svma,
+                            const struct native_names *names, const struct source_frame *declared)
 {
-    uint64_t hash = hash_pair((uintptr_t)module, symbol->svma);
+    uint64_t hash = hash_pair((uintptr_t)module, svma);
     struct probe probe = index_probe(&table->by_symbol_address, hash);
     for (uint32_t id; index_next(&table->by_symbol_address, &probe, &id);) {
         const struct symbol_function *known = &table->symbols.items[id];
-        if (known->module == module && known->svma == symbol->svma)
+        if (known->module == module && known->svma == svma)
             return known->function;
     }
     // Without a declaration to compare, two symbols of one name are two functions.
-    struct function function = native_function(table, module, symbol->name, declared);
+    struct function function = native_function(table, module, names, declared);
     uint32_t id = function.file ? intern(table, function) : append(table, &function);
     index_add(&table->by_symbol_address, hash, (uint32_t)table->symbols.count);
-    vec_push(&table->symbols, (struct symbol_function){module, symbol->svma, id});
+    vec_push(&table->symbols, (struct symbol_function){module, svma, id});
     return id;
 }
 
 uint32_t function_of_inline(struct function_table *table, struct module *module,
                             const struct source_frame *frame)
 {
-    return intern(
-        table, native_function(table, module, frame->symbol ? frame->symbol : UNKNOWN_NAME, frame));
+    struct native_names names =
+        native_names_of(frame->symbol ? frame->symbol : UNKNOWN_NAME, frame, &table->scratch);
+    return intern(table, native_function(table, module, &names, frame));
 }
 
 // How much of a name such as "A::f(int) const" comes before its parameters.

@@ -9,6 +9,11 @@
 
 typedef VEC(struct sort_entry) entry_vec; // of locations
 
+struct resolved {
+    struct native_place place;
+    const struct native_names *names; // of its symbol, unless it is in a gap
+};
+
 // Binaries are read side by side, while one thread names the JIT code and fills the profile.
 struct symbolizer {
     struct profile *profile;
@@ -16,8 +21,8 @@ struct symbolizer {
     bool with_inlines, with_source;
     const char *shown_library; // or NULL
 
-    entry_vec in_binaries;       // by module, then by offset so that searches stay in the cache
-    struct native_place *places; // parallel to `in_binaries`
+    entry_vec in_binaries;     // by module, then by offset so that searches stay in the cache
+    struct resolved *resolved; // parallel to `in_binaries`
     u32_vec module_starts;
     atomic_size_t next_module;
     entry_vec in_code; // by code, which is the order of the dump
@@ -141,22 +146,40 @@ static void resolve(const struct symbolizer *symbolizer, const struct location *
         module_resolve(location->module, location->offset, symbolizer->with_source, arena, ret);
 }
 
+static const struct source_frame *outermost_frame(const struct native_place *place)
+{
+    return place->frame_count ? &place->frames[place->frame_count - 1] : NULL;
+}
+
+static void resolve_module(const struct symbolizer *symbolizer, uint32_t first, uint32_t end,
+                           struct arena *arena)
+{
+    const struct location *locations = symbolizer->profile->tables.locations.items;
+    const struct native_names *names = NULL;
+    uint64_t named_svma = 0;
+    for (uint32_t i = first; i < end; i++) {
+        prefetch_location(symbolizer, &symbolizer->in_binaries, i);
+        struct native_place *place = &symbolizer->resolved[i].place;
+        resolve(symbolizer, &locations[symbolizer->in_binaries.items[i].id], arena, place);
+        if (!place->gap && (!names || place->symbol.svma != named_svma)) {
+            struct native_names found =
+                native_names_of(place->symbol.name, outermost_frame(place), arena);
+            names = arena_copy(arena, &found, sizeof found);
+            named_svma = place->symbol.svma;
+        }
+        symbolizer->resolved[i].names = names;
+    }
+}
+
 static void run_job(void *argument)
 {
     struct job *job = argument;
     struct symbolizer *symbolizer = job->symbolizer;
     if (job->names_code)
         name_all_code(symbolizer);
-    const struct location *locations = symbolizer->profile->tables.locations.items;
     const uint32_t *starts = symbolizer->module_starts.items;
-    for (size_t module;
-         (module = symbolizer->next_module++) + 1 < symbolizer->module_starts.count;) {
-        for (uint32_t i = starts[module]; i < starts[module + 1]; i++) {
-            prefetch_location(symbolizer, &symbolizer->in_binaries, i);
-            const struct location *location = &locations[symbolizer->in_binaries.items[i].id];
-            resolve(symbolizer, location, &job->arena, &symbolizer->places[i]);
-        }
-    }
+    for (size_t module; (module = symbolizer->next_module++) + 1 < symbolizer->module_starts.count;)
+        resolve_module(symbolizer, starts[module], starts[module + 1], &job->arena);
 }
 
 // A symbol beats a JIT record for the same ahead-of-time code, and only gains its tier from it.
@@ -179,8 +202,9 @@ static void take_role(struct symbolizer *symbolizer, struct location *location, 
 }
 
 static void name_native(struct symbolizer *symbolizer, const struct sort_entry *entry,
-                        const struct native_place *place, struct arena *arena)
+                        const struct resolved *resolved, struct arena *arena)
 {
+    const struct native_place *place = &resolved->place;
     static const enum naming namings[] = {[GAP_NO_FILE] = NAMING_NO_FILE,
                                           [GAP_WRONG_FILE] = NAMING_WRONG_FILE,
                                           [GAP_NO_SYMBOL] = NAMING_NO_SYMBOL,
@@ -207,10 +231,10 @@ static void name_native(struct symbolizer *symbolizer, const struct sort_entry *
                   function_of_inline(&symbolizer->functions, location->module, frame), frame->file,
                   frame->line);
     }
-    const struct source_frame *outer =
-        place->frame_count ? &place->frames[place->frame_count - 1] : NULL;
+    const struct source_frame *outer = outermost_frame(place);
     add_frame(symbolizer, location,
-              function_of_symbol(&symbolizer->functions, location->module, &place->symbol, outer),
+              function_of_symbol(&symbolizer->functions, location->module, place->symbol.svma,
+                                 resolved->names, outer),
               outer ? outer->file : NULL, outer ? outer->line : 0);
 }
 
@@ -279,7 +303,7 @@ void symbolize(struct profile *profile, const struct profile_options *options)
                                         options->filter.focus ? NULL : options->shown_library,
                                     .with_source = !options->hides_inlines || options->needs_lines};
     sort_out_locations(&symbolizer);
-    symbolizer.places = xcalloc(symbolizer.in_binaries.count, sizeof *symbolizer.places);
+    symbolizer.resolved = xcalloc(symbolizer.in_binaries.count, sizeof *symbolizer.resolved);
     size_t job_count = MIN(parallel_width(), symbolizer.module_starts.count);
     AUTO_FREE struct job *jobs = xcalloc(job_count, sizeof *jobs);
     for (size_t i = 0; i < job_count; i++)
@@ -289,12 +313,12 @@ void symbolize(struct profile *profile, const struct profile_options *options)
     CLEANUP(arena_free) struct arena arena = {0};
     for (size_t i = 0; i < symbolizer.in_binaries.count; i++) {
         prefetch_location(&symbolizer, &symbolizer.in_binaries, i);
-        name_native(&symbolizer, &symbolizer.in_binaries.items[i], &symbolizer.places[i], &arena);
+        name_native(&symbolizer, &symbolizer.in_binaries.items[i], &symbolizer.resolved[i], &arena);
     }
 
     for (size_t i = 0; i < job_count; i++)
         arena_free(&jobs[i].arena);
-    free(symbolizer.places);
+    free(symbolizer.resolved);
     vec_free(&symbolizer.in_binaries);
     vec_free(&symbolizer.in_code);
     vec_free(&symbolizer.module_starts);
