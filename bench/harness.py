@@ -1,4 +1,5 @@
 """Runs jitsight and its peers in turn, and collects their ratios."""
+import os
 import shutil
 import statistics
 import subprocess
@@ -56,6 +57,7 @@ def time_once(command: Command, folder: Path) -> float:
 
 def measure(command: Command, folder: Path, runs: int = 7) -> Cost:
     """The median time and the peak memory. With `runs` 0, the run that warms the caches counts."""
+    os.sync()  # else the kernel writes out an earlier program's files on this one's time
     report = folder / "peak.txt"
     first = time_once(["/usr/bin/time", "-f", "%M", "-o", report, *command], folder)
     times = [time_once(command, folder) for _ in range(runs)] or [first]

@@ -1,5 +1,6 @@
 """What recording costs the program, the disk and the user's patience, against `perf record`."""
 import json
+import os
 import statistics
 import subprocess
 import time
@@ -19,6 +20,7 @@ def lost_samples(folder: Path) -> int:
 
 def overhead(bench: Bench, folder: Path, what: str, ours: Command, perf: Command) -> None:
     """The program times its own fixed work, so a recorder's start and finish do not count."""
+    os.sync()
     our_times, perf_times, lost = [], [], 0
     for _ in range(ROUNDS):
         our_times.append(float(run([*OURS, *ours, "--", "./fixed_work"], folder)))
