@@ -12,7 +12,7 @@ if(NOT JDK_INCLUDE_DIR)
 endif()
 
 add_library(jitsight-agent MODULE lib/agent/agent.c lib/agent/hotspot.c lib/agent/java_method.c
-            lib/agent/source_table.c)
+            lib/agent/java_names.c lib/agent/source_table.c)
 set_target_properties(jitsight-agent PROPERTIES C_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY lib/jitsight)
 target_include_directories(jitsight-agent SYSTEM PRIVATE ${JDK_INCLUDE_DIR}

@@ -1,67 +1,8 @@
 #include "java_method.h"
 
-#include <stdio.h>
+#include "java_names.h"
+
 #include <stdlib.h>
-#include <string.h>
-
-static const char *const primitive_names[128] = {
-    ['B'] = "byte", ['C'] = "char",  ['D'] = "double", ['F'] = "float",   ['I'] = "int",
-    ['J'] = "long", ['S'] = "short", ['V'] = "void",   ['Z'] = "boolean",
-};
-
-// Returns what follows the name's semicolon. The dot before a hidden class's suffix is a slash in
-// Java's own spelling.
-static const char *print_class(FILE *out, const char *name)
-{
-    for (; *name && *name != ';'; name++)
-        fputc(*name == '/' ? '.' : *name == '.' ? '/' : *name, out);
-    return *name ? name + 1 : name;
-}
-
-// type = "["* (primitive | "L" class ";"). Returns what follows it.
-static const char *print_type(FILE *out, const char *type)
-{
-    size_t dimensions = strspn(type, "[");
-    type += dimensions;
-    if (*type == 'L') {
-        type = print_class(out, type + 1);
-    } else if (*type) {
-        const char *name = primitive_names[*type++ & 0x7f];
-        fputs(name ? name : "?", out);
-    }
-    while (dimensions--)
-        fputs("[]", out);
-    return type;
-}
-
-// descriptor = "(" type* ")" type
-static char *format_name(const char *class_type, const char *name, const char *descriptor)
-{
-    const char *close = strrchr(descriptor, ')');
-    char *text = NULL;
-    size_t size;
-    FILE *out = close ? open_memstream(&text, &size) : NULL;
-    if (!out)
-        return NULL;
-    print_type(out, close + 1);
-    fputc(' ', out);
-    print_type(out, class_type);
-    fprintf(out, ".%s(", name);
-    for (const char *type = descriptor + 1; type < close; type = print_type(out, type))
-        fputs(type == descriptor + 1 ? "" : ", ", out);
-    fputc(')', out);
-    fclose(out);
-    return text;
-}
-
-// A class file knows only the base name of its source, so the package stands for the folder.
-static char *format_file(const char *class_type, const char *source_name)
-{
-    const char *slash = strrchr(class_type, '/');
-    int package_length = slash ? (int)(slash - class_type) : 0;
-    char *path;
-    return asprintf(&path, "%.*s%s", package_length, class_type + 1, source_name) < 0 ? NULL : path;
-}
 
 static void deallocate(jvmtiEnv *jvmti, void *memory)
 {
@@ -77,9 +18,9 @@ bool java_method_read(jvmtiEnv *jvmti, jmethodID id, struct java_method *ret)
     if (!(*jvmti)->GetMethodDeclaringClass(jvmti, id, &owner) &&
         !(*jvmti)->GetClassSignature(jvmti, owner, &class_type, NULL) &&
         !(*jvmti)->GetMethodName(jvmti, id, &name, &descriptor, NULL))
-        ret->name = format_name(class_type, name, descriptor);
+        ret->name = java_method_name(class_type, name, descriptor);
     if (ret->name && class_type && !(*jvmti)->GetSourceFileName(jvmti, owner, &source_name))
-        ret->file = format_file(class_type, source_name);
+        ret->file = java_source_path(class_type, source_name);
     if (ret->name && (*jvmti)->GetLineNumberTable(jvmti, id, &ret->line_count, &ret->lines))
         ret->line_count = 0;
     deallocate(jvmti, name);

@@ -1,10 +1,22 @@
 // The JVM, .NET and Mono, whose names are a method's class and signature.
 #include "runtime/grammar.h"
 
+// The match of the last ")", since Kotlin and F# allow parentheses in names. Else the first "(".
+static const char *start_of_arguments(const char *text)
+{
+    const char *close = strrchr(text, ')');
+    for (size_t at = close ? (size_t)(close - text) : 0, depth = 1; at--;) {
+        depth += text[at] == ')';
+        if (text[at] == '(' && !--depth)
+            return text + at;
+    }
+    return strchr(text, '(');
+}
+
 // RETURN_TYPE " " CLASS "." METHOD "(" ARGUMENTS ")"
 static bool parse_java_method(const char *raw, struct parsed_name *ret)
 {
-    const char *space = strchr(raw, ' '), *open = strchr(raw, '(');
+    const char *space = strchr(raw, ' '), *open = start_of_arguments(raw);
     if (!space || !open || open < space || !ends_with(open, ")"))
         return false;
     const char *dot = slice_find_last(slice_between(space, open), '.');
@@ -59,7 +71,7 @@ bool parse_dotnet_name(const char *raw, struct arena *arena, struct parsed_name 
 {
     (void)arena;
     const char *colons = strstr(raw, "::"), *assembly = strstr(raw, " [");
-    const char *open = colons ? strchr(colons, '(') : NULL;
+    const char *open = colons ? start_of_arguments(colons) : NULL;
     if (!open || !assembly || assembly > colons)
         return parse_dotnet_stub(raw, ret);
     ret->name = slice_between(colons + 2, open);
@@ -80,7 +92,8 @@ bool parse_mono_name(const char *raw, struct arena *arena, struct parsed_name *r
     const char *colon = strchr(raw, ':');
     const char *open = colon ? strstr(colon, " (") : NULL;
     if (open && ends_with(open, ")") && !starts_with(raw, "(wrapper ")) {
-        ret->name = slice_between(colon + 1, open);
+        ret->name = slice_between(colon + 1, start_of_arguments(open));
+        cut_suffix(&ret->name, " ");
         ret->signature = slice_of(raw);
         return colon[1] != ':';
     }

@@ -1,0 +1,8 @@
+// From the spelling of a class file to that of Java source. The caller frees each result.
+#pragma once
+
+// "int pkg.Class.method(long, java.lang.String[])". NULL if the descriptor is none, or memory is
+// short.
+char *java_method_name(const char *class_type, const char *name, const char *descriptor);
+// "pkg/Class.java". NULL if memory is short.
+char *java_source_path(const char *class_type, const char *source_name);
