@@ -1,0 +1,73 @@
+// The preloaded library's reading of a runtime's options. All that would touch a file is left out.
+#include "fuzz_switches.h"
+
+#include "preload/preload.h"
+
+#include <unistd.h>
+
+struct process process;
+
+static void ignore_flags(const char *flags)
+{
+    (void)flags;
+}
+
+void *symbol_near(const void *address, const char *name)
+{
+    static const bool has_v8_started = false;
+    static const unsigned long python_version = 0x030c0000;
+    (void)address;
+    if (strstr(name, "SetFlagsFromString"))
+        return (void *)ignore_flags;
+    return starts_with(name, "Py_") ? (void *)&python_version : (void *)&has_v8_started;
+}
+
+bool object_holds_text(const void *address, const char *text)
+{
+    (void)address, (void)text;
+    return true;
+}
+
+bool file_holds_text(const char *path, const char *text)
+{
+    return strstr(path, text) != NULL;
+}
+
+const char *make_folder(const char *runtime)
+{
+    return runtime;
+}
+
+bool is_recording_over(void)
+{
+    return false;
+}
+
+void leave_note(const char *name, const char *suffix)
+{
+    (void)name, (void)suffix;
+}
+
+bool divert_files(const char *runtime, enum diverted_files files)
+{
+    (void)runtime, (void)files;
+    return true;
+}
+
+const char *join_options(const char *ours, char separator, const char *theirs)
+{
+    (void)separator, (void)theirs;
+    return ours;
+}
+
+void ask_for_switches(char **words)
+{
+    char **own_environment = environ;
+    process.arguments = environ = words;
+    answer_node(NULL, NULL);
+    note_unswitchable_python();
+    answer_python_map(NULL, NULL);
+    answer_ruby(NULL, NULL);
+    wants_erlang_switch(words[0], words);
+    environ = own_environment;
+}
