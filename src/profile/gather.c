@@ -121,7 +121,8 @@ static struct hash128 hash_callers(const struct raw_stack *raw)
 {
     size_t skipped = chain_words_before_callers(raw->chain, raw->mode);
     uint64_t seed = key_of_pair(raw->process_number, (raw->type * 4 + raw->mode) * 2 + !skipped);
-    return hash_bytes_wide(raw->chain.bytes + skipped * 8, (raw->chain.count - skipped) * 8, seed);
+    const uint8_t *callers = skipped ? raw->chain.bytes + skipped * 8 : raw->chain.bytes; // or NULL
+    return hash_bytes_wide(callers, (raw->chain.count - skipped) * 8, seed);
 }
 
 static void take_sample(void *context, const struct sample_event *event)
