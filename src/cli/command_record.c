@@ -79,7 +79,9 @@ const struct command command_record = {
             {"all-cpus", 'a', NULL, "sample the whole machine"},
             {"duration", 'd', "TIME", "end the recording, but not the command, after this time"},
             {"event", 'e', "EVENT,...",
-             "by perf's names, with :u, :k or :p (default: cycles, else cpu-clock)"},
+             "by perf's names, with :u, :k or :p (default: cycles, else cpu-clock)",
+             "cycles instructions cache-misses branch-misses cpu-clock task-clock page-faults "
+             "context-switches"},
             {"freq", 'F', "HZ", "samples for each second of CPU time (default: 999)"},
             {"count", 'c', "N", "sample every Nth event instead"},
             {"branch-any", 'b', NULL, "take branch stacks, where the processor records them"},

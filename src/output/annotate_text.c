@@ -49,9 +49,12 @@ static void print_hottest_lines(const struct terminal *terminal, const struct an
     table_column(&table, "Samples", COLUMN_NUMBER);
     table_column(&table, "Hottest lines", COLUMN_PATH);
     table_column(&table, "Source", COLUMN_NAME);
+    bool has_file = false, has_text = false;
     for (size_t i = 0; i < count && (view->shows_all || i < HOTTEST_LINES); i++) {
         const struct annotated_line *line = &annotation->lines.items[order[i].id];
         const char *text = source_line(view->sources, line->file, line->line);
+        has_file |= line->file && !starts_with(line->file, "node:");
+        has_text |= text != NULL;
         struct amount amount = heat_total(line->heat);
         table_cell(&table, STYLE_PLAIN, "%.2f%%",
                    percent_of(amount.weight, heat_total(annotation->heat).weight));
@@ -62,6 +65,9 @@ static void print_hottest_lines(const struct terminal *terminal, const struct an
     }
     terminal_end_line(terminal);
     table_print(&table, terminal);
+    if (has_file && !has_text)
+        terminal_line(terminal, STYLE_DIM,
+                      "The source was not found; --source DIR says where it is.");
 }
 
 static void print_heading(const struct terminal *terminal, const struct annotation *annotation,

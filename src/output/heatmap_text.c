@@ -27,13 +27,11 @@ static void print_cell(const struct terminal *terminal, const struct heat_grid *
 static void print_name(const struct terminal *terminal, const char *name, size_t room)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
+    CLEANUP(buffer_free) struct buffer start = {0};
     escape_text(&text, name);
-    bool is_cut = room && text_width(buffer_text(&text)) > room;
-    text.count = is_cut ? MIN(text.count, 4 * room) : text.count;
-    while (is_cut && text.count &&
-           (text_width(buffer_text(&text)) >= room || vec_last(&text) >= 0x80))
-        text.count--;
-    terminal_line(terminal, STYLE_PLAIN, "%s%s", buffer_text(&text), is_cut ? "…" : "");
+    if (room && text_width(buffer_text(&text)) > room)
+        append_start(&start, buffer_text(&text), room);
+    terminal_line(terminal, STYLE_PLAIN, "%s", buffer_text(start.count ? &start : &text));
 }
 
 static void print_grid(const struct terminal *terminal, const struct heatmap *map,

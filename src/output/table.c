@@ -92,31 +92,21 @@ static void fit_columns(struct table *table, size_t available)
     }
 }
 
-static const char *skip_characters(const char *text, size_t count)
-{
-    for (; *text && count; count--)
-        do
-            text++;
-        while (((unsigned char)*text & 0xc0) == 0x80);
-    return text;
-}
-
-static void keep_start(struct buffer *ret, const char *text, size_t room)
-{
-    buffer_bytes(ret, text, (size_t)(skip_characters(text, room - 1) - text));
-    buffer_append(ret, "…");
-}
-
 // A method's class comes before its parameters and says more, so those go first.
-static void keep_end(struct buffer *ret, const char *text, size_t room)
+static void append_end(struct buffer *ret, const char *text, size_t room)
 {
     const char *open = ends_with(text, ")") ? strchr(text, '(') : NULL;
     bool is_method = open && open > text && open[1] != ')' && !strchr(open, '/');
     AUTO_FREE char *brief = is_method ? xasprintf("%.*s(…)", (int)(open - text), text) : NULL;
     text = brief ? brief : text;
     size_t width = text_width(text);
-    buffer_append(ret, width > room ? "…" : "");
-    buffer_append(ret, skip_characters(text, width > room ? width - room + 1 : 0));
+    if (width > room) {
+        buffer_append(ret, "…");
+        const char *rest = after_columns(text, width - room + 1);
+        // A wide letter may lie across the cut.
+        text = text_width(rest) < room ? rest : after_columns(rest, 2);
+    }
+    buffer_append(ret, text);
 }
 
 // `blanks` are owed from earlier cells, and written only if text follows them.
@@ -126,7 +116,7 @@ static void print_cell(const struct terminal *terminal, const struct table_colum
     CLEANUP(buffer_free) struct buffer shortened = {0};
     size_t room = column->width;
     if (terminal->columns && text_width(cell.text) > room) {
-        (column->kind == COLUMN_PATH ? keep_end : keep_start)(&shortened, cell.text, room);
+        (column->kind == COLUMN_PATH ? append_end : append_start)(&shortened, cell.text, room);
         cell.text = buffer_text(&shortened);
     }
     size_t spare = subtract_saturating(column->width, text_width(cell.text));

@@ -3,6 +3,8 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <locale.h>
+#include <wchar.h>
 
 enum style style_of_tier(enum tier tier)
 {
@@ -44,12 +46,52 @@ void escape_text(struct buffer *ret, const char *text)
     }
 }
 
+// East Asian letters take two columns, and combining marks none. Only a UTF-8 locale knows which.
+static size_t columns_of(uint32_t point)
+{
+    enum { FIRST_COMBINING = 0x300 };
+    static locale_t utf8;
+    static bool has_looked;
+    if (point < FIRST_COMBINING)
+        return 1;
+    utf8 = has_looked ? utf8 : newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    has_looked = true;
+    locale_t usual = uselocale(utf8);
+    int columns = wcwidth((wchar_t)point);
+    uselocale(usual);
+    return columns < 0 ? 1 : (size_t)columns;
+}
+
+// Returns the end of what fits, and takes its width from `room`.
+static const char *fill_room(const char *text, size_t *room)
+{
+    while (*text) {
+        uint32_t point = 0;
+        size_t length = utf8_decode(text, &point), columns = columns_of(point);
+        if (columns > *room)
+            break;
+        *room -= columns;
+        text += MAX(length, 1);
+    }
+    return text;
+}
+
 size_t text_width(const char *text)
 {
-    size_t width = 0;
-    for (; *text; text++)
-        width += ((unsigned char)*text & 0xc0) != 0x80;
-    return width;
+    size_t room = SIZE_MAX;
+    fill_room(text, &room);
+    return SIZE_MAX - room;
+}
+
+const char *after_columns(const char *text, size_t columns)
+{
+    return fill_room(text, &columns);
+}
+
+void append_start(struct buffer *ret, const char *text, size_t room)
+{
+    buffer_bytes(ret, text, (size_t)(after_columns(text, room - 1) - text));
+    buffer_append(ret, "…");
 }
 
 void terminal_print(const struct terminal *terminal, enum style style, const char *format, ...)

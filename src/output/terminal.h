@@ -30,6 +30,10 @@ enum style style_of_tier(enum tier tier);
 void escape_text(struct buffer *ret, const char *text);
 // How many columns escaped text takes.
 size_t text_width(const char *text);
+// Where the longest start of it ends that fits these columns.
+const char *after_columns(const char *text, size_t columns);
+// Appends as much of it as fits `room` columns together with the "…" that follows.
+void append_start(struct buffer *ret, const char *text, size_t room);
 
 // Escapes all of the formatted text, so line ends come from `terminal_end_line`.
 void terminal_print(const struct terminal *terminal, enum style style, const char *format, ...)

@@ -113,6 +113,7 @@ def test_source_that_has_moved_changed_or_become_a_pipe(tmp_path):
     os.mkfifo(tmp_path / "interpreter.c")
     line = hottest_line(annotate(recording))
     assert line["line"] and line["text"] is None
+    assert "--source DIR" in jitsight("annotate", recording).stdout
     assert hottest_line(annotate(recording, "--source", moved.parent))["text"]
 
     moved.write_text(("\x1b[2J" + "é" * 5000 + "\r\n") * 50)
@@ -120,6 +121,7 @@ def test_source_that_has_moved_changed_or_become_a_pipe(tmp_path):
     result = jitsight("annotate", recording, "--source", moved.parent)
     assert "newer than the recording" in result.stderr
     assert "\x1b" not in result.stdout and "é…\n" in result.stdout
+    assert "--source DIR" not in result.stdout
 
 
 def assert_optimized_with_lines(result, word, source):

@@ -2,6 +2,8 @@
 import os
 import pty
 import subprocess
+import termios
+import unicodedata
 
 import pytest
 
@@ -150,6 +152,38 @@ def test_colour_on_a_terminal(profile, no_colour, has_colour):
     assert (b"\x1b[" in os.read(ours, 4096)) == has_colour
     os.close(ours)
     os.close(theirs)
+
+
+def columns_of(text):
+    return sum(
+        0 if unicodedata.combining(letter) else 1 + (unicodedata.east_asian_width(letter) == "W")
+        for letter in text
+    )
+
+
+@pytest.mark.parametrize("width", [70, 71, 300])
+def test_wide_letters_keep_the_columns_straight(tmp_path, width):
+    names = ["plain a.js", "计算总和 a.js", "e\u0301te\u0301 a.js", f"{'長' * 40} /{'径' * 30}.js"]
+    dump = Jitdump()
+    for number, name in enumerate(names):
+        dump.load(1, f"JS:*{name}:1:1", CODE + 64 * number)
+    recording = with_dump(tmp_path, dump)
+    for number in range(len(names)):
+        recording.sample(2, CODE + 64 * number)
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (50, width))
+    subprocess.run(
+        [JITSIGHT, "report", recording.write(tmp_path / "perf.data")],
+        stdout=theirs,
+        stdin=subprocess.DEVNULL,
+        env={**os.environ, "NO_COLOR": "1", "TERM": "xterm"},
+        check=True,
+    )
+    rows = [line for line in os.read(ours, 4096).decode().splitlines() if "[jit]" in line]
+    os.close(ours)
+    os.close(theirs)
+    assert len(rows) == len(names)
+    assert len({columns_of(row) for row in rows}) == 1
 
 
 @pytest.mark.parametrize(
