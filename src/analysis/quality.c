@@ -19,9 +19,10 @@ static const struct shortcoming naming_faults[NAMING_COUNT] = {
                            "put the recorded build under a folder and give --symfs FOLDER"},
     [NAMING_NO_SYMBOL] = {"no-symbol", NULL, "the binary has no symbol there",
                           "install its debug symbols, or set DEBUGINFOD_URLS"},
-    [NAMING_KERNEL_HIDDEN] = {"no-kernel-symbols", NULL,
-                              "the kernel's symbols are hidden, or those of another kernel",
-                              "record as root, or set kernel.kptr_restrict to 0"},
+    [NAMING_KERNEL_HIDDEN] =
+        {"no-kernel-symbols", NULL, "the kernel's symbols are hidden, or those of another kernel",
+         "record as root, or set kernel.kptr_restrict to 0; perf's file must be "
+         "whole, and read where it was made"},
 };
 
 static const struct shortcoming outside_windows_images = {

@@ -8,6 +8,8 @@
 #include "format/text/folded.h"
 #include "format/text/script.h"
 
+#include <inttypes.h>
+
 // Text has no magic number, so it comes last.
 static const struct source_format *const formats[] = {&perf_data_format, &etl_format,
                                                       &perf_script_format, &folded_format};
@@ -24,6 +26,12 @@ static bool refuse(const struct source *source, struct error *err)
     if (file->size >= 2 && memcmp(file->data, "\x1f\x8b", 2) == 0)
         return fail(err, ERR_UNSUPPORTED, "%s: is compressed; unpack it with gunzip first",
                     source->name);
+    uint64_t line = folded_line_without_count(file);
+    if (line)
+        return fail(err, ERR_MALFORMED,
+                    "%s: line %" PRIu64 ": looks like folded stacks, but most lines do not end in "
+                    "a blank and a whole number",
+                    source->name, line);
     return fail_at(err, ERR_UNSUPPORTED, source->name, 0,
                    "not a profile that jitsight reads (no known format starts like this)");
 }

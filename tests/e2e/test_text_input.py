@@ -268,3 +268,17 @@ def test_the_header_tells_that_a_jitdump_is_on_the_samples_clock(tmp_path, heade
         f"{start} 0.500000: PERF_RECORD_MMAP {PID}/{PID}: [{CODE:#x}(0x1000) @ 0]: x //anon\n"
         f"{start} 2.000000: cpu-clock:     {CODE:x} [unknown] (//anon)\n")
     assert own_counts(report(tmp_path / "text")) == {"old": 1}
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("# note\nmain;a 2\nmain;b 1.5\nmain;c 0.5\n", "line 3: looks like folded stacks"),
+        ("main;a\nmain;b\n", "line 1: looks like folded stacks"),
+        ("int a; int b;\nreturn a;\n", "not a profile"),
+    ],
+)
+def test_stacks_without_whole_counts(tmp_path, text, message):
+    path = tmp_path / "stacks.txt"
+    path.write_text(text)
+    assert message in jitsight("report", path, status=1).stderr

@@ -74,6 +74,24 @@ static const char *last_divider(struct piece stack)
     return divider;
 }
 
+uint64_t folded_line_without_count(const struct mapped_file *file)
+{
+    struct line_reader lines = {.file = file};
+    uint64_t first = 0, count;
+    unsigned stacks = 0, others = 0;
+    for (struct piece line, stack;
+         stacks + others < LINES_TO_RECOGNIZE && next_line(&lines, &line);) {
+        if (is_comment(line))
+            continue;
+        const char *divider = last_divider(trimmed(line));
+        bool is_stack = divider && divider + 1 < trimmed(line).end && !is_blank(divider[1]);
+        ++*(is_stack && !has_nul(line) ? &stacks : &others);
+        if (!first && !split_line(line, &stack, &count))
+            first = lines.number;
+    }
+    return stacks > others ? first : 0;
+}
+
 static void read_frames(struct folded_parser *parser, struct piece stack)
 {
     struct event_log *log = &parser->source->log;

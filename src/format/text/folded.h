@@ -4,3 +4,7 @@
 #include "format/source.h"
 
 extern const struct source_format folded_format;
+
+// For a file that no format takes. If it looks like stacks whose counts are amiss, the number of
+// the first such line; else 0.
+uint64_t folded_line_without_count(const struct mapped_file *file);
