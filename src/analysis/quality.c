@@ -33,7 +33,8 @@ static const struct shortcoming walk_faults[WALK_END_COUNT] = {
     [WALK_STACK_EXHAUSTED] = {"stack-copy-ended", NULL, "the stack is deeper than the copy of it",
                               "raise `record --stack-size`, up to 63K"},
     [WALK_NO_RULE] = {"no-unwind-rule", NULL, "code with neither unwind tables nor a frame pointer",
-                      "keep the binaries at hand, or build with -fasynchronous-unwind-tables"},
+                      "keep the binaries at hand, build with -fasynchronous-unwind-tables, or give "
+                      "java -XX:+PreserveFramePointer"},
     [WALK_BAD_FRAME] = {"bad-frame", NULL, "a frame led outside the stack or outside all code",
                         "have generated code keep frame pointers or announce unwind tables"},
     [WALK_TOO_DEEP] = {"too-deep", NULL, "the stack has more frames than the limit",

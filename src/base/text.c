@@ -85,6 +85,15 @@ bool parse_size(const char *text, uint64_t *ret_bytes)
     return parse_scaled(text, units, COUNT_OF(units), ret_bytes);
 }
 
+locale_t utf8_locale(void)
+{
+    static locale_t locale;
+    static bool has_looked;
+    locale = has_looked ? locale : newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    has_looked = true;
+    return locale;
+}
+
 size_t utf8_decode(const char *text, uint32_t *ret_code_point)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};

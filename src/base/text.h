@@ -1,6 +1,7 @@
 // Small helpers for strings and paths.
 #pragma once
 
+#include <locale.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -40,3 +41,5 @@ bool parse_size(const char *text, uint64_t *ret_bytes);
 size_t utf8_decode(const char *text, uint32_t *ret_code_point);
 // Also those that reorder or break the text around them.
 bool is_control_character(uint32_t point);
+// For `uselocale`, which ignores the NULL of a machine that has none. One thread at a time.
+locale_t utf8_locale(void);

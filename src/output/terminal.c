@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <locale.h>
 #include <wchar.h>
 
 enum style style_of_tier(enum tier tier)
@@ -50,13 +49,9 @@ void escape_text(struct buffer *ret, const char *text)
 static size_t columns_of(uint32_t point)
 {
     enum { FIRST_COMBINING = 0x300 };
-    static locale_t utf8;
-    static bool has_looked;
     if (point < FIRST_COMBINING)
         return 1;
-    utf8 = has_looked ? utf8 : newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-    has_looked = true;
-    locale_t usual = uselocale(utf8);
+    locale_t usual = uselocale(utf8_locale());
     int columns = wcwidth((wchar_t)point);
     uselocale(usual);
     return columns < 0 ? 1 : (size_t)columns;

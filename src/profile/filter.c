@@ -4,10 +4,9 @@
 #include "base/search.h"
 #include "base/sort.h"
 #include "base/text.h"
-#include "profile/profile.h"
+#include "profile/focus.h"
 
 #include <inttypes.h>
-#include <regex.h>
 
 typedef bool sample_test(const struct sample *sample, const void *context);
 
@@ -160,6 +159,24 @@ static void narrow_tasks(const struct profile *profile, const char *list, bool i
                 is_of_processes ? "pid" : "thread", list, buffer_text(&tasks));
 }
 
+// "pool-1-thread-1" is also what is left of "pool-1-thread-10".
+static void warn_of_cut_names(const struct profile *profile, const char *list)
+{
+    enum { KEPT_BYTES = 15 };
+    AUTO_FREE char *copy = xstrdup(list);
+    char *rest = copy;
+    for (const char *item; (item = strsep(&rest, ","));) {
+        size_t count = 0;
+        vec_each (thread, &profile->tables.threads)
+            count += strlen(thread->name) == KEPT_BYTES && starts_with(item, thread->name);
+        if (count > (strlen(item) == KEPT_BYTES))
+            warn_of(profile->replay.source->warnings,
+                    "--thread %s: Linux keeps only %d bytes of a thread's name, which %zu may have "
+                    "been cut to; choose by the ids that `--by thread` shows",
+                    item, KEPT_BYTES, count);
+    }
+}
+
 static bool choose_threads(struct profile *profile, const struct filter *filter, struct error *err)
 {
     if (filter->pids && filter->pids[strspn(filter->pids, "0123456789,")])
@@ -170,8 +187,10 @@ static bool choose_threads(struct profile *profile, const struct filter *filter,
     memset(is_chosen, true, count * sizeof *is_chosen);
     if (filter->pids)
         narrow_tasks(profile, filter->pids, true, is_chosen);
-    if (filter->threads)
+    if (filter->threads) {
+        warn_of_cut_names(profile, filter->threads);
         narrow_tasks(profile, filter->threads, false, is_chosen);
+    }
     keep_only(profile, has_chosen_thread, is_chosen);
     return true;
 }
@@ -214,9 +233,17 @@ static bool choose_time(struct profile *profile, const char *text, struct error 
     char *to = copy, *from = strsep(&to, ",");
     struct time_span span = {.to_ns = UINT64_MAX};
     if (!to || !parse_time(&profile->tables, from, &span.from_ns) ||
-        !parse_time(&profile->tables, to, &span.to_ns) || span.from_ns > span.to_ns)
+        !parse_time(&profile->tables, to, &span.to_ns))
         return fail(err, ERR_USAGE,
                     "--time takes FROM,TO such as 1.5,3 or 500ms, or 50%%,100%%, not '%s'", text);
+    if (span.from_ns > span.to_ns)
+        return fail(err, ERR_USAGE, "--time takes FROM,TO, but '%s' ends before it begins", text);
+    const struct sample_tables *tables = &profile->tables;
+    if (tables->samples.count && (span.from_ns > tables->end_ns || span.to_ns <= tables->start_ns))
+        warn_of(profile->replay.source->warnings,
+                "%s: --time %s lies outside the samples, which span %.3f s",
+                profile->replay.source->name, text,
+                (double)(tables->end_ns - tables->start_ns) / NS_PER_SECOND);
     keep_only(profile, is_in_span, &span);
     return true;
 }
@@ -273,39 +300,13 @@ bool filter_samples(struct profile *profile, const struct filter *filter, struct
            (!filter->marker || choose_marker(profile, filter->marker, err));
 }
 
-// A signature has the class and the package. Returns whether any function matches.
-static bool match_functions(const struct profile *profile, const regex_t *regex, bool by_signature,
-                            bool *ret)
-{
-    bool has_match = false;
-    for (size_t i = 0; i < profile->functions.count; i++) {
-        const struct function *function = &profile->functions.items[i];
-        const char *text = by_signature ? function->signature : function->name;
-        ret[i] = text && regexec(regex, text, 0, NULL, 0) == 0;
-        has_match |= ret[i];
-    }
-    return has_match;
-}
-
 bool filter_by_function(struct profile *profile, const struct filter *filter, struct error *err)
 {
     if (!filter->focus)
         return true;
-    regex_t regex;
-    int code = regcomp(&regex, filter->focus, REG_EXTENDED | REG_NOSUB);
-    if (code) {
-        char cause[128];
-        regerror(code, &regex, cause, sizeof cause);
-        return fail(err, ERR_USAGE, "--focus '%s' is no regular expression: %s", filter->focus,
-                    cause);
-    }
-    AUTO_FREE bool *matches = xcalloc(profile->functions.count, sizeof *matches);
-    if (!match_functions(profile, &regex, false, matches) &&
-        !match_functions(profile, &regex, true, matches))
-        warn_of(profile->replay.source->warnings, "%s: no sampled function matches --focus '%s'",
-                profile->replay.source->name, filter->focus);
-    regfree(&regex);
-
+    AUTO_FREE bool *matches = functions_in_focus(profile, filter->focus, err);
+    if (!matches)
+        return false;
     AUTO_FREE bool *is_chosen = xcalloc(profile->tables.stacks.count, sizeof *is_chosen);
     AUTO_FREE bool *is_seen = xcalloc(profile->tables.stacks.count, sizeof *is_seen);
     vec_each (sample, &profile->tables.samples) {

@@ -30,6 +30,7 @@ static const struct shape_row {
     {"CPython", "py::*", sizeof trampoline - ENDBR_BYTES, {.bytes = trampoline + ENDBR_BYTES}},
     {"PHP", "JIT$[!$]*", .shape = {IN_PHP_INTERPRETER}}, // "JIT$$" is a stub, which may push
     {"PHP", "TRACE-*", .shape = {IN_PHP_INTERPRETER}},
+    {"JVM", "Interpreter", .shape = {.pushes_returns = true}},
     // What a process's first function returns to, and the scheduler's loop, which never returns.
     {"Erlang", "*erts_beamasm:normal_exit/0*", .shape = {.is_outermost = true}},
     {"Erlang", "*global::process_main", .shape = {.is_outermost = true}},

@@ -10,6 +10,7 @@ struct frame_shape {
     const char *host;
     uint32_t host_min_bytes;
     bool is_outermost;
+    bool pushes_returns; // it jumps to its callees, so no call precedes where they return
 };
 
 // All zeros where nothing is known. `runtime` may be NULL.

@@ -106,7 +106,8 @@ struct frame_facts rules_in_generated_code(const struct arch *arch, struct gener
     struct memory_reader memory = {{read_from_memory}, code};
     struct frame_facts facts = {
         .is_code = true,
-        .follows_call = !is_exact && arch->follows_call(&memory.reader, offset),
+        .follows_call =
+            !is_exact && (code->pushes_returns || arch->follows_call(&memory.reader, offset)),
         .rule = code->fixed_rule,
     };
     if (facts.rule.kind != RULE_NONE)

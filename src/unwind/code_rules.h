@@ -14,6 +14,7 @@ struct generated_code {
     struct code_unwind_data unwind;
     struct cfi_table *table;       // made from `unwind` when first needed; the owner destroys it
     struct unwind_rule fixed_rule; // what its runtime is known to need throughout; or RULE_NONE
+    bool pushes_returns;           // so any of its addresses may be returned to
 };
 
 struct frame_facts rules_in_generated_code(const struct arch *arch, struct generated_code *code,

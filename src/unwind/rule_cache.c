@@ -60,6 +60,7 @@ static struct generated_code *read_code(struct rule_cache *cache, uint32_t id)
         .size = details.size,
         .unwind = details.unwind,
         .fixed_rule = fixed_rule(cache, &shape),
+        .pushes_returns = shape.pushes_returns,
     };
     return &cache->code;
 }

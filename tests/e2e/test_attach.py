@@ -1,9 +1,11 @@
 """`record -p`, `-a` and `-d`: of processes that run already, and must not notice."""
 import os
+import platform
 import re
 import shutil
 import signal
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -23,6 +25,7 @@ from support import (
     JITSIGHT,
     WORKLOADS,
     count,
+    folded,
     jitsight,
     named_share,
     need,
@@ -74,6 +77,21 @@ def test_a_jvm_is_named_each_time_and_left_as_it_was(tmp_path, java, flags):
         assert not Path(f"/tmp/.attach_pid{jvm.pid}").exists()
         assert_ends_in_silence(jvm)
     Path(f"/tmp/.java_pid{jvm.pid}").unlink(missing_ok=True)  # with -Xrs, the JVM never does
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="other processors keep frame records")
+def test_a_jvm_without_frame_pointers_keeps_its_interpreted_caller(tmp_path, java):
+    only_leaves = "-XX:CompileCommand=compileonly,Hot::hot_*"
+    with running(*java, only_leaves, "Hot", 600, **CAPTURED) as jvm:
+        wait_until(lambda: cpu_seconds(jvm.pid) > 0.5)
+        attach(tmp_path, jvm.pid)
+    path = tmp_path / "jitsight.data"
+    callers = Counter()
+    for stack, samples in folded(path):
+        if stack[-1] == "hot_alpha":
+            callers[tuple(stack[-4:-1])] += samples
+    assert callers["call_stub", "Interpreter", "Interpreter"] > 0.8 * callers.total(), callers
+    assert "and no class" in jitsight("report", path, "--focus", "Java|Hot").stderr
 
 
 def test_a_jvm_is_named_again_after_the_agents_file_is_gone(tmp_path, java):

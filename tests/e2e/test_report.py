@@ -325,3 +325,26 @@ def test_focus_falls_back_on_signatures_and_warns_of_no_match(tmp_path):
     assert report(path, "--focus", "^run$")["samples"] == 2
     assert report(path, "--focus", r"com\.ex")["samples"] == 1
     assert "no sampled function matches" in jitsight("report", path, "--focus", "zzz").stderr
+
+
+def test_focus_takes_pasted_names_and_letters_beyond_ascii(tmp_path):
+    dump = Jitdump().load(1, "int Main.lambda$main$0()").load(1, "void A.größe()", CODE + 64)
+    recording = with_dump(tmp_path, dump).mapping(0.5, "/libjvm.so", start=0x100000)
+    path = recording.sample(2, CODE).sample(3, CODE + 64).write(tmp_path / "perf.data")
+    assert own_counts(report(path, "--focus", "lambda$main$0")) == {"lambda$main$0": 1}
+    assert own_counts(report(path, "--focus", "gr[öo]ße")) == {"größe": 1}
+
+
+def test_a_time_outside_the_samples_is_warned_of(profile):
+    assert "lies outside the samples" in jitsight("report", profile, "--time", "100,200").stderr
+    assert "lies outside" not in jitsight("report", profile, "--time", "0,200").stderr
+
+
+def test_thread_names_that_may_be_cut_are_warned_of(tmp_path):
+    recording = with_dump(tmp_path, Jitdump().load(1, "code"))
+    for pid, name in enumerate(["pool-1-thread-1", "pool-1-thread-1", "pool-1-thread-2"], 9000):
+        recording.exec(2, name, pid=pid).sample(3, CODE, pid=pid)
+    path = recording.write(tmp_path / "perf.data")
+    for name, is_doubtful in ("1", True), ("10", True), ("2", False), ("20", True):
+        said = jitsight("report", path, "--thread", f"pool-1-thread-{name}").stderr
+        assert ("keeps only 15 bytes" in said) == is_doubtful

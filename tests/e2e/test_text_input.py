@@ -276,6 +276,7 @@ def test_the_header_tells_that_a_jitdump_is_on_the_samples_clock(tmp_path, heade
         ("# note\nmain;a 2\nmain;b 1.5\nmain;c 0.5\n", "line 3: looks like folded stacks"),
         ("main;a\nmain;b\n", "line 1: looks like folded stacks"),
         ("int a; int b;\nreturn a;\n", "not a profile"),
+        ('{"name":"a;b"}', "not a profile"),
     ],
 )
 def test_stacks_without_whole_counts(tmp_path, text, message):

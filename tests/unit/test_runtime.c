@@ -45,6 +45,7 @@ static const struct example examples[] = {
     {"libcoreclr.so", "void [A] B::adds (two)(int32)[QuickJitted]", TIER_BASELINE,
      {"adds (two)", "void [A] B::adds (two)(int32)"}},
     {"mono-sgen", "A.B:adds (two) (int)", TIER_JIT, {"adds (two)", "A.B:adds (two) (int)"}},
+    {"libjvm.so", "int A.\xed\xa0\xb5\xed\xb2\xb3한()", TIER_JIT, {"𝒳한", "int A.𝒳한()"}},
     {"libjvm.so", "Interpreter", TIER_INTERPRETER, {"Interpreter"}},
     {"libjvm.so", "StubRoutines (1)", TIER_STUB, {"StubRoutines (1)"}},
     {"libcoreclr.so", "void [A] B::f(int32[])[QuickJitted]", TIER_BASELINE,

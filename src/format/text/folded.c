@@ -85,7 +85,8 @@ uint64_t folded_line_without_count(const struct mapped_file *file)
             continue;
         const char *divider = last_divider(trimmed(line));
         bool is_stack = divider && divider + 1 < trimmed(line).end && !is_blank(divider[1]);
-        ++*(is_stack && !has_nul(line) ? &stacks : &others);
+        bool is_markup = *line.at == '{' || *line.at == '<';
+        ++*(is_stack && !is_markup && !has_nul(line) ? &stacks : &others);
         if (!first && !split_line(line, &stack, &count))
             first = lines.number;
     }

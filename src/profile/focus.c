@@ -1,0 +1,99 @@
+#include "profile/focus.h"
+
+#include "base/text.h"
+
+#include <regex.h>
+
+struct search {
+    const struct profile *profile;
+    const char *pattern;
+    regex_t regex;
+};
+
+typedef bool function_test(const struct search *search, const struct function *function);
+
+static bool name_matches(const struct search *search, const struct function *function)
+{
+    return regexec(&search->regex, function->name, 0, NULL, 0) == 0;
+}
+
+// A signature has the class and the package.
+static bool signature_matches(const struct search *search, const struct function *function)
+{
+    return function->signature && regexec(&search->regex, function->signature, 0, NULL, 0) == 0;
+}
+
+// For a name that was pasted from a report, such as "lambda$main$0".
+static bool holds_pattern(const struct search *search, const struct function *function)
+{
+    return strstr(function->name, search->pattern) ||
+           (function->signature && strstr(function->signature, search->pattern));
+}
+
+// Returns whether any passes.
+static bool test_all(const struct search *search, function_test *test, bool *ret)
+{
+    bool has_match = false;
+    for (size_t i = 0; i < search->profile->functions.count; i++)
+        has_match |= ret[i] = test(search, &search->profile->functions.items[i]);
+    return has_match;
+}
+
+// "Main" finds the JVM's own JavaMain, though the user's class was meant.
+static bool hides_class(const struct search *search, const bool *matches)
+{
+    bool has_method = false;
+    for (size_t i = 0; i < search->profile->functions.count; i++) {
+        const struct function *function = &search->profile->functions.items[i];
+        if (!text_equal(function->library, JIT_LIBRARY))
+            continue;
+        if (matches[i])
+            return false;
+        has_method = has_method || signature_matches(search, function);
+    }
+    return has_method;
+}
+
+static bool *find_matches(const struct search *search)
+{
+    const struct source *source = search->profile->replay.source;
+    bool *matches = xcalloc(search->profile->functions.count, sizeof *matches);
+    if (test_all(search, name_matches, matches)) {
+        if (hides_class(search, matches))
+            warn_of(source->warnings,
+                    "%s: --focus '%s' chose native functions by name, and no class; for a class, "
+                    "add what follows it in a signature, such as '\\.'",
+                    source->name, search->pattern);
+    } else if (!test_all(search, signature_matches, matches) &&
+               !test_all(search, holds_pattern, matches)) {
+        warn_of(source->warnings, "%s: no sampled function matches --focus '%s'", source->name,
+                search->pattern);
+    }
+    return matches;
+}
+
+static bool is_ascii(const char *text)
+{
+    while (*text && !(*text & 0x80))
+        text++;
+    return !*text;
+}
+
+bool *functions_in_focus(const struct profile *profile, const char *pattern, struct error *err)
+{
+    // Bytes are faster, and also match a name that is not UTF-8.
+    locale_t usual = uselocale(is_ascii(pattern) ? NULL : utf8_locale());
+    struct search search = {profile, pattern};
+    bool *matches = NULL;
+    int code = regcomp(&search.regex, pattern, REG_EXTENDED | REG_NOSUB);
+    if (code) {
+        char cause[128];
+        regerror(code, &search.regex, cause, sizeof cause);
+        fail(err, ERR_USAGE, "--focus '%s' is no regular expression: %s", pattern, cause);
+    } else {
+        matches = find_matches(&search);
+        regfree(&search.regex);
+    }
+    uselocale(usual);
+    return matches;
+}
