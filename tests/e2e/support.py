@@ -1,8 +1,11 @@
 """Running the built program, and reading what it says."""
+import contextlib
 import json
 import os
+import pty
 import shutil
 import subprocess
+import termios
 from pathlib import Path
 
 import pytest
@@ -52,6 +55,22 @@ def perf_record(folder, *command, flags=("-k", "1", "-g"), name="perf.data", **o
 
 def report(recording, *flags, **options):
     return json.loads(jitsight("report", recording, "--json", *flags, **options).stdout)
+
+
+def in_terminal(*arguments, width=100, no_colour="1"):
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (50, width))
+    environment = {**os.environ, "NO_COLOR": no_colour, "TERM": "xterm"}
+    said = b""
+    with subprocess.Popen([JITSIGHT, *arguments], stdout=theirs, stdin=subprocess.DEVNULL,
+                          env=environment) as command:
+        os.close(theirs)
+        with contextlib.suppress(OSError):  # a terminal ends with EIO
+            while piece := os.read(ours, 4096):
+                said += piece
+    os.close(ours)
+    assert command.returncode == 0
+    return said.decode()
 
 
 def count(result, function, column="self"):

@@ -1,6 +1,6 @@
 """How the text of a report shows a Windows trace."""
 from etl import corpus_trace
-from support import jitsight
+from support import in_terminal, jitsight
 
 
 def test_libraries_are_shown_without_their_folders():
@@ -15,5 +15,5 @@ def test_trace_without_samples_points_to_its_markers():
 
 
 def test_a_long_signature_gives_up_its_parameters_before_its_class():
-    said = jitsight("report", corpus_trace("perfview-net.4.5.2.x64"), "--limit", "12").stdout
+    said = in_terminal("report", corpus_trace("perfview-net.4.5.2.x64"), "--limit", "12", width=140)
     assert "System.TimeZoneInfo::GetIsDaylightSavingsFromUtc(…)" in said

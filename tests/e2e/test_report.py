@@ -1,13 +1,11 @@
 """`report`, folded stacks and the command line, on a profile whose every sample is known."""
 import os
-import pty
 import subprocess
-import termios
 import unicodedata
 
 import pytest
 
-from support import JITSIGHT, folded, jitsight, report
+from support import JITSIGHT, folded, in_terminal, jitsight, report
 from synthetic import CODE, PID, Jitdump, own_counts, with_dump
 
 NAMES = [
@@ -141,17 +139,7 @@ def test_names_stay_text(tmp_path):
 
 @pytest.mark.parametrize("no_colour, has_colour", [("", True), ("1", False)])
 def test_colour_on_a_terminal(profile, no_colour, has_colour):
-    ours, theirs = pty.openpty()
-    subprocess.run(
-        [JITSIGHT, "report", profile],
-        stdout=theirs,
-        stdin=subprocess.DEVNULL,
-        env={**os.environ, "NO_COLOR": no_colour, "TERM": "xterm"},
-        check=True,
-    )
-    assert (b"\x1b[" in os.read(ours, 4096)) == has_colour
-    os.close(ours)
-    os.close(theirs)
+    assert ("\x1b[" in in_terminal("report", profile, no_colour=no_colour)) == has_colour
 
 
 def columns_of(text):
@@ -170,18 +158,8 @@ def test_wide_letters_keep_the_columns_straight(tmp_path, width):
     recording = with_dump(tmp_path, dump)
     for number in range(len(names)):
         recording.sample(2, CODE + 64 * number)
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (50, width))
-    subprocess.run(
-        [JITSIGHT, "report", recording.write(tmp_path / "perf.data")],
-        stdout=theirs,
-        stdin=subprocess.DEVNULL,
-        env={**os.environ, "NO_COLOR": "1", "TERM": "xterm"},
-        check=True,
-    )
-    rows = [line for line in os.read(ours, 4096).decode().splitlines() if "[jit]" in line]
-    os.close(ours)
-    os.close(theirs)
+    said = in_terminal("report", recording.write(tmp_path / "perf.data"), width=width)
+    rows = [line for line in said.splitlines() if "[jit]" in line]
     assert len(rows) == len(names)
     assert len({columns_of(row) for row in rows}) == 1
 

@@ -15,7 +15,8 @@ from test_runtimes import COMMANDS
 
 LOCKED_DOWN = (BUILD / "deny_calls", "perf_event_open", JITSIGHT)
 TIMER = ("--sampler", "timer")
-FEW = 4  # of the 10 samples that 100 ms give at the slowest tick
+FEW = 4  # samples, of the 30 that 300 ms give at the slowest tick
+SOME = 3  # percent, of the 20 or more that each part of a case takes
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +29,11 @@ def cases():
 
 def timed(folder, *command, flags=()):
     return report(record(folder, *command, flags=(*TIMER, *flags)))
+
+
+def percent(result, function, column="self_percent"):
+    """By weight: a busy machine gives a thread fewer ticks, and each stands for more time."""
+    return count(result, function, column)
 
 
 def top(result, how_many):
@@ -77,7 +83,7 @@ def test_weights_add_up_to_the_cpu_time(tmp_path, cases, rate):
 def test_threads_with_small_stacks_or_all_signals_blocked(tmp_path, cases):
     result = timed(tmp_path, cases, "threads")
     for function in ("in_small_stack", "in_c11_thread", "in_blocked_thread", "in_main"):
-        assert count(result, function) >= FEW, function
+        assert percent(result, function) >= SOME, function
     assert result["quality"]["whole_stacks"] > 0.95 * result["samples"]
     path = tmp_path / "jitsight.data"
     assert top(report(path, "--thread", "small"), 1) == ["in_small_stack"]
@@ -88,7 +94,8 @@ def test_threads_with_small_stacks_or_all_signals_blocked(tmp_path, cases):
 def test_stacks_are_copied_only_as_far_as_they_go(tmp_path, cases, denied):
     run(BUILD / "deny_calls", denied, JITSIGHT, "record", "--", cases, "coroutine", cwd=tmp_path)
     result = report(tmp_path / "jitsight.data")
-    assert count(result, "in_coroutine") >= FEW and count(result, "main", "total") >= FEW
+    assert percent(result, "in_coroutine") >= SOME
+    assert percent(result, "main", "total_percent") >= SOME
 
 
 @pytest.mark.parametrize("case, flags", [
@@ -99,7 +106,7 @@ def test_fork_vfork_spawn_and_exec(tmp_path, cases, case, flags):
     path = record(tmp_path, cases, case, flags=(*TIMER, *flags))
     rows = report(path, "--by", "function,pid")["rows"]
     busy = sorted(row["function"] for row in rows
-                  if row["function"].startswith("in_") and row["self"] >= FEW)
+                  if row["function"].startswith("in_") and row["self_percent"] >= SOME)
     assert busy == ["in_child"] * 3 + ["in_fork", "in_main"]
 
 
@@ -113,7 +120,7 @@ def test_pid_and_network_namespaces(tmp_path, cases):
     if not can_run(*unshare, "true"):
         pytest.skip("namespaces are not allowed")
     result = timed(tmp_path, *unshare, cases, "children")
-    assert count(result, "in_fork") >= FEW and count(result, "in_child") >= 3 * FEW
+    assert percent(result, "in_fork") >= SOME and percent(result, "in_child") >= 3 * SOME
 
 
 def test_library_loaded_by_processes_that_live_10_ms(tmp_path, cases):
@@ -145,12 +152,12 @@ def test_program_keeps_its_own_sigprof_ticks(tmp_path, cases):
     alone = int(run(cases, "own_sigprof").stdout)
     recorded = int(jitsight("record", *TIMER, "--", cases, "own_sigprof", cwd=tmp_path).stdout)
     assert 0.5 < recorded / alone < 2
-    assert count(report(tmp_path / "jitsight.data"), "in_main") >= 4 * FEW
+    assert percent(report(tmp_path / "jitsight.data"), "in_main") >= 50
 
 
 def test_program_that_uses_our_signal(tmp_path, cases):
     result = timed(tmp_path, cases, "own_sigurg")
-    assert count(result, "in_main") >= FEW and count(result, "in_child") >= FEW
+    assert percent(result, "in_main") >= SOME and percent(result, "in_child") >= SOME
 
 
 def test_sleeps_are_not_interrupted(tmp_path, cases):
@@ -200,7 +207,7 @@ def test_sanitized_program(tmp_path):
 
 def test_program_that_overwrites_the_shared_memory(tmp_path, cases):
     path = record(tmp_path, cases, "scribble", flags=TIMER)
-    assert count(report(path), "in_main") >= FEW
+    assert percent(report(path), "in_main") >= SOME
     assert len({row["pid"] for row in report(path, "--by", "pid")["rows"]}) == 1
 
 
