@@ -55,13 +55,24 @@ def time_once(command: Command, folder: Path) -> float:
     return time.perf_counter() - start
 
 
-def measure(command: Command, folder: Path, runs: int = 7) -> Cost:
-    """The median time and the peak memory. With `runs` 0, the run that warms the caches counts."""
-    os.sync()  # else the kernel writes out an earlier program's files on this one's time
+def warm_up(command: Command, folder: Path) -> Cost:
     report = folder / "peak.txt"
-    first = time_once(["/usr/bin/time", "-f", "%M", "-o", report, *command], folder)
-    times = [time_once(command, folder) for _ in range(runs)] or [first]
-    return Cost(statistics.median(times), int(report.read_text().split()[-1]) * 1024 / 1e6)
+    seconds = time_once(["/usr/bin/time", "-f", "%M", "-o", report, *command], folder)
+    return Cost(seconds, int(report.read_text().split()[-1]) * 1024 / 1e6)
+
+
+def measure_in_turn(commands: Sequence[Command], folder: Path, runs: int = 7) -> list[Cost]:
+    """Median times and peak memory. The runs alternate, so that a slow spell falls on all alike."""
+    os.sync()  # else the kernel writes out an earlier program's files on this one's time
+    firsts = [warm_up(command, folder) for command in commands]
+    rounds = [[time_once(command, folder) for command in commands] for _ in range(runs)]
+    return [Cost(statistics.median(times), first.megabytes)
+            for first, times in zip(firsts, zip(*rounds))] or firsts
+
+
+def measure(command: Command, folder: Path, runs: int = 7) -> Cost:
+    """With `runs` 0, the run that warms the caches counts."""
+    return measure_in_turn([command], folder, runs)[0]
 
 
 class Bench:

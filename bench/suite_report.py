@@ -2,27 +2,32 @@
 from pathlib import Path
 from typing import Optional
 
-from harness import BUILD, JITSIGHT, Bench, Cost, conda_program, measure
+from harness import BUILD, JITSIGHT, Bench, Command, Cost, conda_program, measure, measure_in_turn
+
+REPORT: Command = [JITSIGHT, "report", "perf.data"]
+TREE: Command = [*REPORT, "--tree"]
 
 
-def against_samply(bench: Bench, what: str, ours: Cost, folder: Path, samply: Optional[Path],
-                   target: float) -> None:
+def against_samply(bench: Bench, what: str, command: Command, folder: Path, samply: Optional[Path],
+                   target: float, runs: int = 7) -> None:
     if samply:
-        peer = measure([samply, "import", "--save-only", "-o", "samply.json", "perf.data"], folder,
-                       runs=1)
+        ours, peer = measure_in_turn(
+            [command, [samply, "import", "--save-only", "-o", "samply.json", "perf.data"]], folder,
+            runs)
         bench.faster(what, ours, "samply import", peer, target)
 
 
-def against_walk(bench: Bench, what: str, ours: Cost, folder: Path, target: float) -> None:
-    peer = measure([BUILD / "walk_records", "perf.data", *folder.glob("jit-*.dump")], folder)
+def against_walk(bench: Bench, what: str, command: Command, folder: Path, target: float) -> None:
+    ours, peer = measure_in_turn(
+        [command, [BUILD / "walk_records", "perf.data", *folder.glob("jit-*.dump")]], folder)
     bench.within(what, ours, "walking the records", peer, target)
 
 
 def churn(bench: Bench, samply: Optional[Path]) -> None:
     what, folder = "`report` on churn", bench.churn()
-    ours = measure([JITSIGHT, "report", "perf.data"], folder)
-    against_walk(bench, what, ours, folder, 3)
-    against_samply(bench, what, ours, folder, samply, 4)
+    against_walk(bench, what, REPORT, folder, 3)
+    against_samply(bench, what, REPORT, folder, samply, 4)
+    ours = measure(REPORT, folder)
     _, inject = bench.inject_churn()
     report = measure(["perf", "report", "--stdio", "-i", "injected.data"], folder, runs=0)
     both = Cost(inject.seconds + report.seconds, max(inject.megabytes, report.megabytes))
@@ -30,20 +35,27 @@ def churn(bench: Bench, samply: Optional[Path]) -> None:
     bench.memory(what, ours, 100)
 
 
-def tree(bench: Bench, name: str, folder: Path, samply: Optional[Path],
-         targets: tuple[float, float, float]) -> Cost:
-    what = f"`report --tree` on {name}"
-    ours = measure([JITSIGHT, "report", "perf.data", "--tree"], folder)
+def against_perf(bench: Bench, what: str, folder: Path, target: float, megabytes: float) -> None:
+    ours = measure(TREE, folder)
     perf = measure(["perf", "report", "--stdio", "--no-inline", "-i", "perf.data"], folder, runs=0)
-    bench.faster(what, ours, "perf report", perf, targets[0])
-    against_samply(bench, what, ours, folder, samply, targets[1])
-    bench.memory(what, ours, targets[2])
-    return ours
+    bench.faster(what, ours, "perf report", perf, target)
+    bench.memory(what, ours, megabytes)
+
+
+def stacks(bench: Bench, samply: Optional[Path]) -> None:
+    what, folder = "`report --tree` on stacks", bench.stacks()
+    against_walk(bench, what, TREE, folder, 2)
+    against_samply(bench, what, TREE, folder, samply, 20, runs=1)
+    against_perf(bench, what, folder, 50, 150)
+
+
+def dwarf(bench: Bench, samply: Optional[Path]) -> None:
+    what, folder = "`report --tree` on dwarf", bench.dwarf()
+    against_samply(bench, what, TREE, folder, samply, 4)
+    against_perf(bench, what, folder, 15, 100)
 
 
 def run_suite(bench: Bench) -> None:
     samply = conda_program("samply")
-    churn(bench, samply)
-    ours = tree(bench, "stacks", bench.stacks(), samply, (50, 20, 150))
-    against_walk(bench, "`report --tree` on stacks", ours, bench.stacks(), 2)
-    tree(bench, "dwarf", bench.dwarf(), samply, (15, 4, 100))
+    for compare in (churn, stacks, dwarf):
+        compare(bench, samply)
