@@ -27,11 +27,19 @@ def test_a_thousand_threads(tmp_path):
 
 
 def test_two_thousand_processes(tmp_path):
-    loop = "for i in $(seq 2000); do /bin/true; done"
-    said = run(*FEW_DESCRIPTORS, JITSIGHT, "record", "sh", "-c", loop, cwd=tmp_path, timeout=300)
+    """At a rate that reaches each, however fast the machine starts and ends one."""
+    loop = ["sh", "-c", "for i in $(seq 2000); do /bin/true; done"]
+    said = run(*FEW_DESCRIPTORS, JITSIGHT, "record", "-F", 9999, *loop, cwd=tmp_path, timeout=300)
     result = report(tmp_path / "jitsight.data", "--by", "pid")
     assert result["quality"]["lost"] == 0 and len(result["rows"]) > 20
     assert "warning" not in said.stderr
+
+
+@pytest.mark.parametrize("processes, is_told", [(300, True), (20, False)])
+def test_processes_too_short_to_be_sampled(tmp_path, processes, is_told):
+    loop = f"for i in $(seq {processes}); do /bin/true; done"
+    said = jitsight("record", "-F", 19, "sh", "-c", loop, cwd=tmp_path)
+    assert ("ended before their first sample" in said.stderr) == is_told
 
 
 def test_system_calls_of_an_ordinary_user():
