@@ -210,15 +210,19 @@ def test_prose_is_no_profile():
         assert "not a profile" in jitsight("report", "-", input=text, status=1).stderr
 
 
+def peak_bytes(path):
+    return int(run(need("time"), "-f", "%M", JITSIGHT, "report", path).stderr) * 1024
+
+
 def test_long_text_takes_bounded_memory(tmp_path):
-    branches = " 0x1/0x2/P/" * 400
-    path = write(tmp_path, f"app 1 1.000000: cycles:  400 f (/a){branches}\n" * 20000)
+    line = "app 1 1.000000: cycles:  400 f (/a)" + " 0x1/0x2/P/" * 400 + "\n"
+    fixed_bytes = peak_bytes(write(tmp_path, line))  # an emulator's own memory counts here
+    path = write(tmp_path, line * 20000)
     assert read(path)["samples"] == 20000
     missing = jitsight("report", path, env={"TMPDIR": str(tmp_path / "absent")}, status=1)
     assert "TMPDIR" in missing.stderr
     if b"__asan" not in JITSIGHT.read_bytes():
-        peak = run(need("time"), "-f", "%M", JITSIGHT, "report", path).stderr
-        assert int(peak) * 1024 < path.stat().st_size / 2
+        assert peak_bytes(path) - fixed_bytes < path.stat().st_size / 2
 
 
 def test_folded_stacks(tmp_path):
