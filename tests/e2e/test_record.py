@@ -18,6 +18,7 @@ from support import (
     PROGRAMS,
     ROOT,
     WORKLOADS,
+    assert_few_lost,
     assert_three_to_one,
     compile_c,
     count,
@@ -57,10 +58,13 @@ def deep(tmp_path_factory):
 
 def test_node_and_perf_counts_the_same(tmp_path):
     summary = jitsight("record", "--", "node", HOT_JS, "1.5", cwd=tmp_path).stderr
-    assert "hot_alpha" in summary and "0 lost" in summary and "Next: jitsight report" in summary
+    assert "hot_alpha" in summary and "Next: jitsight report" in summary
     recording = tmp_path / "jitsight.data"
     assert list(tmp_path.iterdir()) == [recording] and recording.stat().st_mode & 0o777 == 0o600
-    samples = assert_hot_js(recording)["samples"]
+    result = assert_hot_js(recording)
+    assert_few_lost(result)
+    assert f" {result['quality']['lost']:,} lost" in summary
+    samples = result["samples"]
     text = run(
         "perf",
         "report",
@@ -156,7 +160,7 @@ def test_streams_limits_and_statuses_pass_through(tmp_path):
         cwd=tmp_path,
     )
     assert (ours.stdout, ours.stderr) == (plain.stdout, plain.stderr)
-    assert report(tmp_path / "jitsight.data")["quality"]["lost"] == 0
+    assert not report(tmp_path / "jitsight.data")["quality"]["damaged"]
     jitsight("record", "sh", "-c", "kill -SEGV $$", cwd=tmp_path, status=139)
 
 

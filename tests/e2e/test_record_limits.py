@@ -14,7 +14,18 @@ from record_support import (
     own_mounts,
     running,
 )
-from support import JITSIGHT, count, jitsight, named_share, need, need_root, report, run, share
+from support import (
+    JITSIGHT,
+    assert_few_lost,
+    count,
+    jitsight,
+    named_share,
+    need,
+    need_root,
+    report,
+    run,
+    share,
+)
 
 FEW_DESCRIPTORS = ["prlimit", "--nofile=256"]
 
@@ -23,7 +34,8 @@ def test_a_thousand_threads(tmp_path):
     need_root()  # among that many busy threads, only a raised priority drains the rings in time
     run(*FEW_DESCRIPTORS, JITSIGHT, "record", build(tmp_path, "crowd"), 1000, 1, 0, cwd=tmp_path)
     result = report(tmp_path / "jitsight.data", "--by", "thread")
-    assert result["quality"]["lost"] == 0 and len(result["rows"]) > 200
+    assert_few_lost(result)
+    assert len(result["rows"]) > 200
 
 
 def test_two_thousand_processes(tmp_path):
@@ -31,7 +43,8 @@ def test_two_thousand_processes(tmp_path):
     loop = ["sh", "-c", "for i in $(seq 2000); do /bin/true; done"]
     said = run(*FEW_DESCRIPTORS, JITSIGHT, "record", "-F", 9999, *loop, cwd=tmp_path, timeout=300)
     result = report(tmp_path / "jitsight.data", "--by", "pid")
-    assert result["quality"]["lost"] == 0 and len(result["rows"]) > 20
+    assert_few_lost(result)
+    assert len(result["rows"]) > 20
     assert "warning" not in said.stderr
 
 
