@@ -160,7 +160,8 @@ def test_streams_limits_and_statuses_pass_through(tmp_path):
         cwd=tmp_path,
     )
     assert (ours.stdout, ours.stderr) == (plain.stdout, plain.stderr)
-    assert not report(tmp_path / "jitsight.data")["quality"]["damaged"]
+    quality = report(tmp_path / "jitsight.data")["quality"]
+    assert quality["lost"] == 0 and not quality["damaged"]
     jitsight("record", "sh", "-c", "kill -SEGV $$", cwd=tmp_path, status=139)
 
 
