@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 static char *path_of_descriptor(int fd)
@@ -47,10 +48,41 @@ static int create_beside(struct output_file *file, mode_t mode)
     return take_temporary_name(file, -1, mode);
 }
 
-bool output_file_open(struct output_file *file, const char *path, mode_t mode, struct error *err)
+// Nobody may read the new file who could not read the earlier one.
+static void inherit_permissions(const struct output_file *file, int fd, const struct stat *earlier)
 {
-    *file = (struct output_file){0};
-    if (!refuse_planted_links(path, err))
+    static const char acl_name[] = "system.posix_acl_access";
+    if (file->kind->is_private && (earlier->st_uid != geteuid() || !earlier->st_size))
+        return;
+    bool has_group = fchown(fd, earlier->st_uid, earlier->st_gid) == 0 ||
+                     fchown(fd, (uid_t)-1, earlier->st_gid) == 0;
+    char acl[4096];
+    ssize_t acl_size = has_group ? getxattr(file->path, acl_name, acl, sizeof acl) : -1;
+    if (acl_size > 0)
+        has_group = fsetxattr(fd, acl_name, acl, (size_t)acl_size, 0) == 0;
+    else
+        fremovexattr(fd, acl_name); // the folder's default
+    fchmod(fd, earlier->st_mode & (has_group ? ACCESSPERMS : S_IRWXU | S_IRWXO));
+}
+
+bool output_may_replace(const char *path, const struct file_kind *kind, struct error *err)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size ||
+        file_is_of_kind(path, kind))
+        return true;
+    if (eaccess(path, R_OK) != 0)
+        return errno == ENOENT || fail_os(err, "%s: cannot tell what it is, so it stays", path);
+    return fail(err, ERR_USAGE,
+                "%s is not %s, so it is not replaced; remove it, or choose another name", path,
+                kind->name);
+}
+
+bool output_file_open(struct output_file *file, const char *path, const struct file_kind *kind,
+                      struct error *err)
+{
+    *file = (struct output_file){.kind = kind};
+    if (!refuse_planted_links(path, err) || !output_may_replace(path, kind, err))
         return false;
     struct stat status;
     bool exists = stat(path, &status) == 0;
@@ -58,7 +90,10 @@ bool output_file_open(struct output_file *file, const char *path, mode_t mode, s
     char *resolved = exists && !is_special ? realpath(path, NULL) : NULL;
     file->path = resolved ? resolved : xstrdup(path);
 
+    mode_t mode = kind->is_private || exists ? 0600 : 0666;
     int fd = is_special ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY) : create_beside(file, mode);
+    if (fd >= 0 && exists && !is_special)
+        inherit_permissions(file, fd, &status);
     if (fd >= 0 && (file->stream = fdopen(fd, "w")))
         return true;
     error_set_os(err, "%s: cannot write", path);
@@ -69,6 +104,11 @@ bool output_file_open(struct output_file *file, const char *path, mode_t mode, s
 
 bool output_file_commit(struct output_file *file, struct error *err)
 {
+    // Another file may have taken the name since.
+    if (!output_may_replace(file->path, file->kind, err)) {
+        output_file_discard(file);
+        return false;
+    }
     bool ok = fflush(file->stream) == 0 && !ferror(file->stream) &&
               (!file->is_nameless || take_temporary_name(file, fileno(file->stream), 0) >= 0);
     int write_errno = errno;
@@ -78,7 +118,8 @@ bool output_file_commit(struct output_file *file, struct error *err)
         errno = write_errno;
     file->stream = NULL;
     if (ok && file->temporary_path)
-        ok = rename(file->temporary_path, file->path) == 0;
+        ok = (file->kind->take_name ? file->kind->take_name : rename)(file->temporary_path,
+                                                                      file->path) == 0;
     if (ok) {
         free(file->temporary_path);
         file->temporary_path = NULL;

@@ -2,6 +2,7 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "output/bolt.h"
+#include "output/file_kinds.h"
 #include "output/firefox.h"
 #include "output/folded.h"
 #include "output/gzip.h"
@@ -21,13 +22,26 @@ static const struct {
     const char *name;
     const char *endings[MAX_ENDINGS];
     void (*write)(FILE *out, const struct profile *profile); // NULL for those that can fail
+    const struct file_kind *kind;
 } formats[FORMAT_COUNT] = {
-    [FOLDED] = {"folded", {".folded", ".collapsed", ".txt"}, write_folded},
-    [SPEEDSCOPE] = {"speedscope", {".speedscope.json", ".speedscope"}, write_speedscope},
-    [FIREFOX] = {"firefox", {".json"}, write_firefox},
-    [PPROF] = {"pprof", {".pb", ".pprof", ".prof"}, write_pprof},
-    [BOLT] = {"bolt", {".fdata"}},
-    [PERF] = {"perf", {".data", ".perf"}},
+    [FOLDED] = {.name = "folded",
+                .endings = {".folded", ".collapsed", ".txt"},
+                .write = write_folded,
+                .kind = &folded_kind},
+    [SPEEDSCOPE] = {.name = "speedscope",
+                    .endings = {".speedscope.json", ".speedscope"},
+                    .write = write_speedscope,
+                    .kind = &speedscope_kind},
+    [FIREFOX] = {.name = "firefox",
+                 .endings = {".json"},
+                 .write = write_firefox,
+                 .kind = &firefox_kind},
+    [PPROF] = {.name = "pprof",
+               .endings = {".pb", ".pprof", ".prof"},
+               .write = write_pprof,
+               .kind = &pprof_kind},
+    [BOLT] = {.name = "bolt", .endings = {".fdata"}, .kind = &bolt_kind},
+    [PERF] = {.name = "perf", .endings = {".data", ".perf"}},
 };
 
 static struct profile_options needs_of(enum format format)
@@ -75,14 +89,15 @@ static bool check_call(struct call *call, enum format format, const char *input,
         return fail(
             &call->err, ERR_USAGE,
             "pprof's format is binary, so not for a terminal; name a file with -o NAME.pb.gz");
-    return spares_input(call, output, input);
+    return spares_input(call, output, input) &&
+           (format != PERF || earlier_file_spares_input(call, output, input));
 }
 
 static bool write_stream(struct call *call, enum format format, const struct profile *profile,
                          const char *output)
 {
     struct result_stream result;
-    if (!result_open_file(&result, call, output))
+    if (!result_open_file(&result, call, output, formats[format].kind))
         return false;
     bool is_compressed = format == PPROF || (output && ends_with(output, ".gz"));
     FILE *out = is_compressed ? gzip_stream(result.terminal.out) : result.terminal.out;

@@ -1,12 +1,17 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "output/file_kinds.h"
 #include "output/heatmap.h"
 #include "output/quality.h"
 
 enum format { FORMAT_TEXT, FORMAT_SVG, FORMAT_CSV, FORMAT_JSON };
 
 static const char *const format_names[] = {"text", "svg", "csv", "json", NULL};
+static const struct file_kind *const format_kinds[] = {[FORMAT_TEXT] = &heatmap_text_kind,
+                                                       [FORMAT_SVG] = &heatmap_svg_kind,
+                                                       [FORMAT_CSV] = &heatmap_csv_kind,
+                                                       [FORMAT_JSON] = &heatmap_json_kind};
 
 enum { MAX_BUCKET_BYTES = 1 << 30 };
 
@@ -96,7 +101,7 @@ static bool run(struct call *call)
         return false;
     if (format == FORMAT_TEXT && !option_given(call, "output"))
         result_open(&result, call);
-    else if (!result_open_file(&result, call, option_text(call, "output")))
+    else if (!result_open_file(&result, call, option_text(call, "output"), format_kinds[format]))
         return false;
     write_result(&result.terminal, &map, format, option_given(call, "bucket"));
     return result_close(&result, call);

@@ -11,6 +11,9 @@ static bool run(struct call *call)
                     "give the files and where to write, as in `jitsight merge a.data b.data -o "
                     "all.data`");
     const char *const *inputs = (const char *const *)call->operands.items;
+    vec_each (input, &call->operands)
+        if (!spares_input(call, output, *input) || !earlier_file_spares_input(call, output, *input))
+            return false;
     struct replay_options options;
     struct recording_file file;
     if (!input_options(call, inputs[0], &options) ||

@@ -11,6 +11,7 @@ static bool run(struct call *call)
     struct replay_options options;
     struct recording_file file;
     if (!input_options(call, input_path(call), &options) ||
+        !earlier_file_spares_input(call, output, options.path) ||
         !recording_file_create(&file, output, &call->err))
         return false;
     struct progress *progress = progress_start("Packing");

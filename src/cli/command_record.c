@@ -1,7 +1,9 @@
+#include "base/text.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/record_options.h"
 #include "cli/record_summary.h"
+#include "format/recording/file.h"
 #include "record/perf_access.h"
 
 #include <unistd.h>
@@ -32,6 +34,14 @@ static bool options_rule_out_fallback(struct call *call, const struct record_opt
            !option_given(call, "sampler");
 }
 
+static void warn_if_moved_aside(struct call *call, const char *path, const struct stat *file)
+{
+    AUTO_FREE char *now = recording_file_find(path, file);
+    if (now && !text_equal(now, path))
+        warn_of(&call->warnings, "a later recording has taken the name %s, so this one is %s", path,
+                now);
+}
+
 static bool run(struct call *call)
 {
     CLEANUP(record_call_free) struct record_call record;
@@ -44,6 +54,8 @@ static bool run(struct call *call)
     struct record_outcome outcome;
     bool ok = record_command(&record.options, &call->warnings, &outcome, &call->err);
     call->exit_status = outcome.exit_status;
+    if (outcome.has_file && !outcome.last_path)
+        warn_if_moved_aside(call, record.options.path, &outcome.file);
     if (ok && !is_quiet)
         print_record_summary(&record.options, &outcome, &call->warnings);
     if (!ok && outcome.has_file)

@@ -18,6 +18,9 @@ static bool read_request(struct call *call, struct request *ret)
 {
     *ret = (struct request){.is_json = option_given(call, "json"), .tree.keys = DEFAULT_KEYS};
     ret->tree.is_inverted = option_given(call, "callers");
+    if (ret->tree.is_inverted && option_given(call, "tree"))
+        return fail(&call->err, ERR_USAGE,
+                    "--tree goes down from the root and --callers goes up to it; choose one");
     ret->is_tree = ret->tree.is_inverted || option_given(call, "tree");
     ret->tree.min_share = ret->is_json ? 0 : DEFAULT_TEXT_MIN_SHARE;
     ret->limit = ret->is_json || ret->is_tree ? 0 : DEFAULT_TEXT_ROWS;

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "output/file_kinds.h"
 #include "output/viewer.h"
 
 #include <fcntl.h>
@@ -63,7 +64,7 @@ static bool announce(struct call *call, const char *page, size_t source_files)
         terminal_end_line(&errors);
     }
     struct result_stream result;
-    result_open_file(&result, call, NULL);
+    result_open_file(&result, call, NULL, NULL);
     terminal_print(&result.terminal, STYLE_PLAIN, "%s", path);
     terminal_end_line(&result.terminal);
     return result_close(&result, call);
@@ -79,7 +80,7 @@ static bool run(struct call *call)
     AUTO_PROFILE struct profile *base =
         profile && base_path ? load_profile(call, base_path, (struct profile_options){0}) : NULL;
     struct result_stream result;
-    if (!profile || (base_path && !base) || !result_open_file(&result, call, page))
+    if (!profile || (base_path && !base) || !result_open_file(&result, call, page, &page_kind))
         return false;
     struct viewer_options options = {.base = base,
                                      .omits_source = option_given(call, "no-source"),

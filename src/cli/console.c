@@ -71,12 +71,13 @@ void result_open(struct result_stream *result, struct call *call)
     }
 }
 
-bool result_open_file(struct result_stream *result, struct call *call, const char *path)
+bool result_open_file(struct result_stream *result, struct call *call, const char *path,
+                      const struct file_kind *kind)
 {
     *result = (struct result_stream){.terminal.out = stdout};
     if (!path || text_equal(path, "-"))
         return true;
-    if (!output_file_open(&result->file, path, 0666, &call->err))
+    if (!output_file_open(&result->file, path, kind, &call->err))
         return false;
     result->terminal.out = result->file.stream;
     return true;

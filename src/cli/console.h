@@ -21,7 +21,8 @@ struct result_stream {
 // Standard output, with colour and a pager if it is a terminal.
 void result_open(struct result_stream *result, struct call *call);
 // The file at `path`, which is written whole or not at all; standard output if it is NULL or "-".
-bool result_open_file(struct result_stream *result, struct call *call, const char *path);
+bool result_open_file(struct result_stream *result, struct call *call, const char *path,
+                      const struct file_kind *kind);
 // Fails if anything could not be written.
 bool result_close(struct result_stream *result, struct call *call);
 // The same for standard output, where it was written to directly.

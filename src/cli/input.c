@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/console.h"
+#include "format/recording/file.h"
 
 #include <glob.h>
 #include <sys/stat.h>
@@ -53,6 +54,13 @@ bool spares_input(struct call *call, const char *output, const char *input)
         return true;
     return written.st_dev != read.st_dev || written.st_ino != read.st_ino ||
            fail(&call->err, ERR_USAGE, "%s is an input; choose another name for -o", output);
+}
+
+bool earlier_file_spares_input(struct call *call, const char *output, const char *input)
+{
+    AUTO_FREE char *target = realpath(output, NULL);
+    AUTO_FREE char *earlier = target ? xasprintf("%s" EARLIER_SUFFIX, target) : NULL;
+    return spares_input(call, earlier, input);
 }
 
 bool input_options(struct call *call, const char *path, struct replay_options *ret)

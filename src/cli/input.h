@@ -22,6 +22,8 @@ extern const struct option_spec profile_options[];
 const char *input_path(struct call *call);
 // Fails if writing `output` would replace `input`. Either may be NULL.
 bool spares_input(struct call *call, const char *output, const char *input);
+// The same for the name that an earlier recording at `output` would get.
+bool earlier_file_spares_input(struct call *call, const char *output, const char *input);
 bool input_options(struct call *call, const char *path, struct replay_options *ret);
 // `needs` says what the view needs; the input and the filters come from the call. `path` may be
 // NULL, when `input_path` has failed.

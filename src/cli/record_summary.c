@@ -3,12 +3,11 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "format/recording/file.h"
 #include "output/crash.h"
 #include "output/quality.h"
 #include "output/report.h"
 #include "record/trace/crash_watch.h"
-
-#include <sys/stat.h>
 
 enum { SUMMARY_ROWS = 5, MANY_THREADS = 100 };
 
@@ -90,17 +89,36 @@ static const char *advice_without_samples(const struct record_options *options,
                                                     "--off-cpu shows where a process waits.";
 }
 
+// Another recorder may move the file aside at any moment, but never back.
+static struct profile *load_own_recording(const char *path, const struct stat *file,
+                                          char **ret_path, struct warnings *warnings,
+                                          struct error *err)
+{
+    for (*ret_path = recording_file_find(path, file); *ret_path;) {
+        struct profile *profile =
+            profile_load(&(struct profile_options){.input.path = *ret_path}, warnings, err);
+        AUTO_FREE char *now = recording_file_find(path, file);
+        if (now && text_equal(now, *ret_path))
+            return profile;
+        profile_destroy(profile);
+        free(*ret_path);
+        *ret_path = now ? xstrdup(now) : NULL;
+    }
+    error_set(err, ERR_ABSENT, "the recording has been moved");
+    return NULL;
+}
+
 void print_record_summary(const struct record_options *options,
                           const struct record_outcome *outcome, struct warnings *warnings)
 {
-    const char *path = outcome->last_path ? outcome->last_path : options->path;
+    AUTO_FREE char *path = NULL;
     struct error err;
-    struct stat status;
-    struct profile_options wanted = {.input.path = path};
-    AUTO_PROFILE struct profile *profile = profile_load(&wanted, warnings, &err);
+    AUTO_PROFILE struct profile *profile =
+        load_own_recording(outcome->last_path ? outcome->last_path : options->path, &outcome->file,
+                           &path, warnings, &err);
     print_warnings(warnings);
-    if (!profile || stat(path, &status) != 0) {
-        print_error(profile ? "the recording has been moved" : err.text);
+    if (!profile) {
+        print_error(err.text);
         return;
     }
     struct terminal terminal = error_terminal();
@@ -111,7 +129,7 @@ void print_record_summary(const struct record_options *options,
         terminal_end_line(&terminal);
     }
     terminal_print(&terminal, STYLE_PLAIN, "jitsight: wrote %s (%s): ", path,
-                   size_text((uint64_t)status.st_size).text);
+                   size_text((uint64_t)outcome->file.st_size).text);
     print_profile_heading(&terminal, profile);
     CLEANUP(flat_report_free) struct flat_report flat;
     flat_report_init(&flat, profile, DEFAULT_KEYS);

@@ -85,10 +85,26 @@ static void place_all_code(struct exporter *exporter)
 
 static bool write_image(struct code_image *image, const char *path, struct error *err)
 {
+    static const struct file_kind kind = {
+        .name = "an ELF file", .starts = {"\177ELF*"}, .is_private = true};
     CLEANUP(output_file_discard) struct output_file file = {0};
-    return output_file_open(&file, path, 0600, err) &&
+    return output_file_open(&file, path, &kind, err) &&
            code_image_write(image, fileno(file.stream), path, err) &&
            output_file_commit(&file, err);
+}
+
+// An earlier export, which is kept, still needs its own.
+static char *unused_image_path(const struct code_image *image, const char *folder)
+{
+    AUTO_FREE char *stem =
+        xasprintf("%s/jitted-%s%s", folder, architecture_name(image->architecture),
+                  image->has_bytes ? "" : "-names");
+    char *path = xasprintf("%s.so", stem);
+    for (unsigned number = 2; access(path, F_OK) == 0; number++) {
+        free(path);
+        path = xasprintf("%s-%u.so", stem, number);
+    }
+    return path;
 }
 
 static bool write_images(struct exporter *exporter, const char *path, struct error *err)
@@ -103,9 +119,7 @@ static bool write_images(struct exporter *exporter, const char *path, struct err
         AUTO_FREE char *absolute = realpath(folder, NULL);
         if (!absolute)
             return fail_os(err, "%s", folder);
-        exporter->image_paths[i] =
-            xasprintf("%s/jitted-%s%s.so", absolute, architecture_name(image->architecture),
-                      image->has_bytes ? "" : "-names");
+        exporter->image_paths[i] = unused_image_path(image, absolute);
         if (!write_image(image, exporter->image_paths[i], err))
             return false;
     }

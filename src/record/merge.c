@@ -44,7 +44,6 @@ static void add_description(struct merger *merger, const struct source *source)
     struct event_log *log = &merger->log;
     const struct event_log *from = &source->log;
     if (!merger->input) {
-        log->architecture = from->architecture;
         log->host = pool_text(&log->strings, from->host);
         log->kernel_release = pool_text(&log->strings, from->kernel_release);
         log->command = pool_text(&log->strings, from->command);
@@ -66,6 +65,18 @@ static void add_description(struct merger *merger, const struct source *source)
     }
 }
 
+// A recording has one architecture, by which its code is read. Text may tell none.
+static bool add_architecture(struct event_log *log, const struct source *source, struct error *err)
+{
+    enum architecture given = source->log.architecture;
+    if (!log->architecture)
+        log->architecture = given;
+    return !given || given == log->architecture ||
+           fail(err, ERR_UNSUPPORTED,
+                "%s: is of %s, and the inputs before it of %s; merge each architecture by itself",
+                source->name, architecture_name(given), architecture_name(log->architecture));
+}
+
 static bool describe_inputs(struct merger *merger, const char *const *inputs, size_t count,
                             struct error *err)
 {
@@ -83,7 +94,10 @@ static bool describe_inputs(struct merger *merger, const char *const *inputs, si
         if (id_map_number(&files, hash_pair(status.st_dev, status.st_ino)) < known)
             warn_of(merger->warnings, "%s: is given more than once, and counts each time", path);
         add_description(merger, source);
+        bool fits = add_architecture(&merger->log, source, err);
         source_close(source);
+        if (!fits)
+            return false;
     }
     return true;
 }

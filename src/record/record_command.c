@@ -202,12 +202,16 @@ static void close_file(struct run *run, struct record_outcome *ret)
 {
     struct rotation *rotation = &run->rotation;
     if (!run->options->rotate_ns) {
+        fstat(run->file.fd, &ret->file);
         recording_file_close(&run->file);
         return;
     }
     rotation_end(rotation, run->has_file);
     ret->file_count = rotation->complete.count;
-    ret->last_path = ret->file_count ? xstrdup(vec_last(&rotation->complete).path) : NULL;
+    if (ret->file_count) {
+        ret->last_path = xstrdup(vec_last(&rotation->complete).path);
+        ret->file = vec_last(&rotation->complete).status;
+    }
     rotation_free(rotation);
 }
 

@@ -3,6 +3,8 @@
 
 #include "record/sampler.h"
 
+#include <sys/stat.h>
+
 enum sampler_choice { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_TIMER };
 
 struct record_options {
@@ -24,6 +26,7 @@ struct record_outcome {
     int fatal_signal; // that ended it, or 0
     bool has_file;    // that can be read, even after a failure
     bool used_timer;
+    struct stat file;  // the one that was written, or the last
     char *last_path;   // of the rotated files, for the caller to free; else NULL
     size_t file_count; // of those that are kept
 };

@@ -167,14 +167,14 @@ def test_streams_limits_and_statuses_pass_through(tmp_path):
 
 def test_an_earlier_recording_is_kept(tmp_path):
     earlier = tmp_path / "jitsight.data"
-    earlier.write_text("earlier")
+    earlier.write_text("PERFILE2")
     assert (
         "command not found" in jitsight("record", "no-such-thing", cwd=tmp_path, status=127).stderr
     )
     jitsight("record", "./jitsight.data", cwd=tmp_path, status=126)
-    assert list(tmp_path.iterdir()) == [earlier] and earlier.read_text() == "earlier"
+    assert list(tmp_path.iterdir()) == [earlier] and earlier.read_text() == "PERFILE2"
     record(tmp_path, "true")
-    assert (tmp_path / "jitsight.data.old").read_text() == "earlier"
+    assert (tmp_path / "jitsight.data.old").read_text() == "PERFILE2"
 
 
 def test_the_command_does_not_run_if_it_cannot_be_recorded(tmp_path):

@@ -166,7 +166,7 @@ def test_a_cpu_that_is_plugged_in(tmp_path, flags):
 
 
 def test_a_file_that_is_no_recording_is_never_destroyed(tmp_path):
-    (tmp_path / "app.c").write_text("int main;")
     jitsight("record", "-o", "app.c", "true", cwd=tmp_path)
+    (tmp_path / "app.c.old").write_text("int main;")
     said = jitsight("record", "-o", "app.c", "true", cwd=tmp_path, status=2).stderr
-    assert "no recording" in said and (tmp_path / "app.c.old").read_text() == "int main;"
+    assert "not a recording" in said and (tmp_path / "app.c.old").read_text() == "int main;"

@@ -101,9 +101,9 @@ def test_links_in_a_jvms_tmp_are_not_followed(tmp_path, shared):
 @pytest.mark.parametrize("command", ["record echo ran", "trace -s write echo traced"])
 def test_a_disk_that_is_full_from_the_start_keeps_the_earlier_recording(tmp_path, command):
     name, _, rest = command.partition(" ")
-    script = f"""mkdir disk; mount -t tmpfs -o size=64k none disk; echo earlier >disk/out
+    script = f"""mkdir disk; mount -t tmpfs -o size=64k none disk; echo PERFILE2 >disk/out
         cat /dev/zero >disk/filler 2>/dev/null || true
         {JITSIGHT} {name} -o disk/out {rest} || echo "status $?"; ls -A disk; cat disk/out"""
     result = run(*own_mounts(), script, cwd=tmp_path)
-    assert result.stdout == "status 1\nfiller\nout\nearlier\n"
+    assert result.stdout == "status 1\nfiller\nout\nPERFILE2\n"
     assert "disk/out" in result.stderr and "No space left" in result.stderr

@@ -77,14 +77,18 @@ def test_what_is_printed(profile, command):
     assert (closed.returncode, closed.stderr) == (result.returncode, result.stderr)
 
 
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 @pytest.mark.parametrize("command", [*TO_A_FILE, "export -f perf", "pack", "merge"])
 def test_a_failed_write_leaves_the_earlier_file(profile, tmp_path, command):
-    (tmp_path / "out").write_text("earlier")
+    run(*words(command, profile), "-o", tmp_path / "out")
+    earlier = files_in(tmp_path)
     result = run("prlimit", "--fsize=10", *words(command, profile), "-o", tmp_path / "out",
                  status=1, preexec_fn=lambda: signal.signal(signal.SIGXFSZ, signal.SIG_IGN))
     assert "cannot write" in result.stderr.splitlines()[-1]
-    assert {path.name: path.read_text() for path in tmp_path.rglob("*") if path.is_file()} == {
-        "out": "earlier"}
+    assert files_in(tmp_path) == earlier
 
 
 @pytest.mark.parametrize("command", ["--help", "--version", "report --help"])

@@ -68,7 +68,8 @@ def test_thread_that_blocks_the_timers_signal_is_named(tmp_path, programs):
 def test_wrong_calls_and_options_of_other_versions(tmp_path, programs):
     ran = run(programs["shared"], "wrong_calls", TIMER, cwd=tmp_path)
     assert "absent/self.data: cannot write" in ran.stdout and ran.stderr == ""
-    assert sorted(os.listdir(tmp_path)) == ["jitsight.data", "self.data", "self.data.old"]
+    assert sorted(os.listdir(tmp_path)) == [
+        "jitsight.data", "self.data", "self.data.old", "self.data.old.1"]
 
 
 def test_full_disk_is_an_error_and_no_signal(tmp_path, programs):

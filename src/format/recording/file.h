@@ -1,8 +1,12 @@
-// The file of a new recording. An earlier one of its name becomes NAME.old, and only once the new
-// one has started.
+// The file of a new recording. No earlier recording is ever deleted: once the new one has started,
+// the last becomes NAME.old, and those before it NAME.old.1, NAME.old.2 and so on, oldest first.
 #pragma once
 
 #include "base/output_file.h"
+
+#include <sys/stat.h>
+
+#define EARLIER_SUFFIX ".old"
 
 struct recording_file {
     struct output_file output;
@@ -14,3 +18,7 @@ bool recording_file_create(struct recording_file *file, const char *path, struct
 bool recording_file_take_name(struct recording_file *file, struct error *err);
 // Removes it if it has not taken its name.
 void recording_file_close(struct recording_file *file);
+
+// Where the recording that was written to `path` is now, since later ones may have moved it aside.
+// NULL if it is gone. The caller frees it.
+char *recording_file_find(const char *path, const struct stat *written);

@@ -99,8 +99,12 @@ static bool read_part(struct recording_reader *reader, enum part_kind kind, stru
 bool recording_read(struct recording_reader *reader, struct cursor body)
 {
     struct piece piece;
-    if (!read_piece(body, &piece) || piece.version != PART_VERSION)
+    if (!read_piece(body, &piece))
         return true;
+    if (piece.version != PART_VERSION) {
+        reader->has_skipped_part = true;
+        return true;
+    }
     struct buffer *continued = &reader->continued;
     if (piece.payload.failed || continued->count > MAX_PART_BYTES) {
         continued->count = 0;
@@ -126,6 +130,14 @@ bool recording_reader_finish(struct recording_reader *reader, struct warnings *w
                     "%s: a recording of format %" PRIu64
                     ", and this jitsight reads up to format %d; use a newer one",
                     reader->name, reader->version, RECORDING_FORMAT_VERSION);
+    if (reader->has_skipped_part) {
+        warn_of(warnings,
+                "%s: has parts of a version that this jitsight cannot read; use a newer one",
+                reader->name);
+        // As a note, it stays with whatever `pack` or `merge` makes of the rest.
+        vec_push(&reader->log->notes,
+                 "Parts of an unknown version were skipped, so names or markers may be missing.");
+    }
     if (reader->log->is_self_contained && !reader->has_end)
         warn_of(warnings,
                 "%s: the recording is unfinished, so its last moments may be missing; "

@@ -10,6 +10,7 @@ struct recording_reader {
 
     uint64_t version;
     bool has_end;
+    bool has_skipped_part;   // of a version that is not known
     struct buffer continued; // the earlier pieces of a long part
     struct stored_code_reader code;
 };

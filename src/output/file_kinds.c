@@ -1,0 +1,45 @@
+#include "output/file_kinds.h"
+
+#include "base/text.h"
+
+static bool is_folded_line(const char *line)
+{
+    const char *blank = strrchr(line, ' ');
+    uint64_t count;
+    return blank && blank > line && parse_decimal(blank + 1, &count);
+}
+
+const struct file_kind folded_kind = {.name = "a file of folded stacks", .is_line = is_folded_line};
+
+const struct file_kind speedscope_kind = {
+    .name = "a speedscope export",
+    .starts = {"{\"$schema\":\"https://www.speedscope.app/*\"exporter\":\"jitsight@*"}};
+
+const struct file_kind firefox_kind = {
+    .name = "a Firefox export",
+    .starts = {"{\"threads\":\\[{\"name\":*\"processType\":\"default\"*",
+               "{\"threads\":\\[]*\"importedFrom\":\"jitsight *"}};
+
+// Its first sample type, whose name and unit are strings 1 and 2.
+const struct file_kind pprof_kind = {.name = "a pprof export",
+                                     .starts = {"\x0a\x04\x08\x01\x10\x02*"}};
+
+const struct file_kind bolt_kind = {
+    .name = "a profile for BOLT",
+    .starts = {"no_lbr[ \n]*", "[01] * [0-9a-f]* [01] * [0-9a-f]* [0-9]* [0-9]*\n*"}};
+
+const struct file_kind heatmap_text_kind = {.name = "a heatmap in text",
+                                            .starts = {"[0-9]* sample*\n*, in buckets of *"}};
+
+const struct file_kind heatmap_svg_kind = {
+    .name = "a heatmap in SVG", .starts = {"<?xml *\n<svg *\n<style>text{*.empty{fill:*"}};
+
+const struct file_kind heatmap_csv_kind = {.name = "a heatmap in CSV",
+                                           .starts = {"address,*,percent,*,function\n*"}};
+
+const struct file_kind heatmap_json_kind = {.name = "a heatmap in JSON",
+                                            .starts = {"{\"samples\":*\"bucket_bytes\":*"}};
+
+const struct file_kind page_kind = {
+    .name = "a page of jitsight's",
+    .starts = {"<!doctype html>\n*Content-Security-Policy*<title>jitsight</title>*"}};
