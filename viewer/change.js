@@ -25,9 +25,10 @@ const NOISE_LEVEL = 0.001;
  */
 export function compare(part, whole, basePart, base) {
   const [now, before] = [whole.share(part.weight), base.share(basePart.weight)];
-  const pooled = (part.count + basePart.count) / (whole.count + base.count);
-  const step = 1 / whole.count + 1 / base.count;
-  const distance = Math.abs(part.count / whole.count - basePart.count / base.count) - step / 2;
+  const [size, baseSize] = [whole.effectiveCount, base.effectiveCount];
+  const pooled = (now * size + before * baseSize) / (size + baseSize);
+  const step = 1 / size + 1 / baseSize;
+  const distance = Math.abs(now - before) - step / 2;
   const score = distance / Math.sqrt(pooled * (1 - pooled) * step);
   const limit = Math.sqrt(2 * Math.log(whole.profile.functions.length / NOISE_LEVEL));
   return { before, now, change: now - before, isBeyondNoise: score > limit };

@@ -1,5 +1,5 @@
 // The selection's samples by address: rows of 64 blocks, within one binary or one process's
-// JIT code. Each sample counts once, as in `jitsight heatmap`.
+// JIT code. Shares are by weight, as in `jitsight heatmap`.
 
 /** @import { Profile } from './profile.js' */
 /** @import { Selection } from './selection.js' */
@@ -7,9 +7,10 @@
 /**
  * @typedef {{library: string, pid: number,
  *   sections: {name: string, address: string, size: number}[]}} Area
- * @typedef {{address: bigint, count: number, frame: number, most: number}} Block
- *   `frame` is of the function that was compiled at its hottest place, which has `most` samples.
- * @typedef {{address: bigint, count: number, blocks: Block[]}} Strip Its blocks are by address.
+ * @typedef {{count: number, weight: number}} Amount
+ * @typedef {Amount & {address: bigint, frame: number, most: number}} Block
+ *   `frame` is of the function that was compiled at its hottest place, which weighs `most`.
+ * @typedef {{address: bigint, weight: number, blocks: Block[]}} Strip Its blocks are by address.
  */
 
 export const STRIP_BLOCKS = 64;
@@ -18,16 +19,26 @@ export const STRIP_BLOCKS = 64;
 const byAddress = (a, b) => Number(a.address - b.address);
 
 /**
- * The fewest of the items that hold this percentage of the samples.
- * @param {{count: number}[]} items
+ * The fewest of the items that hold this percentage of the weight.
+ * @param {Amount[]} items
  * @param {number} percentage
  */
 export function workingSet(items, percentage) {
-  const counts = items.map((item) => item.count).sort((a, b) => b - a);
-  const total = counts.reduce((a, b) => a + b, 0);
+  const weights = items.map((item) => item.weight).sort((a, b) => b - a);
+  const total = weights.reduce((a, b) => a + b, 0);
   let size = 0;
-  for (let held = 0; held * 100 < total * percentage; size++) held += counts[size];
+  for (let held = 0; held * 100 < total * percentage; size++) held += weights[size];
   return size;
+}
+
+/** @param {Iterable<Amount>} amounts */
+export function sumOf(amounts) {
+  const sum = { count: 0, weight: 0 };
+  for (const { count, weight } of amounts) {
+    sum.count += count;
+    sum.weight += weight;
+  }
+  return sum;
 }
 
 export class HeatData {
@@ -48,35 +59,39 @@ export class HeatData {
    */
   count({ extent: { first, end, accepts } }) {
     const { samples, tree } = this.profile;
-    const counts = this.areas.map(() => /** @type {Map<number, number>} */ (new Map()));
+    const counts = this.areas.map(() => /** @type {Map<number, Amount>} */ (new Map()));
     for (let i = first; i < end; i++) {
       if (!this.areaOfSample[i] || (accepts && !accepts(i))) continue;
       const ofArea = counts[this.areaOfSample[i] - 1];
       const frame = tree.frame[samples.node[i]];
-      ofArea.set(frame, (ofArea.get(frame) ?? 0) + samples.count[i]);
+      const amount = ofArea.get(frame) ?? { count: 0, weight: 0 };
+      amount.count += samples.count[i];
+      amount.weight += samples.weight[i];
+      ofArea.set(frame, amount);
     }
     return counts;
   }
 
   /**
    * Those that have samples, by address.
-   * @param {Map<number, number>} counts
+   * @param {Map<number, Amount>} counts
    * @param {number} blockBytes
    */
   blocksOf(counts, blockBytes) {
     const { frames, strings } = this.profile;
     /** @type {Map<bigint, Block>} */
     const blocks = new Map();
-    for (const [leaf, count] of counts) {
+    for (const [leaf, { count, weight }] of counts) {
       const location = frames.location[leaf];
       const exact =
         BigInt(strings[this.pageOfLocation[location]]) + BigInt(this.offsetOfLocation[location]);
       const address = exact - (exact % BigInt(blockBytes));
       let frame = leaf;
       while (frames.location[frame + 1] === location) frame++;
-      const block = blocks.get(address) ?? { address, count: 0, frame, most: 0 };
+      const block = blocks.get(address) ?? { address, count: 0, weight: 0, frame, most: 0 };
       block.count += count;
-      if (count > block.most) Object.assign(block, { frame, most: count });
+      block.weight += weight;
+      if (weight > block.most) Object.assign(block, { frame, most: weight });
       blocks.set(address, block);
     }
     return [...blocks.values()].sort(byAddress);
@@ -99,10 +114,10 @@ export function stripsOf(blocks, blockBytes) {
     const address = block.address - (block.address % BigInt(stripBytes));
     if (strip?.address !== address) {
       const gap = strip ? Number(address - strip.address) - stripBytes : 0;
-      strip = { address, count: 0, blocks: [] };
+      strip = { address, weight: 0, blocks: [] };
       rows.push(...(gap ? [gap, strip] : [strip]));
     }
-    strip.count += block.count;
+    strip.weight += block.weight;
     strip.blocks.push(block);
   }
   return rows;

@@ -2,7 +2,7 @@
 import { Memo } from './app.js';
 import { byId, fill, h, menu, onKeys } from './dom.js';
 import { basename, clamp, counted, kindName, percent, shortName, size } from './format.js';
-import { HeatData, STRIP_BLOCKS, stripsOf, workingSet } from './heat_data.js';
+import { HeatData, STRIP_BLOCKS, stripsOf, sumOf, workingSet } from './heat_data.js';
 import { mix } from './palette.js';
 import { Surface } from './surface.js';
 import { showTooltip } from './tooltip.js';
@@ -21,7 +21,7 @@ const RAMP = ['heat-0', 'heat-1', 'heat-2', 'heat-3'];
 
 /** @param {Block[]} blocks */
 function hottestOf(blocks) {
-  return blocks.reduce((best, block) => (block.count > best.count ? block : best), blocks[0]);
+  return blocks.reduce((best, block) => (block.weight > best.weight ? block : best), blocks[0]);
 }
 
 export class Heatmap {
@@ -39,6 +39,7 @@ export class Heatmap {
   #area;
   #blockBytes = CACHE_LINE_BYTES;
   #total = 0;
+  #least = 1;
   #peak = 0;
 
   /** @param {App} app */
@@ -74,8 +75,10 @@ export class Heatmap {
     const { app } = this;
     const data = this.#data.get([], () => new HeatData(app.profile));
     const counts = data.count(app.selection);
-    const totals = counts.map((ofArea) => [...ofArea.values()].reduce((a, b) => a + b, 0));
-    const ids = [...totals.keys()].filter((id) => totals[id]).sort((a, b) => totals[b] - totals[a]);
+    const totals = counts.map((ofArea) => sumOf(ofArea.values()));
+    const ids = [...totals.keys()]
+      .filter((id) => totals[id].count)
+      .sort((a, b) => totals[b].weight - totals[a].weight);
     const id = ids.includes(wanted) ? wanted : ids[0];
     /** @param {number} bytes */
     const blocksOf = (bytes) => data.blocksOf(counts[id] ?? new Map(), bytes);
@@ -84,12 +87,16 @@ export class Heatmap {
       BLOCK_SIZES.find((bytes) => stripsOf(blocksOf(bytes), bytes).length <= COMFORTABLE_ROWS) ??
       Math.max(...BLOCK_SIZES);
     this.#area = data.areas[id];
-    this.#total = totals[id];
+    const total = totals[id] ?? sumOf([]);
+    this.#total = total.weight || 1;
     this.#blocks = blocksOf(this.#blockBytes);
     this.#rows = stripsOf(this.#blocks, this.#blockBytes);
     this.#cursor = undefined;
     const hottest = hottestOf(this.#blocks);
-    this.#peak = hottest?.count ?? 0;
+    this.#peak = hottest?.weight ?? 0;
+    // The scale starts at an average sample, or lower if a block is lighter.
+    const mean = total.weight / (total.count || 1);
+    this.#least = this.#blocks.reduce((least, { weight }) => Math.min(least, weight), mean) || 1;
     fill(
       byId('heat-controls'),
       hottest &&
@@ -98,7 +105,7 @@ export class Heatmap {
           ids.map((choice) => {
             const { library, pid } = data.areas[choice];
             const name = pid ? `JIT code of ${pid}` : basename(library);
-            return [choice, `${name}: ${counted(totals[choice], 'sample')}`];
+            return [choice, `${name}: ${counted(totals[choice].count, 'sample')}`];
           }),
           id,
           (area) => app.go({ area }),
@@ -117,10 +124,8 @@ export class Heatmap {
         `90% lie in ${counted(workingSet(blocksOf(CACHE_LINE_BYTES), 90), 'cache line')}, ` +
           `or ${counted(workingSet(blocksOf(PAGE_BYTES), 90), 'page')}`,
     );
-    fill(
-      byId('heat-scale'),
-      hottest && h('span.scale', '1', h('i.ramp.heat'), counted(this.#peak, 'sample')),
-    );
+    const [low, high] = [this.#least, this.#peak].map((weight) => percent(weight / this.#total));
+    fill(byId('heat-scale'), hottest && h('span.scale', low, h('i.ramp.heat'), high));
     this.surface.contentHeight = (this.#rows.length + 1) * ROW;
     this.#reveal(hottest, this.element.clientHeight / 2);
   }
@@ -169,7 +174,7 @@ export class Heatmap {
   }
 
   /** @param {Block} block */
-  #describe({ address, count, frame }) {
+  #describe({ address, count, weight, frame }) {
     const { frames, functions, kinds } = this.app.profile;
     const section = this.#area?.sections.findLast(
       (candidate) =>
@@ -182,14 +187,16 @@ export class Heatmap {
         'div.dim',
         `0x${address.toString(16)} in ${section?.name ?? kindName(kinds[frames.kind[frame]])}`,
       ),
-      h('div', `${counted(count, 'sample')}, ${percent(count / this.#total)}`),
+      h('div', `${counted(count, 'sample')}, ${percent(weight / this.#total)}`),
     ];
   }
 
-  /** @param {number} count On a logarithmic scale. */
-  #colourOf(count) {
+  /** @param {number} weight On a logarithmic scale. */
+  #colourOf(weight) {
     const { palette } = this.app;
-    const place = (this.#peak > 1 ? Math.log(count) / Math.log(this.#peak) : 0) * (RAMP.length - 1);
+    const range = Math.log(this.#peak / this.#least);
+    const heat = range > 0 ? Math.log(Math.max(weight / this.#least, 1)) / range : 0;
+    const place = heat * (RAMP.length - 1);
     const step = Math.min(Math.floor(place), RAMP.length - 2);
     return mix(palette.get(RAMP[step]), palette.get(RAMP[step + 1]), place - step);
   }
@@ -226,7 +233,7 @@ export class Heatmap {
     for (const block of strip.blocks) {
       const x = LEFT + this.#cellOf(block) * width;
       surface.context.globalAlpha = matches && !matches[profile.frames.func[block.frame]] ? 0.2 : 1;
-      surface.rectangle(this.#colourOf(block.count), x, y + 1, width - 1, ROW - 2, 2);
+      surface.rectangle(this.#colourOf(block.weight), x, y + 1, width - 1, ROW - 2, 2);
       surface.context.globalAlpha = 1;
       if (block === this.#cursor)
         surface.outline(palette.get('text'), x, y + 1, width - 1, ROW - 2);
@@ -241,7 +248,7 @@ export class Heatmap {
     );
     surface.context.textAlign = 'right';
     surface.text(palette.get('dim'), `0x${strip.address.toString(16)}`, LEFT - 10, y + ROW / 2);
-    surface.text(palette.get('dim'), percent(strip.count / this.#total), right + 52, y + ROW / 2);
+    surface.text(palette.get('dim'), percent(strip.weight / this.#total), right + 52, y + ROW / 2);
     surface.context.textAlign = 'left';
   }
 }

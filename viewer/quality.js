@@ -9,11 +9,10 @@ const GOOD_SHARE = 0.95;
 
 /**
  * Rounded down, so that 100% means all.
- * @param {number} part
- * @param {number} whole
+ * @param {number} percent
  */
-function flooredPercent(part, whole) {
-  return `${(Math.floor((part * 1000) / (whole || 1)) / 10).toFixed(1)}%`;
+function floored(percent) {
+  return `${(Math.floor(percent * 10 + 1e-9) / 10).toFixed(1)}%`;
 }
 
 /**
@@ -25,12 +24,12 @@ export function verdictOf({ samples, quality }) {
   const doubts = [
     quality.damaged && 'damaged input',
     quality.lost > samples * (1 - GOOD_SHARE) && `${commas(quality.lost)} lost`,
-    quality.truncated_stacks > samples * (1 - GOOD_SHARE) &&
-      `${flooredPercent(quality.truncated_stacks, samples)} of stacks cut`,
+    quality.truncated_percent > 100 * (1 - GOOD_SHARE) &&
+      `${floored(quality.truncated_percent)} of stacks cut`,
   ].filter(Boolean);
   return {
-    isGood: quality.named >= samples * GOOD_SHARE && !doubts.length,
-    text: [`${flooredPercent(quality.named, samples)} named`, ...doubts].join(', '),
+    isGood: quality.named_percent >= 100 * GOOD_SHARE && !doubts.length,
+    text: [`${floored(quality.named_percent)} named`, ...doubts].join(', '),
   };
 }
 
@@ -79,16 +78,12 @@ function describe({ name, samples, event, quality, has_stacks: hasStacks }) {
     h('p.dim', `All ${counted(samples, 'sample')}${ofEvent}, whatever is selected above.`),
     h(
       'div.figures',
-      figure('Named', flooredPercent(quality.named, samples), counted(quality.named, 'sample')),
+      figure('Named', floored(quality.named_percent), counted(quality.named, 'sample')),
       figure('Unnamed', commas(quality.unnamed), 'code without a name'),
       figure('Ambiguous', commas(quality.ambiguous), 'the name may be wrong'),
       figure('Lost', commas(quality.lost), 'dropped while recording'),
       hasStacks &&
-        figure(
-          'Whole stacks',
-          flooredPercent(quality.whole_stacks, samples),
-          'known to reach the root',
-        ),
+        figure('Whole stacks', floored(quality.whole_percent), 'known to reach the root'),
     ),
     faultList('Names', quality.name_faults),
     faultList('Stacks that were cut', quality.stack_faults),

@@ -46,6 +46,8 @@ export class Selection {
   #functions;
   /** @type {Map<number, [kind: number, tally: Tally][]> | undefined} */
   #kinds;
+  /** @type {number | undefined} */
+  #effectiveCount;
 
   /**
    * @param {Profile} profile
@@ -63,11 +65,26 @@ export class Selection {
       weight: sumSubtrees(parent, self.weight),
     };
     this.profile = profile;
+    this.samples = samples;
     this.extent = extent;
     this.self = self;
     this.total = total;
     this.count = total.count[0];
     this.weight = total.weight[0];
+  }
+
+  /** As many samples of equal weight would be worth as much as these (Kish). */
+  get effectiveCount() {
+    if (this.#effectiveCount === undefined) {
+      const { first, end, accepts } = this.extent;
+      const { count, weight } = this.samples;
+      let squares = 0;
+      for (let i = first; i < end; i++) {
+        if (!accepts || accepts(i)) squares += weight[i] ** 2 / (count[i] || 1);
+      }
+      this.#effectiveCount = squares && this.weight ** 2 / squares;
+    }
+    return this.#effectiveCount;
   }
 
   /** @param {number} weight */

@@ -292,7 +292,7 @@ static const char *skid_of_event(const struct event_type *type)
 {
     if (text_equal(type->name, UNTOLD_EVENT))
         return "The input does not name its event, so samples may have skidded past their cause.";
-    if (type->is_time)
+    if (event_unit(type) == WEIGHT_NANOSECONDS)
         return "A timer's sample lands on the next instruction to run, so the slow one is often "
                "just before the hot one.";
     if (type->perf_type == PERF_TYPE_SOFTWARE || type->perf_type == PERF_TYPE_TRACEPOINT ||

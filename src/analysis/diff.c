@@ -11,8 +11,8 @@
 
 struct tally {
     struct amount self, total;
-    uint64_t charged[TIER_COUNT]; // samples that it was the running code of
-    enum tier seen_tier;          // for a function that never was
+    struct amount charged[TIER_COUNT]; // samples that it was the running code of
+    enum tier seen_tier;               // for a function that never was
     uint32_t last_sample_plus_one;
 };
 
@@ -40,7 +40,7 @@ static void count_sample(struct tallies *tallies, uint32_t sample_id)
         if (is_leaf)
             amount_add(&tally->self, sample);
         if (walk.location == charged)
-            tally->charged[charged->tier] += sample->count;
+            amount_add(&tally->charged[charged->tier], sample);
     }
 }
 
@@ -66,7 +66,7 @@ static struct diff_side side_of(const struct diff *diff, const struct tallies *t
     struct diff_side side = {function, tally->self, tally->total, .tier = tally->seen_tier};
     side.share = (double)diff_amount(diff, &side) / (double)MAX(tallies->profile->total_weight, 1);
     for (enum tier tier = 0; tier < TIER_COUNT; tier++)
-        if (tally->charged[tier] > tally->charged[side.tier])
+        if (tally->charged[tier].weight > tally->charged[side.tier].weight)
             side.tier = tier;
     return side;
 }
@@ -123,18 +123,24 @@ static bool has_changed_tier(const struct diff *diff, const struct tallies *tall
     enum tier old_tier = row->sides[SIDE_BASE].tier;
     if (old_tier == row->sides[SIDE_NEXT].tier)
         return false;
-    uint64_t in_old_tier[SIDE_COUNT], all[SIDE_COUNT] = {0};
+    uint64_t in_old_tier[SIDE_COUNT], all[SIDE_COUNT];
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         uint32_t function = row->sides[side].function;
         if (function == NO_ID || is_only_a_label(&diff->profiles[side]->functions.items[function]))
             return false;
-        const uint64_t *charged = tallies[side].of_function[function].charged;
+        const struct amount *charged = tallies[side].of_function[function].charged;
+        struct amount sum = {0};
         for (enum tier tier = 0; tier < TIER_COUNT; tier++)
-            all[side] += charged[tier];
-        if (!all[side] ||
-            (double)charged[row->sides[side].tier] < CLEAR_MAJORITY * (double)all[side])
+            amount_join(&sum, charged[tier]);
+        double weight = (double)sum.weight;
+        if (!sum.weight || (double)charged[row->sides[side].tier].weight < CLEAR_MAJORITY * weight)
             return false;
-        in_old_tier[side] = charged[old_tier];
+        // A few heavy samples are worth no more than their number, many light ones than their
+        // share.
+        double share = weight / (double)diff->profiles[side]->total_weight;
+        double worth = MIN((double)sum.count, share * tallies[side].effective_count);
+        all[side] = (uint64_t)llround(worth);
+        in_old_tier[side] = (uint64_t)llround(worth * ((double)charged[old_tier].weight / weight));
     }
     double p =
         p_of_shares(in_old_tier[SIDE_BASE], all[SIDE_BASE], in_old_tier[SIDE_NEXT], all[SIDE_NEXT]);

@@ -12,7 +12,7 @@ const unsigned heat_share_percents[HEAT_SHARE_COUNT] = {50, 90, 99};
 // A sampled instruction, or a straight run of them.
 struct span {
     uint64_t first, last;
-    uint64_t count;
+    struct amount amount;
     const struct location *location; // at `first`
 };
 
@@ -23,7 +23,8 @@ struct span_set {
 
 // What a span adds to one bucket.
 struct share {
-    uint64_t address, count;
+    uint64_t address;
+    struct amount amount;
     const struct span *span;
 };
 
@@ -43,7 +44,7 @@ static void add_span(const struct heatmap *map, struct span_set *set, const stru
     uint32_t number = id_map_number(&set->numbers, key_of_pair(first, last));
     while (number >= set->spans.count)
         vec_push(&set->spans, span);
-    set->spans.items[number].count += sample->count;
+    amount_add(&set->spans.items[number].amount, sample);
 }
 
 // A run goes from one branch's target to the next branch.
@@ -75,7 +76,7 @@ static share_vec spread(const struct span_set *set, uint64_t bucket_bytes)
     vec_each (span, &set->spans) {
         uint64_t first = span->first / bucket_bytes, more = span->last / bucket_bytes - first;
         for (uint64_t i = 0; i <= more; i++)
-            vec_push(&shares, (struct share){(first + i) * bucket_bytes, span->count, span});
+            vec_push(&shares, (struct share){(first + i) * bucket_bytes, span->amount, span});
     }
     vec_sort_by(&shares, address);
     return shares;
@@ -90,10 +91,10 @@ static void fill_buckets(struct heatmap *map, const share_vec *shares)
             most = 0;
         }
         struct heat_bucket *bucket = &vec_last(&map->buckets);
-        bucket->count += share->count;
-        map->total += share->count;
-        if (share->count >= most) {
-            most = share->count;
+        amount_join(&bucket->amount, share->amount);
+        amount_join(&map->total, share->amount);
+        if (share->amount.weight >= most) {
+            most = share->amount.weight;
             bucket->hottest = share->span->location;
         }
     }
@@ -178,7 +179,7 @@ static void fill_sections(struct heatmap *map, const share_vec *shares)
         section->touched_buckets +=
             !section->touched_buckets || last_touched[index] != share->address;
         last_touched[index] = share->address;
-        section->count += share->count;
+        amount_join(&section->amount, share->amount);
         bucket += bucket->address != share->address;
         if (bucket->hottest == share->span->location)
             bucket->section = section->name;
@@ -188,7 +189,7 @@ static void fill_sections(struct heatmap *map, const share_vec *shares)
     }
     size_t kept = 0;
     vec_each (section, &map->sections)
-        if (section->count || section->size)
+        if (section->amount.count || section->size)
             map->sections.items[kept++] = *section;
     map->sections.count = kept;
 }
@@ -197,17 +198,17 @@ static struct working_set working_set_of(const share_vec *lines, const char *uni
                                          uint64_t unit_bytes)
 {
     VEC(struct sort_entry) units = {0};
-    uint64_t total = 0;
+    double total = 0;
     vec_each (line, lines) {
         if (!units.count || line[-1].address / unit_bytes != line->address / unit_bytes)
             vec_push(&units, (struct sort_entry){0});
-        vec_last(&units).key += line->count;
-        total += line->count;
+        vec_last(&units).key = add_saturating(vec_last(&units).key, line->amount.weight);
+        total += (double)line->amount.weight;
     }
     sort_by_key(units.items, units.count);
     struct working_set set = {unit, unit_bytes, .touched = units.count};
-    uint64_t held = 0;
-    for (size_t i = units.count; i--; held += units.items[i].key)
+    double held = 0;
+    for (size_t i = units.count; i--; held += (double)units.items[i].key)
         for (size_t share = 0; share < HEAT_SHARE_COUNT; share++)
             set.holding[share] += held * 100 < total * heat_share_percents[share];
     vec_free(&units);
@@ -249,7 +250,7 @@ static void fill_moments(struct heatmap *map)
         uint32_t number = id_map_number(&moments, key_of_pair(moment.bucket, moment.slot));
         while (number >= map->moments.count)
             vec_push(&map->moments, moment);
-        map->moments.items[number].count += sample->count;
+        amount_add(&map->moments.items[number].amount, sample);
     }
 }
 
@@ -275,7 +276,7 @@ bool heatmap_init(struct heatmap *map, const struct profile *profile,
         list_sections(map);
     fill_sections(map, &shares);
     fill_working_sets(map, &set);
-    if (options->with_time && profile->log->has_times && map->total)
+    if (options->with_time && profile->log->has_times && map->total.count)
         fill_moments(map);
     vec_free(&shares);
     vec_free(&set.spans);
@@ -296,7 +297,8 @@ void heatmap_quality(const struct heatmap *map, struct quality *ret)
     const struct sample_tables *tables = &map->profile->tables;
     struct profile part = *map->profile;
     memset(&part.tables.samples, 0, sizeof part.tables.samples);
-    part.sample_count = map->target.samples;
+    part.sample_count = map->target.amount.count;
+    part.total_weight = map->target.amount.weight;
     vec_each (sample, &tables->samples) {
         uint64_t address;
         if (heat_target_address(&part, &map->target, &tables->threads.items[sample->thread],

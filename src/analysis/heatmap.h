@@ -17,7 +17,8 @@ struct heatmap_options {
 
 // A binary's addresses are those that it states itself; JIT code's are those of its process.
 struct heat_bucket {
-    uint64_t address, count;
+    uint64_t address;
+    struct amount amount;
     const struct location *hottest; // the place that adds most to it
     const char *section;            // of that place
 };
@@ -26,7 +27,7 @@ struct heat_bucket {
 struct heat_section {
     const char *name;
     uint64_t address, size; // a tier has no address, and the size of its sampled code
-    uint64_t count;
+    struct amount amount;
     uint64_t touched_buckets, bucket_count; // the latter is 0 if the size is unknown
 };
 
@@ -40,7 +41,7 @@ struct working_set {
 // The samples of one bucket in one of HEAT_TIME_SLOTS equal parts of [start_ns, end_ns].
 struct heat_moment {
     uint32_t bucket, slot;
-    uint64_t count;
+    struct amount amount;
 };
 
 struct heatmap {
@@ -48,9 +49,9 @@ struct heatmap {
     struct heat_target target;
     uint64_t bucket_bytes;
     // With branch stacks (see `needs_branches`), each straight run between two branches counts once
-    // in every bucket that it touches. Otherwise each sample counts once.
+    // in every bucket that it touches. Otherwise each sample does. Either has its sample's weight.
     bool counts_runs;
-    uint64_t total;                  // of all buckets
+    struct amount total;             // of all buckets
     VEC(struct heat_bucket) buckets; // those touched, by address
     VEC(struct heat_section) sections;
     struct working_set working_sets[HEAT_UNIT_COUNT];

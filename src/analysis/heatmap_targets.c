@@ -45,8 +45,8 @@ bool heat_target_address(const struct profile *profile, const struct heat_target
 static int hottest_first(const void *left, const void *right)
 {
     const struct heat_target *a = left, *b = right;
-    if (a->samples != b->samples)
-        return COMPARE(b->samples, a->samples);
+    if (a->amount.weight != b->amount.weight)
+        return COMPARE(b->amount.weight, a->amount.weight);
     return a->pid != b->pid ? COMPARE(a->pid, b->pid) : strcmp(a->library, b->library);
 }
 
@@ -62,7 +62,7 @@ void heat_targets(const struct profile *profile, heat_target_vec *ret)
         size_t index = first + id_map_number(&numbers, heat_target_key(&target));
         while (index >= ret->count)
             vec_push(ret, target);
-        ret->items[index].samples += sample->count;
+        amount_add(&ret->items[index].amount, sample);
     }
     vec_sort(ret, hottest_first);
 }
@@ -94,7 +94,7 @@ static enum fit fit_of(const struct heat_target *target, const char *wanted, con
         return FIT_NAME;
     if (text_equal(wanted, "jit") || !strstr(target->library, wanted))
         return FIT_NONE;
-    return target->samples ? FIT_SAMPLED_PART : FIT_PART;
+    return target->amount.count ? FIT_SAMPLED_PART : FIT_PART;
 }
 
 // Leaves those that fit best, one for each path. If none fits, that is all of them.

@@ -1,14 +1,14 @@
 // The things that have addresses of their own: each binary, and each process's JIT code.
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/rows.h"
 
 struct heat_target {
     const char *library;           // as reports show it
     struct module *module;         // NULL for JIT code, and where only text tells of the binary
     const struct process *process; // of JIT code; else NULL
     uint32_t pid;                  // likewise
-    uint64_t samples;
+    struct amount amount;
 };
 
 typedef VEC(struct heat_target) heat_target_vec;

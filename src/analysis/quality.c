@@ -1,5 +1,6 @@
 #include "analysis/quality.h"
 
+#include "analysis/rows.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "format/etl/etl.h"
@@ -74,19 +75,20 @@ struct account {
     struct quality *quality;
     const struct profile *profile;
     struct id_map fault_of_cause;
-    uint64_t cut_by[WALK_END_COUNT];
-    uint64_t *untold_under; // by root function
-    uint64_t in_java_interpreter;
+    struct amount cut_by[WALK_END_COUNT];
+    struct amount *untold_under; // by root function
+    struct amount in_java_interpreter;
 };
 
-static void count_naming(struct account *account, const struct location *leaf, uint64_t count)
+static void count_naming(struct account *account, const struct location *leaf, struct amount amount)
 {
     struct quality *quality = account->quality;
     if (leaf->naming == NAMING_SURE) {
-        quality->named += count;
+        quality->named += amount.count;
+        quality->named_weight = add_saturating(quality->named_weight, amount.weight);
         return;
     }
-    *(leaf->naming == NAMING_AMBIGUOUS ? &quality->ambiguous : &quality->unnamed) += count;
+    *(leaf->naming == NAMING_AMBIGUOUS ? &quality->ambiguous : &quality->unnamed) += amount.count;
     bool is_outside = leaf->naming == NAMING_NO_MAPPING || leaf->naming == NAMING_KERNEL_HIDDEN;
     struct shortcoming fault = is_outside && log_is_from_windows(account->profile->log)
                                    ? outside_windows_images
@@ -101,7 +103,9 @@ static void count_naming(struct account *account, const struct location *leaf, u
     uint32_t index = id_map_number(&account->fault_of_cause, key);
     if (index == quality->name_faults.count)
         vec_push(&quality->name_faults, fault);
-    quality->name_faults.items[index].samples += count;
+    struct shortcoming *known = &quality->name_faults.items[index];
+    known->samples += amount.count;
+    known->weight = add_saturating(known->weight, amount.weight);
 }
 
 static void count_sample(struct account *account, const struct sample *sample)
@@ -109,37 +113,43 @@ static void count_sample(struct account *account, const struct sample *sample)
     const struct profile *profile = account->profile;
     const struct stack *stack = &profile->tables.stacks.items[sample->stack];
     const struct location *leaf = stack_location(profile, stack, 0);
-    count_naming(account, leaf, sample->count);
+    count_naming(account, leaf, amount_of(sample));
     // The JVM's interpreter is one piece of generated code for all methods.
     if (location_is_generated(leaf) && leaf->tier == TIER_INTERPRETER &&
         text_equal(frame_function(profile, leaf->first_frame)->name, "Interpreter"))
-        account->in_java_interpreter += sample->count;
+        amount_add(&account->in_java_interpreter, sample);
 
     // Folded stacks, which have no addresses, may start anywhere: nothing tells if they are whole.
     if (!leaf->named_frame || leaf->address || leaf->module)
         account->quality->has_stacks |= profile->log->types.items[sample->type].has_stacks;
-    account->cut_by[stack->end] += sample->count;
+    amount_add(&account->cut_by[stack->end], sample);
     if (stack->end == WALK_UNTOLD) {
         const struct location *root = stack_location(profile, stack, stack->count - 1);
         uint32_t frame = root->first_frame + root->frame_count - 1;
-        account->untold_under[profile->frames.items[frame].function] += sample->count;
+        amount_add(&account->untold_under[profile->frames.items[frame].function], sample);
     }
 }
 
 static void settle_stacks(struct account *account)
 {
     struct quality *quality = account->quality;
-    quality->whole_stacks = account->cut_by[WALK_COMPLETE];
+    struct amount whole = account->cut_by[WALK_COMPLETE], truncated = {0};
     for (size_t i = 0; i < account->profile->functions.count; i++)
-        if (account->untold_under[i] && is_thread_entry(account->profile->functions.items[i].name))
-            quality->whole_stacks += account->untold_under[i];
+        if (account->untold_under[i].count &&
+            is_thread_entry(account->profile->functions.items[i].name))
+            amount_join(&whole, account->untold_under[i]);
     for (enum walk_end end = 0; end < WALK_END_COUNT; end++) {
-        if (!walk_faults[end].code || !account->cut_by[end])
+        if (!walk_faults[end].code || !account->cut_by[end].count)
             continue;
         vec_push(&quality->stack_faults, walk_faults[end]);
-        vec_last(&quality->stack_faults).samples = account->cut_by[end];
-        quality->truncated_stacks += account->cut_by[end];
+        vec_last(&quality->stack_faults).samples = account->cut_by[end].count;
+        vec_last(&quality->stack_faults).weight = account->cut_by[end].weight;
+        amount_join(&truncated, account->cut_by[end]);
     }
+    quality->whole_stacks = whole.count;
+    quality->whole_weight = whole.weight;
+    quality->truncated_stacks = truncated.count;
+    quality->truncated_weight = truncated.weight;
 }
 
 static void note_other_events(struct quality *quality, const struct profile *profile)
@@ -192,13 +202,14 @@ static void add_notes(const struct account *account)
         profile->log->types.items[profile->shown_type].excludes_kernel)
         vec_push(&quality->notes,
                  "Time in the kernel is left out: this recording sampled user code only.");
-    if (account->in_java_interpreter * 100 > quality->samples)
+    if (account->in_java_interpreter.weight > quality->weight / 100)
         vec_push(
             &quality->notes,
             pool_format(&quality->strings,
                         "%.1f%% of samples are under `Interpreter`, which hides the Java methods "
                         "that it ran; they get their names once they are compiled.",
-                        100.0 * (double)account->in_java_interpreter / (double)quality->samples));
+                        100.0 * (double)account->in_java_interpreter.weight /
+                            (double)quality->weight));
     if (runs_python(profile))
         vec_push(&quality->notes, "Python's time is spent in its interpreter; `jitsight report "
                                   "--no-native` counts it in the Python functions.");
@@ -210,11 +221,11 @@ static void add_notes(const struct account *account)
     vec_append(&quality->notes, profile->log->notes.items, profile->log->notes.count);
 }
 
-static int by_falling_samples(const void *left, const void *right)
+static int by_falling_weight(const void *left, const void *right)
 {
     const struct shortcoming *a = left, *b = right;
-    if (a->samples != b->samples)
-        return COMPARE(b->samples, a->samples);
+    if (a->weight != b->weight)
+        return COMPARE(b->weight, a->weight);
     int order = compare_text(a->library, b->library);
     return order ? order : compare_text(a->code, b->code);
 }
@@ -222,6 +233,7 @@ static int by_falling_samples(const void *left, const void *right)
 void quality_init(struct quality *quality, const struct profile *profile)
 {
     *quality = (struct quality){.samples = profile->sample_count,
+                                .weight = profile->total_weight,
                                 .lost = profile->log->lost_samples,
                                 .is_damaged = source_is_damaged(profile->replay.source),
                                 .throttles = profile->log->throttles};
@@ -233,8 +245,8 @@ void quality_init(struct quality *quality, const struct profile *profile)
     }
     settle_stacks(&account);
     add_notes(&account);
-    vec_sort(&quality->name_faults, by_falling_samples);
-    vec_sort(&quality->stack_faults, by_falling_samples);
+    vec_sort(&quality->name_faults, by_falling_weight);
+    vec_sort(&quality->stack_faults, by_falling_weight);
     free(account.untold_under);
     id_map_free(&account.fault_of_cause);
 }

@@ -8,7 +8,7 @@ struct shortcoming {
     const char *code;    // a stable word for programs, such as "no-symbol"
     const char *library; // or NULL
     const char *cause, *remedy;
-    uint64_t samples;
+    uint64_t samples, weight;
 };
 
 typedef VEC(struct shortcoming) shortcoming_vec;
@@ -18,10 +18,11 @@ struct quality {
     uint64_t lost, throttles;
     bool is_damaged; // so samples may be missing beyond those that are counted as lost
     bool has_stacks;
-    uint64_t whole_stacks;                     // known to reach their thread's first function
-    uint64_t truncated_stacks;                 // known not to
-    shortcoming_vec name_faults, stack_faults; // largest first
-    VEC(const char *) notes;                   // what else changes how the numbers read
+    uint64_t whole_stacks;     // known to reach their thread's first function
+    uint64_t truncated_stacks; // known not to
+    uint64_t weight, named_weight, whole_weight, truncated_weight; // which give the shares
+    shortcoming_vec name_faults, stack_faults;                     // largest first
+    VEC(const char *) notes; // what else changes how the numbers read
     struct string_pool strings;
 };
 

@@ -4,24 +4,11 @@
 #include "base/string_pool.h"
 #include "event/clock.h"
 #include "event/code.h"
+#include "event/event_type.h"
 #include "event/marker.h"
 #include "event/named_frame.h"
 
 #define KERNEL_PID UINT32_MAX
-
-// What was sampled, such as cycles.
-struct event_type {
-    const char *name;
-    uint32_t perf_type; // as in perf_event_attr
-    uint64_t perf_config;
-    uint64_t rate; // samples a second if `is_frequency`, else the period
-    bool is_frequency;
-    bool is_time; // periods are nanoseconds
-    bool excludes_kernel, excludes_user;
-    bool has_stacks, has_branches;
-    uint8_t precision;   // as precise_ip: 0 may skid
-    uint32_t max_frames; // where the kernel cuts a call chain; 0 if it does not
-};
 
 struct mapping_event {
     uint64_t start, size, file_offset;

@@ -5,6 +5,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "output/bolt_names.h"
+#include "output/export.h"
 
 #include <inttypes.h>
 
@@ -20,6 +21,7 @@ struct tally {
 struct bolt_writer {
     const struct profile *profile;
     struct module *module;
+    const uint64_t *count_of_stack;
     struct bolt_names names;
     VEC(struct tally) tallies;
     struct hash_index index;
@@ -48,27 +50,32 @@ static struct tally *tally_of(struct bolt_writer *writer, uint64_t from, uint64_
 
 static void count_samples(struct bolt_writer *writer)
 {
-    vec_each (sample, &writer->profile->tables.samples) {
-        uint64_t address = address_of(writer, sample_leaf(writer->profile, sample));
+    const struct sample_tables *tables = &writer->profile->tables;
+    for (size_t id = 0; id < tables->stacks.count; id++) {
+        if (!writer->count_of_stack[id])
+            continue;
+        uint64_t address =
+            address_of(writer, stack_location(writer->profile, &tables->stacks.items[id], 0));
         if (address != ELSEWHERE)
-            tally_of(writer, address, 0)->count += sample->count;
+            tally_of(writer, address, 0)->count += writer->count_of_stack[id];
     }
 }
 
 static void count_branches(struct bolt_writer *writer)
 {
     const struct sample_tables *tables = &writer->profile->tables;
-    vec_each (sample, &tables->samples) {
-        const struct stack *stack = &tables->stacks.items[sample->stack];
-        for (uint32_t i = 0; i < stack->branch_count; i++) {
+    for (size_t id = 0; id < tables->stacks.count; id++) {
+        const struct stack *stack = &tables->stacks.items[id];
+        uint64_t count = writer->count_of_stack[id];
+        for (uint32_t i = 0; count && i < stack->branch_count; i++) {
             struct taken_branch branch = stack_branch(writer->profile, stack, i);
             uint64_t from = address_of(writer, &tables->locations.items[branch.from]);
             uint64_t to = address_of(writer, &tables->locations.items[branch.to]);
             if (from == ELSEWHERE && to == ELSEWHERE)
                 continue;
             struct tally *tally = tally_of(writer, from, to);
-            tally->count += sample->count;
-            tally->mispredicted += branch.is_mispredicted ? sample->count : 0;
+            tally->count += count;
+            tally->mispredicted += branch.is_mispredicted ? count : 0;
         }
     }
 }
@@ -169,7 +176,9 @@ bool write_bolt(FILE *out, const struct profile *profile, const char *library, s
                     target.process ? "choose one with --library"
                                    : "print the text with --show-mmap-events");
     binary_load_vec loads = {0};
-    struct bolt_writer writer = {.profile = profile, .module = target.module};
+    AUTO_FREE uint64_t *counts = numbers_by_stack(profile);
+    struct bolt_writer writer = {
+        .profile = profile, .module = target.module, .count_of_stack = counts};
     bool ok = binary_loads(profile, target.module, &loads, err) &&
               write_profile(out, &writer, target.library, err);
     vec_free(&loads);

@@ -1,5 +1,6 @@
 #include "output/export.h"
 
+#include "analysis/stack_amounts.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "output/terminal.h"
@@ -114,4 +115,39 @@ const struct event_type *shown_event(const struct profile *profile)
 {
     uint32_t type = profile->log->types.count == 1 ? 0 : profile->shown_type;
     return type < profile->log->types.count ? &profile->log->types.items[type] : NULL;
+}
+
+bool has_equal_weights(const struct profile *profile)
+{
+    uint64_t each = profile->total_weight / MAX(profile->sample_count, 1);
+    vec_each (sample, &profile->tables.samples)
+        if (sample->weight != each * sample->count)
+            return false;
+    return true;
+}
+
+// A clock's samples mostly weigh one interval, so a few that do not need not turn every count into
+// nanoseconds. Whole intervals serve unless rounding to them would move the shares: by more than
+// 0.5%, or in a short profile by more than one sample and 5%.
+static uint64_t weight_of_one(const struct profile *profile, const struct amount *amounts)
+{
+    uint64_t interval = MAX(event_interval_ns(shown_event(profile)), 1), error = 0;
+    for (size_t i = 0; i < profile->tables.stacks.count; i++) {
+        uint64_t rest = amounts[i].weight % interval;
+        error = add_saturating(error, MIN(rest, interval - rest));
+    }
+    uint64_t whole = profile->total_weight;
+    return error <= MAX(whole / 200, MIN(interval, whole / 20)) ? interval : 1;
+}
+
+uint64_t *numbers_by_stack(const struct profile *profile)
+{
+    AUTO_FREE struct amount *amounts = amounts_by_stack(profile);
+    uint64_t *numbers = xcalloc(profile->tables.stacks.count, sizeof *numbers);
+    bool counts_suffice = has_equal_weights(profile);
+    uint64_t one = weight_of_one(profile, amounts);
+    for (size_t i = 0; i < profile->tables.stacks.count; i++)
+        numbers[i] =
+            counts_suffice ? amounts[i].count : add_saturating(amounts[i].weight, one / 2) / one;
+    return numbers;
 }

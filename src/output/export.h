@@ -24,3 +24,9 @@ void thread_samples_free(struct thread_samples *samples);
 
 // The event that the samples are of, or NULL if they are of several.
 const struct event_type *shown_event(const struct profile *profile);
+
+// Whether the counts of the samples give the same shares as their weights.
+bool has_equal_weights(const struct profile *profile);
+// For formats that have one whole number and no unit: that number for each stack, in proportion to
+// its weight. It is the count of samples where that can be. The caller frees the array.
+uint64_t *numbers_by_stack(const struct profile *profile);

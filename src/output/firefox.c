@@ -272,7 +272,7 @@ static void write_meta(struct firefox *firefox)
 static uint64_t sampling_interval_ns(const struct profile *profile)
 {
     const struct event_type *event = shown_event(profile);
-    if (event && event->is_time && profile->sample_count)
+    if (event_unit(event) == WEIGHT_NANOSECONDS && profile->sample_count)
         return profile->total_weight / profile->sample_count;
     return event && event->is_frequency && event->rate ? NS_PER_SECOND / event->rate : NS_PER_MS;
 }
@@ -288,7 +288,8 @@ void write_firefox(FILE *out, const struct profile *profile)
                               .origin_ns = profile->tables.start_ns,
                               .end_ns = profile->tables.end_ns,
                               .interval_ns = MAX(sampling_interval_ns(profile), 1000),
-                              .has_cpu_time = event && event->is_time && profile->log->has_times};
+                              .has_cpu_time = event_is_cpu_time(event) && profile->log->has_times,
+                              .has_equal_weights = has_equal_weights(profile)};
     firefox.row_of_stack = xcalloc(profile->tables.stacks.count, sizeof(uint32_t));
     firefox.row_of_frame = xcalloc(profile->frames.count, sizeof(uint32_t));
     firefox.row_of_function = xcalloc(profile->functions.count, sizeof(uint32_t));

@@ -14,7 +14,7 @@ struct firefox {
     const struct profile *profile;
     const char **label_of;
     uint64_t origin_ns, end_ns, interval_ns;
-    bool has_cpu_time;
+    bool has_cpu_time, has_equal_weights;
     struct id_map libs; // numbers the modules, by their address
 
     struct string_pool marker_categories;

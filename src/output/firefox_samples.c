@@ -122,6 +122,30 @@ static void put_unless(struct json *json, uint32_t value, uint32_t none)
         json_unsigned(json, NULL, value);
 }
 
+// The profiler has no unit for events, and calls them samples.
+static void write_weights(struct firefox *firefox, const struct sort_entry *order, size_t count)
+{
+    static const char *const types[] = {
+        [WEIGHT_COUNT] = "samples", [WEIGHT_NANOSECONDS] = "tracing-ms", [WEIGHT_BYTES] = "bytes"};
+    const struct profile *profile = firefox->profile;
+    const struct sample *samples = profile->tables.samples.items;
+    struct json *json = &firefox->json;
+    enum weight_unit unit = event_unit(shown_event(profile));
+    if (unit != WEIGHT_BYTES && firefox->has_equal_weights) {
+        unit = WEIGHT_COUNT;
+        if (profile->sample_count == profile->tables.samples.count)
+            json_null(json, "weight");
+        else
+            COLUMN(json, "weight", count, json_unsigned(json, NULL, samples[order[i].id].count));
+    } else if (unit == WEIGHT_NANOSECONDS) {
+        COLUMN(json, "weight", count,
+               json_real(json, NULL, (double)samples[order[i].id].weight / NS_PER_MS));
+    } else {
+        COLUMN(json, "weight", count, json_unsigned(json, NULL, samples[order[i].id].weight));
+    }
+    json_string(json, "weightType", types[unit]);
+}
+
 static void write_sample_table(struct tables *tables, const struct sort_entry *order, size_t count)
 {
     struct firefox *firefox = tables->firefox;
@@ -137,11 +161,7 @@ static void write_sample_table(struct tables *tables, const struct sort_entry *o
     if (firefox->has_cpu_time)
         COLUMN(json, "threadCPUDelta", count,
                json_unsigned(json, NULL, samples[order[i].id].weight / 1000));
-    if (tables->profile->sample_count == tables->profile->tables.samples.count)
-        json_null(json, "weight");
-    else
-        COLUMN(json, "weight", count, json_unsigned(json, NULL, samples[order[i].id].count));
-    json_string(json, "weightType", "samples");
+    write_weights(firefox, order, count);
     json_end_object(json);
 }
 

@@ -1,6 +1,5 @@
 #include "output/folded.h"
 
-#include "analysis/stack_amounts.h"
 #include "output/export.h"
 
 #include <inttypes.h>
@@ -36,7 +35,7 @@ static void add_stack(struct folder *folder, uint32_t stack, uint64_t count)
     for (uint32_t id; index_next(&folder->index, &probe, &id);) {
         struct folded_line *line = &folder->lines.items[id];
         if (line->depth == labels->count && (!size || !memcmp(line->labels, labels->items, size))) {
-            line->count += count;
+            line->count = add_saturating(line->count, count);
             return;
         }
     }
@@ -68,10 +67,10 @@ void write_folded(FILE *out, const struct profile *profile)
     AUTO_FREE const char **label_of = label_functions(profile, LABEL_FOLDED, &folder.labels);
     for (size_t i = 0; i < profile->functions.count; i++)
         numbers[i] = pool_id(&folder.labels, label_of[i], strlen(label_of[i]));
-    AUTO_FREE struct amount *amounts = amounts_by_stack(profile);
+    AUTO_FREE uint64_t *counts = numbers_by_stack(profile);
     for (uint32_t stack = 0; stack < profile->tables.stacks.count; stack++)
-        if (amounts[stack].count)
-            add_stack(&folder, stack, amounts[stack].count);
+        if (counts[stack])
+            add_stack(&folder, stack, counts[stack]);
 
     const char **texts = folder.labels.strings.items;
     if (folder.lines.count)

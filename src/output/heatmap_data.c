@@ -28,13 +28,19 @@ void write_heatmap_csv(FILE *out, const struct heatmap *map)
     fprintf(out, "address,%s,percent,%s,function\n", heat_unit(map),
             map->target.process ? "tier" : "section");
     vec_each (bucket, &map->buckets) {
-        fprintf(out, "0x%" PRIx64 ",%" PRIu64 ",%.4f,", bucket->address, bucket->count,
-                percent_of(bucket->count, map->total));
+        fprintf(out, "0x%" PRIx64 ",%" PRIu64 ",%.4f,", bucket->address, bucket->amount.count,
+                percent_of(bucket->amount.weight, map->total.weight));
         write_csv_text(out, bucket->section);
         fputc(',', out);
         write_csv_text(out, heat_function(map->profile, bucket->hottest)->name);
         fputc('\n', out);
     }
+}
+
+static void json_amount(struct json *json, const char *count_key, struct amount amount)
+{
+    json_unsigned(json, count_key, amount.count);
+    json_unsigned(json, "weight", amount.weight);
 }
 
 static void json_loads(struct json *json, const struct heatmap *map)
@@ -63,7 +69,7 @@ static void json_sections(struct json *json, const struct heatmap *map)
             json_unsigned(json, "size", section->size);
             json_unsigned(json, "buckets", section->bucket_count);
         }
-        json_unsigned(json, "count", section->count);
+        json_amount(json, "count", section->amount);
         json_unsigned(json, "touched_buckets", section->touched_buckets);
         json_end_object(json);
     }
@@ -95,7 +101,7 @@ static void json_buckets(struct json *json, const struct heatmap *map)
     vec_each (bucket, &map->buckets) {
         json_begin_object(json, NULL);
         json_address(json, "address", bucket->address);
-        json_unsigned(json, "count", bucket->count);
+        json_amount(json, "count", bucket->amount);
         json_string(json, "section", bucket->section);
         json_string(json, "function", heat_function(map->profile, bucket->hottest)->name);
         json_end_object(json);
@@ -114,7 +120,7 @@ static void json_moments(struct json *json, const struct heatmap *map)
         json_begin_object(json, NULL);
         json_unsigned(json, "bucket", moment->bucket);
         json_unsigned(json, "slot", moment->slot);
-        json_unsigned(json, "samples", moment->count);
+        json_amount(json, "samples", moment->amount);
         json_end_object(json);
     }
     json_end_array(json);
@@ -126,10 +132,10 @@ void json_heatmap(struct json *json, const struct heatmap *map)
     json_string(json, "library", map->target.library);
     if (map->target.process)
         json_unsigned(json, "pid", map->target.pid);
-    json_unsigned(json, "library_samples", map->target.samples);
+    json_unsigned(json, "library_samples", map->target.amount.count);
     json_unsigned(json, "bucket_bytes", map->bucket_bytes);
     json_string(json, "counts", heat_unit(map));
-    json_unsigned(json, "total", map->total);
+    json_amount(json, "total", map->total);
     json_loads(json, map);
     json_sections(json, map);
     json_working_set(json, map);

@@ -29,21 +29,32 @@ static uint32_t *place_rows(struct heat_grid *grid, const struct heatmap *map, s
     return row_of;
 }
 
-static void add_to_cell(struct grid_cell *cell, const struct heat_bucket *bucket, uint64_t count)
+static void add_to_cell(struct grid_cell *cell, const struct heat_bucket *bucket,
+                        struct amount amount)
 {
-    cell->count += count;
-    if (!cell->hottest || bucket->count > cell->hottest->count)
+    amount_join(&cell->amount, amount);
+    if (!cell->hottest || bucket->amount.weight > cell->hottest->amount.weight)
         cell->hottest = bucket;
 }
 
 static void add(struct heat_grid *grid, size_t row, size_t column, const struct heat_bucket *bucket,
-                uint64_t count)
+                struct amount amount)
 {
     struct grid_cell *cell = &grid->cells[row * grid->columns + column];
-    add_to_cell(cell, bucket, count);
-    add_to_cell(&grid->rows.items[row].sum, bucket, count);
-    grid->total += count;
-    grid->most = MAX(grid->most, cell->count);
+    add_to_cell(cell, bucket, amount);
+    add_to_cell(&grid->rows.items[row].sum, bucket, amount);
+    amount_join(&grid->total, amount);
+    grid->most = MAX(grid->most, cell->amount.weight);
+}
+
+// The scale starts at an average sample, or lower if a cell is lighter.
+static void find_least(struct heat_grid *grid)
+{
+    grid->least = grid->total.weight / MAX(grid->total.count, 1);
+    for (size_t i = 0; i < grid->rows.count * grid->columns; i++)
+        if (grid->cells[i].amount.count)
+            grid->least = MIN(grid->least, grid->cells[i].amount.weight);
+    grid->least = MAX(grid->least, 1);
 }
 
 struct heat_grid grid_by_address(const struct heatmap *map, size_t columns, size_t max_rows)
@@ -53,8 +64,9 @@ struct heat_grid grid_by_address(const struct heatmap *map, size_t columns, size
     for (size_t i = 0; i < map->buckets.count; i++) {
         const struct heat_bucket *bucket = &map->buckets.items[i];
         add(&grid, row_of[i], bucket->address % grid.row_bytes / (grid.row_bytes / columns), bucket,
-            bucket->count);
+            bucket->amount);
     }
+    find_least(&grid);
     return grid;
 }
 
@@ -65,7 +77,8 @@ struct heat_grid grid_by_time(const struct heatmap *map, size_t columns, size_t 
     AUTO_FREE uint32_t *row_of = place_rows(&grid, map, max_rows);
     vec_each (moment, &map->moments)
         add(&grid, row_of[moment->bucket], moment->slot * columns / HEAT_TIME_SLOTS,
-            &map->buckets.items[moment->bucket], moment->count);
+            &map->buckets.items[moment->bucket], moment->amount);
+    find_least(&grid);
     return grid;
 }
 
@@ -75,9 +88,10 @@ void heat_grid_free(struct heat_grid *grid)
     free(grid->cells);
 }
 
-double grid_heat(const struct heat_grid *grid, uint64_t count)
+double grid_heat(const struct heat_grid *grid, const struct grid_cell *cell)
 {
-    return grid->most > 1 ? log((double)count) / log((double)grid->most) : 1;
+    double least = (double)grid->least, range = log((double)grid->most / least);
+    return range > 0 ? log((double)MAX(cell->amount.weight, grid->least) / least) / range : 1;
 }
 
 const char *grid_function_name(const struct heatmap *map, const struct grid_cell *cell)

@@ -5,7 +5,7 @@
 #include "output/terminal.h"
 
 struct grid_cell {
-    uint64_t count;
+    struct amount amount;
     const struct heat_bucket *hottest; // NULL in an empty cell
 };
 
@@ -21,7 +21,8 @@ struct heat_grid {
     uint64_t row_bytes;
     VEC(struct grid_row) rows;
     struct grid_cell *cells; // row by row
-    uint64_t total, most;    // of all cells, and of the hottest
+    struct amount total;
+    uint64_t least, most; // the weights at the ends of the scale
 };
 
 // Rows double their size until there are at most `max_rows`.
@@ -30,8 +31,8 @@ struct heat_grid grid_by_address(const struct heatmap *map, size_t columns, size
 struct heat_grid grid_by_time(const struct heatmap *map, size_t columns, size_t max_rows);
 void heat_grid_free(struct heat_grid *grid);
 
-// From 0 for a count of 1 to 1 for the hottest cell, on a logarithmic scale.
-double grid_heat(const struct heat_grid *grid, uint64_t count);
+// From 0 for the least weight to 1 for the hottest cell, on a logarithmic scale.
+double grid_heat(const struct heat_grid *grid, const struct grid_cell *cell);
 const char *grid_function_name(const struct heatmap *map, const struct grid_cell *cell);
 
 struct number_text binary_size_text(uint64_t bytes); // "64 B", "4 KiB", "1.5 MiB"

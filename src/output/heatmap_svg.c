@@ -113,14 +113,15 @@ static void put_cell(struct drawing *drawing, const struct heat_grid *grid, size
                      size_t column)
 {
     const struct grid_cell *cell = &grid->cells[row * grid->columns + column];
-    if (!cell->count)
+    if (!cell->amount.count)
         return;
     double width = (double)GRID_WIDTH / (double)grid->columns;
     uint64_t offset = grid->is_over_time ? 0 : grid->row_bytes / grid->columns * column;
     begin_box(drawing, GRID_X + width * (double)column, grid->is_over_time ? width : width - 1);
     buffer_format(&drawing->body, " fill='#%06x'><title>0x%" PRIx64 ": %s (%.2f%%) ",
-                  colour_of(grid_heat(grid, cell->count)), grid->rows.items[row].address + offset,
-                  with_commas(cell->count).text, percent_of(cell->count, grid->total));
+                  colour_of(grid_heat(grid, cell)), grid->rows.items[row].address + offset,
+                  with_commas(cell->amount.count).text,
+                  percent_of(cell->amount.weight, grid->total.weight));
     put_xml(&drawing->body, grid_function_name(drawing->map, cell), 4 * NAME_CHARACTERS);
     buffer_append(&drawing->body, "</title></rect>\n");
 }
@@ -128,14 +129,13 @@ static void put_cell(struct drawing *drawing, const struct heat_grid *grid, size
 static void put_legend(struct drawing *drawing, const struct heat_grid *grid)
 {
     enum { STEPS = 24, STEP_WIDTH = 5, X = GRID_X + GRID_WIDTH - STEPS * STEP_WIDTH };
-    put_text(drawing, X - 6, "label", "1");
+    put_text(drawing, X - 6, "label", "%.3g%%", percent_of(grid->least, grid->total.weight));
     for (int i = 0; i < STEPS; i++) {
         begin_box(drawing, X + i * STEP_WIDTH, STEP_WIDTH);
         buffer_format(&drawing->body, " fill='#%06x'/>", colour_of((double)i / (STEPS - 1)));
     }
-    put_text(drawing, GRID_X + GRID_WIDTH + 6, "note", "%s %s in a cell (log scale)",
-             with_commas(grid->most).text,
-             grid->is_over_time ? "samples" : heat_unit(drawing->map));
+    put_text(drawing, GRID_X + GRID_WIDTH + 6, "note", "%.3g%% in a cell (log scale)",
+             percent_of(grid->most, grid->total.weight));
 }
 
 static void put_axis(struct drawing *drawing, const struct heat_grid *grid)
@@ -173,7 +173,7 @@ static void put_grid(struct drawing *drawing, const struct heat_grid *grid)
         for (size_t column = 0; column < grid->columns; column++)
             put_cell(drawing, grid, i, column);
         put_text(drawing, GRID_X + GRID_WIDTH + 46, "address", "%.1f%%",
-                 percent_of(row->sum.count, grid->total));
+                 percent_of(row->sum.amount.weight, grid->total.weight));
         put_name(drawing, GRID_X + GRID_WIDTH + 54, "name",
                  grid_function_name(drawing->map, &row->sum), NAME_CHARACTERS);
     }
@@ -200,7 +200,7 @@ static void put_sections(struct drawing *drawing)
     vec_each (section, &map->sections) {
         drawing->y += LINE_HEIGHT;
         put_name(drawing, MARGIN, "name", section->name, SECTION_CHARACTERS);
-        put_bar(drawing, SHARE_X, section->count, map->total);
+        put_bar(drawing, SHARE_X, section->amount.weight, map->total.weight);
         if (!section->bucket_count) {
             put_text(drawing, TOUCHED_X, "note", "%s", with_commas(section->touched_buckets).text);
             continue;
@@ -236,8 +236,9 @@ static void put_heading(struct drawing *drawing)
     put_name(drawing, MARGIN, "title", title, TITLE_CHARACTERS);
     drawing->y += LINE_HEIGHT + 2;
     put_text(drawing, MARGIN, "note", "%s of %s samples (%.1f%%)%s",
-             with_commas(map->target.samples).text, with_commas(map->profile->sample_count).text,
-             percent_of(map->target.samples, map->profile->sample_count),
+             with_commas(map->target.amount.count).text,
+             with_commas(map->profile->sample_count).text,
+             percent_of(map->target.amount.weight, map->profile->total_weight),
              map->counts_runs ? "; counting the runs between branches" : "");
 }
 
@@ -264,7 +265,7 @@ void write_heatmap_svg(FILE *out, const struct heatmap *map, bool is_exact)
 {
     struct drawing drawing = {.map = map, .y = MARGIN + 12};
     put_heading(&drawing);
-    if (map->total)
+    if (map->total.count)
         put_results(&drawing, is_exact);
     int height = drawing.y + MARGIN;
     fprintf(out,

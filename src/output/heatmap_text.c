@@ -13,13 +13,13 @@ static const struct {
               {"▅", STYLE_GREEN}, {"▆", STYLE_YELLOW}, {"▇", STYLE_YELLOW}, {"█", STYLE_RED}};
 
 static void print_cell(const struct terminal *terminal, const struct heat_grid *grid,
-                       uint64_t count)
+                       const struct grid_cell *cell)
 {
-    if (!count) {
+    if (!cell->amount.count) {
         terminal_print(terminal, STYLE_DIM, "·");
         return;
     }
-    size_t top = COUNT_OF(levels) - 1, level = (size_t)(grid_heat(grid, count) * (double)top + 0.5);
+    size_t top = COUNT_OF(levels) - 1, level = (size_t)(grid_heat(grid, cell) * (double)top + 0.5);
     terminal_print(terminal, levels[level].style, "%s", levels[level].glyph);
 }
 
@@ -45,14 +45,15 @@ static void print_grid(const struct terminal *terminal, const struct heatmap *ma
         terminal_print(terminal, STYLE_DIM, "%s 0x%0*" PRIx64 " ", row->follows_gap ? "+" : " ",
                        digits, row->address);
         for (size_t column = 0; column < grid->columns; column++)
-            print_cell(terminal, grid, cell++->count);
+            print_cell(terminal, grid, cell++);
         terminal_print(terminal, STYLE_PLAIN, " %5.1f%%  ",
-                       percent_of(row->sum.count, grid->total));
+                       percent_of(row->sum.amount.weight, grid->total.weight));
         print_name(terminal, grid_function_name(map, &row->sum), room);
     }
     terminal_line(terminal, STYLE_DIM,
-                  "  ▁ is 1 and █ is %s %s, on a log scale; + follows addresses without any.",
-                  with_commas(grid->most).text, grid->is_over_time ? "samples" : heat_unit(map));
+                  "  ▁ is %.3g%% and █ is %.3g%%, on a log scale; + follows addresses without any.",
+                  percent_of(grid->least, grid->total.weight),
+                  percent_of(grid->most, grid->total.weight));
     terminal_end_line(terminal);
 }
 
@@ -85,12 +86,12 @@ static void print_sections(const struct terminal *terminal, const struct heatmap
     for (size_t i = 0; i < COUNT_OF(headings); i++)
         table_column(&table, headings[i], COLUMN_NUMBER);
     vec_each (section, &map->sections) {
-        enum style style = section->count ? STYLE_PLAIN : STYLE_DIM;
+        enum style style = section->amount.count ? STYLE_PLAIN : STYLE_DIM;
         table_cell(&table, style, "%s", section->name);
         table_cell(&table, style, "%#.0" PRIx64, section->address);
         table_cell(&table, style, "%s", section->size ? binary_size_text(section->size).text : "");
-        table_cell(&table, style, "%s", with_commas(section->count).text);
-        table_cell(&table, style, "%.1f%%", percent_of(section->count, map->total));
+        table_cell(&table, style, "%s", with_commas(section->amount.count).text);
+        table_cell(&table, style, "%.1f%%", percent_of(section->amount.weight, map->total.weight));
         table_cell(&table, style, "%s%s%s", with_commas(section->touched_buckets).text,
                    section->bucket_count ? " of " : "",
                    section->bucket_count ? with_commas(section->bucket_count).text : "");
@@ -130,8 +131,8 @@ static void print_summary(const struct terminal *terminal, const struct heatmap 
     AUTO_FREE char *title = heatmap_title(map);
     terminal_print(terminal, STYLE_BOLD, "%s", title);
     terminal_line(terminal, STYLE_PLAIN, ": %s samples (%.1f%%), in buckets of %s%s",
-                  with_commas(map->target.samples).text,
-                  percent_of(map->target.samples, map->profile->sample_count),
+                  with_commas(map->target.amount.count).text,
+                  percent_of(map->target.amount.weight, map->profile->total_weight),
                   binary_size_text(map->bucket_bytes).text,
                   map->counts_runs ? "; counting the runs between branches" : "");
     for (size_t i = 0; i < MIN(map->loads.count, MAX_LOADS); i++) {
@@ -157,7 +158,7 @@ static void print_other_targets(const struct terminal *terminal, const struct he
         if (!shown++)
             terminal_end_line(terminal);
         terminal_print(terminal, STYLE_DIM, "%5.1f%% more in --library %s",
-                       percent_of(other->samples, map->profile->sample_count),
+                       percent_of(other->amount.weight, map->profile->total_weight),
                        other->process ? "jit" : other->library);
         if (other->process)
             terminal_print(terminal, STYLE_DIM, " --pid %" PRIu32, other->pid);
@@ -169,7 +170,7 @@ static void print_other_targets(const struct terminal *terminal, const struct he
 void print_heatmap(const struct terminal *terminal, const struct heatmap *map, bool is_exact)
 {
     print_summary(terminal, map);
-    if (map->total) {
+    if (map->total.count) {
         terminal_end_line(terminal);
         print_pictures(terminal, map, is_exact);
         print_sections(terminal, map);

@@ -106,8 +106,8 @@ static void write_description(struct writer *writer)
 {
     const struct profile *profile = writer->profile;
     const struct event_type *event = shown_event(profile);
-    const char *type = !event ? "events" : event->is_time ? "cpu" : event->name;
-    const char *unit = event && event->is_time ? "nanoseconds" : "count";
+    const char *type = !event ? "events" : event_is_cpu_time(event) ? "cpu" : event->name;
+    const char *unit = weight_unit_name(event_unit(event));
     write_value_type(writer, PROFILE_SAMPLE_TYPE, "samples", "count");
     write_value_type(writer, PROFILE_SAMPLE_TYPE, text_equal(type, "samples") ? "weight" : type,
                      unit);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "format/text/event_types.h"
+#include "output/export.h"
 
 #include <math.h>
 
@@ -37,10 +38,10 @@ static double share_percent(uint64_t part, uint64_t whole)
 }
 
 static void print_faults(const struct terminal *terminal, const shortcoming_vec *faults,
-                         const char *what, uint64_t min_samples)
+                         const char *what, double min_weight)
 {
     vec_each (fault, faults) {
-        if (fault->samples < min_samples)
+        if ((double)fault->weight < min_weight)
             break;
         terminal_print(terminal, STYLE_YELLOW, "  %s %s%s: %s", with_commas(fault->samples).text,
                        what, fault->library ? fault->library : "", fault->cause);
@@ -52,18 +53,19 @@ static void print_faults(const struct terminal *terminal, const shortcoming_vec 
 void print_quality(const struct terminal *terminal, const struct quality *quality, double min_share)
 {
     if (quality->samples) {
-        terminal_print(
-            terminal, STYLE_PLAIN, "Quality: %.1f%% named, %s unnamed, %s ambiguous, %s lost",
-            share_percent(quality->named, quality->samples), with_commas(quality->unnamed).text,
-            with_commas(quality->ambiguous).text, with_commas(quality->lost).text);
+        terminal_print(terminal, STYLE_PLAIN,
+                       "Quality: %.1f%% named, %s unnamed, %s ambiguous, %s lost",
+                       share_percent(quality->named_weight, quality->weight),
+                       with_commas(quality->unnamed).text, with_commas(quality->ambiguous).text,
+                       with_commas(quality->lost).text);
         if (quality->has_stacks)
             terminal_print(terminal, STYLE_PLAIN, "; %.1f%% of stacks whole",
-                           share_percent(quality->whole_stacks, quality->samples));
+                           share_percent(quality->whole_weight, quality->weight));
         terminal_end_line(terminal);
     }
-    uint64_t min_samples = (uint64_t)ceil((double)quality->samples * min_share);
-    print_faults(terminal, &quality->name_faults, "in ", min_samples);
-    print_faults(terminal, &quality->stack_faults, "under " TRUNCATED_NAME, min_samples);
+    double min_weight = (double)quality->weight * min_share;
+    print_faults(terminal, &quality->name_faults, "in ", min_weight);
+    print_faults(terminal, &quality->stack_faults, "under " TRUNCATED_NAME, min_weight);
     vec_each (note, &quality->notes) {
         terminal_print(terminal, STYLE_PLAIN, "%s", *note);
         terminal_end_line(terminal);
@@ -74,10 +76,12 @@ void json_profile_heading(struct json *json, const struct profile *profile)
 {
     json_unsigned(json, "samples", profile->sample_count);
     json_string(json, "event", shown_event_name(profile));
+    json_string(json, "unit", weight_unit_name(event_unit(shown_event(profile))));
     json_unsigned(json, "duration_ns", duration_ns(profile));
 }
 
-static void json_faults(struct json *json, const char *key, const shortcoming_vec *faults)
+static void json_faults(struct json *json, const char *key, const shortcoming_vec *faults,
+                        uint64_t whole_weight)
 {
     json_begin_array(json, key);
     vec_each (fault, faults) {
@@ -86,6 +90,7 @@ static void json_faults(struct json *json, const char *key, const shortcoming_ve
         if (fault->library)
             json_string(json, "library", fault->library);
         json_unsigned(json, "samples", fault->samples);
+        json_real(json, "percent", percent_of(fault->weight, whole_weight));
         json_string(json, "cause", fault->cause);
         json_string(json, "remedy", fault->remedy);
         json_end_object(json);
@@ -103,9 +108,12 @@ void json_quality(struct json *json, const struct quality *quality)
     json_unsigned(json, "throttles", quality->throttles);
     json_unsigned(json, "whole_stacks", quality->whole_stacks);
     json_unsigned(json, "truncated_stacks", quality->truncated_stacks);
+    json_real(json, "named_percent", percent_of(quality->named_weight, quality->weight));
+    json_real(json, "whole_percent", percent_of(quality->whole_weight, quality->weight));
+    json_real(json, "truncated_percent", percent_of(quality->truncated_weight, quality->weight));
     json_bool(json, "damaged", quality->is_damaged);
-    json_faults(json, "name_faults", &quality->name_faults);
-    json_faults(json, "stack_faults", &quality->stack_faults);
+    json_faults(json, "name_faults", &quality->name_faults, quality->weight);
+    json_faults(json, "stack_faults", &quality->stack_faults, quality->weight);
     json_begin_array(json, "notes");
     vec_each (note, &quality->notes)
         json_string(json, NULL, *note);

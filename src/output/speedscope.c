@@ -25,7 +25,7 @@ static void write_frames(struct json *json, const struct profile *profile)
     json_end_array(json);
 }
 
-// Equal stacks in a row become one. Returns how many samples there were.
+// Equal stacks in a row become one. Returns the weight of all.
 static uint64_t write_samples(struct json *json, const struct profile *profile,
                               const struct sort_entry *order, size_t count)
 {
@@ -35,13 +35,13 @@ static uint64_t write_samples(struct json *json, const struct profile *profile,
     json_begin_array(json, "samples");
     for (size_t i = 0; i < count; i++) {
         const struct sample *sample = &profile->tables.samples.items[order[i].id];
-        total += sample->count;
+        total = add_saturating(total, sample->weight);
         if (weights.count && sample->stack == last_stack) {
-            vec_last(&weights) += sample->count;
+            vec_last(&weights) = add_saturating(vec_last(&weights), sample->weight);
             continue;
         }
         last_stack = sample->stack;
-        vec_push(&weights, sample->count);
+        vec_push(&weights, sample->weight);
         json_begin_array(json, NULL);
         for (struct frame_walk walk = frames_from_root(profile, sample->stack);
              next_frame(profile, &walk);)
@@ -61,6 +61,7 @@ static void write_threads(struct json *json, const struct profile *profile)
 {
     CLEANUP(thread_samples_free) struct thread_samples samples;
     thread_samples_init(&samples, profile);
+    enum weight_unit unit = event_unit(shown_event(profile));
     uint64_t written = 0, busiest = 0, most = 0;
     json_begin_array(json, "profiles");
     for (size_t id = 0; id < profile->tables.threads.count; id++) {
@@ -73,7 +74,7 @@ static void write_threads(struct json *json, const struct profile *profile)
         json_begin_object(json, NULL);
         json_string(json, "type", "sampled");
         json_string(json, "name", name);
-        json_string(json, "unit", "none");
+        json_string(json, "unit", unit == WEIGHT_COUNT ? "none" : weight_unit_name(unit));
         uint64_t total = write_samples(json, profile, samples.order + samples.starts[id], count);
         json_unsigned(json, "startValue", 0);
         json_unsigned(json, "endValue", total);

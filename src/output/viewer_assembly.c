@@ -123,10 +123,13 @@ static struct sort_entry *rank_functions(const struct profile *profile)
         order[function] = (struct sort_entry){UINT64_MAX, function};
     for (uint32_t id = 0; id < profile->tables.stacks.count; id++) {
         const struct stack *stack = &profile->tables.stacks.items[id];
+        uint64_t own_weight =
+            MIN(amounts[id].weight, UINT64_MAX / OWN_SAMPLE_FACTOR) * OWN_SAMPLE_FACTOR;
         for (uint32_t depth = 0; amounts[id].count && depth < stack->count; depth++) {
             uint32_t function = outermost_function(profile, stack_location(profile, stack, depth));
             if (counted_until[function] <= id)
-                order[function].key -= amounts[id].count * (depth ? 1 : OWN_SAMPLE_FACTOR);
+                order[function].key = subtract_saturating(order[function].key,
+                                                          depth ? amounts[id].weight : own_weight);
             counted_until[function] = id + 1;
         }
     }

@@ -6,6 +6,7 @@ PID = 4_999_999  # above the largest real pid, so that no real map is found for 
 CODE = 0x7F0000000000
 USER_CONTEXT = 2**64 - 512
 IP, TID, TIME, CALLCHAIN, PERIOD = 1, 2, 4, 32, 256
+CPU_CLOCK, PAGE_FAULTS = 0, 2
 
 
 def padded(text):
@@ -14,10 +15,11 @@ def padded(text):
 
 
 class PerfData:
-    """One cpu-clock event with call chains. Times are in milliseconds."""
+    """One software event with call chains. Times are in milliseconds."""
 
-    def __init__(self, order="<", monotonic=True):
+    def __init__(self, order="<", monotonic=True, event=CPU_CLOCK, interval=1):
         self.order, self.monotonic, self.records = order, monotonic, []
+        self.event, self.interval = event, interval
 
     def pack(self, layout, *values):
         return struct.pack(self.order + layout, *values)
@@ -43,7 +45,14 @@ class PerfData:
         fields = self.pack("IIIIQ", pid, parent, pid, parent, int(ms * MS))
         return self.add(7, fields + self.trailer(ms, pid))
 
-    def sample(self, ms, *addresses, pid=PID, period=1):
+    def thread(self, ms, tid, parent=PID):
+        fields = self.pack("IIIIQ", PID, PID, tid, parent, int(ms * MS))
+        return self.add(7, fields + self.trailer(ms, PID))
+
+    def rename(self, ms, tid, name):
+        return self.add(3, self.pack("II", PID, tid) + padded(name) + self.trailer(ms, PID))
+
+    def sample(self, ms, *addresses, pid=PID, tid=None, period=1):
         chain = [USER_CONTEXT, *addresses]
         return self.add(
             9,
@@ -51,7 +60,7 @@ class PerfData:
                 f"QIIQQQ{len(chain)}Q",
                 addresses[0],
                 pid,
-                pid,
+                tid or pid,
                 int(ms * MS),
                 period,
                 len(chain),
@@ -62,7 +71,8 @@ class PerfData:
     def attr(self):
         bits = [18] + [25] * self.monotonic  # sample_id_all, use_clockid
         flags = sum(1 << (63 - bit if self.order == ">" else bit) for bit in bits)
-        head = self.pack("IIQQQQQ", 1, 112, 0, 1, IP | TID | TIME | CALLCHAIN | PERIOD, 0, flags)
+        fields = IP | TID | TIME | CALLCHAIN | PERIOD
+        head = self.pack("IIQQQQQ", 1, 112, self.event, self.interval, fields, 0, flags)
         return head.ljust(92, b"\0") + self.pack("i", 1).ljust(20, b"\0")
 
     def write(self, path):

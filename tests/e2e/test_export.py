@@ -1,31 +1,23 @@
-"""Each export is read by its real consumer, whose counts must equal ours."""
+"""Each export is read by its real consumer, whose numbers must equal ours."""
 import gzip
 import json
 import os
 import pty
 import re
-import signal
 import subprocess
-import tempfile
-import time
 from collections import Counter
-from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
-from support import (BUILD, JITSIGHT, ROOT, WORKLOADS, conda_prefix, folded, jitsight, need,
-                     perf_record, record, report, run)
+from consumers import firefox_profiler, install_consumers, speedscope
+from support import (BUILD, JITSIGHT, WORKLOADS, folded, jitsight, need, perf_record, record,
+                     report, run)
 
 TOY = BUILD / "toy_jit"
-CONSUMERS = ROOT / "tests" / "consumers"
 
 
 @pytest.fixture(scope="module")
 def node_modules():
-    result = run(CONSUMERS / "scripts" / "npm-tools", status=None, timeout=1200)
-    if result.returncode != 0:
-        pytest.skip(f"the consumers are not available: {result.stderr.strip()[-200:]}")
-    return Path(result.stdout.strip())
+    return install_consumers()
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +73,21 @@ def assert_equal_counts(recording, rows):
             assert (row["function"], row["self"], row["total"]) in rows
 
 
+def assert_equal_shares(recording, rows):
+    """The same for a consumer that shows weights."""
+    whole = sum(own for _, own, _ in rows)
+    theirs = [(name, 100 * own / whole, 100 * total / whole) for name, own, total in rows]
+    ours = report(recording)["rows"]
+    for column, key in ((1, "self_percent"), (2, "total_percent")):
+        assert sorted(row[column] for row in theirs) == pytest.approx(
+            sorted(row[key] for row in ours), abs=1e-3)
+    uses = Counter(row["function"] for row in ours)
+    for row in ours:
+        if uses[row["function"]] == 1 and is_plain(row["function"]):
+            assert (row["function"], pytest.approx(row["self_percent"], abs=1e-3),
+                    pytest.approx(row["total_percent"], abs=1e-3)) in theirs
+
+
 def add_up(rows):
     """Joins the threads' (key, name, self, total) into one (name, self, total) for each key."""
     sums = {}
@@ -90,37 +97,13 @@ def add_up(rows):
     return list(sums.values())
 
 
-@contextmanager
-def firefox_profiler(node_modules, path):
-    """Gives a function that queries the profile. The daemon's socket needs a short path."""
-    command = (conda_prefix("nodejs=24") / "bin" / "node", node_modules / ".bin" / "profiler-cli")
-    with tempfile.TemporaryDirectory() as sessions:
-        env = dict(os.environ, PROFILER_CLI_NO_SYMBOLICATE="1", PROFILER_CLI_SESSION_DIR=sessions)
-
-        def cli(*words, **options):
-            return run(*command, *words, "--session", "test", env=env, **options)
-
-        # `load` waits only half a second for its daemon, and then tells its pid.
-        loaded = cli("load", path, status=None)
-        late = re.search(r"running as pid (\d+)", loaded.stderr)
-        try:
-            assert late or loaded.returncode == 0, loaded.stderr
-            deadline = time.monotonic() + 120
-            while late and cli("status", status=None).returncode and time.monotonic() < deadline:
-                time.sleep(0.2)
-            yield lambda *words: json.loads(cli(*words, "--json").stdout)
-        finally:
-            if run(*command, "stop", "test", env=env, status=None).returncode and late:
-                os.kill(int(late[1]), signal.SIGTERM)
-
-
-def test_firefox_counts(recording, node_modules, tmp_path):
+def test_firefox_shares(recording, node_modules, tmp_path):
     path = export(recording, tmp_path / "out.json.gz")
     threads = len(json.loads(gzip.decompress(path.read_bytes()))["threads"])
     with firefox_profiler(node_modules, path) as query:
         every = ",".join(f"t-{i}" for i in range(threads))
         functions = query("thread", "functions", "--thread", every, "--limit", "0")["functions"]
-    assert_equal_counts(recording, [(row["name"], row["selfSamples"], row["totalSamples"])
+    assert_equal_shares(recording, [(row["name"], row["selfSamples"], row["totalSamples"])
                                     for row in functions])
 
 
@@ -142,10 +125,10 @@ def test_firefox_has_tiers_lines_and_markers(toy_run, node_modules, tmp_path):
     assert {("outer", 31, 0), ("inner", 7, 1)} <= rows
 
 
-def test_speedscope_counts(recording, node_modules, tmp_path):
+def test_speedscope_shares(recording, node_modules, tmp_path):
     path = export(recording, tmp_path / "out.speedscope.json")
-    threads = json.loads(run("node", CONSUMERS / "speedscope_counts.js", node_modules, path).stdout)
-    assert_equal_counts(recording, add_up(
+    threads = speedscope(node_modules, path)
+    assert_equal_shares(recording, add_up(
         (frame["key"], frame["name"], frame["self"], frame["total"])
         for thread in threads for frame in thread["frames"]))
 

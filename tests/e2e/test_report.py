@@ -93,22 +93,22 @@ def test_tree_and_callers(profile):
 
 
 @pytest.mark.parametrize(
-    "flags, samples",
+    "flags, samples, weight",
     [
-        (["--pid", CHILD], 2),
-        (["--thread", f"{PID},{CHILD}"], 7),
-        (["--thread", "toy"], 7),
-        (["--thread", "nobody"], 0),
-        (["--time", "1,3"], 2),
-        (["--time", ",500ms"], 1),
-        (["--time", "55%,100%"], 3),
-        (["--focus", "^w"], 4),
-        (["--focus", "help", "--time", "3.5,"], 1),
+        (["--pid", CHILD], 2, 2),
+        (["--thread", f"{PID},{CHILD}"], 7, 10),
+        (["--thread", "toy"], 7, 10),
+        (["--thread", "nobody"], 0, 0),
+        (["--time", "1,3"], 2, 2),
+        (["--time", ",500ms"], 1, 1),
+        (["--time", "55%,100%"], 3, 3),
+        (["--focus", "^w"], 4, 7),
+        (["--focus", "help", "--time", "3.5,"], 1, 1),
     ],
 )
-def test_filters(profile, flags, samples):
+def test_filters(profile, flags, samples, weight):
     assert report(profile, *flags)["samples"] == samples
-    assert sum(number for _, number in folded(profile, *flags)) == samples
+    assert sum(number for _, number in folded(profile, *flags)) == weight
 
 
 def test_text_shows_whole_paths_only_to_tell_files_apart(profile):

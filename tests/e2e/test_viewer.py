@@ -10,8 +10,8 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from browser import Browser
-from support import BUILD, ROOT, WORKLOADS, count, folded, jitsight, need, record, report, run
+from browser import open_browser
+from support import BUILD, WORKLOADS, count, folded, jitsight, need, record, report
 from synthetic import CODE, PID, Jitdump, with_dump
 
 pytestmark = pytest.mark.unsanitized
@@ -21,14 +21,8 @@ FLAME_ROW = 21
 
 @pytest.fixture(scope="module")
 def browser():
-    need("node")
-    chromium = need("chromium")
-    tools = run(ROOT / "scripts" / "npm-tools", status=None, timeout=600)
-    if tools.returncode != 0:
-        pytest.skip(f"the npm tools are not available: {tools.stderr.strip()[-200:]}")
-    opened = Browser(chromium, tools.stdout.strip())
-    yield opened
-    opened.close()
+    with open_browser() as opened:
+        yield opened
 
 
 def view(recording, *flags, name="page.html"):
@@ -190,8 +184,9 @@ def test_source_assembly_and_heatmap_follow_the_range(browser, node):
     browser.press("4")
     assert browser.text("#heat-controls option").endswith(f": {heat['total']:,} samples")
     assert f"in {heat['working_set'][0]['p90']} cache line" in browser.text("#heat-status")
-    peak = max(bucket["count"] for bucket in heat["buckets"])
-    assert browser.text("#heat-scale") == f"1{peak:,} samples"
+    peak = max(bucket["weight"] for bucket in heat["buckets"])
+    shown = float(browser.text("#heat-scale").split("%")[1])
+    assert shown == pytest.approx(100 * peak / heat["weight"], abs=0.051)
 
 
 def test_no_source(browser, node):

@@ -84,10 +84,9 @@ static void describe_samples(struct source *source, const struct etl_samples *sa
                               .perf_type = PERF_TYPE_SOFTWARE,
                               .perf_config = PERF_COUNT_SW_CPU_CLOCK,
                               .rate = samples->interval_ns,
-                              .is_time = true,
                               .has_stacks = samples->parts.count};
     vec_push(&source->log.types, type);
-    type.name = "idle";
+    type.name = IDLE_EVENT;
     vec_push(&source->log.types, type);
     source->chunk_count = samples->samples.count / SAMPLES_PER_CHUNK + 1;
     source->end_ns = samples->samples.count ? vec_last(&samples->samples).time_ns : 0;

@@ -120,9 +120,3 @@ const char *perf_event_name(const struct event_type *type, struct string_pool *s
     return pool_format(strings, "event-%" PRIu32 "-0x%" PRIx64 "%s", type->perf_type,
                        type->perf_config, mode);
 }
-
-bool perf_event_counts_time(uint32_t perf_type, uint64_t perf_config)
-{
-    return perf_type == PERF_TYPE_SOFTWARE &&
-           (perf_config == PERF_COUNT_SW_CPU_CLOCK || perf_config == PERF_COUNT_SW_TASK_CLOCK);
-}

@@ -16,4 +16,3 @@ struct event_request {
 bool perf_event_parse(const char *text, struct event_request *ret, struct error *err);
 // Such as "cycles:u", for a recording that does not name its events.
 const char *perf_event_name(const struct event_type *type, struct string_pool *strings);
-bool perf_event_counts_time(uint32_t perf_type, uint64_t perf_config);

@@ -79,9 +79,8 @@ void perf_layouts_add(struct perf_layouts *set, struct cursor attr, struct event
     };
     if (!type.max_frames)
         type.max_frames = KERNEL_DEFAULT_MAX_FRAMES;
-    type.is_time = perf_event_counts_time(type.perf_type, type.perf_config);
     type.name = perf_event_name(&type, &log->strings);
-    layout.default_period = type.is_frequency ? 1 : MAX(type.rate, 1);
+    layout.default_period = MAX(type.is_frequency ? event_interval_ns(&type) : type.rate, 1);
 
     if (!set->layouts.count) {
         log->has_times = layout.time_at >= 0;

@@ -7,6 +7,10 @@
 
 static void find_common_event(struct event_type *type, struct string_pool *strings)
 {
+    if (starts_with(type->name, WALL_CLOCK_EVENT)) {
+        type->perf_type = PERF_TYPE_SOFTWARE;
+        type->perf_config = PERF_COUNT_SW_CPU_CLOCK;
+    }
     for (uint32_t kind = PERF_TYPE_HARDWARE; kind <= PERF_TYPE_SOFTWARE; kind++) {
         for (uint64_t config = 0; config < PERF_COUNT_HW_MAX; config++) {
             struct event_type known = {.perf_type = kind, .perf_config = config};
@@ -25,7 +29,6 @@ struct event_type event_type_named(const char *name, bool has_periods, struct st
     // Without periods a clock's samples weigh 1, which is not a time.
     if (has_periods)
         find_common_event(&type, strings);
-    type.is_time = perf_event_counts_time(type.perf_type, type.perf_config);
     const char *modifiers = strrchr(name, ':');
     if (!modifiers || modifiers[1 + strspn(modifiers + 1, "ukhpPGHSDIWe")])
         return type;

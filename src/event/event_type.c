@@ -1,0 +1,46 @@
+#include "event/event_type.h"
+
+#include "base/text.h"
+#include "event/clock.h"
+
+#include <linux/perf_event.h>
+
+bool perf_event_counts_time(uint32_t perf_type, uint64_t perf_config)
+{
+    return perf_type == PERF_TYPE_SOFTWARE &&
+           (perf_config == PERF_COUNT_SW_CPU_CLOCK || perf_config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static bool is_clock(const struct event_type *type)
+{
+    return type && perf_event_counts_time(type->perf_type, type->perf_config);
+}
+
+enum weight_unit event_unit(const struct event_type *type)
+{
+    // `perf record --off-cpu` writes blocked time as the output of a BPF program.
+    bool is_blocked_time =
+        type && type->perf_type == PERF_TYPE_SOFTWARE && starts_with(type->name, "offcpu-time");
+    return is_clock(type) || is_blocked_time ? WEIGHT_NANOSECONDS : WEIGHT_COUNT;
+}
+
+// A recording stores these two as the CPU's clock, so that perf reads them. Only the name differs.
+bool event_is_cpu_time(const struct event_type *type)
+{
+    return is_clock(type) && !starts_with(type->name, WALL_CLOCK_EVENT) &&
+           !text_equal(type->name, IDLE_EVENT);
+}
+
+uint64_t event_interval_ns(const struct event_type *type)
+{
+    if (!is_clock(type) || !type->rate)
+        return 0;
+    return type->is_frequency ? NS_PER_SECOND / type->rate : type->rate;
+}
+
+const char *weight_unit_name(enum weight_unit unit)
+{
+    static const char *const names[] = {
+        [WEIGHT_COUNT] = "count", [WEIGHT_NANOSECONDS] = "nanoseconds", [WEIGHT_BYTES] = "bytes"};
+    return names[unit];
+}

@@ -1,0 +1,34 @@
+// What was sampled, and what the weight of a sample measures.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// The clock of `record --off-cpu`: running and blocked time together.
+#define WALL_CLOCK_EVENT "wall-clock"
+// The time in which Windows had nothing to run.
+#define IDLE_EVENT "idle"
+
+struct event_type {
+    const char *name;
+    uint32_t perf_type; // as in perf_event_attr
+    uint64_t perf_config;
+    uint64_t rate; // samples a second if `is_frequency`, else the period
+    bool is_frequency;
+    bool excludes_kernel, excludes_user;
+    bool has_stacks, has_branches;
+    uint8_t precision;   // as precise_ip: 0 may skid
+    uint32_t max_frames; // where the kernel cuts a call chain; 0 if it does not
+};
+
+enum weight_unit { WEIGHT_COUNT, WEIGHT_NANOSECONDS, WEIGHT_BYTES };
+
+bool perf_event_counts_time(uint32_t perf_type, uint64_t perf_config);
+
+// These take NULL for samples of several events, each of which weighs 1.
+enum weight_unit event_unit(const struct event_type *type);
+bool event_is_cpu_time(const struct event_type *type);
+// The time between two samples that a clock was set to. 0 if it is unknown, or for other events.
+uint64_t event_interval_ns(const struct event_type *type);
+
+const char *weight_unit_name(enum weight_unit unit); // "count", "nanoseconds" or "bytes"
