@@ -109,7 +109,8 @@ const char *answer_ruby(const void *asker, const char *value)
     const char *variable = user_setting("RUBY_YJIT_ENABLE");
     bool is_on =
         has_any_ruby_option(in_favour) || (variable && *variable && strchr("1ty", *variable));
-    if (!divert_files("ruby", DIVERT_MAP | DISCARD_NOTICE))
+    // The recorder advises --yjit where a "ruby" folder stays empty.
+    if (!divert_files(is_on ? "yjit" : "ruby", DIVERT_MAP | DISCARD_NOTICE))
         return NULL;
     return join_options(is_on ? "--yjit-perf" : "--yjit-perf --yjit-disable", ' ', value);
 }
@@ -122,7 +123,8 @@ bool wants_erlang_switch(const char *path, char *const *arguments)
     for (; *arguments; arguments++)
         if (starts_with(*arguments, "-JPperf"))
             return false;
-    if (file_holds_text(path, "/tmp/jit-"))
+    // Only an emulator that parses the flag has this message; any other would refuse to start.
+    if (file_holds_text(path, "bad +JPperf support flag"))
         return !is_recording_over();
     leave_note(NOTE_ERLANG_NO_JIT, "");
     return false;

@@ -10,34 +10,39 @@ struct question {
     const char *variable;
     const char *symbol; // that the asker must have, or NULL if the answer checks for itself
     answer_function *answer;
-    bool is_repeated; // Otherwise, later askers are the user's program, and get the true value.
+    // Other than these, later askers are the user's program, and get the true value.
+    bool repeats_to_all, repeats_to_first_asker;
 };
 
 static const struct question questions[] = {
     {"NODE_OPTIONS", "node_module_register", answer_node},
-    {"JAVA_TOOL_OPTIONS", "JNI_CreateJavaVM", answer_jvm},
+    // Zulu 8 parses it twice, and only the second time counts.
+    {"JAVA_TOOL_OPTIONS", "JNI_CreateJavaVM", answer_jvm, .repeats_to_first_asker = true},
     {"COREHOST_TRACE", NULL, answer_dotnet_host},
     {"DOTNET_HOST_TRACE", NULL, answer_dotnet_host},
     {"MONO_ENV_OPTIONS", "mono_main", answer_mono_options},
     {"MONO_DEBUG", "mono_main", answer_mono_debug},
-    {"PYTHONPERFSUPPORT", "Py_Version", answer_python_map, .is_repeated = true},
-    {"PYTHON_PERF_JIT_SUPPORT", "Py_Version", answer_python_dump, .is_repeated = true},
+    {"PYTHONPERFSUPPORT", "Py_Version", answer_python_map, .repeats_to_all = true},
+    {"PYTHON_PERF_JIT_SUPPORT", "Py_Version", answer_python_dump, .repeats_to_all = true},
     {"RUBYOPT", "ruby_api_version", answer_ruby},
     {"PHP_INI_SCAN_DIR", "php_module_startup", answer_php},
     {"ENABLE_JITPROFILING", "jl_ver_major", answer_julia},
     {"JITDUMPDIR", "jl_ver_major", answer_julia_folder},
 };
 
-static atomic_bool was_asked[COUNT_OF(questions)];
+static const void *_Atomic first_askers[COUNT_OF(questions)];
 static const char *_Atomic answers[COUNT_OF(questions)];
 
 static const char *answer(size_t index, const void *asker, const char *value)
 {
     const struct question *question = &questions[index];
-    if (was_asked[index])
-        return question->is_repeated ? answers[index] : NULL;
+    const void *first = first_askers[index];
+    if (first)
+        return question->repeats_to_all || (question->repeats_to_first_asker && asker == first)
+                   ? answers[index]
+                   : NULL;
     if ((question->symbol && !symbol_near(asker, question->symbol)) ||
-        atomic_exchange(&was_asked[index], true))
+        !atomic_compare_exchange_strong(&first_askers[index], &first, asker))
         return NULL;
     answers[index] = question->answer(asker, value);
     return answers[index];
