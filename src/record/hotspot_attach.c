@@ -15,7 +15,13 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { PAUSE_MS = 10, START_MS = 3000, LISTEN_MS = 10000, ANSWER_SECONDS = 30 };
+enum {
+    PAUSE_MS = 10,
+    OTHER_TOOL_MS = 300,
+    START_MS = 3000,
+    LISTEN_MS = 10000,
+    ANSWER_SECONDS = 30
+};
 
 struct jvm {
     uint32_t pid;
@@ -103,24 +109,62 @@ static bool has_attach_disabled(const struct jvm *jvm)
            (proc_read(jvm->pid, "environ", &text) && mentions_disabling(&text));
 }
 
-// The JVM takes SIGQUIT as a request to listen while this file of its own user is there.
+static int await_socket(const struct jvm *jvm, int patience_ms)
+{
+    int fd = -1;
+    for (int ms = 0; ms < patience_ms && (fd = connect_to(jvm)) < 0; ms += PAUSE_MS)
+        usleep(PAUSE_MS * 1000);
+    return fd;
+}
+
+static int signal_to_listen(const struct jvm *jvm, struct error *err)
+{
+    if (kill((pid_t)jvm->pid, SIGQUIT) != 0) {
+        error_set_os(err, "cannot ask it to listen");
+        return -1;
+    }
+    error_set(err, ERR_OS, "it did not open its attach socket");
+    return await_socket(jvm, LISTEN_MS);
+}
+
+enum request_file { REQUEST_ABSENT, REQUEST_VALID, REQUEST_FOREIGN };
+
+static enum request_file find_request(const struct jvm *jvm, int folder, const char *name)
+{
+    struct stat file;
+    if (fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW) != 0)
+        return REQUEST_ABSENT;
+    return S_ISREG(file.st_mode) && file.st_uid == jvm->status.owner ? REQUEST_VALID
+                                                                     : REQUEST_FOREIGN;
+}
+
+// The JVM looks for a file of this name in its working folder, and only without one in /tmp. If
+// the file is its own user's, it takes SIGQUIT as a request to listen; else it prints its threads.
 static int ask_to_listen(const struct jvm *jvm, struct error *err)
 {
     AUTO_FREE char *name = xasprintf(".attach_pid%" PRIu32, jvm->status.inner_pid);
-    AUTO_CLOSE int request = openat(jvm->tmp, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (request < 0) {
-        error_set_os(err, "cannot create /tmp/%s", name);
+    AUTO_FREE char *cwd_path = xasprintf("/proc/%" PRIu32 "/cwd", jvm->pid);
+    AUTO_CLOSE int cwd = open(cwd_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    enum request_file in_cwd = find_request(jvm, cwd, name);
+    enum request_file found = in_cwd ? in_cwd : find_request(jvm, jvm->tmp, name);
+    if (found == REQUEST_VALID) { // It is stale, unless another tool is attaching right now.
+        int fd = await_socket(jvm, OTHER_TOOL_MS);
+        return fd >= 0 ? fd : signal_to_listen(jvm, err);
+    }
+    int folder = found == REQUEST_FOREIGN ? cwd : jvm->tmp;
+    AUTO_CLOSE int request = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (request < 0 && found == REQUEST_FOREIGN) {
+        error_set(err, ERR_OS, "%s/%s is another user's; remove it", in_cwd ? cwd_path : "/tmp",
+                  name);
         return -1;
     }
     int fd = -1;
-    if (fchown(request, jvm->status.owner, (gid_t)-1) != 0 || kill((pid_t)jvm->pid, SIGQUIT) != 0) {
-        error_set_os(err, "cannot ask it to listen");
-    } else {
-        error_set(err, ERR_OS, "it did not open its attach socket");
-        for (int ms = 0; ms < LISTEN_MS && (fd = connect_to(jvm)) < 0; ms += PAUSE_MS)
-            usleep(PAUSE_MS * 1000);
-    }
-    unlinkat(jvm->tmp, name, 0);
+    if (request < 0 || fchown(request, jvm->status.owner, (gid_t)-1) != 0)
+        error_set_os(err, "cannot create %s/%s", folder == cwd ? cwd_path : "/tmp", name);
+    else
+        fd = signal_to_listen(jvm, err);
+    if (request >= 0)
+        unlinkat(folder, name, 0);
     return fd;
 }
 

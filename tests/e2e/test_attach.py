@@ -112,6 +112,24 @@ def test_a_jvm_that_is_starting_survives(tmp_path, java):
         assert_ends_in_silence(jvm)
 
 
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("owner", [None, 65534], ids=["own", "another user's"])
+def test_a_stale_request_to_attach_is_no_obstacle(tmp_path, java, owner):
+    with running(*java, "Hot", 600, cwd=tmp_path, **CAPTURED) as jvm:
+        stale = Path(f"/tmp/.attach_pid{jvm.pid}")
+        stale.touch(exist_ok=False)
+        try:
+            if owner:
+                need_root()
+                os.chown(stale, owner, owner)
+            wait_until(lambda: cpu_seconds(jvm.pid) > 0.5)
+            assert_hot_functions_named(attach(tmp_path, jvm.pid, 0.3)[0])
+            assert stale.exists() and not list(tmp_path.glob(".attach*"))
+            assert_ends_in_silence(jvm)
+        finally:
+            stale.unlink()
+
+
 def test_a_jvm_that_forbids_attaching_gets_no_signal(tmp_path, java):
     with running(*java, "-XX:+DisableAttachMechanism", "Hot", 600, **CAPTURED) as jvm:
         wait_until(lambda: cpu_seconds(jvm.pid) > 0.2)
