@@ -130,11 +130,12 @@ static void try_path(struct quest *quest, char *path)
     free(path);
 }
 
-static void try_debuginfod(struct quest *quest, enum debuginfod_part part)
+static void try_debuginfod(struct quest *quest, enum debuginfod_part part, const char *path)
 {
     // A recording must not wait for the network.
     if (!quest->found && !quest->search->options.is_live)
-        try_path(quest, debuginfod_fetch(&quest->proof.build_id, part));
+        try_path(quest,
+                 debuginfod_fetch(&quest->proof.build_id, part, path, quest->search->warnings));
 }
 
 static char *build_id_path(const char *root, const char *folder, const struct build_id *id,
@@ -195,7 +196,7 @@ static void seek_file(struct quest *quest, const struct module_identity *identit
     if (identity->path[0] == '/')
         try_file(quest, identity->path, identity->path);
     try_path(quest, perf_cache_path(&quest->proof.build_id, "elf"));
-    try_debuginfod(quest, DEBUGINFOD_EXECUTABLE);
+    try_debuginfod(quest, DEBUGINFOD_EXECUTABLE, identity->path);
 }
 
 static void warn_of_other_build(const struct quest *quest)
@@ -327,7 +328,7 @@ struct elf_file *find_debug_file(struct file_search *search, const struct elf_fi
         .search = search, .proof.build_id = binary->build_id, .wants_debug_info = true};
     seek_debug_by_build_id(&quest);
     seek_debug_by_link(&quest, binary, recorded_path);
-    try_debuginfod(&quest, DEBUGINFOD_DEBUG_INFO);
+    try_debuginfod(&quest, DEBUGINFOD_DEBUG_INFO, recorded_path);
     if (!quest.found && quest.rejected_path)
         warn_of_other_build(&quest);
     return quest.found;
@@ -356,6 +357,6 @@ struct elf_file *find_shared_debug_file(struct file_search *search,
     }
     try_path(&quest, path[0] == '/' ? xstrdup(path) : xasprintf("%s/%s", folder, path));
     seek_debug_by_build_id(&quest);
-    try_debuginfod(&quest, DEBUGINFOD_DEBUG_INFO);
+    try_debuginfod(&quest, DEBUGINFOD_DEBUG_INFO, path);
     return quest.found;
 }

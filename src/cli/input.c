@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/console.h"
+#include "cli/downloads.h"
 #include "format/recording/file.h"
 
 #include <glob.h>
@@ -65,6 +66,7 @@ bool earlier_file_spares_input(struct call *call, const char *output, const char
 
 bool input_options(struct call *call, const char *path, struct replay_options *ret)
 {
+    allow_downloads();
     call->jit_paths.count = 0;
     vec_each (option, &call->options)
         if (text_equal(option->spec->name, "jit"))

@@ -3,6 +3,7 @@
 // both ways as hexadecimal strings. tests/e2e/probe.py is the other end.
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/debuginfod.h"
 #include "binary/facts.h"
 
 #include <cJSON.h>
@@ -218,8 +219,14 @@ static void answer(struct probe_state *state, const char *line)
     cJSON_Delete(arguments);
 }
 
+static void ignore_progress(const struct download_progress *progress)
+{
+    (void)progress;
+}
+
 int main(int argc, char **argv)
 {
+    debuginfod_enable(ignore_progress);
     struct module_search search = {0};
     for (int i = 1; i < argc; i++) {
         if (text_equal(argv[i], "--live"))
