@@ -70,9 +70,12 @@ static bool freed_name_fits(const struct cursor *c, const char *file, size_t len
 static const char *read_freed_name(struct cursor *c, const char *load_name, struct buffer *mended)
 {
     const char *end = load_name + strlen(load_name);
-    for (int numbers = 0; end && numbers < 2; numbers++)
-        end = memrchr(load_name, ':', (size_t)(end - load_name));
-    for (const char *file = load_name; end && file < end;) {
+    for (int numbers = 0; numbers < 2; numbers++) { // Node 18 writes no column.
+        const char *colon = memrchr(load_name, ':', (size_t)(end - load_name));
+        if (colon && colon + 1 + strspn(colon + 1, "0123456789") == end)
+            end = colon;
+    }
+    for (const char *file = load_name; file < end;) {
         if (*file++ != ' ' || !freed_name_fits(c, file, (size_t)(end - file)))
             continue;
         cursor_take(c, (size_t)(end - file) + 1);
