@@ -16,14 +16,14 @@ struct candidate {
 
 static inline bool is_anonymous(const struct function *function)
 {
-    return !*function->name || strstr(function->name, "anonymous>") ||
+    return !*function->name || ends_with(function->name, "<anonymous>") ||
            text_equal(function->name, "(anonymous)");
 }
 
-// A script's own body, which stays on its first line whatever is added.
+// A script's own body, which stays on its first line whatever is added. Node 18 tells no column.
 static inline bool is_top_level(const struct function *function)
 {
-    return function->line == 1 && function->column == 1 && is_anonymous(function);
+    return function->line == 1 && function->column <= 1 && is_anonymous(function);
 }
 
 static inline bool has_place(const struct function *function)

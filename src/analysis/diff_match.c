@@ -7,8 +7,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "binary/demangle.h"
-
-#include <ctype.h>
+#include "runtime/runtime.h"
 
 // Classes of files and libraries. Each pair of paths has a further one.
 enum { NO_PATH, UNPAIRED_LIBRARY, FIRST_PATH_CLASS };
@@ -61,14 +60,8 @@ static void classify_paths(struct matcher *matcher, bool is_library)
 // Leaves out the numbers that change with each build or run.
 static void append_loosely(struct buffer *key, const char *text)
 {
-    static const char *const numbered[] = {"wasm-function[", "$$Lambda", "LambdaForm$"};
-    const char *from = NULL;
-    for (size_t i = 0; !from && i < COUNT_OF(numbered); i++)
-        from = strstr(text, numbered[i]);
-    const char *until = from ? from + strcspn(from, ".:(") : NULL;
-    for (const char *c = text; *c; c++)
-        if (!from || c < from || c >= until || !isxdigit((unsigned char)*c))
-            buffer_u8(key, (uint8_t)*c);
+    CLEANUP(arena_free) struct arena arena = {0};
+    buffer_append(key, runtime_loose_name(text, &arena));
 }
 
 static uint32_t name_class(struct matcher *matcher, const struct function *function, bool is_loose,

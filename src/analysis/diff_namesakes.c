@@ -99,7 +99,10 @@ static struct candidate *find_rival(const struct stretch *stretch, const struct 
         if (shift > max_shift || b->line > stretch->max_line)
             break;
         bool was_edited = shift == stretch->likely_shift && !a->shares_line && !b->shares_line;
-        if (!rival->partner && (a->column == b->column || was_edited))
+        // Node 18 tells no columns.
+        bool is_aligned = a->column == b->column ||
+                          ((!a->column || !b->column) && !a->shares_line && !b->shares_line);
+        if (!rival->partner && (is_aligned || was_edited))
             return rival;
         // A minified file has all its functions on one line, where only one column can fit.
         if (!b->shares_line || b->column == a->column)

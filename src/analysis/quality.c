@@ -1,48 +1,11 @@
 #include "analysis/quality.h"
 
+#include "analysis/remedies.h"
 #include "analysis/rows.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "format/etl/etl.h"
 
 #include <inttypes.h>
-
-static const struct shortcoming naming_faults[NAMING_COUNT] = {
-    [NAMING_AMBIGUOUS] =
-        {"ambiguous", NULL, "several functions had the address, and no time tells which ran",
-         "record with `jitsight record`, or with a jitdump and `perf record -k 1`"},
-    [NAMING_NO_MAPPING] = {"no-mapping", NULL, "the recording has no mapping for the address",
-                           "if records were lost, record again at a lower rate (-F)"},
-    [NAMING_NO_CODE] = {"no-jit-record", NULL, "generated code that no jitdump or perf map names"},
-    [NAMING_NO_FILE] = {"no-file", NULL, "the binary is missing or unreadable",
-                        "put a copy under a folder and give --symfs FOLDER"},
-    [NAMING_WRONG_FILE] = {"wrong-build", NULL, "the binary is not the build that was recorded",
-                           "put the recorded build under a folder and give --symfs FOLDER"},
-    [NAMING_NO_SYMBOL] = {"no-symbol", NULL, "the binary has no symbol there",
-                          "install its debug symbols, or set DEBUGINFOD_URLS"},
-    [NAMING_KERNEL_HIDDEN] =
-        {"no-kernel-symbols", NULL, "the kernel's symbols are hidden, or those of another kernel",
-         "record as root, or set kernel.kptr_restrict to 0; perf's file must be "
-         "whole, and read where it was made"},
-};
-
-static const struct shortcoming outside_windows_images = {
-    "no-mapping", NULL, "no image or method in the trace holds the address",
-    "if it is generated code, trace its runtime's method events and rundown too"};
-
-static const struct shortcoming walk_faults[WALK_END_COUNT] = {
-    [WALK_STACK_EXHAUSTED] = {"stack-copy-ended", NULL, "the stack is deeper than the copy of it",
-                              "raise `record --stack-size`, up to 63K"},
-    [WALK_NO_RULE] = {"no-unwind-rule", NULL, "code with neither unwind tables nor a frame pointer",
-                      "keep the binaries at hand, build with -fasynchronous-unwind-tables, or give "
-                      "java -XX:+PreserveFramePointer"},
-    [WALK_BAD_FRAME] = {"bad-frame", NULL, "a frame led outside the stack or outside all code",
-                        "have generated code keep frame pointers or announce unwind tables"},
-    [WALK_TOO_DEEP] = {"too-deep", NULL, "the stack has more frames than the limit",
-                       "record with `--stacks auto`, or raise kernel.perf_event_max_stack"},
-    [WALK_SKIPPED] = {"recorder-behind", NULL, "the recorder fell behind and did not unwind them",
-                      "record at a lower rate (-F) or with a smaller --stack-size"},
-};
 
 // A chain of frame pointers does not say where it ends, but these are known to begin a thread.
 static bool is_thread_entry(const char *name)
@@ -74,38 +37,53 @@ static bool is_thread_entry(const char *name)
 struct account {
     struct quality *quality;
     const struct profile *profile;
-    struct id_map fault_of_cause;
-    struct amount cut_by[WALK_END_COUNT];
+    struct id_map name_fault_indexes, stack_fault_indexes;
+    struct amount whole, truncated;
     struct amount *untold_under; // by root function
     struct amount in_java_interpreter;
 };
 
-static void count_naming(struct account *account, const struct location *leaf, struct amount amount)
+static void add_fault(shortcoming_vec *faults, struct id_map *indexes, struct shortcoming fault,
+                      const struct sample *sample)
+{
+    uint64_t key = hash_pair(hash_pair((uintptr_t)fault.library, (uintptr_t)fault.remedy),
+                             (uintptr_t)fault.cause);
+    uint32_t index = id_map_number(indexes, key);
+    if (index == faults->count)
+        vec_push(faults, fault);
+    faults->items[index].samples += sample->count;
+    faults->items[index].weight = add_saturating(faults->items[index].weight, sample->weight);
+}
+
+static void count_naming(struct account *account, const struct location *leaf,
+                         const struct sample *sample)
 {
     struct quality *quality = account->quality;
     if (leaf->naming == NAMING_SURE) {
-        quality->named += amount.count;
-        quality->named_weight = add_saturating(quality->named_weight, amount.weight);
+        quality->named += sample->count;
+        quality->named_weight = add_saturating(quality->named_weight, sample->weight);
         return;
     }
-    *(leaf->naming == NAMING_AMBIGUOUS ? &quality->ambiguous : &quality->unnamed) += amount.count;
-    bool is_outside = leaf->naming == NAMING_NO_MAPPING || leaf->naming == NAMING_KERNEL_HIDDEN;
-    struct shortcoming fault = is_outside && log_is_from_windows(account->profile->log)
-                                   ? outside_windows_images
-                                   : naming_faults[leaf->naming];
-    fault.library = frame_function(account->profile, leaf->first_frame)->library;
-    if (leaf->naming == NAMING_NO_CODE)
-        fault.remedy = runtime_remedy(process_runtime(leaf->process));
-    else if (leaf->module && path_is_windows(fault.library))
-        fault.remedy = "put its Breakpad .sym file under a folder and give --symfs FOLDER";
-    uint64_t key =
-        hash_pair(hash_pair((uintptr_t)fault.library, (uintptr_t)fault.remedy), leaf->naming);
-    uint32_t index = id_map_number(&account->fault_of_cause, key);
-    if (index == quality->name_faults.count)
-        vec_push(&quality->name_faults, fault);
-    struct shortcoming *known = &quality->name_faults.items[index];
-    known->samples += amount.count;
-    known->weight = add_saturating(known->weight, amount.weight);
+    *(leaf->naming == NAMING_AMBIGUOUS ? &quality->ambiguous : &quality->unnamed) += sample->count;
+    add_fault(&quality->name_faults, &account->name_fault_indexes,
+              naming_shortcoming(account->profile, sample), sample);
+}
+
+static void count_stack(struct account *account, const struct stack *stack,
+                        const struct sample *sample)
+{
+    const struct profile *profile = account->profile;
+    if (stack->end == WALK_COMPLETE) {
+        amount_add(&account->whole, sample);
+    } else if (stack->end == WALK_UNTOLD) {
+        const struct location *root = stack_location(profile, stack, stack->count - 1);
+        uint32_t frame = root->first_frame + root->frame_count - 1;
+        amount_add(&account->untold_under[profile->frames.items[frame].function], sample);
+    } else {
+        amount_add(&account->truncated, sample);
+        add_fault(&account->quality->stack_faults, &account->stack_fault_indexes,
+                  stack_shortcoming(profile, sample), sample);
+    }
 }
 
 static void count_sample(struct account *account, const struct sample *sample)
@@ -113,7 +91,7 @@ static void count_sample(struct account *account, const struct sample *sample)
     const struct profile *profile = account->profile;
     const struct stack *stack = &profile->tables.stacks.items[sample->stack];
     const struct location *leaf = stack_location(profile, stack, 0);
-    count_naming(account, leaf, amount_of(sample));
+    count_naming(account, leaf, sample);
     // The JVM's interpreter is one piece of generated code for all methods.
     if (location_is_generated(leaf) && leaf->tier == TIER_INTERPRETER &&
         text_equal(frame_function(profile, leaf->first_frame)->name, "Interpreter"))
@@ -122,34 +100,21 @@ static void count_sample(struct account *account, const struct sample *sample)
     // Folded stacks, which have no addresses, may start anywhere: nothing tells if they are whole.
     if (!leaf->named_frame || leaf->address || leaf->module)
         account->quality->has_stacks |= profile->log->types.items[sample->type].has_stacks;
-    amount_add(&account->cut_by[stack->end], sample);
-    if (stack->end == WALK_UNTOLD) {
-        const struct location *root = stack_location(profile, stack, stack->count - 1);
-        uint32_t frame = root->first_frame + root->frame_count - 1;
-        amount_add(&account->untold_under[profile->frames.items[frame].function], sample);
-    }
+    count_stack(account, stack, sample);
 }
 
 static void settle_stacks(struct account *account)
 {
     struct quality *quality = account->quality;
-    struct amount whole = account->cut_by[WALK_COMPLETE], truncated = {0};
+    struct amount whole = account->whole;
     for (size_t i = 0; i < account->profile->functions.count; i++)
         if (account->untold_under[i].count &&
             is_thread_entry(account->profile->functions.items[i].name))
             amount_join(&whole, account->untold_under[i]);
-    for (enum walk_end end = 0; end < WALK_END_COUNT; end++) {
-        if (!walk_faults[end].code || !account->cut_by[end].count)
-            continue;
-        vec_push(&quality->stack_faults, walk_faults[end]);
-        vec_last(&quality->stack_faults).samples = account->cut_by[end].count;
-        vec_last(&quality->stack_faults).weight = account->cut_by[end].weight;
-        amount_join(&truncated, account->cut_by[end]);
-    }
     quality->whole_stacks = whole.count;
     quality->whole_weight = whole.weight;
-    quality->truncated_stacks = truncated.count;
-    quality->truncated_weight = truncated.weight;
+    quality->truncated_stacks = account->truncated.count;
+    quality->truncated_weight = account->truncated.weight;
 }
 
 static void note_other_events(struct quality *quality, const struct profile *profile)
@@ -227,7 +192,8 @@ static int by_falling_weight(const void *left, const void *right)
     if (a->weight != b->weight)
         return COMPARE(b->weight, a->weight);
     int order = compare_text(a->library, b->library);
-    return order ? order : compare_text(a->code, b->code);
+    order = order ? order : compare_text(a->code, b->code);
+    return order ? order : compare_text(a->remedy, b->remedy);
 }
 
 void quality_init(struct quality *quality, const struct profile *profile)
@@ -248,7 +214,8 @@ void quality_init(struct quality *quality, const struct profile *profile)
     vec_sort(&quality->name_faults, by_falling_weight);
     vec_sort(&quality->stack_faults, by_falling_weight);
     free(account.untold_under);
-    id_map_free(&account.fault_of_cause);
+    id_map_free(&account.name_fault_indexes);
+    id_map_free(&account.stack_fault_indexes);
 }
 
 void quality_free(struct quality *quality)

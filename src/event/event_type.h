@@ -17,8 +17,9 @@ struct event_type {
     bool is_frequency;
     bool excludes_kernel, excludes_user;
     bool has_stacks, has_branches;
-    uint8_t precision;   // as precise_ip: 0 may skid
-    uint32_t max_frames; // where the kernel cuts a call chain; 0 if it does not
+    uint8_t precision;         // as precise_ip: 0 may skid
+    uint32_t stack_copy_bytes; // the most that a sample copied for unwinding; 0 if untold
+    uint32_t max_frames;       // where the kernel cuts a call chain; 0 if it does not
 };
 
 enum weight_unit { WEIGHT_COUNT, WEIGHT_NANOSECONDS, WEIGHT_BYTES };

@@ -113,8 +113,12 @@ static bool interpret(struct text_namer *namer, const struct location *location,
         return false;
     const struct runtime *runtime = process_runtime(location->process);
     *ret = (struct code_details){.raw_name = frame->symbol};
-    runtime_interpret(!is_jit ? NULL : runtime ? runtime : namer->only_runtime, ret, &namer->arena);
-    return is_jit || ret->tier != TIER_JIT || !text_equal(ret->function.name, frame->symbol);
+    runtime = !is_jit ? NULL : runtime ? runtime : namer->only_runtime;
+    runtime_interpret(runtime, ret, &namer->arena);
+    if (!is_jit && ret->tier == TIER_JIT && text_equal(ret->function.name, frame->symbol))
+        return false;
+    runtime_normalize(runtime, ret, &namer->arena);
+    return true;
 }
 
 // The outermost frame comes last, and so decides the location's tier.
@@ -136,11 +140,13 @@ static uint32_t function_of(struct text_namer *namer, struct location *location,
     } else {
         if (frame->kind != FRAME_KERNEL)
             role = runtime_native_role(frame->symbol);
-        // Folded text has neither addresses nor libraries, and its names are left as they are.
+        // Folded text has neither addresses nor libraries, and its names are not taken apart.
         function =
             frame->address || frame->library
                 ? function_of_text(namer->functions, frame->symbol, library, location->module)
-                : function_of_placeholder(namer->functions, frame->symbol, library, NULL);
+                : function_of_placeholder(namer->functions,
+                                          runtime_stable_name(NULL, frame->symbol, &namer->arena),
+                                          library, NULL);
     }
     location->tier = role.tier;
     location->tier_word = pool_text(&namer->profile->strings, role.tier_word);

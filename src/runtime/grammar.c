@@ -1,5 +1,15 @@
 #include "runtime/grammar.h"
 
+#include <fnmatch.h>
+
+bool matches_any(const char *const *patterns, const char *text)
+{
+    for (; *patterns; patterns++)
+        if (fnmatch(*patterns, text, 0) == 0)
+            return true;
+    return false;
+}
+
 const char *take_tier_mark(const struct tier_mark *marks, const char *text, struct parsed_name *ret)
 {
     for (const struct tier_mark *mark = marks; mark->text; mark++) {

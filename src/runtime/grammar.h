@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "event/code.h"
+#include "runtime/run_numbers.h"
 
 // Part of a string. `text` is NULL where there is none.
 struct slice {
@@ -26,6 +27,15 @@ name_grammar parse_v8_name, parse_spidermonkey_name, parse_javascriptcore_name, 
 name_grammar parse_jvm_name, parse_dotnet_name, parse_mono_name;
 name_grammar parse_cpython_name, parse_yjit_name, parse_php_name, parse_erlang_name;
 name_grammar parse_julia_name;
+
+extern const struct run_number v8_run_numbers[], jvm_run_numbers[], dotnet_run_numbers[];
+extern const struct run_number mono_run_numbers[], julia_run_numbers[], luajit_run_numbers[];
+
+// A regular expression's name as all versions of V8 are shown: "RegExp:" SOURCE.
+const char *v8_regexp_name(const char *name, struct arena *arena);
+
+// Whether one of the shell patterns, which end with NULL, matches all of `text`.
+bool matches_any(const char *const *patterns, const char *text);
 
 // Text that stands for a tier. A table of them ends with all zeros.
 struct tier_mark {

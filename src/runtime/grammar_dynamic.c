@@ -1,4 +1,4 @@
-// CPython, Ruby, PHP, Erlang and Julia.
+// CPython, Ruby, PHP, Erlang, Julia and LuaJIT.
 #include "runtime/grammar.h"
 
 // Splits "Outer.inner" into the name that was written and the whole, which tells namesakes apart.
@@ -120,3 +120,14 @@ bool parse_julia_name(const char *raw, struct arena *arena, struct parsed_name *
     uint32_t number;
     return cut_number(&ret->name, '_', &number) || ret->tier == TIER_STUB;
 }
+
+const struct run_number julia_run_numbers[] = {
+    {.context = "tojlinvoke", .digits = DECIMAL},
+    {0},
+};
+
+// "TRACE_" NUMBER "::" FILE ":" LINE
+const struct run_number luajit_run_numbers[] = {
+    {.opening = "TRACE_", .digits = DECIMAL, .closing = "::"},
+    {0},
+};

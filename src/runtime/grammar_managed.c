@@ -27,14 +27,6 @@ static bool parse_java_method(const char *raw, struct parsed_name *ret)
     return true;
 }
 
-static bool holds_any(const char *text, const char *const *words)
-{
-    for (; *words; words++)
-        if (strcasestr(text, *words))
-            return true;
-    return false;
-}
-
 static bool is_surrogate(const uint8_t *at, uint8_t half)
 {
     return at[0] == 0xed && (at[1] & 0xf0) == half && (at[2] & 0xc0) == 0x80;
@@ -62,15 +54,63 @@ static const char *as_utf8(const char *raw, struct arena *arena)
     return text;
 }
 
+// Other agents spell a method "La/B;::f", "La/B;f(I)V", "a.B::f" or "a/B.f". Its class may have any
+// name, so only a name without a class can be one of HotSpot's stubs.
+static bool is_hotspot_stub(const char *raw)
+{
+    static const char *const with_class[] = {"*[.;]*", "*::*", NULL};
+    static const char *const stubs[] = {"*[ _]stub",
+                                        "*[ _]stub[ s]*",
+                                        "Stub Generator *",
+                                        "*[ _]blob",
+                                        "*Blob",
+                                        "*Blob *",
+                                        "adapters",
+                                        "* adapters*",
+                                        "[iv]table *",
+                                        "_*_Java",
+                                        "*arraycopy*",
+                                        "* throw_exception",
+                                        "resolve_*_call",
+                                        "jni_fast_*",
+                                        "*_barrier_slow",
+                                        "InlineCacheBuffer",
+                                        NULL};
+    return starts_with(raw, "StubRoutines")
+               ? !strpbrk(raw, ".;")
+               : !matches_any(with_class, raw) && matches_any(stubs, raw);
+}
+
 bool parse_jvm_name(const char *raw, struct arena *arena, struct parsed_name *ret)
 {
-    static const char *const stub_words[] = {"stub", "adapter", "blob", "vtable", "itable", NULL};
     if (parse_java_method(as_utf8(raw, arena), ret))
         return true;
     ret->name = slice_of(raw);
     ret->tier = text_equal(raw, "Interpreter") ? TIER_INTERPRETER : TIER_STUB;
-    return ret->tier == TIER_INTERPRETER || holds_any(raw, stub_words);
+    return ret->tier == TIER_INTERPRETER || is_hotspot_stub(raw);
 }
+
+// These classes only forward a call. A lambda's own code is a method such as lambda$main$0.
+const struct run_number jvm_run_numbers[] = {
+    {.context = "$$Lambda", .opening = "$", .digits = DECIMAL},
+    // A hidden class ends in its address, and before Java 15 in a hash code.
+    {.opening = "/0x", .digits = HEXADECIMAL, .min_digits = 8},
+    {.opening = ".0x", .digits = HEXADECIMAL, .min_digits = 8},
+    {.opening = "/", .digits = DECIMAL, .min_digits = 4},
+    {.opening = ".", .digits = DECIMAL, .min_digits = 4},
+    {.context = "$$Lambda", .opening = "/", .digits = HEXADECIMAL "x"},
+    {.context = "$$Lambda", .opening = ".", .digits = HEXADECIMAL "x", .min_digits = 7},
+    {.context = "MH", .opening = "/0x", .digits = HEXADECIMAL, .min_digits = 16},
+    {.context = "MH", .opening = ".0x", .digits = HEXADECIMAL, .min_digits = 16},
+    {.context = "$Proxy", .digits = DECIMAL},
+    {.context = "jdk.proxy", .digits = DECIMAL},
+    {.context = "GeneratedMethodAccessor", .digits = DECIMAL},
+    {.context = "GeneratedConstructorAccessor", .digits = DECIMAL},
+    {.context = "GeneratedSerializationConstructorAccessor", .digits = DECIMAL},
+    {.context = "CGLIB", .opening = "$$", .digits = HEXADECIMAL, .min_digits = 5},
+    {.context = ")", .opening = "@0x", .digits = HEXADECIMAL}, // Java 8's adapters
+    {0},
+};
 
 static const struct tier_mark dotnet_suffixes[] = {
     {"[QuickJitted]", TIER_BASELINE, "Tier0"},
@@ -87,10 +127,20 @@ static const struct tier_mark dotnet_suffixes[] = {
 
 static bool parse_dotnet_stub(const char *raw, struct parsed_name *ret)
 {
+    static const char *const stubs[] = {"stub *<*>", "stub<[0-9]*> *<*>", NULL};
     ret->name = slice_of(raw);
     ret->tier = TIER_STUB;
-    return starts_with(raw, "stub") && strchr(raw, '<') && ends_with(raw, ">");
+    return matches_any(stubs, raw);
 }
+
+const struct run_number dotnet_run_numbers[] = {
+    {.opening = " /* MT: 0x", .digits = HEXADECIMAL, .closing = " */"},
+    {.context = "stub", .opening = "<", .digits = DECIMAL, .closing = ">"},
+    // Compiled expressions and regular expressions, in the order of their compilation.
+    {.context = "lambda_method", .digits = DECIMAL, .is_identity = true},
+    {.context = "Regex", .digits = DECIMAL, .is_identity = true},
+    {0},
+};
 
 // RETURN_TYPE " [" ASSEMBLY "] " CLASS "::" METHOD "(" ARGUMENTS ")", perhaps with "[" TIER "]"
 bool parse_dotnet_name(const char *raw, struct arena *arena, struct parsed_name *ret)
@@ -113,11 +163,15 @@ bool parse_dotnet_name(const char *raw, struct arena *arena, struct parsed_name 
 // CLASS ":" METHOD " (" ARGUMENTS ")", after "(wrapper " KIND ") " if Mono made the method up
 bool parse_mono_name(const char *raw, struct arena *arena, struct parsed_name *ret)
 {
-    static const char *const stub_words[] = {"trampoline", "delegate_invoke", NULL};
+    static const char *const stubs[] = {"*_trampoline",    "*_trampoline_*",    "delegate_invoke_*",
+                                        "throw_exception", "rethrow_exception", NULL};
     (void)arena;
     const char *colon = strchr(raw, ':');
     const char *open = colon ? strstr(colon, " (") : NULL;
-    if (open && ends_with(open, ")") && !starts_with(raw, "(wrapper ")) {
+    // A dynamic method is code that the program made, such as a compiled expression.
+    bool is_wrapper =
+        starts_with(raw, "(wrapper ") && !starts_with(raw, "(wrapper dynamic-method)");
+    if (open && ends_with(open, ")") && !is_wrapper) {
         ret->name = slice_between(colon + 1, start_of_arguments(open));
         cut_suffix(&ret->name, " ");
         ret->signature = slice_of(raw);
@@ -125,5 +179,11 @@ bool parse_mono_name(const char *raw, struct arena *arena, struct parsed_name *r
     }
     ret->name = slice_of(raw);
     ret->tier = TIER_STUB;
-    return open || holds_any(raw, stub_words);
+    return open || (!colon && matches_any(stubs, raw));
 }
+
+const struct run_number mono_run_numbers[] = {
+    {.context = "wrapper_native", .opening = "_0x", .digits = HEXADECIMAL},
+    {.context = "rgctx", .opening = "_", .digits = DECIMAL}, // a slot, in the order of first use
+    {0},
+};

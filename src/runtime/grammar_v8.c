@@ -158,3 +158,27 @@ bool parse_v8_name(const char *raw, struct arena *arena, struct parsed_name *ret
     }
     return parse_other_kind(raw, arena, ret);
 }
+
+// "RegExp.> src: '" SOURCE "' flags: '" FLAGS "'" in Node 24. A long name is cut anywhere.
+const char *v8_regexp_name(const char *name, struct arena *arena)
+{
+    const char *source = after_prefix(name, "RegExp.> src: '");
+    source = source ? source : after_prefix(name, "RegExp.< src: '");
+    if (!source)
+        return name;
+    struct slice whole = slice_of(source), cut = whole;
+    if (cut_suffix(&cut, "'")) {
+        while (cut.length && strchr("dgilmsuvy", slice_end(cut)[-1]))
+            cut.length--;
+        whole = cut_suffix(&cut, "' flags: '") ? cut : whole;
+    }
+    char *text = arena_alloc(arena, sizeof "RegExp:" + whole.length);
+    *(char *)mempcpy(stpcpy(text, "RegExp:"), whole.text, whole.length) = '\0';
+    return text;
+}
+
+const struct run_number v8_run_numbers[] = {
+    // An index moves when the module is built again.
+    {.context = "wasm-function[", .digits = DECIMAL, .is_identity = true},
+    {0},
+};

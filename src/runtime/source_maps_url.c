@@ -99,3 +99,17 @@ char *url_to_path(const char *url, const char *directory)
     decode_percent(url, strcspn(url, "?"), &path);
     return without_dots(buffer_text(&path));
 }
+
+char *file_url_to_path(const char *url)
+{
+    const char *rest = after_prefix(url, "file://");
+    if (!rest || *rest != '/')
+        return NULL;
+    bool has_drive = isalpha((uint8_t)rest[1]) && starts_with(rest + 2, ":/");
+    CLEANUP(buffer_free) struct buffer path = {0};
+    decode_percent(rest + has_drive, strcspn(rest + has_drive, "?#"), &path);
+    vec_each (byte, &path)
+        if (has_drive && *byte == '/')
+            *byte = '\\';
+    return xstrdup(buffer_text(&path));
+}

@@ -17,7 +17,11 @@ static const struct example examples[] = {
     {NULL, "JS:o+'f /a.js:1:11", TIER_MID, {"f", NULL, "/a.js", 1, 11}},
     {NULL, "JS:^open /a b/c:d.js:3:4", TIER_BASELINE, {"open", NULL, "/a b/c:d.js", 3, 4}},
     {NULL, "JS:open /a.js:3:4", TIER_INTERPRETER, {"open", NULL, "/a.js", 3, 4}},
-    {NULL, "JS:~a b: c file:///a.js:3:4", TIER_INTERPRETER, {"a b: c", NULL, "file:///a.js", 3, 4}},
+    {NULL, "JS:~a b: c file:///a.js:3:4", TIER_INTERPRETER, {"a b: c", NULL, "/a.js", 3, 4}},
+    {NULL, "JS:~f file:///a%20%25.mjs?v=2:3:4", TIER_INTERPRETER, {"f", NULL, "/a %.mjs", 3, 4}},
+    {NULL, "JS:~f /a%20b.js:3:4", TIER_INTERPRETER, {"f", NULL, "/a%20b.js", 3, 4}},
+    {NULL, "RegExp.> src: 'a' flags: '' flags: 'gi'", TIER_REGEXP, {"RegExp:a' flags: '"}},
+    {NULL, "RegExp.< src: 'cut sho", TIER_REGEXP, {"RegExp:cut sho"}},
     {NULL, "JS:~get size my file:3:4", TIER_INTERPRETER, {"get size", NULL, "my file", 3, 4}},
     {NULL, "JS:~get node:http:3:4", TIER_INTERPRETER, {"get", NULL, "node:http", 3, 4}},
     {NULL, "LazyCompile:*f /a.js:7", TIER_OPTIMIZED, {"f", NULL, "/a.js", 7}},
@@ -46,6 +50,25 @@ static const struct example examples[] = {
      {"adds (two)", "void [A] B::adds (two)(int32)"}},
     {"mono-sgen", "A.B:adds (two) (int)", TIER_JIT, {"adds (two)", "A.B:adds (two) (int)"}},
     {"libjvm.so", "int A.\xed\xa0\xb5\xed\xb2\xb3한()", TIER_JIT, {"𝒳한", "int A.𝒳한()"}},
+    {"libjvm.so", "La/ListAdapter;::get", TIER_JIT, {"La/ListAdapter;::get"}},
+    {"libjvm.so", "a.Blob::read_stub", TIER_JIT, {"a.Blob::read_stub"}},
+    {"libjvm.so", "StubRoutinesTest.run", TIER_JIT, {"StubRoutinesTest.run"}},
+    {"libjvm.so", "suitable", TIER_JIT, {"suitable"}},
+    {"libjvm.so", "itable stub", TIER_STUB, {"itable stub"}},
+    {"libjvm.so", "I2C/C2I adapters(0xab)@0x00007f989110ed60", TIER_STUB, {"I2C/C2I adapters(0xab)"}},
+    {"libjvm.so", "int G$$Lambda$2.245257410.f()", TIER_JIT, {"f", "int G$$Lambda.f()"}},
+    {"libjvm.so", "int G$$Lambda$6/0x00007f05b4001228.f()", TIER_JIT, {"f", "int G$$Lambda.f()"}},
+    {"libjvm.so", "a.H/0x0000000019043400 a.H/0x0000000019043400.f()", TIER_JIT, {"f", "a.H a.H.f()"}},
+    {"libjvm.so", "int jdk.proxy2.$Proxy10.f()", TIER_JIT, {"f", "int jdk.proxy.$Proxy.f()"}},
+    {"libjvm.so", "int a.B$Proxy2Go.lambda$f$1()", TIER_JIT, {"lambda$f$1", "int a.B$Proxy2Go.lambda$f$1()"}},
+    {"libjvm.so", "int a.B$$FastClassByCGLIB$$5e1f09ab.f()", TIER_JIT, {"f", "int a.B$$FastClassByCGLIB.f()"}},
+    {"libcoreclr.so", "stub<955> Allocate<PRECODE>", TIER_STUB, {"stub Allocate<PRECODE>"}},
+    {"mono-sgen", "(wrapper dynamic-method) object:f (int)", TIER_JIT,
+     {"f", "(wrapper dynamic-method) object:f (int)"}},
+    {"mono-sgen", "rgctx_fetch_trampoline_mrgctx_12", TIER_STUB, {"rgctx_fetch_trampoline_mrgctx"}},
+    {"mono-sgen", "jump_on_trampolines", TIER_JIT, {"jump_on_trampolines"}},
+    {"libjulia.so.1.12", "tojlinvoke123", TIER_STUB, {"tojlinvoke"}},
+    {"luajit", "TRACE_12::a_1.lua:7", TIER_JIT, {"a_1.lua:7"}},
     {"libjvm.so", "Interpreter", TIER_INTERPRETER, {"Interpreter"}},
     {"libjvm.so", "StubRoutines (1)", TIER_STUB, {"StubRoutines (1)"}},
     {"libcoreclr.so", "void [A] B::f(int32[])[QuickJitted]", TIER_BASELINE,
@@ -77,6 +100,7 @@ static struct code_details interpret(const char *binary, struct code_details det
     const struct runtime *runtime = binary ? runtime_of_binary(binary) : NULL;
     assert_true(!binary || runtime);
     runtime_interpret(runtime, &details, arena);
+    runtime_normalize(runtime, &details, arena);
     return details;
 }
 
@@ -99,8 +123,10 @@ TEST(names_are_taken_apart)
 TEST(a_home_made_jit_keeps_its_names)
 {
     static const char *const names[] = {
-        "julia_set_3",   "Baseline: f",  "int a.B.f(int)", "m:f/2",       "A:f (int)", "JS:helper",
-        "py::dict::get", "Builtin: add", "[JIT] f",        "Interpreter", "wasm[0]",   "Function:f",
+        "julia_set_3",   "Baseline: f",      "int a.B.f(int)", "m:f/2",
+        "A:f (int)",     "JS:helper",        "py::dict::get",  "Builtin: add",
+        "[JIT] f",       "Interpreter",      "wasm[0]",        "Function:f",
+        "stubborn<int>", "block/0x00401000", "TRACE_1::a",
     };
     CLEANUP(arena_free) struct arena arena = {0};
     for (size_t i = 0; i < COUNT_OF(names); i++) {

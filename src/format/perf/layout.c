@@ -75,6 +75,7 @@ void perf_layouts_add(struct perf_layouts *set, struct cursor attr, struct event
         .precision = (uint8_t)bit_field(flags, big, FLAG_PRECISION, 2),
         .has_stacks = layout.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER),
         .has_branches = layout.sample_type & PERF_SAMPLE_BRANCH_STACK,
+        .stack_copy_bytes = load_u32(bytes + 88, swap),
         .max_frames = load_u16(bytes + 108, swap),
     };
     if (!type.max_frames)

@@ -31,6 +31,7 @@ static void put_attr(const struct event_log *log, const struct event_type *type,
         .sample_id_all = 1,
         .use_clockid = log->clocks.is_monotonic,
         .clockid = log->clocks.is_monotonic ? CLOCK_MONOTONIC : 0,
+        .sample_stack_user = type->stack_copy_bytes, // though the copies are not kept
         .sample_max_stack = type->max_frames ? MIN(type->max_frames, UINT16_MAX) : UINT16_MAX,
     };
     buffer_bytes(ret, &attr, ATTR_BYTES);
