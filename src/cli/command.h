@@ -43,7 +43,8 @@ struct call {
     VEC(const char *) jit_paths;
     struct warnings warnings; // printed when the command ends
     struct error err;
-    int exit_status; // when `run` succeeds, or where a failure has a status of its own
+    int exit_status;  // when `run` succeeds, or where a failure has a status of its own
+    int fatal_signal; // that ended the user's program, and is to end us too; or 0
 };
 
 // `words` are those after the command's name, up to a NULL.

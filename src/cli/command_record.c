@@ -54,6 +54,7 @@ static bool run(struct call *call)
     struct record_outcome outcome;
     bool ok = record_command(&record.options, &call->warnings, &outcome, &call->err);
     call->exit_status = outcome.exit_status;
+    call->fatal_signal = outcome.fatal_signal;
     if (outcome.has_file && !outcome.last_path)
         warn_if_moved_aside(call, record.options.path, &outcome.file);
     if (ok && !is_quiet)

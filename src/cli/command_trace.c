@@ -61,14 +61,18 @@ static bool print_result(struct call *call, const struct call_trace *trace)
 static bool run(struct call *call)
 {
     struct trace_options options;
-    bool is_worker;
-    if (!read_options(call, &options) || !guard_split(&is_worker, &call->exit_status, &call->err))
+    struct guard guard;
+    if (!read_options(call, &options) || !guard_split(&guard, &call->exit_status, &call->err))
         return false;
-    if (!is_worker)
+    if (!guard.is_worker) {
+        call->fatal_signal = *guard.fatal_signal;
         return true;
+    }
+    options.guard = &guard;
     struct trace_outcome outcome;
     bool ok = trace_command(&options, &call->warnings, &outcome, &call->err);
     call->exit_status = outcome.exit_status;
+    *guard.fatal_signal = outcome.fatal_signal;
     if (outcome.trace.entries.count && !outcome.is_abandoned)
         ok &= print_result(call, &outcome.trace);
     call_trace_free(&outcome.trace);

@@ -3,6 +3,8 @@
 #include "cli/console.h"
 #include "cli/help.h"
 #include "cli/lost_input.h"
+#include "record/descriptors.h"
+#include "record/signals.h"
 
 #include <malloc.h>
 #include <signal.h>
@@ -38,6 +40,10 @@ static int run_command(const struct command *command, char **words)
         if (!status)
             status = call.err.kind == ERR_USAGE ? EXIT_USAGE : EXIT_FAULT;
     }
+    // A shell ends its loop on Ctrl-C only if the command died by it; a status of 130 is not
+    // enough.
+    if (call.fatal_signal)
+        die_by_signal(call.fatal_signal);
     call_free(&call);
     return status;
 }
@@ -53,6 +59,7 @@ static int status_after_printing(void)
 
 int main(int argc, char **argv)
 {
+    reserve_closed_streams();
     // Else malloc learns to keep large tables in its heap, where each growth strands the old copy.
     mallopt(M_MMAP_THRESHOLD, 512 * 1024);
     struct command_list commands = list_commands();

@@ -1,24 +1,12 @@
 #include "record/launch.h"
 
-#include <errno.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
+#include "record/channel.h"
+#include "record/signals.h"
+
+#include <sys/syscall.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-enum {
-    EXIT_NOT_RUNNABLE = 126,
-    EXIT_NOT_FOUND = 127,
-    EXIT_SIGNAL_BASE = 128,
-    WITNESS_WAIT_NS = 20000000
-};
-
-// A closed pipe or a limit on file size must not end us before we have cleaned up.
-static void survive_failed_writes(void)
-{
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-}
+enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
 
 // Under nohup, a hangup is none of them.
 static sigset_t ending_signals(void)
@@ -38,7 +26,9 @@ void hold_ending_signals(void)
 {
     sigset_t set = ending_signals();
     sigprocmask(SIG_BLOCK, &set, NULL);
-    survive_failed_writes();
+    // A closed pipe or a limit on file size must not end us before we have cleaned up.
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 }
 
 bool await_ending_signal(int timeout_ms)
@@ -54,88 +44,26 @@ void put_command(struct buffer *ret, char *const *argv)
         buffer_format(ret, "%s%s", word == argv ? "" : " ", *word);
 }
 
-static bool send_number(int channel, int number)
-{
-    return send(channel, &number, sizeof number, MSG_NOSIGNAL) == sizeof number;
-}
-
-static bool receive_number(int channel, int *ret)
-{
-    return TEMP_FAILURE_RETRY(recv(channel, ret, sizeof *ret, 0)) == sizeof *ret;
-}
-
-// Like fork, and gives each side its end of a channel to the other.
-static pid_t fork_with_channel(int *ret_channel)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-        return -1;
-    pid_t pid = fork();
-    *ret_channel = ends[pid == 0];
-    close_descriptor(&ends[pid != 0]);
-    if (pid < 0)
-        close_descriptor(ret_channel);
-    return pid;
-}
-
-// A signal does not tell whether it was sent to us or to our whole process group, where the command
-// has it already. So a process in the group does nothing but say whether it got one too.
-_Noreturn static void be_witness(int channel)
-{
-    prctl(PR_SET_NAME, "signal-witness");
-    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
-        if (stream != channel)
-            close(stream);
-    for (int number; receive_number(channel, &number);) {
-        sigset_t asked;
-        sigemptyset(&asked);
-        sigaddset(&asked, number);
-        send_number(channel,
-                    sigtimedwait(&asked, NULL, &(struct timespec){0, WITNESS_WAIT_NS}) == number);
-    }
-    _exit(0);
-}
-
-static bool command_has_signal(struct launch *launch, const siginfo_t *info)
-{
-    int witnessed = 0;
-    if (launch->witness > 0 && send_number(launch->witness_channel, info->si_signo))
-        receive_number(launch->witness_channel, &witnessed);
-    bool is_in_our_group = getpgid(launch->pid) == getpgrp();
-    if (info->si_code == SI_KERNEL) // from the terminal, which tells only its leader of a hangup
-        return is_in_our_group && (witnessed || info->si_signo != SIGHUP);
-    // `pkill -f` reaches the witness without the command, so a repeated signal is always passed on.
-    bool is_repeated = sigismember(&launch->seen, info->si_signo) == 1;
-    sigaddset(&launch->seen, info->si_signo);
-    bool is_request_to_end = info->si_signo == SIGINT || info->si_signo == SIGTERM;
-    return witnessed && is_in_our_group && !(is_repeated && is_request_to_end);
-}
-
 bool launch_prepare(struct launch *launch, char *const *argv, char *const *environment,
                     struct error *err)
 {
-    static const int held[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-    *launch = (struct launch){.program = argv[0], .channel = -1, .witness_channel = -1};
-    sigemptyset(&launch->held);
+    *launch = (struct launch){.program = argv[0]};
     sigemptyset(&launch->seen);
-    for (size_t i = 0; i < COUNT_OF(held); i++)
-        sigaddset(&launch->held, held[i]);
-    sigset_t given_mask;
+    sigset_t all, given_mask;
     struct sigaction given_child_action;
-    sigprocmask(SIG_BLOCK, &launch->held, &given_mask);
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &given_mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &given_child_action);
 
-    launch->witness = fork_with_channel(&launch->witness_channel);
-    if (launch->witness == 0)
-        be_witness(launch->witness_channel);
+    signal_witness_start(&launch->witness);
     launch->pid = fork_with_channel(&launch->channel);
     if (launch->pid == 0) {
         sigaction(SIGCHLD, &given_child_action, NULL);
         sigprocmask(SIG_SETMASK, &given_mask, NULL);
-        int go;
-        if (receive_number(launch->channel, &go)) {
+        bool go;
+        if (channel_receive(launch->channel, &go, sizeof go)) {
             execvpe(argv[0], argv, environment);
-            send_number(launch->channel, errno);
+            channel_send(launch->channel, &(int){errno}, sizeof(int));
         }
         _exit(EXIT_NOT_FOUND);
     }
@@ -144,15 +72,14 @@ bool launch_prepare(struct launch *launch, char *const *argv, char *const *envir
         launch_finish(launch);
         return false;
     }
-    survive_failed_writes();
     return true;
 }
 
 bool launch_release(struct launch *launch, struct error *err)
 {
     int exec_errno;
-    bool has_failed =
-        send_number(launch->channel, 1) && receive_number(launch->channel, &exec_errno);
+    bool has_failed = channel_send(launch->channel, &(bool){true}, sizeof(bool)) &&
+                      channel_receive(launch->channel, &exec_errno, sizeof exec_errno);
     close_descriptor(&launch->channel);
     if (!has_failed)
         return true;
@@ -164,19 +91,81 @@ bool launch_release(struct launch *launch, struct error *err)
 
 void launch_wait(struct launch *launch)
 {
+    sigset_t all;
+    sigfillset(&all);
     int status = 0;
     while (waitpid(launch->pid, &status, WNOHANG) == 0) {
         siginfo_t info;
-        if (sigwaitinfo(&launch->held, &info) > 0 && info.si_signo != SIGCHLD)
+        if (sigwaitinfo(&all, &info) > 0)
             launch_pass_on(launch, &info);
+        launch_note_stop(launch);
+        launch_follow_stop(launch, 0);
     }
     launch_note_end(launch, status);
 }
 
+// A child's news, a failed write of ours, our own limit on CPU time, or the witness waking us.
+static bool is_about_us(const struct launch *launch, const siginfo_t *info)
+{
+    if (info->si_code > 0)
+        return info->si_signo == SIGCHLD || info->si_signo == SIGXCPU;
+    return info->si_pid == getpid() || info->si_pid == launch->witness.pid;
+}
+
+static bool command_has_signal(struct launch *launch, const siginfo_t *info)
+{
+    if (info->si_code < 0) // as from sigqueue, which cannot address a group
+        return false;
+    bool was_sent_to_both =
+        signal_witness_saw(&launch->witness, info->si_signo) && getpgid(launch->pid) == getpgrp();
+    if (info->si_code == SI_KERNEL)
+        return was_sent_to_both;
+    // `pkill -f` reaches the witness without the command, so a repeated signal is always passed on.
+    bool is_repeated = sigismember(&launch->seen, info->si_signo) == 1;
+    sigaddset(&launch->seen, info->si_signo);
+    bool is_request_to_end = info->si_signo == SIGINT || info->si_signo == SIGTERM;
+    return was_sent_to_both && !(is_repeated && is_request_to_end);
+}
+
+// Of a stop signal and SIGCONT, the later cancels the earlier.
+static bool is_cancelled(int number)
+{
+    if (number == SIGCONT)
+        return signal_is_pending(SIGTSTP) || signal_is_pending(SIGTTIN) ||
+               signal_is_pending(SIGTTOU);
+    return (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) &&
+           signal_is_pending(SIGCONT);
+}
+
 void launch_pass_on(struct launch *launch, const siginfo_t *info)
 {
-    if (!command_has_signal(launch, info))
-        kill(launch->pid, info->si_signo);
+    if (is_about_us(launch, info) || command_has_signal(launch, info) ||
+        is_cancelled(info->si_signo))
+        return;
+    // The kernel lets a queued signal keep its value and its sender.
+    if (info->si_code < 0 && syscall(SYS_rt_sigqueueinfo, launch->pid, info->si_signo, info) == 0)
+        return;
+    kill(launch->pid, info->si_signo);
+}
+
+void launch_note_stop(struct launch *launch)
+{
+    siginfo_t info = {0};
+    if (waitid(P_PID, (id_t)launch->pid, &info, WSTOPPED | WNOHANG) == 0 && info.si_pid)
+        launch->stop_signal = info.si_status;
+}
+
+void launch_follow_stop(struct launch *launch, pid_t guard)
+{
+    // A SIGCONT that waits here may be about to end this very stop.
+    if (!launch->stop_signal || signal_is_pending(SIGCONT))
+        return;
+    if (launch->pid && process_is_stopped(launch->pid)) {
+        signal_witness_watch(&launch->witness, launch->pid, guard);
+        stop_by_signal(launch->stop_signal);
+        signal_witness_watch(&launch->witness, 0, 0);
+    }
+    launch->stop_signal = 0;
 }
 
 void launch_note_end(struct launch *launch, int status)
@@ -193,8 +182,12 @@ void launch_finish(struct launch *launch)
     close_descriptor(&launch->channel);
     if (launch->pid > 0)
         waitpid(launch->pid, NULL, 0);
-    close_descriptor(&launch->witness_channel);
-    if (launch->witness > 0)
-        waitpid(launch->witness, NULL, 0);
-    launch->pid = launch->witness = 0;
+    launch->pid = 0;
+    signal_witness_end(&launch->witness);
+    static const int job_control[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH};
+    sigset_t released;
+    sigemptyset(&released);
+    for (size_t i = 0; i < COUNT_OF(job_control); i++)
+        sigaddset(&released, job_control[i]);
+    pthread_sigmask(SIG_UNBLOCK, &released, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "format/recording/file.h"
+#include "record/descriptors.h"
 #include "record/jvm_guests.h"
 #include "record/kernel_settings.h"
 #include "record/launch.h"
@@ -160,6 +161,7 @@ static bool prepare_command(struct run *run, struct error *err)
     if (!open_timer_if_needed(run, &environment, err) ||
         !launch_prepare(&run->launch, options->argv, environment, err))
         return false;
+    close_inherited_descriptors(KEEP_STDERR);
     run->command_pid = (uint32_t)run->launch.pid;
     if (run->target.kind == TARGET_COMMAND)
         run->target = (struct sampler_target){TARGET_COMMAND, &run->command_pid, 1};

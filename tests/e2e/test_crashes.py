@@ -52,7 +52,7 @@ def test_caller_that_was_generated_before_the_fork(tmp_path):
     ("raise,own-stack", signal.SIGSEGV),
 ])
 def test_the_original_fault_is_shown(faults, tmp_path, how, number):
-    summary = watch(tmp_path, faults, how, status=128 + number)
+    summary = watch(tmp_path, faults, how, status=-number)
     assert summary.count("Crash in") == 1
     assert "SIGSEGV, nothing is mapped at 0x10" in summary
     assert ("ended it with SIGABRT" in summary) == (number == signal.SIGABRT)
@@ -60,19 +60,19 @@ def test_the_original_fault_is_shown(faults, tmp_path, how, number):
 
 
 def test_stack_overflow(faults, tmp_path):
-    summary = watch(tmp_path, faults, "overflow", status=139)
+    summary = watch(tmp_path, faults, "overflow", status=-signal.SIGSEGV)
     assert "the stack has overflowed" in summary and frames(summary)[:20] == ["overflow"] * 20
 
 
 def test_call_into_nowhere(faults, tmp_path):
-    summary = watch(tmp_path, faults, "wild", status=139)
+    summary = watch(tmp_path, faults, "wild", status=-signal.SIGSEGV)
     assert "0x10: no code is there" in summary
     assert frames(summary)[:2] == ["0x10", "caller"]
 
 
 def test_handled_fault_is_no_crash(faults, tmp_path):
     assert "Crash" not in watch(tmp_path, faults, "recover")
-    summary = watch(tmp_path, faults, "recover,then-quit", status=134)
+    summary = watch(tmp_path, faults, "recover,then-quit", status=-signal.SIGABRT)
     assert "SIGABRT, raised by the process itself" in summary and "SIGSEGV" not in summary
     assert "abort" in frames(summary) and "culprit" not in frames(summary)
 
@@ -89,7 +89,7 @@ def test_other_deaths_are_only_marked(tmp_path):
 
 
 def test_unwatched_crash_is_told(faults, tmp_path):
-    summary = jitsight("record", faults, "plain", cwd=tmp_path, status=139).stderr
+    summary = jitsight("record", faults, "plain", cwd=tmp_path, status=-signal.SIGSEGV).stderr
     assert "killed by signal 11 (Segmentation fault); `record --crashes` shows where" in summary
 
 
@@ -101,7 +101,7 @@ def test_core_is_still_dumped(faults, tmp_path):
     pattern = Path("/proc/sys/kernel/core_pattern").read_text()
     if pattern != "core\n" or not resource.getrlimit(resource.RLIMIT_CORE)[1]:
         pytest.skip("cores do not go to the working folder")
-    watch(tmp_path, faults, "plain", status=139, preexec_fn=allow_cores,
+    watch(tmp_path, faults, "plain", status=-signal.SIGSEGV, preexec_fn=allow_cores,
           env={**os.environ, "ASAN_OPTIONS": "disable_coredump=0"})
     assert list(tmp_path.glob("core*"))
 
@@ -144,4 +144,4 @@ def test_job_control_and_forwarding(tmp_path):
         os.killpg(process.pid, signal.SIGCONT)
         await_state(pid, "S")
         process.terminate()
-        assert process.wait(timeout=60) == 128 + signal.SIGTERM
+        assert process.wait(timeout=60) == -signal.SIGTERM

@@ -1,5 +1,6 @@
 """`jitsight markers`, on the library's markers and on text marker files."""
 import json
+import signal
 import sys
 import re
 
@@ -49,7 +50,8 @@ def test_our_recording_keeps_its_markers(tmp_path):
 
 
 def test_markers_survive_a_killed_program(tmp_path):
-    recording = record(tmp_path, TOY, *"load 0 f span Last 0 20 kill".split(), status=137)
+    recording = record(tmp_path, TOY, *"load 0 f span Last 0 20 kill".split(),
+                       status=-signal.SIGKILL)
     assert markers(recording)["Last"]["spans"] == 1
 
 

@@ -122,7 +122,7 @@ def test_a_snapshot_built_without_jitsight_loads(node, tmp_path):
 
 def test_names_and_lines_survive_sigkill(node, tmp_path):
     script = f"process.argv[2] = 0.4; require('{HOT}'); process.kill(process.pid, 'SIGKILL')"
-    run(JITSIGHT, "record", "--", node, "-e", script, cwd=tmp_path, status=128 + signal.SIGKILL)
+    run(JITSIGHT, "record", "--", node, "-e", script, cwd=tmp_path, status=-signal.SIGKILL)
     result = report(tmp_path / "jitsight.data")
     assert count(result, "hot_alpha") > 0
     assert "hot.js:7" in json.dumps(report(tmp_path / "jitsight.data", "--by", "line")["rows"])

@@ -125,7 +125,7 @@ def test_a_signal_ends_the_command_and_keeps_the_names(tmp_path, send, number):
     while recorder.poll() is None:  # again and again, also while the file is being finished
         send(recorder.pid, number)
         time.sleep(0.01)
-    assert "warning" not in recorder.communicate()[1] and recorder.returncode == 128 + number
+    assert "warning" not in recorder.communicate()[1] and recorder.returncode == -number
     assert_hot_js(tmp_path / "jitsight.data")
     assert len(list(tmp_path.iterdir())) == 1
 
@@ -162,7 +162,7 @@ def test_streams_limits_and_statuses_pass_through(tmp_path):
     assert (ours.stdout, ours.stderr) == (plain.stdout, plain.stderr)
     quality = report(tmp_path / "jitsight.data")["quality"]
     assert quality["lost"] == 0 and not quality["damaged"]
-    jitsight("record", "sh", "-c", "kill -SEGV $$", cwd=tmp_path, status=139)
+    jitsight("record", "sh", "-c", "kill -SEGV $$", cwd=tmp_path, status=-signal.SIGSEGV)
 
 
 def test_an_earlier_recording_is_kept(tmp_path):

@@ -1,5 +1,6 @@
 """What `record` samples: chosen events, and the time spent blocked."""
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -105,5 +106,5 @@ def test_a_thread_that_blocked_before_we_came(tmp_path):
 
 
 def test_a_death_by_signal_is_marked(tmp_path):
-    recording = record(tmp_path, "sh", "-c", "kill -USR1 $$", status=138)
+    recording = record(tmp_path, "sh", "-c", "kill -USR1 $$", status=-signal.SIGUSR1)
     assert "SIGUSR1" in jitsight("markers", recording).stdout

@@ -138,7 +138,7 @@ def test_generated_namesake_is_offered():
 
 def test_crash_inside_the_call(tmp_path):
     faults = compile_c(SOURCES / "faults.c", tmp_path / "faults")
-    result = trace("caller", faults, "plain", says="", status=139)
+    result = trace("caller", faults, "plain", says="", status=-signal.SIGSEGV)
     assert (result["end"], result["killed_by"]) == ("exit", "SIGSEGV")
 
 

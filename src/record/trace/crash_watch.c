@@ -34,7 +34,7 @@ static struct watched *process_of(struct crash_watch *watch, pid_t pid)
 struct crash_watch *crash_watch_start(struct launch *launch, struct warnings *warnings,
                                       struct error *err)
 {
-    struct tracer *tracer = tracer_start(launch, false, err);
+    struct tracer *tracer = tracer_start(launch, NULL, err);
     if (!tracer)
         return NULL;
     struct crash_watch *watch = xmalloc(sizeof *watch);

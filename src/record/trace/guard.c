@@ -1,48 +1,58 @@
 #include "record/trace/guard.h"
 
+#include "record/channel.h"
+#include "record/descriptors.h"
+#include "record/signals.h"
+
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-// A real-time signal is queued, so it cannot merge with one that the whole process group got.
-#define RELAY_SIGNAL SIGRTMIN
-
-enum { FROM_KERNEL = 0x100 }; // added to a relayed signal's number
-
-static int relay_until_end(pid_t worker)
+// The worker stops when the command does, and we stop with it.
+static int relay_until_end(pid_t worker, int channel, const sigset_t *all)
 {
-    static const int relayed[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-    sigset_t held;
-    sigemptyset(&held);
-    for (size_t i = 0; i < COUNT_OF(relayed); i++)
-        sigaddset(&held, relayed[i]);
-    sigprocmask(SIG_BLOCK, &held, NULL);
-    int status = 0;
-    while (waitpid(worker, &status, WNOHANG) == 0) {
+    close_inherited_descriptors(KEEP_STDERR);
+    for (;;) {
+        int status = 0;
+        if (waitpid(worker, &status, WNOHANG | WUNTRACED) != 0) {
+            if (!WIFSTOPPED(status))
+                return status;
+            stop_by_signal(WSTOPSIG(status));
+        }
         siginfo_t info;
-        if (sigwaitinfo(&held, &info) <= 0 || info.si_signo == SIGCHLD)
+        if (sigwaitinfo(all, &info) <= 0 || (info.si_signo == SIGCHLD && info.si_code > 0))
             continue;
-        int value = info.si_signo | (info.si_code == SI_KERNEL ? FROM_KERNEL : 0);
-        sigqueue(worker, RELAY_SIGNAL, (union sigval){.sival_int = value});
+        if (info.si_signo == SIGCONT)
+            kill(worker, SIGCONT);
+        channel_send(channel, &info, sizeof info);
+        kill(worker, SIGCHLD);
     }
-    return status;
 }
 
-bool guard_split(bool *ret_is_worker, int *ret_exit_status, struct error *err)
+bool guard_split(struct guard *guard, int *ret_exit_status, struct error *err)
 {
+    sigset_t all, given_mask;
     struct sigaction given_child_action;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &given_mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &given_child_action);
-    pid_t first = getpid(), worker = fork();
+    *guard = (struct guard){.pid = getpid(),
+                            .fatal_signal = mmap(NULL, sizeof(int), PROT_READ | PROT_WRITE,
+                                                 MAP_SHARED | MAP_ANONYMOUS, -1, 0)};
+    pid_t worker = guard->fatal_signal == MAP_FAILED ? -1 : fork_with_channel(&guard->channel);
     if (worker < 0)
         return fail_os(err, "cannot start the tracing process");
-    *ret_is_worker = worker == 0;
-    if (worker == 0) {
+    guard->is_worker = worker == 0;
+    if (guard->is_worker) {
         sigaction(SIGCHLD, &given_child_action, NULL);
+        sigprocmask(SIG_SETMASK, &given_mask, NULL);
         prctl(PR_SET_NAME, "call-tracer"); // so that `killall jitsight` spares it
-        prctl(PR_SET_PDEATHSIG, RELAY_SIGNAL);
-        return getppid() == first || fail(err, ERR_OS, "killed before the command was started");
+        prctl(PR_SET_PDEATHSIG, SIGCONT);  // which wakes it even if it is stopped
+        return getppid() == guard->pid ||
+               fail(err, ERR_OS, "killed before the command was started");
     }
-    int status = relay_until_end(worker);
+    int status = relay_until_end(worker, guard->channel, &all);
+    close_descriptor(&guard->channel);
     if (WIFSIGNALED(status))
         return fail(err, ERR_OS,
                     "the tracing process has died (%s); the command may die at its next breakpoint",
@@ -51,22 +61,16 @@ bool guard_split(bool *ret_is_worker, int *ret_exit_status, struct error *err)
     return true;
 }
 
-void guard_watch(sigset_t *ret_awaited)
+enum guard_news guard_receive(struct guard *guard, siginfo_t *ret)
 {
-    sigemptyset(ret_awaited);
-    sigaddset(ret_awaited, SIGCHLD);
-    sigaddset(ret_awaited, RELAY_SIGNAL);
-    pthread_sigmask(SIG_BLOCK, ret_awaited, NULL);
-}
-
-bool guard_unwrap(siginfo_t *info)
-{
-    if (info->si_signo != RELAY_SIGNAL)
-        return true;
-    if (info->si_code != SI_QUEUE)
-        return false;
-    int value = info->si_value.sival_int;
-    *info = (siginfo_t){.si_signo = value & ~FROM_KERNEL,
-                        .si_code = value & FROM_KERNEL ? SI_KERNEL : SI_USER};
-    return true;
+    ssize_t size = guard->channel < 0 ? -1 : recv(guard->channel, ret, sizeof *ret, MSG_DONTWAIT);
+    if (size < 0)
+        return GUARD_SILENT;
+    if (size == 0) {
+        close_descriptor(&guard->channel);
+        return GUARD_GONE;
+    }
+    if (ret->si_signo == SIGCONT) // our own copy would be taken for a later one
+        signal_take(SIGCONT, 0, NULL);
+    return GUARD_SIGNAL;
 }

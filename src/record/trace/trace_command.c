@@ -2,8 +2,11 @@
 
 #include "base/file.h"
 #include "format/recording/file.h"
+#include "record/descriptors.h"
 #include "record/runtime_setup.h"
 #include "record/trace/stepper.h"
+
+#include <unistd.h>
 
 enum phase { SEEKING, STEPPING, LEAVING };
 
@@ -124,7 +127,7 @@ static void follow_command(struct run *run)
 
 static bool trace_in_scene(struct run *run, struct error *err)
 {
-    run->tracer = tracer_start(&run->launch, true, err);
+    run->tracer = tracer_start(&run->launch, run->options->guard, err);
     bool ok = run->tracer && launch_release(&run->launch, err);
     if (ok)
         follow_command(run);
@@ -142,6 +145,9 @@ static bool launch_and_trace(struct run *run, char *const *environment, struct e
 {
     if (!launch_prepare(&run->launch, run->options->argv, environment, err))
         return false;
+    // The result is still to be printed, perhaps through a pager.
+    close_inherited_descriptors(KEEP_STDOUT | KEEP_STDERR |
+                                (isatty(STDIN_FILENO) ? KEEP_STDIN : 0));
     allow_many_files();
     CLEANUP(buffer_free) struct buffer command = {0};
     put_command(&command, run->options->argv);
@@ -170,5 +176,6 @@ bool trace_command(const struct trace_options *options, struct warnings *warning
     runtime_setup_destroy(setup);
     recording_file_close(&run.file);
     ret->exit_status = run.launch.exit_status;
+    ret->fatal_signal = run.launch.fatal_signal;
     return ok;
 }

@@ -7,6 +7,7 @@
 enum { DEFAULT_MAX_STEPS = 1000000 };
 
 struct trace_options {
+    struct guard *guard;
     char *const *argv;
     char *const *environment;
     bool skips_runtime_setup;
@@ -19,6 +20,7 @@ struct trace_options {
 struct trace_outcome {
     struct call_trace trace; // may have entries even after a failure; the caller frees it
     int exit_status;         // the command's, as a shell would give it
+    int fatal_signal;        // that ended it, or 0
     bool is_abandoned;       // jitsight was killed, so nobody awaits the result
 };
 

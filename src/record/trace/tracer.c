@@ -3,7 +3,6 @@
 #include "event/clock.h"
 #include "record/kernel_settings.h"
 #include "record/proc.h"
-#include "record/trace/guard.h"
 #include "record/trace/remote.h"
 
 #include <errno.h>
@@ -14,7 +13,7 @@ enum {
     SYSTEM_CALL_TRAP = SIGTRAP | 0x80,
     // A thread that sleeps in the kernel cannot stop. The kernel lets it go when we exit.
     LEAVING_PATIENCE_MS = 2000,
-    // After Ctrl-Z the command needs us a little longer, to run its handler and to stop.
+    // Once the command has stopped, its children need us a little longer to do the same.
     SUSPEND_DELAY_MS = 100,
     BUSY_STOPS = 64, // how many may come before signals get their turn
 };
@@ -23,7 +22,7 @@ struct tracer {
     struct launch *launch;
     VEC(struct tracee) tracees;
     VEC(struct stop) queued; // the last comes first
-    sigset_t awaited;
+    struct guard *guard;     // or NULL
     bool is_releasing;
     uint64_t give_up_ns, suspend_ns; // each 0 until it is due
     unsigned stop_count;
@@ -69,25 +68,13 @@ static bool seize(pid_t pid, struct error *err)
     return false;
 }
 
-static void mask_suspension(int how)
-{
-    sigset_t suspension;
-    sigemptyset(&suspension);
-    sigaddset(&suspension, SIGTSTP);
-    pthread_sigmask(how, &suspension, NULL);
-}
-
-struct tracer *tracer_start(struct launch *launch, bool is_guarded, struct error *err)
+struct tracer *tracer_start(struct launch *launch, struct guard *guard, struct error *err)
 {
     if (!seize(launch->pid, err))
         return NULL;
     struct tracer *tracer = xcalloc(1, sizeof *tracer);
     tracer->launch = launch;
-    tracer->awaited = launch->held;
-    if (is_guarded)
-        guard_watch(&tracer->awaited);
-    sigaddset(&tracer->awaited, SIGTSTP);
-    mask_suspension(SIG_BLOCK);
+    tracer->guard = guard;
     vec_push(&tracer->tracees, (struct tracee){.tid = launch->pid, .pid = launch->pid});
     return tracer;
 }
@@ -96,7 +83,6 @@ void tracer_destroy(struct tracer *tracer)
 {
     if (!tracer)
         return;
-    mask_suspension(SIG_UNBLOCK);
     vec_free(&tracer->tracees);
     vec_free(&tracer->queued);
     free(tracer);
@@ -248,6 +234,14 @@ static bool keeps_group_stop(struct tracer *tracer, pid_t tid, int status)
            !tracee->is_leaving && ptrace_with(PTRACE_LISTEN, tid, 0, 0);
 }
 
+// This kind of stop tells both that a process was stopped and, with SIGTRAP, that it goes on.
+static void note_group_stop(struct tracer *tracer, pid_t tid, int status)
+{
+    struct tracee *tracee = find(tracer, tid);
+    if (status >> 16 == PTRACE_EVENT_STOP && tracee && tracee->pid == tracer->launch->pid)
+        tracer->launch->stop_signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
+}
+
 static void take_stop(struct tracer *tracer, pid_t tid, int status)
 {
     int event = status >> 16;
@@ -266,6 +260,7 @@ static void take_stop(struct tracer *tracer, pid_t tid, int status)
     adopt(tracer, tid, true);
     if (other_tid && event != PTRACE_EVENT_EXEC)
         adopt(tracer, (pid_t)other_tid, false);
+    note_group_stop(tracer, tid, status);
     if (keeps_group_stop(tracer, tid, status))
         return;
     // Births are told first.
@@ -306,38 +301,57 @@ static void attach_tracee(struct stop *stop, struct tracee *tracee)
     tracee->was_interrupted = false;
 }
 
-static void take_signal(struct tracer *tracer, siginfo_t *info)
+static void take_signal(struct tracer *tracer, const siginfo_t *info)
 {
-    if (info->si_signo == SIGTSTP) {
-        // It is left pending, so that a SIGCONT still cancels it.
-        raise(SIGTSTP);
-        sigdelset(&tracer->awaited, SIGTSTP);
-        tracer->suspend_ns = monotonic_now_ns() + SUSPEND_DELAY_MS * NS_PER_MS;
-    } else if (!guard_unwrap(info)) {
+    int number = info->si_signo;
+    if (!tracer->launch->pid)
+        return;
+    launch_pass_on(tracer->launch, info);
+    if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT)
+        vec_push(&tracer->queued, (struct stop){.kind = STOP_REQUEST_TO_END});
+}
+
+static bool take_guard_news(struct tracer *tracer)
+{
+    siginfo_t info;
+    enum guard_news news = tracer->guard ? guard_receive(tracer->guard, &info) : GUARD_SILENT;
+    if (news == GUARD_SIGNAL)
+        take_signal(tracer, &info);
+    if (news == GUARD_GONE) {
         vec_push(&tracer->queued, (struct stop){.kind = STOP_ABANDONED});
         wind_up(tracer);
         tracer->launch->pid = 0; // nobody is left to take its status
-    } else if (info->si_signo != SIGCHLD && tracer->launch->pid) {
-        launch_pass_on(tracer->launch, info);
-        if (info->si_signo != SIGUSR1 && info->si_signo != SIGUSR2)
-            vec_push(&tracer->queued, (struct stop){.kind = STOP_REQUEST_TO_END});
     }
+    return news != GUARD_SILENT;
+}
+
+static void follow_stop(struct tracer *tracer)
+{
+    struct launch *launch = tracer->launch;
+    if (launch->pid && !find(tracer, launch->pid))
+        launch_note_stop(launch);
+    if (!launch->stop_signal)
+        tracer->suspend_ns = 0;
+    else if (!tracer->suspend_ns)
+        tracer->suspend_ns = monotonic_now_ns() + SUSPEND_DELAY_MS * NS_PER_MS;
+    else if (monotonic_now_ns() >= tracer->suspend_ns)
+        launch_follow_stop(launch, tracer->guard ? tracer->guard->pid : 0);
 }
 
 static void await_signal(struct tracer *tracer, bool may_sleep)
 {
     enum { TICK_MS = 20 };
-    if (tracer->suspend_ns && monotonic_now_ns() >= tracer->suspend_ns) {
-        tracer->suspend_ns = 0;
-        mask_suspension(SIG_UNBLOCK);
-        mask_suspension(SIG_BLOCK);
-        sigaddset(&tracer->awaited, SIGTSTP);
-    }
+    if (take_guard_news(tracer))
+        return;
+    follow_stop(tracer);
     struct timespec limit = {0, may_sleep ? TICK_MS * NS_PER_MS : 0};
     bool has_limit = !may_sleep || tracer->suspend_ns || tracer->give_up_ns;
+    sigset_t all;
+    sigfillset(&all);
     siginfo_t info;
-    while (sigtimedwait(&tracer->awaited, &info, has_limit ? &limit : NULL) > 0) {
-        take_signal(tracer, &info);
+    while (sigtimedwait(&all, &info, has_limit ? &limit : NULL) > 0) {
+        if (!tracer->guard) // else the guard's signals count, and ours only wake us
+            take_signal(tracer, &info);
         if (may_sleep || info.si_signo != SIGCHLD)
             return;
     }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "record/launch.h"
+#include "record/trace/guard.h"
 
 struct system_call {
     uint64_t number, arguments[6];
@@ -58,8 +59,8 @@ enum pace { PACE_FREE, PACE_SYSTEM_CALLS, PACE_STEP };
 struct tracer;
 
 // Call it just before `launch_release`. NULL if ptrace is denied, with the cause and the remedy.
-// With `is_guarded`, signals come through record/trace/guard.h.
-struct tracer *tracer_start(struct launch *launch, bool is_guarded, struct error *err);
+// With a `guard`, signals come through that.
+struct tracer *tracer_start(struct launch *launch, struct guard *guard, struct error *err);
 void tracer_destroy(struct tracer *tracer); // Accepts NULL.
 
 // Waits for the next stop. Once the command has ended, or after STOP_ABANDONED, every thread is

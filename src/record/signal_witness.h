@@ -1,0 +1,23 @@
+// A signal does not tell whether it was sent to us or to our whole process group, where the command
+// has it already. So a process in the group does nothing but say whether it got one too. It also
+// stays awake while we are stopped along with the command.
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct signal_witness {
+    pid_t pid; // 0 or less if there is none
+    int channel;
+};
+
+// Forks. All signals must be blocked.
+void signal_witness_start(struct signal_witness *witness);
+void signal_witness_end(struct signal_witness *witness);
+
+// Whether it has got the signal too. Each that it got counts once.
+bool signal_witness_saw(const struct signal_witness *witness, int number);
+
+// Until the next call, it sends SIGCONT to us, and to `guard` unless that is 0, whenever `command`
+// is not stopped. A `command` of 0 only ends that.
+void signal_witness_watch(const struct signal_witness *witness, pid_t command, pid_t guard);
