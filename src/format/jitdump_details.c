@@ -9,6 +9,8 @@ enum { ENTRY_FIXED_BYTES = 16, USUAL_NAME_BYTES = 512, MAX_NAME_BYTES = 1 << 20 
 
 enum { FREED_NAME_BYTES = 16 };
 
+#define SAME_FILE "\xff" // as in the entry before
+
 static struct cursor record_body(struct file_window *window, uint64_t offset, size_t size,
                                  bool swap)
 {
@@ -40,7 +42,9 @@ static void insert_position(struct code_details *details, struct code_position p
 // two words of malloc's, of which the first is a pointer. The rest is intact.
 static bool is_freed_name(const struct cursor *c)
 {
-    return cursor_left(c) >= 8 && c->data[c->pos + 6] == 0 && c->data[c->pos + 7] == 0;
+    const uint8_t *name = c->data + c->pos;
+    return cursor_left(c) >= 8 && name[6] == 0 && name[7] == 0 &&
+           !text_equal((const char *)name, SAME_FILE); // which the record's padding may follow
 }
 
 // Whether a name of this length would be followed by the record's end, or by an address with the
@@ -101,6 +105,7 @@ static void read_positions(struct cursor c, const struct code_event *load, bool 
         return;
     ret->positions = arena_array(arena, count, sizeof *ret->positions);
     const char *file = NULL;
+    bool is_file_lost = false; // Its lines would be taken for those of the function's own file.
     for (uint64_t i = 0; i < count; i++) {
         uint64_t offset = cursor_u64(&c) - load->address;
         struct code_position position = {.offset = (uint32_t)offset, .inlined = NO_ID};
@@ -109,7 +114,8 @@ static void read_positions(struct cursor c, const struct code_event *load, bool 
         const char *name = mends_names && is_freed_name(&c)
                                ? read_freed_name(&c, ret->raw_name, &mended)
                                : cursor_string(&c);
-        position.line = name ? position.line : 0;
+        is_file_lost = !name || (is_file_lost && text_equal(name, SAME_FILE));
+        position.line = is_file_lost ? 0 : position.line;
         name = name ? name : "";
         // After garbage in a file name the entries are out of step, so the record is dropped.
         if (c.failed || offset > (uint64_t)load->size + UINT16_MAX ||
@@ -117,7 +123,7 @@ static void read_positions(struct cursor c, const struct code_event *load, bool 
             ret->position_count = 0;
             return;
         }
-        if (!text_equal(name, "\xff") && !(file && text_equal(name, file)))
+        if (!text_equal(name, SAME_FILE) && !(file && text_equal(name, file)))
             file = *name ? arena_text(arena, name, strlen(name)) : NULL;
         position.file = file;
         insert_position(ret, position);

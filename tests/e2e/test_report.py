@@ -247,15 +247,17 @@ def test_no_native_counts_the_runtime_in_its_caller_but_not_unnamed_code(tmp_pat
     }
 
 
-@pytest.mark.parametrize("function", ["crunch", "GET /users/:id"])
+@pytest.mark.parametrize("function, place", [("crunch", "2:16"), ("GET /users/:id", "2")])
 @pytest.mark.parametrize("file", ["/app/a.js", "/srv/app/src/t.js", "/srv/js/app/abc.js",
                                   "/home/me/my app/at 12:30/main.js"])
-def test_lines_survive_a_file_name_that_v8_had_freed(tmp_path, function, file):
+def test_lines_survive_a_file_name_that_v8_had_freed(tmp_path, function, place, file):
     def freed(name):
         return (b"\x90\x15\x04\0\0\0\0\0" + b"9\0E\xb7p!o\x95" + name.encode()[16:])[:len(name)]
 
-    entries = [(0, 4, freed(file)), (32, 9, freed("/somewhere/else/entirely/inlined.js"))]
-    dump = Jitdump().lines(1, CODE, entries).load(1, f"JS:*{function} {file}:2:16", size=256)
+    entries = [(0, 4, freed(file)), (32, 9, freed("/somewhere/else/entirely/inlined.js")),
+               (40, 10, b"\xff")]
+    dump = Jitdump().lines(1, CODE, entries, padding=7)
+    dump.load(1, f"JS:*{function} {file}:{place}", size=256)
     recording = with_dump(tmp_path, dump).sample(10, CODE + 8).sample(11, CODE + 8)
     rows = report(recording.sample(12, CODE + 200).write(tmp_path / "perf.data"), "--by", "line")
     assert [(row["line"], row["self"]) for row in rows["rows"]] == [(f"{file}:4", 2), (None, 1)]
