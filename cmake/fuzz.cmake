@@ -2,7 +2,7 @@
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
 if(JITSIGHT_FUZZ)
   target_compile_options(jitsight_core PUBLIC -fsanitize=fuzzer-no-link)
-  add_executable(fuzz_parsers ${fuzz_sources} lib/agent/java_names.c lib/preload/dump_stream.c
+  add_executable(fuzz_parsers ${fuzz_sources} lib/agent/java_names.c lib/preload/dump_records.c
                  lib/preload/environment.c lib/preload/switch_dynamic.c lib/preload/switch_node.c)
   target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 else()

@@ -160,6 +160,20 @@ static char *put_decimal(char *at, uint32_t number)
     return at + 1;
 }
 
+// The host's files get the lowest free number, so they reach this one last. Takes `fd`.
+static int move_high(int fd)
+{
+    enum { USUAL_LIMIT = 1024, SPARE = 32 };
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    int top = limit.rlim_cur < USUAL_LIMIT ? (int)limit.rlim_cur : USUAL_LIMIT;
+    int high = top > 2 * SPARE ? fcntl(fd, F_DUPFD_CLOEXEC, top - SPARE) : -1;
+    if (high < 0) // Never a standard stream's number: the host would print into it.
+        high = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return high;
+}
+
 // Returns the descriptor, or -1. Whoever can write to the parent folder could have put a link or
 // a folder of their own in place of ours.
 static int create_inside(const char *folder, const char *name)
@@ -174,26 +188,23 @@ static int create_inside(const char *folder, const char *name)
     else
         errno = EACCES;
     close(folder_fd);
-    if (fd >= 0 && fd <= STDERR_FILENO) { // The host would print into it.
-        int low_fd = fd;
-        fd = fcntl(low_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-        close(low_fd);
-    }
-    return fd;
+    return fd < 0 ? -1 : move_high(fd);
 }
 
 // A daemon may close every descriptor, and the number may then be one of its own files.
-static bool is_still_ours(const struct sys_file *file)
+static bool is_still_ours(const struct sys_file *file, struct stat *ret)
 {
-    struct stat status;
-    return file->is_open && fstat((int)file->handle, &status) == 0 &&
-           status.st_dev == file->device && status.st_ino == file->inode;
+    return file->is_open && fstat((int)file->handle, ret) == 0 && ret->st_dev == file->device &&
+           ret->st_ino == file->inode;
 }
 
 static int check_growth(const struct sys_file *file, uint64_t new_size)
 {
-    if (!is_still_ours(file))
+    struct stat status;
+    if (!is_still_ours(file, &status))
         return EBADF;
+    if (!status.st_nlink) // The profiler has ended, and has deleted it.
+        return ENOENT;
     struct rlimit limit; // Passing it would raise SIGXFSZ.
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 && new_size > limit.rlim_cur ? EFBIG : 0;
 }
@@ -278,7 +289,8 @@ void jitsight_sys_file_close(struct sys_file *file)
 
 void jitsight_sys_file_forget(struct sys_file *file)
 {
-    if (is_still_ours(file))
+    struct stat status;
+    if (is_still_ours(file, &status))
         close((int)file->handle);
     *file = (struct sys_file){0};
 }

@@ -1,9 +1,10 @@
 // Where this process's files go.
 #include "preload/preload.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <ftw.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -20,13 +21,25 @@ static bool is_scratch_visible(void)
     return access(process.scratch, W_OK | X_OK) == 0;
 }
 
+// The recorder locks its folder for as long as it lives. Another user cannot open that.
+static bool is_scratch_abandoned(void)
+{
+    int fd = openat(AT_FDCWD, process.scratch, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_free = flock(fd, LOCK_SH | LOCK_NB) == 0;
+    close(fd);
+    return is_free;
+}
+
 bool is_recording_over(void)
 {
+    if (is_scratch_visible())
+        return is_scratch_abandoned();
     char around[PATH_MAX];
     int length = (int)(base_name(process.scratch) - process.scratch);
     snprintf(around, sizeof around, "%.*s", length, process.scratch);
-    return !is_scratch_visible() && is_same_file(around, process.around_scratch) &&
-           access(around, X_OK) == 0;
+    return is_same_file(around, process.around_scratch) && access(around, X_OK) == 0;
 }
 
 // A dump is announced by mapping it as code, which a noexec mount forbids.
@@ -36,8 +49,14 @@ static bool make_in(struct folder *folder, const char *parent, const char *prefi
     struct statvfs mount;
     int length =
         snprintf(folder->path, sizeof folder->path, "%s/%s%s.XXXXXX", parent, prefix, runtime);
-    return length < (int)sizeof folder->path && statvfs(parent, &mount) == 0 &&
-           !(mount.f_flag & ST_NOEXEC) && mkdtemp(folder->path);
+    if (length < (int)sizeof folder->path && statvfs(parent, &mount) == 0 &&
+        !(mount.f_flag & ST_NOEXEC)) {
+        if (mkdtemp(folder->path))
+            return true;
+        note_file_error(errno);
+    }
+    folder->path[0] = '\0';
+    return false;
 }
 
 const char *make_folder(const char *runtime)
@@ -58,6 +77,14 @@ const char *make_folder(const char *runtime)
         }
     }
     return NULL;
+}
+
+bool is_in_own_folder(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (folders[i].path[0] && starts_with(path, folders[i].path))
+            return true;
+    return false;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
@@ -108,5 +135,7 @@ void leave_note(const char *name, const char *suffix)
     int fd = openat(scratch, file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0)
         close(fd);
+    else if (errno != EEXIST)
+        map_note(prefixed);
     close(scratch);
 }

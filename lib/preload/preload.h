@@ -9,6 +9,7 @@
 #include "preload/program.h"
 #include "preload/protocol.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -51,13 +52,14 @@ extern struct process process;
 #ifdef WITH_TIMER
 #define TIMER_FUNCTIONS(X)                                                                         \
     X(pthread_create) X(thrd_create) X(sigaction) X(signal) X(__sysv_signal) X(sigprocmask)        \
-    X(pthread_sigmask) X(mmap) X(mmap64) X(mprotect)
+    X(pthread_sigmask) X(mprotect)
 #else
 #define TIMER_FUNCTIONS(X)
 #endif
 #define NEXT_FUNCTIONS(X)                                                                          \
-    X(getenv) X(open) X(open64) X(fopen) X(fopen64) X(fdopen) X(write) X(execve) X(execvpe)        \
-    X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(system) X(popen) TIMER_FUNCTIONS(X)
+    X(getenv) X(open) X(open64) X(fopen) X(fopen64) X(fdopen) X(write) X(writev) X(fsync) X(close) \
+    X(mmap) X(mmap64) X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp)   \
+    X(system) X(popen) TIMER_FUNCTIONS(X)
 // clang-format on
 #define AS_ENUMERATOR(name) NEXT_##name,
 enum next_function { NEXT_FUNCTIONS(AS_ENUMERATOR) NEXT_COUNT };
@@ -69,10 +71,14 @@ bool is_next_found(enum next_function function); // Finding one may call the all
 
 #ifdef WITH_TIMER
 void timer_join(void); // Threads may come before our constructor, so it can be called again.
+// Takes what mmap gave and got, and returns `start`.
+void *timer_note_mapping(void *start, size_t size, int protection, int flags, int fd,
+                         off64_t offset);
 bool timer_is_running(void);
 void timer_note_program(const char *path, enum program_kind kind, bool is_reachable);
 #else
 #define timer_join() ((void)0)
+#define timer_note_mapping(start, ...) (start)
 #define timer_is_running() false
 #define timer_note_program(path, kind, is_reachable) ((void)0)
 #endif
@@ -101,30 +107,59 @@ bool any_argument_holds(const char *text);
 
 // Makes a private folder for one runtime's files. NULL if there is no place, or no recording.
 const char *make_folder(const char *runtime);
+bool is_in_own_folder(const char *path);
 void remove_folder(const char *path);
 bool is_recording_over(void);                          // May run between vfork and exec.
 void leave_note(const char *name, const char *suffix); // May run between vfork and exec.
+
+// private_file.c
+
+struct private_file {
+    int fd; // or -1
+    struct file_identity identity;
+    char *path;         // NULL once it takes no more bytes
+    void *announcement; // or NULL
+    bool is_scratch;    // it exists only for the recorder; set by the caller
+};
+
+// The kernel makes a process with several threads wait milliseconds for its first high descriptor.
+void reserve_high_descriptors(void);
+// Announces a new file to the recorder. One that fails to open still takes bytes, and drops them.
+bool private_file_open(struct private_file *file, const char *path, int flags, mode_t mode);
+void private_file_open_empty(struct private_file *file); // A regular file that drops all bytes.
+// After a failure, or once the recording is over, it lets go of the file and drops what comes.
+void private_file_append(struct private_file *file, const void *bytes, size_t size);
+void private_file_close(struct private_file *file);
+void note_file_error(int error); // Tells the recorder of those that the user can mend.
+
+// stand_in.c
+
+// Takes the file, and returns the number that the runtime gets for it. -1 if there are too many.
+int stand_in_create(struct private_file file, bool is_dump);
+FILE *open_discarding_stream(void);
+
+// rebind.c
+
+void rebind_file_functions(const char *library_name);
 
 // divert.c
 
 enum diverted_files {
     DIVERT_DUMP = 1,     // jit-PID.dump
     DIVERT_MAP = 2,      // /tmp/perf-PID.map and /tmp/perfinfo-PID.map
-    DISCARD_LOG = 4,     // V8's isolate-*.log
-    UNBUFFER_DUMP = 8,   // whether diverted or not
-    DISCARD_NOTICE = 16, // YJIT's line on standard output
+    DISCARD_MAP = 4,     // the same, where the dump tells it all
+    DISCARD_LOG = 8,     // V8's isolate-*.log
+    UNBUFFER_DUMP = 16,  // the user's own, which stays where it is
+    DISCARD_NOTICE = 32, // YJIT's line on standard output
 };
 
-// False if the files would have no place, so that the switches must stay off.
+// False if the switches must stay off.
 bool divert_files(const char *runtime, enum diverted_files files);
-// Creates a file in the folder of `divert_files`. Else opens /dev/null.
-int open_diverted(const char *name, int flags);
-void announce_file(int fd); // Maps it as code, which tells the recorder of it.
-
-// dump_stream.c
-
-// A stream that writes each load record as soon as it is whole. It takes over `fd`.
-FILE *open_dump_stream(int fd, bool is_diverted);
+void stop_diverting(void);
+// Creates a file in a private folder of this process.
+void open_diverted(struct private_file *file, const char *name, int flags);
+// Whether this write to standard output is the notice that is to be discarded.
+bool take_notice(const void *bytes, size_t size);
 
 // The runtimes. An answer gets the address that called getenv and the variable's true value, and
 // returns the value to give instead, or NULL for the true one.

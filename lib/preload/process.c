@@ -89,7 +89,7 @@ static void join_recording(char *const *arguments)
         hide_our_variables();
     if (process.is_recorded && user_setting(ERLANG_VARIABLE)) {
         environment_remove(ERLANG_VARIABLE);
-        divert_files("erlang", DIVERT_DUMP | DIVERT_MAP);
+        divert_files("erlang", DIVERT_DUMP | DISCARD_MAP);
     }
     if (process.is_recorded)
         note_unswitchable_python();

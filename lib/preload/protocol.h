@@ -10,9 +10,9 @@
 #define SCRATCH_VARIABLE "JITSIGHT_SCRATCH"
 #define TIMER_VARIABLE "JITSIGHT_TIMER" // as timer/protocol.h describes it
 
-// In the scratch folder, each runtime that is switched on makes a folder "RUNTIME.XXXXXX", and one
-// that is left off makes an empty file with one of these names. Where that folder is hidden, it
-// maps a memfd as code instead, whose name is the note's after this prefix.
+// In the scratch folder, a process makes a folder "RUNTIME.XXXXXX" for its files. What else the
+// recorder should know, it tells by a note: an empty file with one of these names. Where that
+// cannot be made, it maps a memfd as code instead, whose name is the note's after this prefix.
 #define MAPPED_NOTE_PREFIX "jitsight-"
 #define NOTE_NODE_JITLESS "off-node-jitless"
 #define NOTE_NODE_SNAPSHOT "off-node-snapshot"
@@ -25,10 +25,11 @@
 #define NOTE_ERLANG_NO_JIT "off-erlang-no-jit"
 #define NOTE_SECOND_RUNTIME "off-second-runtime"
 #define NOTE_UNREACHABLE "off-unreachable"
+#define NOTE_DISK_FULL "disk-full"
+#define NOTE_SIZE_LIMIT "size-limit"
+// These two are followed by the runtime's name.
+#define NOTE_SWITCHED_ON "on-"
+#define NOTE_WROTE_CODE "wrote-"
 // These two are followed by the program's base name.
 #define NOTE_STATIC "off-static-"
 #define NOTE_FOREIGN "off-foreign-"
-
-// PHP's files cannot be diverted, so symbolic links take their usual places. For each, a link with
-// this ending in PHP's own folder points at it, for the setup to remove it.
-#define LINK_REMINDER ".link"

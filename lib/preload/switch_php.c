@@ -1,16 +1,12 @@
-// PHP. It loads its JIT with RTLD_DEEPBIND, which goes past our `open`, so its files are diverted
-// by symbolic links in their usual places.
+// PHP.
 #include "preload/preload.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <unistd.h>
 
 #define SETTING "opcache.jit_debug"
 
-static const char *folder; // while the links are in place
-static char links[2][sizeof "/tmp/perf-2147483647.dump"];
-static size_t link_count;
+static const char *folder; // that holds our setting, until PHP has read it
 
 static bool write_settings(void)
 {
@@ -25,24 +21,19 @@ static bool write_settings(void)
     return is_written;
 }
 
-static bool add_link(const char *kind, const char *extension)
+static void remove_settings(void)
 {
-    char *usual = links[link_count], ours[PATH_MAX], reminder[PATH_MAX];
-    snprintf(usual, sizeof links[0], "/tmp/%s-%u.%s", kind, (unsigned)getpid(), extension);
-    snprintf(ours, sizeof ours, "%s/%s", folder, base_name(usual));
-    snprintf(reminder, sizeof reminder, "%s/%s" LINK_REMINDER, folder, base_name(usual));
-    if (symlink(usual, reminder) != 0 || symlink(ours, usual) != 0)
-        return false;
-    link_count++;
-    return true;
+    if (folder)
+        remove_folder(folder);
+    folder = NULL;
 }
 
-static void withdraw(void)
+// PHP calls this once its extensions are loaded, before the JIT starts. 0 is its word for success.
+static int after_startup(void)
 {
-    while (link_count)
-        unlink(links[--link_count]);
-    remove_folder(folder);
-    folder = NULL;
+    remove_settings();
+    rebind_file_functions("opcache.so");
+    return 0;
 }
 
 // php.ini has been read by now. The scanned folders and the command line have not.
@@ -55,13 +46,15 @@ static bool has_user_setting(const void *asker)
 // An empty item in the list stands for PHP's own folder, and an empty list for none.
 const char *answer_php(const void *asker, const char *value)
 {
-    folder = has_user_setting(asker) ? NULL : make_folder("php");
-    if (!folder)
+    int (**hook)(void) = symbol_near(asker, "zend_post_startup_cb");
+    if (!hook || *hook || has_user_setting(asker) ||
+        !divert_files("php", DIVERT_DUMP | DISCARD_MAP) || !(folder = make_folder("php")))
         return NULL;
-    if (!write_settings() || !add_link("jit", "dump") || !add_link("perf", "map")) {
-        withdraw();
+    if (!write_settings()) {
+        remove_settings();
         return NULL;
     }
+    *hook = after_startup;
     char *list;
     if (value)
         return join_options(folder, ':', value);
@@ -71,6 +64,8 @@ const char *answer_php(const void *asker, const char *value)
 void notice_php_settings(const char *path)
 {
     if (folder && path && fnmatch("*.ini", path, 0) == 0 && !starts_with(path, folder) &&
-        file_holds_line(path, SETTING))
-        withdraw();
+        file_holds_line(path, SETTING)) {
+        stop_diverting();
+        leave_note(NOTE_WROTE_CODE, "php");
+    }
 }

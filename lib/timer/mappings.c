@@ -159,8 +159,8 @@ __attribute__((noinline)) static void tell_of_file(struct timer_mapping mapping,
     tell(ENTRY_MAPPING, mapping, path);
 }
 
-static void *note_mapping(void *start, size_t size, int protection, int flags, int fd,
-                          off64_t offset)
+void *timer_note_mapping(void *start, size_t size, int protection, int flags, int fd,
+                         off64_t offset)
 {
     if (start == MAP_FAILED || !(protection & PROT_EXEC) || !is_sampling())
         return start;
@@ -171,30 +171,6 @@ static void *note_mapping(void *start, size_t size, int protection, int flags, i
         tell_of_file((struct timer_mapping){(uintptr_t)start, size, (uint64_t)offset}, fd);
     errno = saved_errno;
     return start;
-}
-
-// An allocator may be starting up, when nothing can be looked up yet.
-static void *map_directly(void *start, size_t size, int protection, int flags, int fd,
-                          off64_t offset)
-{
-#ifdef SYS_mmap2
-    return (void *)syscall(SYS_mmap2, start, size, protection, flags, fd, (long)(offset / 4096));
-#else
-    return (void *)syscall(SYS_mmap, start, size, protection, flags, fd, offset);
-#endif
-}
-
-EXPORT void *mmap64(void *addr, size_t len, int prot, int flags, int fd, off64_t offset)
-{
-    __typeof__(mmap64) *next = is_next_found(NEXT_mmap64) ? NEXT(mmap64) : map_directly;
-    return note_mapping(next(addr, len, prot, flags, fd, offset), len, prot, flags, fd, offset);
-}
-
-EXPORT void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
-{
-    void *start = is_next_found(NEXT_mmap) ? NEXT(mmap)(addr, len, prot, flags, fd, offset)
-                                           : map_directly(addr, len, prot, flags, fd, offset);
-    return note_mapping(start, len, prot, flags, fd, offset);
 }
 
 EXPORT int mprotect(void *addr, size_t len, int prot)

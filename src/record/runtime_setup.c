@@ -12,6 +12,7 @@
 #include "record/scratch_folder.h"
 
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 struct runtime_setup {
@@ -93,30 +94,43 @@ bool runtime_setup_caused(const struct runtime_setup *setup, const char *path)
     return rest && rest[0] == '/' && !strstr(rest, "/../");
 }
 
-// Removes only a link in /tmp that leads back into the scratch folder.
-static void remove_outside_link(int folder_fd, const char *entry, void *setup)
+// Other users may write to the scratch folder, so no link on the way is followed.
+static void remove_below(int folder_fd, const char *path)
 {
-    char link[PATH_MAX], target[PATH_MAX];
-    if (ends_with(entry, LINK_REMINDER) && read_link(folder_fd, entry, link) &&
-        path_basename(link) == after_prefix(link, "/tmp/") && read_link(AT_FDCWD, link, target) &&
-        runtime_setup_caused(setup, target))
-        unlink(link);
+    const char *slash = strchr(path, '/');
+    if (!slash) {
+        unlinkat(folder_fd, path, 0);
+        return;
+    }
+    AUTO_FREE char *name = xstrndup(path, (size_t)(slash - path));
+    AUTO_CLOSE int inner = open_folder(folder_fd, name);
+    if (inner >= 0)
+        remove_below(inner, slash + 1);
+    unlinkat(folder_fd, name, AT_REMOVEDIR);
 }
 
-static void remove_outside_links(int scratch_fd, const char *entry, void *setup)
+void runtime_setup_remove(struct runtime_setup *setup, const char *path)
 {
-    for_each_entry(scratch_fd, entry, remove_outside_link, setup);
+    if (runtime_setup_caused(setup, path))
+        remove_below(setup->scratch.fd, path + strlen(setup->scratch.path) + 1);
+}
+
+void runtime_setup_end(struct runtime_setup *setup)
+{
+    if (!setup || !setup->scratch.path)
+        return;
+    struct statvfs disk; // The library for other JITs leaves no note of it.
+    if (fstatvfs(setup->scratch.fd, &disk) == 0 && disk.f_blocks && !disk.f_bavail)
+        warn_of_note(NOTE_DISK_FULL, setup->warnings);
+    warn_of_runtimes_left_off(setup->scratch.fd, setup->warnings);
+    scratch_folder_remove(&setup->scratch);
 }
 
 void runtime_setup_destroy(struct runtime_setup *setup)
 {
     if (!setup)
         return;
-    if (setup->scratch.path) {
-        warn_of_runtimes_left_off(setup->scratch.fd, setup->warnings);
-        for_each_entry(setup->scratch.fd, ".", remove_outside_links, setup);
-    }
-    scratch_folder_remove(&setup->scratch);
+    runtime_setup_end(setup);
     helper_libraries_close(setup->libraries);
     environment_free(&setup->environment);
     free(setup);

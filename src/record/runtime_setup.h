@@ -14,6 +14,9 @@ void runtime_setup_fit_command(struct runtime_setup *setup, const char *command)
 char *const *runtime_setup_environment(const struct runtime_setup *setup);
 // Whether the file at this path, as a process of the command sees it, exists only because of us.
 bool runtime_setup_caused(const struct runtime_setup *setup, const char *path);
-// Warns of the runtimes whose switches were left off, and removes all that the setup caused.
-// Accepts NULL.
+// Removes such a file, and the folders around it that this leaves empty.
+void runtime_setup_remove(struct runtime_setup *setup, const char *path);
+// Warns of the runtimes whose switches were left off, and removes their files, which tells those
+// that still run to stop writing. Both accept NULL.
+void runtime_setup_end(struct runtime_setup *setup);
 void runtime_setup_destroy(struct runtime_setup *setup);

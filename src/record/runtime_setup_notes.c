@@ -5,6 +5,8 @@
 #include "record/folders.h"
 #include "runtime/runtime.h"
 
+#include <unistd.h>
+
 struct explanation {
     const char *key, *text;
 };
@@ -31,16 +33,20 @@ static const struct explanation notes[] = {
                          "OTP 24 or later, built with the JIT"},
     {NOTE_SECOND_RUNTIME, "a process held two runtimes that write the same files, so only the "
                           "first was switched on; give the second its own switch"},
+    {NOTE_DISK_FULL, "the disk of the scratch folder is full, so generated code has no names from "
+                     "then on; free some space, or point TMPDIR at another disk"},
+    {NOTE_SIZE_LIMIT, "a process's dump reached its limit on the size of files, so generated code "
+                      "has no names from then on; raise `ulimit -f`"},
     {NOTE_UNREACHABLE,
      "a process could not reach " PRELOAD_LIBRARY ", as in a container or a chroot, so "
      "runtimes that it started were left off; give them their own switches"},
 };
 
-// By the prefix of the runtime's folders.
+// For a runtime that was switched on and wrote nothing.
 static const struct explanation idle_jits[] = {
-    {"ruby.", "YJIT compiled nothing, so Ruby methods have no names; run ruby with --yjit"},
-    {"php.", "PHP's JIT was off, so PHP functions have no names; run php with -d "
-             "opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M"},
+    {"ruby", "YJIT compiled nothing, so Ruby methods have no names; run ruby with --yjit"},
+    {"php", "PHP's JIT was off, so PHP functions have no names; run php with -d "
+            "opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M"},
 };
 
 // Of the many such programs that a command may run, only runtimes are worth a word.
@@ -73,34 +79,17 @@ void warn_of_mapped_note(const char *path, struct warnings *warnings)
         warn_of_note(note, warnings);
 }
 
-struct survey {
-    struct warnings *warnings;
-    bool has_run[COUNT_OF(idle_jits)], has_compiled[COUNT_OF(idle_jits)];
-};
-
-static void look_for_code(int folder_fd, const char *entry, void *has_compiled)
+static void warn_of_entry(int scratch_fd, const char *entry, void *warnings)
 {
-    (void)folder_fd;
-    *(bool *)has_compiled |= ends_with(entry, ".dump") || ends_with(entry, ".map");
-}
-
-static void survey_entry(int scratch_fd, const char *entry, void *context)
-{
-    struct survey *survey = context;
-    warn_of_note(entry, survey->warnings);
-    for (size_t i = 0; i < COUNT_OF(idle_jits); i++) {
-        if (starts_with(entry, idle_jits[i].key)) {
-            survey->has_run[i] = true;
-            for_each_entry(scratch_fd, entry, look_for_code, &survey->has_compiled[i]);
-        }
-    }
+    warn_of_note(entry, warnings);
+    const char *runtime = after_prefix(entry, NOTE_SWITCHED_ON);
+    AUTO_FREE char *wrote = runtime ? xasprintf(NOTE_WROTE_CODE "%s", runtime) : NULL;
+    for (size_t i = 0; runtime && i < COUNT_OF(idle_jits); i++)
+        if (text_equal(runtime, idle_jits[i].key) && faccessat(scratch_fd, wrote, F_OK, 0) != 0)
+            warn_of(warnings, "%s", idle_jits[i].text);
 }
 
 void warn_of_runtimes_left_off(int scratch_fd, struct warnings *warnings)
 {
-    struct survey survey = {warnings};
-    for_each_entry(scratch_fd, ".", survey_entry, &survey);
-    for (size_t i = 0; i < COUNT_OF(idle_jits); i++)
-        if (survey.has_run[i] && !survey.has_compiled[i])
-            warn_of(warnings, "%s", idle_jits[i].text);
+    for_each_entry(scratch_fd, ".", warn_of_entry, warnings);
 }
