@@ -80,6 +80,8 @@ void held_file_close(struct held_file *file)
         atomic_fetch_add(&file->budget->descriptors, 1);
     close_descriptor(&file->fd);
     mapped_file_close(&file->mapping);
+    if (file->copy && file->budget)
+        atomic_fetch_add(&file->budget->copied_bytes, (long)held_file_size(file));
     free(file->copy);
     free(file->path);
     free(file);
@@ -106,12 +108,24 @@ static bool read_current(const struct held_file *file, uint64_t offset, size_t s
     return is_whole;
 }
 
+// False if its name now leads elsewhere, and only a mapping holds it.
+static bool stat_again(const struct held_file *file, struct stat *ret)
+{
+    return (file->fd >= 0 ? fstat(file->fd, ret) : stat(file->path, ret)) == 0 &&
+           ret->st_ino == file->opened.st_ino && ret->st_dev == file->opened.st_dev;
+}
+
+bool held_file_is_deleted(const struct held_file *file)
+{
+    struct stat now;
+    return !stat_again(file, &now) || !now.st_nlink;
+}
+
 static bool looks_rewritten(const struct held_file *file)
 {
     const struct stat *then = &file->opened;
     struct stat now;
-    bool is_same_inode = (file->fd >= 0 ? fstat(file->fd, &now) : stat(file->path, &now)) == 0 &&
-                         now.st_ino == then->st_ino && now.st_dev == then->st_dev;
+    bool is_same_inode = stat_again(file, &now);
     if (is_same_inode && now.st_size != then->st_size)
         return true;
     if (is_same_inode && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&

@@ -32,6 +32,7 @@ void held_file_set_witness(struct held_file *file, uint64_t offset, size_t size)
 
 const char *held_file_path(const struct held_file *file);
 uint64_t held_file_size(const struct held_file *file);
+bool held_file_is_deleted(const struct held_file *file); // Or out of our sight.
 // Whether the file itself has been written to, even if a copy keeps the old bytes readable.
 bool held_file_was_rewritten(struct held_file *file);
 

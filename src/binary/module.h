@@ -10,10 +10,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/map.h"
 #include "event/log.h"
 
 struct module;
 struct module_set;
+typedef VEC(struct module *) module_vec;
 
 enum module_kind { MODULE_FILE, MODULE_VDSO, MODULE_KERNEL, MODULE_KERNEL_EXTENSION };
 
@@ -41,6 +43,11 @@ struct module_set *module_set_create(const struct module_search *search, struct 
 void module_set_destroy(struct module_set *set); // Accepts NULL.
 // Finds or adds. Copies `identity`, and touches no file.
 struct module *module_set_get(struct module_set *set, const struct module_identity *identity);
+// While recording, on the thread that adds: takes out the modules whose numbers are not `mapped`
+// and whose files are deleted. The caller destroys them, before the set.
+void module_set_take_obsolete(struct module_set *set, const struct id_map *mapped,
+                              bool is_file_ending, module_vec *ret);
+void module_destroy(struct module *module);
 // Borrows the listing, which serves the modules of its path that have no usable file.
 void module_set_add_listing(struct module_set *set, const struct symbol_listing *listing);
 

@@ -14,6 +14,7 @@ struct module_set {
     pthread_mutex_t lock; // for the rest; no other is taken while it is held
     VEC(struct module *) modules;
     struct hash_index index;
+    uint32_t next_number;
     VEC(const struct symbol_listing *) listings;
     struct id_map pdb_paths; // by the hash of a build id: an id in `strings`
     struct string_pool strings;

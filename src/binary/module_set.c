@@ -14,7 +14,7 @@ struct module_set *module_set_create(const struct module_search *search, struct 
     return set;
 }
 
-static void module_destroy(struct module *module)
+void module_destroy(struct module *module)
 {
     if (module->unwind.tables)
         module->unwind.destroy(module->unwind.tables);
@@ -56,7 +56,7 @@ static struct module *module_create(struct module_set *set, const struct module_
     struct module *module = xcalloc(1, sizeof *module);
     module->set = set;
     module->identity = *identity;
-    module->number = (uint32_t)set->modules.count;
+    module->number = set->next_number++;
     pthread_mutex_init(&module->written.lock, NULL);
     pthread_mutex_init(&module->names.lock, NULL);
     pthread_mutex_init(&module->unwind.lock, NULL);
@@ -65,22 +65,66 @@ static struct module *module_create(struct module_set *set, const struct module_
     return module;
 }
 
+static uint64_t identity_hash(const struct module_identity *identity)
+{
+    const struct build_id *id = &identity->build_id;
+    return hash_bytes(id->bytes, sizeof id->bytes,
+                      hash_pair((uintptr_t)identity->path, id->size ? 0 : identity->inode));
+}
+
+static void add_module(struct module_set *set, struct module *module)
+{
+    index_add(&set->index, identity_hash(&module->identity), (uint32_t)set->modules.count);
+    vec_push(&set->modules, module);
+}
+
 struct module *module_set_get(struct module_set *set, const struct module_identity *identity)
 {
     LOCK_SCOPE(&set->lock);
     struct module_identity own = *identity;
     own.path = pool_text(&set->strings, identity->path);
     own.anchor_symbol = pool_text(&set->strings, identity->anchor_symbol);
-    uint64_t hash = hash_bytes(own.build_id.bytes, sizeof own.build_id.bytes,
-                               hash_pair((uintptr_t)own.path, own.build_id.size ? 0 : own.inode));
-    struct probe probe = index_probe(&set->index, hash);
+    struct probe probe = index_probe(&set->index, identity_hash(&own));
     for (uint32_t id; index_next(&set->index, &probe, &id);)
         if (identities_equal(&set->modules.items[id]->identity, &own))
             return set->modules.items[id];
     struct module *module = module_create(set, &own);
-    index_add(&set->index, hash, module->number);
-    vec_push(&set->modules, module);
+    add_module(set, module);
     return module;
+}
+
+// One that is still on the disk keeps its symbols for the next process that runs it.
+static bool is_obsolete(const struct module *module, bool is_file_ending)
+{
+    const struct module_identity *identity = &module->identity;
+    // A file that we let go of may pass its inode number on to another.
+    bool stays_distinct = is_file_ending || identity->build_id.size || identity->inode_generation;
+    return identity->kind == MODULE_FILE &&
+           (!module->file.elf || (stays_distinct && held_file_is_deleted(module->file.elf->bytes)));
+}
+
+void module_set_take_obsolete(struct module_set *set, const struct id_map *mapped,
+                              bool is_file_ending, module_vec *ret)
+{
+    module_vec all = {0}, kept = {0};
+    pthread_mutex_lock(&set->lock);
+    vec_append(&all, set->modules.items, set->modules.count);
+    pthread_mutex_unlock(&set->lock);
+    vec_each (module, &all) {
+        LOCK_SCOPE(&(*module)->file.lock);
+        bool is_taken =
+            id_map_get(mapped, (*module)->number) == NO_ID && is_obsolete(*module, is_file_ending);
+        vec_push(is_taken ? ret : &kept, *module);
+    }
+    if (kept.count < all.count) {
+        LOCK_SCOPE(&set->lock);
+        set->modules.count = 0;
+        index_free(&set->index);
+        vec_each (module, &kept)
+            add_module(set, *module);
+    }
+    vec_free(&all);
+    vec_free(&kept);
 }
 
 void module_set_add_listing(struct module_set *set, const struct symbol_listing *listing)

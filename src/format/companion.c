@@ -16,7 +16,6 @@ struct companion {
     struct marker_file *markers; // of a marker file
     int side_fd;                 // of a side file, until its dump takes it; else -1
     bool is_unpaired;            // a side file or an unread dump that may yet get its other half
-    uint64_t first_read_ns;
 };
 
 static const struct {
@@ -47,12 +46,6 @@ struct companion_name companion_classify(const char *path)
             return (struct companion_name){names[i].kind, pid, tid};
     }
     return (struct companion_name){0};
-}
-
-bool companion_is_from_library(const char *path)
-{
-    AUTO_FREE char *folder = path_directory(path);
-    return starts_with(path_basename(folder), "jitsight-");
 }
 
 // The other half of a dump and its side file, if it is waiting. One process may have several
@@ -111,22 +104,8 @@ void companion_add(struct companion_set *set, enum companion_kind kind, int fd, 
     vec_push(&set->open, added);
 }
 
-// The library announces the side file first, but an attach finds both in the order of addresses.
-static bool awaits_side_file(struct companion *dump, uint64_t now_ns)
-{
-    enum { PATIENCE_MS = 50 };
-    if (dump->kind != COMPANION_DUMP || !dump->is_unpaired ||
-        !companion_is_from_library(dump->path))
-        return false;
-    if (!dump->first_read_ns)
-        dump->first_read_ns = now_ns;
-    return now_ns - dump->first_read_ns < PATIENCE_MS * NS_PER_MS;
-}
-
 static void read_companion(struct companion *companion, uint64_t now_ns, bool is_last)
 {
-    if (!is_last && awaits_side_file(companion, now_ns))
-        return;
     if (companion->code) {
         companion->is_unpaired = false;
         companion->code->ops->read_more(companion->code, now_ns, is_last);

@@ -20,9 +20,6 @@ struct companion_name {
 // What the path's last part says that the file is.
 struct companion_name companion_classify(const char *path);
 
-// Whether the file lies in one of the folders that our library makes, one for each process.
-bool companion_is_from_library(const char *path);
-
 // Whose file it is, as the samples know them.
 struct companion_owner {
     uint32_t pid, tid;
@@ -44,7 +41,7 @@ struct companion_set {
 };
 
 // Takes `fd`, and copies `path`. A dump and the side file in its folder may come in either order,
-// if they come at about the same time.
+// if nothing is read in between.
 void companion_add(struct companion_set *set, enum companion_kind kind, int fd, const char *path,
                    struct companion_owner owner);
 // Reads what the files have gained.

@@ -150,7 +150,9 @@ static void read_more(struct code_source *source, uint64_t now_ns, bool is_last)
 static bool describe(struct code_source *source, const struct code_event *load,
                      enum code_parts parts, struct arena *arena, struct code_details *ret)
 {
-    (void)source, (void)parts;
+    (void)parts;
+    if (((struct perf_map *)source)->fd < 0)
+        return false;
     const char *name = (const char *)(uintptr_t)load->key;
     *ret = (struct code_details){.raw_name = arena_text(arena, name, strlen(name)),
                                  .size = load->size};
@@ -162,14 +164,13 @@ static void close_file(struct code_source *source)
     struct perf_map *map = (struct perf_map *)source;
     close_descriptor(&map->fd);
     buffer_free(&map->unfinished);
+    arena_free(&map->names);
 }
 
 static void destroy(struct code_source *source)
 {
-    struct perf_map *map = (struct perf_map *)source;
     close_file(source);
-    arena_free(&map->names);
-    free(map);
+    free(source);
 }
 
 struct code_source *perf_map_open(int fd, const char *path, uint64_t watched_since_ns,

@@ -152,15 +152,15 @@ static void close_file(struct code_source *source)
     struct side_file *side = (struct side_file *)source;
     side->dump->ops->close_file(side->dump);
     file_window_close(&side->window);
+    vec_free(&side->code_records);
+    id_map_free(&side->record_of_load);
 }
 
 static void destroy(struct code_source *source)
 {
     struct side_file *side = (struct side_file *)source;
+    close_file(source);
     code_source_destroy(side->dump);
-    file_window_close(&side->window);
-    vec_free(&side->code_records);
-    id_map_free(&side->record_of_load);
     free(side);
 }
 

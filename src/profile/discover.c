@@ -148,8 +148,7 @@ static void try_folder(struct discovery *discovery, const char *folder, bool is_
         // Our library gives each process a folder of its own, which may have moved whole.
         AUTO_FREE char *home = path_directory(wanted->path);
         AUTO_FREE char *nested = xasprintf("%s/%s/%s", folder, path_basename(home), name);
-        if (companion_is_from_library(wanted->path))
-            try_path(discovery, wanted, nested, is_given);
+        try_path(discovery, wanted, nested, is_given);
     }
 }
 

@@ -146,6 +146,8 @@ void carry_over(const struct space *space, const struct census *census, change_v
     prune_changes(&pruning, changes);
     add_names(space, census, changes);
     for (uint32_t id = 0; id < space_code_count(space); id++) {
+        if (!space_has_code(space, id))
+            continue;
         struct jit_code code = space_code(space, id);
         if (can_still_run(&pruning, &code))
             give_back(&code);

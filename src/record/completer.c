@@ -21,10 +21,11 @@ struct completer {
     VEC(struct sighting) sightings;
     struct hash_index index;
     struct id_map ended_processes;
-    VEC(bool) is_stored; // by code id
-    u32_vec living;      // stored code whose end is not
+    struct id_map stored_code;
+    u32_vec living; // stored code whose end is not
     struct id_map sampled_functions;
-    size_t ends_handled; // of `ended_processes`
+    VEC(const struct process *) sampled; // whose other compilations are yet to be stored
+    struct id_map sampled_processes;
     struct arena scratch;
 };
 
@@ -111,11 +112,8 @@ static struct stored_code_event stored_event(const struct jit_code *code, enum c
 // False if it was claimed before.
 static bool claim_code(struct completer *completer, uint32_t id)
 {
-    while (completer->is_stored.count <= id)
-        vec_push(&completer->is_stored, false);
-    bool was_stored = completer->is_stored.items[id];
-    completer->is_stored.items[id] = true;
-    return !was_stored;
+    size_t known = completer->stored_code.entries.count;
+    return id_map_number(&completer->stored_code, id) == known;
 }
 
 static void write_load(struct completer *completer, const struct jit_code *code,
@@ -143,27 +141,42 @@ static void store_code(struct completer *completer, uint32_t id)
     struct jit_code code = space_code(completer->space, id);
     write_load(completer, &code, &details);
     id_map_number(&completer->sampled_functions, function_key(&code, &details));
+    size_t known = completer->sampled_processes.entries.count;
+    if (id_map_number(&completer->sampled_processes, process_number(code.process)) == known)
+        vec_push(&completer->sampled, code.process);
+}
+
+static bool has_ended(const struct completer *completer, const struct process *process)
+{
+    return id_map_get(&completer->ended_processes, process_number(process)) != NO_ID;
 }
 
 // Stores, by name alone, the unsampled compilations of sampled functions, so that they can be
-// counted. It is done once for each process, when no more of its code can be sampled.
-static void store_other_compilations(struct completer *completer, bool is_last)
+// counted.
+static void store_other_compilations(struct completer *completer, const struct process *process)
 {
-    if (!is_last && completer->ends_handled == completer->ended_processes.entries.count)
-        return;
-    for (uint32_t id = 0; id < space_code_count(completer->space); id++) {
-        if (id < completer->is_stored.count && completer->is_stored.items[id])
-            continue;
-        struct jit_code code = space_code(completer->space, id);
-        uint32_t end = id_map_get(&completer->ended_processes, process_number(code.process));
-        bool is_due = end == NO_ID ? is_last : end >= completer->ends_handled;
+    for (size_t i = 0; i < process_code_count(process); i++) {
+        struct jit_code code = space_code(completer->space, process_code_id(process, i));
         struct code_details details;
-        if (is_due &&
+        if (id_map_get(&completer->stored_code, code.id) == NO_ID &&
             describe_compilation(completer->space, &code, &completer->scratch, &details) &&
-            id_map_get(&completer->sampled_functions, function_key(&code, &details)) != NO_ID)
+            id_map_get(&completer->sampled_functions, function_key(&code, &details)) != NO_ID &&
+            claim_code(completer, code.id))
             write_load(completer, &code, &details);
     }
-    completer->ends_handled = completer->ended_processes.entries.count;
+}
+
+// That is done once for each process, when it has ended or the file does.
+static void complete_processes(struct completer *completer, bool is_last)
+{
+    size_t kept = 0;
+    vec_each (process, &completer->sampled) {
+        if (is_last || has_ended(completer, *process))
+            store_other_compilations(completer, *process);
+        else
+            completer->sampled.items[kept++] = *process;
+    }
+    completer->sampled.count = kept;
 }
 
 // What ended a piece of code may never be sampled, so the end is stored by itself.
@@ -171,11 +184,13 @@ static void store_ends(struct completer *completer)
 {
     size_t kept = 0;
     vec_each (id, &completer->living) {
+        if (!space_has_code(completer->space, *id))
+            continue;
         struct jit_code code = space_code(completer->space, *id);
         if (code.until_ns != UINT64_MAX) {
             struct stored_code_event unload = stored_event(&code, CODE_UNLOAD);
             recording_write_code(completer->writer, &unload, NULL);
-        } else if (id_map_get(&completer->ended_processes, process_number(code.process)) == NO_ID) {
+        } else if (!has_ended(completer, code.process)) {
             completer->living.items[kept++] = *id;
         }
     }
@@ -208,8 +223,7 @@ static void store_owners(struct completer *completer, struct sighting *sighting)
 static bool must_wait(const struct completer *completer, const struct sighting *sighting,
                       uint64_t now_ns)
 {
-    if (now_ns == ALL_CODE_KNOWN || sighting->is_kernel ||
-        id_map_get(&completer->ended_processes, process_number(sighting->process)) != NO_ID)
+    if (now_ns == ALL_CODE_KNOWN || sighting->is_kernel || has_ended(completer, sighting->process))
         return false;
     uint64_t known_ns = MIN(now_ns, process_code_known_until_ns(sighting->process));
     return sighting->is_unnamed || known_ns < add_saturating(sighting->last_ns, 2 * LATE_CODE_NS);
@@ -228,23 +242,30 @@ void completer_store(struct completer *completer, uint64_t now_ns)
         }
     }
     completer->sightings.count = kept;
-    store_other_compilations(completer, false);
+    complete_processes(completer, false);
     store_ends(completer);
     fact_writer_submit(completer->facts);
+}
+
+void completer_retire(struct completer *completer, struct module *module)
+{
+    fact_writer_retire(completer->facts, module);
 }
 
 void completer_finish(struct completer *completer)
 {
     if (!completer)
         return;
-    store_other_compilations(completer, true);
+    complete_processes(completer, true);
     store_ends(completer);
     fact_writer_finish(completer->facts);
     id_map_free(&completer->sampled_functions);
     vec_free(&completer->sightings);
     index_free(&completer->index);
     id_map_free(&completer->ended_processes);
-    vec_free(&completer->is_stored);
+    id_map_free(&completer->stored_code);
+    vec_free(&completer->sampled);
+    id_map_free(&completer->sampled_processes);
     vec_free(&completer->living);
     arena_free(&completer->scratch);
     free(completer);

@@ -18,6 +18,8 @@ void completer_note(struct completer *completer, const struct process *process,
 void completer_end_process(struct completer *completer, const struct process *process);
 // Stores what the samples so far need. With ALL_CODE_KNOWN nothing waits.
 void completer_store(struct completer *completer, uint64_t now_ns);
+// Takes a module that has left its set, and destroys it once its facts are stored.
+void completer_retire(struct completer *completer, struct module *module);
 // Waits for the last facts. Accepts NULL.
 void completer_finish(struct completer *completer);
 

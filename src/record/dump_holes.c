@@ -6,6 +6,7 @@
 #include "record/dump_layout.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -15,17 +16,15 @@ enum {
 };
 
 // Other users can write to the scratch folder, so what was opened is checked, not the path.
-static int open_own_dump(const char *path, const struct rotation *rotation)
+static int open_own_dump(const char *path, const struct own_files *own)
 {
     struct error ignored;
-    AUTO_CLOSE int fd = rotation->owns_dump(rotation->context, path)
-                            ? open_regular_at(AT_FDCWD, path, O_NOFOLLOW, &ignored)
-                            : -1;
+    AUTO_CLOSE int fd =
+        is_own_file(own, path) ? open_regular_at(AT_FDCWD, path, O_NOFOLLOW, &ignored) : -1;
     AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
     AUTO_FREE char *real = realpath(link, NULL);
     struct stat status;
-    if (!real || !rotation->owns_dump(rotation->context, real) || fstat(fd, &status) != 0 ||
-        status.st_nlink != 1)
+    if (!real || !is_own_file(own, real) || fstat(fd, &status) != 0 || status.st_nlink != 1)
         return -1;
     return open(link, O_RDWR | O_CLOEXEC);
 }
@@ -43,12 +42,12 @@ static void cut_hole(int fd, uint64_t start, uint64_t end)
 }
 
 void dump_cut_dead_code(const struct code_source *source, bool has_ended,
-                        const struct rotation *rotation)
+                        const struct own_files *own)
 {
     if (companion_classify(source->path).kind != COMPANION_DUMP)
         return;
     CLEANUP(file_window_close)
-    struct file_window window = {.fd = open_own_dump(source->path, rotation)};
+    struct file_window window = {.fd = open_own_dump(source->path, own)};
     struct jitdump_header header;
     if (!dump_read_native_header(window.fd, source->path, &header))
         return;

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "event/code.h"
-#include "record/rotation.h"
+#include "record/own_files.h"
 
-// Does nothing unless the rotation owns the dump. The loads among the source's events are those to
+// Does nothing unless the dump is our own. The loads among the source's events are those to
 // keep; with `has_ended` there are no others to come.
 void dump_cut_dead_code(const struct code_source *source, bool has_ended,
-                        const struct rotation *rotation);
+                        const struct own_files *own);

@@ -9,12 +9,12 @@
 
 enum { LARGEST_TAIL_BYTES = 16 << 20 };
 
-// Ids rise in the order of the dump.
 static bool find_last_load(const struct space *space, const struct code_source *source,
                            struct code_event *ret)
 {
-    for (size_t id = space_code_count(space); id--;) {
-        struct jit_code code = space_code(space, (uint32_t)id);
+    const struct process *process = space_process(space, source->pid, UINT64_MAX);
+    for (size_t i = process_code_count(process); i--;) {
+        struct jit_code code = space_code(space, process_code_id(process, i));
         if (code.source == source) {
             *ret = code.load;
             return true;
@@ -44,8 +44,7 @@ static int join_tail(struct file_window *window, const struct jitdump_header *he
 struct code_source *dump_open_unflushed(const struct code_source *source, const struct space *space,
                                         const struct clocks *clocks, struct warnings *warnings)
 {
-    if (companion_classify(source->path).kind != COMPANION_DUMP ||
-        companion_is_from_library(source->path))
+    if (companion_classify(source->path).kind != COMPANION_DUMP)
         return NULL;
     struct stdio_buffer held;
     CLEANUP(file_window_close)

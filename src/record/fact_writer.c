@@ -9,6 +9,7 @@ struct request {
     uint64_t module_number;
     struct module *module;
     struct sampled_offset sampled;
+    bool is_last; // no offset: the module is to be destroyed
 };
 
 typedef VEC(struct request) request_vec;
@@ -18,7 +19,7 @@ struct fact_writer {
     pthread_t thread;
     struct id_map seen;
     request_vec gathered;
-    VEC(struct module *) modules; // that were sampled
+    VEC(struct module *) modules; // that were sampled; NULL once retired
     struct id_map seen_modules;
 
     pthread_mutex_t lock;
@@ -50,12 +51,17 @@ static void write_requests(struct fact_writer *facts, request_vec *requests)
     vec_sort_by(requests, module_number);
     VEC(struct sampled_offset) offsets = {0};
     vec_each (request, requests) {
-        request->sampled.wants_code = request->sampled.wants_code || is_bytecode_handler(request);
-        vec_push(&offsets, request->sampled);
-        if (request != &vec_last(requests) && request[1].module == request->module)
+        if (!request->is_last) {
+            request->sampled.wants_code =
+                request->sampled.wants_code || is_bytecode_handler(request);
+            vec_push(&offsets, request->sampled);
+        }
+        if (request != &vec_last(requests) && request[1].module_number == request->module_number)
             continue;
         write_facts(facts, request->module, offsets.items, offsets.count);
         offsets.count = 0;
+        if (request->is_last)
+            module_destroy(request->module);
     }
     vec_free(&offsets);
     struct error reported_later;
@@ -131,6 +137,18 @@ void fact_writer_submit(struct fact_writer *facts)
     facts->gathered.count = 0;
 }
 
+void fact_writer_retire(struct fact_writer *facts, struct module *module)
+{
+    uint32_t index = id_map_get(&facts->seen_modules, module_number(module));
+    if (index == NO_ID) {
+        module_destroy(module);
+        return;
+    }
+    facts->modules.items[index] = NULL;
+    vec_push(&facts->gathered, (struct request){module_number(module), module, .is_last = true});
+    fact_writer_submit(facts);
+}
+
 void fact_writer_finish(struct fact_writer *facts)
 {
     if (!facts)
@@ -142,7 +160,8 @@ void fact_writer_finish(struct fact_writer *facts)
     pthread_join(facts->thread, NULL);
     // A binary may have been overwritten since its last sample.
     vec_each (module, &facts->modules)
-        write_facts(facts, *module, NULL, 0);
+        if (*module)
+            write_facts(facts, *module, NULL, 0);
     vec_free(&facts->modules);
     id_map_free(&facts->seen_modules);
     id_map_free(&facts->seen);

@@ -12,5 +12,7 @@ struct fact_writer *fact_writer_start(struct recording_writer *writer, struct er
 void fact_writer_add(struct fact_writer *facts, struct module *module, uint64_t offset,
                      bool is_leaf);
 void fact_writer_submit(struct fact_writer *facts);
+// Destroys the module after what was submitted for it.
+void fact_writer_retire(struct fact_writer *facts, struct module *module);
 // Waits until all that was submitted is written. Accepts NULL.
 void fact_writer_finish(struct fact_writer *facts);

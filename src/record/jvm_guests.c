@@ -34,8 +34,7 @@ static bool look_at_process(struct jvm_guest *guest)
         is_jvm |= starts_with(name, "libjvm.so");
         // OpenJ9 has another protocol, and an agent at work may be another recorder's.
         needs_none |= starts_with(name, "libj9vm") ||
-                      (companion_classify(name).kind == COMPANION_DUMP &&
-                       ends_with(name, ".dump") && companion_is_from_library(mapping->path));
+                      (companion_classify(name).kind == COMPANION_SIDE && ends_with(name, ".side"));
         if (starts_with(name, AGENT_LIBRARY) && !guest->agent_path) {
             guest->agent_path =
                 xstrndup(mapping->path, (size_t)(name - mapping->path) + strlen(AGENT_LIBRARY));

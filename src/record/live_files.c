@@ -2,14 +2,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "record/folders.h"
 #include "record/proc.h"
 #include "record/runtime_setup_notes.h"
-#include "space/space.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,6 +21,12 @@ struct awaited_map {
     uint64_t start_ns, absent_at_ns;
     uint64_t born_wall_ns; // 0 if unknown
     bool is_found;
+};
+
+struct announced_file {
+    const char *path;
+    uint32_t pid;
+    uint64_t time_ns;
 };
 
 static struct proc_status status_of(uint32_t pid)
@@ -70,7 +73,7 @@ static bool has_inode(int fd, uint64_t inode)
     return fstat(fd, &status) == 0 && status.st_ino == inode;
 }
 
-static int open_announced(const struct space_event *change, struct error *err)
+static int open_announced(const struct space_event *change, bool is_own, struct error *err)
 {
     const struct mapping_event *mapping = &change->mapping;
     AUTO_FREE char *within = xasprintf("/proc/%" PRIu32 "/root%s", change->pid, mapping->path);
@@ -83,7 +86,7 @@ static int open_announced(const struct space_event *change, struct error *err)
         return fd;
     // The process has ended. The same path in our namespace may be another file.
     fd = open_regular_at(AT_FDCWD, mapping->path, O_NOFOLLOW, err);
-    if (fd >= 0 && !has_inode(fd, mapping->inode) && !strstr(mapping->path, "/jitsight-")) {
+    if (fd >= 0 && !has_inode(fd, mapping->inode) && !is_own) {
         close_descriptor(&fd);
         error_set(err, ERR_ABSENT, "%s: was replaced before it could be read", mapping->path);
     }
@@ -144,7 +147,10 @@ bool live_files_note(struct live_files *files, const struct space_event *change,
     if (!name.kind)
         return false;
     struct error err;
-    int fd = open_announced(change, &err);
+    bool is_own = is_own_file(&files->own, path);
+    if (is_own)
+        vec_push(&files->removable, (struct announced_file){path, change->pid, change->time_ns});
+    int fd = open_announced(change, is_own, &err);
     if (fd < 0) {
         warn_of(files->companions.warnings, "%s; what process %" PRIu32 " wrote there is missing",
                 err.text, change->pid);
@@ -166,14 +172,6 @@ static bool is_left_over(const struct awaited_map *awaited, int fd)
     return written_ns + FILE_CLOCK_LAG_MS * NS_PER_MS < awaited->born_wall_ns;
 }
 
-// PHP's map is sent to our scratch folder by a link. Its dump tells the same, with times.
-static bool is_link_of_ours(const struct awaited_map *awaited, const char *path)
-{
-    char target[PATH_MAX];
-    return read_link(awaited->folder, awaited->folder < 0 ? path : path_basename(path), target) &&
-           strstr(target, "/jitsight-");
-}
-
 static void look_for_map(struct live_files *files, struct awaited_map *awaited, uint64_t now_ns)
 {
     char path[32];
@@ -182,7 +180,7 @@ static void look_for_map(struct live_files *files, struct awaited_map *awaited, 
     int fd = awaited->folder < 0
                  ? open_regular_at(AT_FDCWD, path, O_NOFOLLOW, &err)
                  : open_regular_at(awaited->folder, path_basename(path), O_NOFOLLOW, &err);
-    if (fd < 0 && err.kind != ERR_ABSENT && !is_link_of_ours(awaited, path))
+    if (fd < 0 && err.kind != ERR_ABSENT)
         warn_of(files->companions.warnings, "%s, so it is not used", err.text);
     if (fd < 0 || is_left_over(awaited, fd)) {
         close_descriptor(&fd);
@@ -230,8 +228,21 @@ void live_files_finish(struct live_files *files, uint32_t pid)
             files->opened.entries.items[i].value = NO_ID;
 }
 
+void live_files_remove_forgotten(struct live_files *files, const struct space *space)
+{
+    size_t kept = 0;
+    vec_each (file, &files->removable) {
+        if (process_is_forgotten(space_process(space, file->pid, file->time_ns)))
+            files->own.remove(files->own.context, file->path);
+        else
+            files->removable.items[kept++] = *file;
+    }
+    files->removable.count = kept;
+}
+
 void live_files_free(struct live_files *files)
 {
+    vec_free(&files->removable);
     vec_each (awaited, &files->awaited)
         close_descriptor(&awaited->folder);
     vec_free(&files->awaited);

@@ -3,10 +3,15 @@
 
 #include "base/map.h"
 #include "format/companion.h"
+#include "record/own_files.h"
+#include "space/space.h"
 
 struct live_files {
-    // Its log and warnings are set by the caller; the rest starts as zeros.
+    // These, with the set's log and warnings, are set by the caller; the rest starts as zeros.
+    struct own_files own;
     struct companion_set companions;
+
+    VEC(struct announced_file) removable; // our own, until their processes are forgotten
     VEC(struct awaited_map) awaited;
     struct id_map opened; // a file's identity to the pid that it is open for, or NO_ID
 };
@@ -18,4 +23,6 @@ bool live_files_note(struct live_files *files, const struct space_event *change,
 void live_files_read(struct live_files *files);
 // Reads the files of a process that has ended, or of EVERY_PID, to their ends.
 void live_files_finish(struct live_files *files, uint32_t pid);
+// Removes our own files of the processes that the space has forgotten.
+void live_files_remove_forgotten(struct live_files *files, const struct space *space);
 void live_files_free(struct live_files *files);

@@ -1,6 +1,7 @@
 // Records a sampler into a file, on threads of its own.
 #pragma once
 
+#include "record/own_files.h"
 #include "record/sampler.h"
 
 struct recorder;
@@ -19,6 +20,7 @@ struct recorder_options {
     const struct sampler_target *target; // those that run already are listed once sampling is on
     uint64_t duration_ns;
     struct rotation *rotation; // whose current file is `fd`
+    struct own_files own_files;
     // Called on another thread if the recording ends before `recorder_finish`. `failure` is NULL if
     // its time was up.
     void (*on_early_end)(const struct error *failure);

@@ -8,6 +8,7 @@
 #include "record/dump_tail.h"
 #include "record/live_files.h"
 #include "record/off_cpu.h"
+#include "record/rotation.h"
 #include "unwind/unwinder.h"
 
 #include <errno.h>
@@ -18,7 +19,16 @@
 // The first flushes come sooner, so that symbols are read while a short command still runs.
 enum { FIRST_FLUSH_MS = 50, FLUSH_MS = 500, KEPT_CLOCK_PAIRS = 1024 };
 
+// The kernel samples a process for a moment after it has told of its end.
+enum { AFTER_END_MS = 100 };
+
 typedef VEC(struct code_source *) source_vec;
+
+// Not a pointer, since a rotation builds the space anew.
+struct ended_process {
+    uint32_t pid;
+    uint64_t start_ns, end_ns;
+};
 
 struct session {
     struct event_log *log;
@@ -40,8 +50,9 @@ struct session {
     change_vec changes;        // that built the space, if there is a rotation
     uint64_t next_file_ns;
 
-    source_vec ended_sources;     // to be closed once their code is stored
-    struct id_map closed_sources; // by address
+    VEC(struct ended_process) ended; // and not yet forgotten
+    source_vec closed_sources;       // which the space may still point to
+    bool has_unread_files;
     u64_vec chain;
     uint64_t time_ns, next_flush_ns, flush_interval_ns;
     uint64_t written_lost, written_throttles, skipped_stacks;
@@ -76,15 +87,21 @@ static bool begin_file(struct session *session, int fd, const char *path, struct
     return session->completer && recording_flush(session->writer, false, err);
 }
 
+static void destroy_sources(source_vec *sources)
+{
+    vec_each (source, sources)
+        code_source_destroy(*source);
+    vec_free(sources);
+}
+
 static void drop_file(struct session *session)
 {
     completer_finish(session->completer);
     unwinder_destroy(session->unwinder);
     space_destroy(session->space);
     recording_writer_destroy(session->writer);
-    vec_each (tail, &session->tails)
-        code_source_destroy(*tail);
-    vec_free(&session->tails);
+    destroy_sources(&session->tails);
+    destroy_sources(&session->closed_sources);
     session->completer = NULL;
     session->unwinder = NULL;
     session->space = NULL;
@@ -108,6 +125,7 @@ struct session *session_create(const struct recorder_options *options, struct er
                                 .layouts = &options->sampler->layouts,
                                 .warnings = options->warnings,
                                 .modules = module_set_create(&search, options->warnings),
+                                .files.own = options->own_files,
                                 .files.companions = {.log = log, .warnings = options->warnings},
                                 .rotation = options->rotation,
                                 .standing_notes = log->notes.count,
@@ -131,8 +149,7 @@ void session_destroy(struct session *session)
     off_cpu_destroy(session->off_cpu);
     census_free(&session->census);
     vec_free(&session->changes);
-    vec_free(&session->ended_sources);
-    id_map_free(&session->closed_sources);
+    vec_free(&session->ended);
     vec_free(&session->chain);
     free(session);
 }
@@ -155,24 +172,24 @@ static void take_what_files_said(struct session *session)
 
 void session_begin_round(struct session *session)
 {
+    session->has_unread_files = false;
     live_files_read(&session->files);
     take_what_files_said(session);
 }
 
-static void end_process(struct session *session, uint32_t pid)
+static void end_process(struct session *session, uint32_t pid, uint64_t time_ns)
 {
     live_files_finish(&session->files, pid);
     take_what_files_said(session);
-    completer_end_process(session->completer, space_process(session->space, pid, UINT64_MAX));
-    vec_each (source, &session->log->code)
-        if ((*source)->pid == pid)
-            vec_push(&session->ended_sources, *source);
+    const struct process *process = space_process(session->space, pid, UINT64_MAX);
+    completer_end_process(session->completer, process);
+    vec_push(&session->ended, (struct ended_process){pid, process_start_ns(process), time_ns});
 }
 
 void session_apply(struct session *session, const struct space_event *change)
 {
     if (census_note(&session->census, change))
-        end_process(session, change->pid);
+        end_process(session, change->pid, change->time_ns);
     if (session->off_cpu && change->change == SPACE_EXIT)
         off_cpu_forget(session->off_cpu, change->tid, true);
     if (session->rotation)
@@ -182,8 +199,8 @@ void session_apply(struct session *session, const struct space_event *change)
     if (mapping && mapping->module && !companion_classify(mapping->path).kind)
         module_hold(mapping->module, change->pid, mapping->start, mapping->start + mapping->size);
     const struct process *process = space_process(session->space, change->pid, change->time_ns);
-    if (live_files_note(&session->files, change, process_start_ns(process)))
-        session_begin_round(session);
+    session->has_unread_files |=
+        live_files_note(&session->files, change, process_start_ns(process));
 }
 
 // The copy of the stack was dropped, so only the kernel's own chain is left.
@@ -200,6 +217,8 @@ static struct words mark_as_skipped(struct session *session, struct words chain)
 
 void session_take_sample(struct session *session, struct sample_event sample)
 {
+    if (session->has_unread_files)
+        session_begin_round(session);
     const struct process *process = space_process(session->space, sample.pid, sample.time_ns);
     if (sample.stack)
         sample.chain = unwinder_walk(session->unwinder, process, &sample);
@@ -231,21 +250,6 @@ void session_take(struct session *session, const struct perf_record *record)
     }
 }
 
-static bool is_closed(const struct session *session, const struct code_source *source)
-{
-    return id_map_get(&session->closed_sources, (uintptr_t)source) != NO_ID;
-}
-
-static void close_ended_sources(struct session *session)
-{
-    vec_each (source, &session->ended_sources) {
-        if ((*source)->ops->close_file)
-            (*source)->ops->close_file(*source);
-        id_map_number(&session->closed_sources, (uintptr_t)*source);
-    }
-    session->ended_sources.count = 0;
-}
-
 static void store(struct session *session, uint64_t code_known_ns)
 {
     struct event_log *log = session->log;
@@ -255,7 +259,6 @@ static void store(struct session *session, uint64_t code_known_ns)
     session->written_lost = log->lost_samples;
     session->written_throttles = log->throttles;
     completer_store(session->completer, code_known_ns);
-    close_ended_sources(session);
 }
 
 static bool is_running(uint32_t pid)
@@ -263,12 +266,81 @@ static bool is_running(uint32_t pid)
     return pid && pid <= INT32_MAX && (kill((pid_t)pid, 0) == 0 || errno == EPERM);
 }
 
+// True also if there is nothing left to forget.
+static bool forget_process(struct session *session, const struct ended_process *ended)
+{
+    const struct process *process = space_process(session->space, ended->pid, ended->start_ns);
+    if (process_pid(process) != ended->pid || process_start_ns(process) != ended->start_ns)
+        return true;
+    if (process_lives_at(process, UINT64_MAX - 1)) {
+        // Where records were lost, the count of its threads may be wrong.
+        if (is_running(ended->pid))
+            return false;
+        live_files_finish(&session->files, ended->pid);
+        take_what_files_said(session);
+    }
+    return space_forget(session->space, process);
+}
+
+static void close_forgotten_sources(struct session *session)
+{
+    struct event_log *log = session->log;
+    size_t kept = 0;
+    vec_each (each, &log->code) {
+        struct code_source *source = *each;
+        if (process_is_forgotten(
+                space_process(session->space, source->pid, source->process_time_ns))) {
+            source->ops->close_file(source);
+            vec_push(&session->closed_sources, source);
+        } else {
+            log->code.items[kept++] = source;
+        }
+    }
+    log->code.count = kept;
+}
+
+// Their samples must have been stored.
+static void forget_processes(struct session *session, uint64_t ended_before_ns)
+{
+    // A forked child holds on to its parent, so one round may free others for the next.
+    for (size_t before = SIZE_MAX; session->ended.count < before;) {
+        before = session->ended.count;
+        size_t kept = 0;
+        vec_each (ended, &session->ended)
+            if (ended->end_ns > ended_before_ns || !forget_process(session, ended))
+                session->ended.items[kept++] = *ended;
+        session->ended.count = kept;
+    }
+    close_forgotten_sources(session);
+    live_files_remove_forgotten(&session->files, session->space);
+}
+
+static void release_binaries(struct session *session, bool is_file_new)
+{
+    struct id_map mapped = {0};
+    module_vec obsolete = {0};
+    space_list_modules(session->space, &mapped);
+    module_set_take_obsolete(session->modules, &mapped, is_file_new, &obsolete);
+    vec_each (module, &obsolete)
+        completer_retire(session->completer, *module);
+    vec_free(&obsolete);
+    id_map_free(&mapped);
+}
+
+static bool has_living_writer(const struct session *session, const struct code_source *source)
+{
+    return census_has_process(&session->census, source->pid) &&
+           process_lives_at(space_process(session->space, source->pid, source->process_time_ns),
+                            UINT64_MAX - 1);
+}
+
 static void open_tails(struct session *session)
 {
     struct event_log *log = session->log;
     vec_each (source, &log->code) {
         struct code_source *tail =
-            !is_closed(session, *source) && census_has_process(&session->census, (*source)->pid)
+            has_living_writer(session, *source) &&
+                    !is_own_file(&session->files.own, (*source)->path)
                 ? dump_open_unflushed(*source, session->space, &log->clocks, session->warnings)
                 : NULL;
         if (tail)
@@ -289,39 +361,19 @@ static bool finish_file(struct session *session, struct error *err)
     return recording_finish(session->writer, err);
 }
 
-// The sources' events are what was carried over.
-static void shed_dead_code(struct session *session)
-{
-    struct event_log *log = session->log;
-    struct id_map still_closed = {0};
-    size_t kept = 0;
-    vec_each (source, &log->code) {
-        bool has_ended = is_closed(session, *source);
-        // After an exec, the process may be writing a new dump of the same name.
-        if (!has_ended || !is_running((*source)->pid))
-            dump_cut_dead_code(*source, has_ended, session->rotation);
-        if (has_ended && !(*source)->events.count) {
-            code_source_destroy(*source);
-            continue;
-        }
-        if (has_ended)
-            id_map_number(&still_closed, (uintptr_t)*source);
-        log->code.items[kept++] = *source;
-    }
-    log->code.count = kept;
-    id_map_free(&session->closed_sources);
-    session->closed_sources = still_closed;
-}
-
 static bool rotate(struct session *session, struct error *err)
 {
     struct rotation *rotation = session->rotation;
     session_begin_round(session);
+    store(session, session->time_ns);
+    forget_processes(session, UINT64_MAX);
     carry_over(session->space, &session->census, &session->changes);
     if (!finish_file(session, err))
         return false;
     drop_file(session);
-    shed_dead_code(session);
+    // The sources' events are now what was carried over.
+    vec_each (source, &session->log->code)
+        dump_cut_dead_code(*source, false, &session->files.own);
     census_forget_the_dead(&session->census);
     facts_begin_anew(session->modules);
     malloc_trim(0);
@@ -332,6 +384,7 @@ static bool rotate(struct session *session, struct error *err)
         space_apply(session->space, change);
     }
     space_add_all_code(session->space, session->log);
+    release_binaries(session, true);
     return true;
 }
 
@@ -348,7 +401,7 @@ static bool is_file_due(struct session *session)
     return has_begun;
 }
 
-bool session_end_round(struct session *session, uint64_t time_ns, struct error *err)
+static bool end_round(struct session *session, uint64_t time_ns, struct error *err)
 {
     session->time_ns = time_ns;
     if (session->off_cpu)
@@ -361,7 +414,17 @@ bool session_end_round(struct session *session, uint64_t time_ns, struct error *
     session->flush_interval_ns = MIN(2 * session->flush_interval_ns, FLUSH_MS * NS_PER_MS);
     add_clock_pair(session);
     store(session, time_ns);
+    forget_processes(session, subtract_saturating(time_ns, AFTER_END_MS * NS_PER_MS));
+    release_binaries(session, false);
     return recording_flush(session->writer, true, err);
+}
+
+bool session_end_round(struct session *session, uint64_t time_ns, struct error *err)
+{
+    bool ok = end_round(session, time_ns, err);
+    if (!ok)
+        own_files_end(&session->files.own);
+    return ok;
 }
 
 static bool has_running_writer(struct session *session)
@@ -390,5 +453,11 @@ bool session_finish(struct session *session, uint64_t time_ns, uint64_t lost_in_
                 " samples have only their frame-pointer chains; "
                 "a lower rate (-F) or a smaller --stack-size avoids that",
                 session->skipped_stacks);
-    return finish_file(session, err);
+    bool ok = finish_file(session, err);
+    // A process that runs on keeps its dump on the disk, even once that is deleted.
+    vec_each (source, &session->log->code)
+        if (has_living_writer(session, *source) && is_running((*source)->pid))
+            dump_cut_dead_code(*source, true, &session->files.own);
+    own_files_end(&session->files.own);
+    return ok;
 }

@@ -26,7 +26,7 @@ static void label_span(const struct space *space, struct span *span)
 {
     if (span->label)
         return;
-    const struct code_entry *code = &space->code.items[span->value];
+    const struct code_entry *code = code_entry(space, span->value);
     CLEANUP(arena_free) struct arena arena = {0};
     struct code_details details;
     span->label = 1;
@@ -41,10 +41,13 @@ static void begin_code(struct space *space, struct code_entry code, uint64_t sta
                        struct moment when)
 {
     struct timeline *timeline = timeline_of(code.process, code.source->timing);
-    code.span =
-        timeline_add(timeline, start, end, when, OVERLAP_ENDS_WHOLE, (uint32_t)space->code.count);
+    code.span = timeline_add(timeline, start, end, when, OVERLAP_ENDS_WHOLE, space->code_count);
     code.uncertain_ms = uncertain_ms_of(when);
-    vec_push(&space->code, code);
+    if (space->code_count % CODE_BLOCK_ENTRIES == 0) {
+        vec_push(&space->code_blocks, xmalloc(sizeof(struct code_block)));
+        vec_last(&space->code_blocks)->forgotten_count = 0;
+    }
+    *code_entry(space, space->code_count++) = code;
     if (timeline == &code.process->logged)
         return;
     label_span(space, &timeline->spans.items[code.span]);
@@ -65,9 +68,9 @@ static void begin_patch(struct space *space, struct code_entry patch, uint64_t s
     struct span above = last ? *last : (struct span){.end = end};
     begin_code(space, patch, start, end, when);
     if (below.start < start)
-        begin_code(space, space->code.items[below.value], below.start, start, when);
+        begin_code(space, *code_entry(space, below.value), below.start, start, when);
     if (end < above.end)
-        begin_code(space, space->code.items[above.value], end, above.end, when);
+        begin_code(space, *code_entry(space, above.value), end, above.end, when);
 }
 
 static void apply_event(struct space *space, struct process *process, struct code_source *source,
@@ -89,7 +92,7 @@ static void apply_event(struct space *space, struct process *process, struct cod
             timeline_end(timeline, event->address, end, when);
             return;
         }
-        code = space->code.items[moved->value];
+        code = *code_entry(space, moved->value);
         end = add_saturating(event->address, event->size ? event->size : moved->end - moved->start);
         timeline_end(timeline, event->old_address, old_end, when);
     }
@@ -115,7 +118,6 @@ void space_add_code(struct space *space, struct code_source *source)
         return;
     if (source->timing != TIMING_NONE)
         vec_sort_by(&source->events, time_ns);
-    vec_reserve(&space->code, source->events.count);
     struct process *process = NULL;
     vec_each (event, &source->events) {
         uint64_t time_ns = is_exact ? event->time_ns : source->process_time_ns;
@@ -157,14 +159,38 @@ size_t process_code_count(const struct process *process)
     return process->logged.spans.count + process->listed.spans.count;
 }
 
+uint32_t process_code_id(const struct process *process, size_t index)
+{
+    size_t logged = process->logged.spans.count;
+    return index < logged ? process->logged.spans.items[index].value
+                          : process->listed.spans.items[index - logged].value;
+}
+
 size_t space_code_count(const struct space *space)
 {
-    return space->code.count;
+    return space->code_count;
+}
+
+void space_forget_code(struct space *space, const struct timeline *timeline)
+{
+    vec_each (span, &timeline->spans) {
+        struct code_block **block = &space->code_blocks.items[span->value / CODE_BLOCK_ENTRIES];
+        code_entry(space, span->value)->source = NULL;
+        if (++(*block)->forgotten_count == CODE_BLOCK_ENTRIES) {
+            free(*block);
+            *block = NULL;
+        }
+    }
+}
+
+bool space_has_code(const struct space *space, uint32_t id)
+{
+    return space->code_blocks.items[id / CODE_BLOCK_ENTRIES] && code_entry(space, id)->source;
 }
 
 struct jit_code space_code(const struct space *space, uint32_t id)
 {
-    const struct code_entry *code = &space->code.items[id];
+    const struct code_entry *code = code_entry(space, id);
     const struct span *span =
         &timeline_of(code->process, code->source->timing)->spans.items[code->span];
     return (struct jit_code){.id = id,
@@ -182,7 +208,9 @@ struct jit_code space_code(const struct space *space, uint32_t id)
 bool space_describe(struct space *space, uint32_t id, enum code_parts parts, struct arena *arena,
                     struct code_details *ret)
 {
-    const struct code_entry *code = &space->code.items[id];
+    if (!space_has_code(space, id))
+        return false;
+    const struct code_entry *code = code_entry(space, id);
     pthread_mutex_lock(&space->describe_lock);
     bool ok = code->source->ops->describe(code->source, &code->load, parts, arena, ret);
     if (ok && !ret->is_final) {

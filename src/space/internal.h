@@ -8,13 +8,15 @@
 
 struct process {
     uint32_t number, pid;
-    uint64_t from_ns, until_ns;   // while the pid means this process
-    bool has_earlier;             // of the same pid
-    const struct process *parent; // forked from it at `from_ns`, and sees what it had then
+    uint64_t from_ns, until_ns; // while the pid means this process
+    bool has_earlier;           // of the same pid
+    struct process *parent;     // forked from it at `from_ns`, and sees what it had then
     const struct runtime *runtime;
     struct module *runtime_binary;
     const struct module *program; // the binary that it runs, if we saw it start
     bool awaits_program;
+    uint32_t child_count; // forked from it, and not forgotten
+    bool is_forgotten;
 
     // Values index space.mappings. They are apart because memory over a binary need not end it.
     struct timeline binaries, memory;
@@ -32,6 +34,14 @@ struct code_entry {
     uint32_t uncertain_ms; // of its beginning
 };
 
+// Code is kept in blocks, so that forgotten code costs no memory while ids stay as they are.
+enum { CODE_BLOCK_ENTRIES = 64 };
+
+struct code_block {
+    uint32_t forgotten_count;
+    struct code_entry entries[CODE_BLOCK_ENTRIES];
+};
+
 struct space {
     struct module_set *modules;
     uint64_t generation;
@@ -44,7 +54,8 @@ struct space {
     struct module *kernel;
     struct id_map listed_build_ids; // a path's address to an index into the log's list
     const struct event_log *log;
-    VEC(struct code_entry) code;
+    VEC(struct code_block *) code_blocks; // NULL where all is forgotten
+    uint32_t code_count;
     struct arena arena;
 
     pthread_mutex_t describe_lock;
@@ -54,6 +65,12 @@ struct space {
 // Adds one that has lived from the start if the pid is unknown.
 struct process *space_need_process(struct space *space, uint32_t pid, uint64_t time_ns);
 const struct mapping *space_add_mapping(struct space *space, const struct space_event *change);
+void space_forget_code(struct space *space, const struct timeline *timeline);
+
+static inline struct code_entry *code_entry(const struct space *space, uint32_t id)
+{
+    return &space->code_blocks.items[id / CODE_BLOCK_ENTRIES]->entries[id % CODE_BLOCK_ENTRIES];
+}
 
 static inline struct timeline *timeline_of(struct process *process, enum code_timing timing)
 {

@@ -55,7 +55,7 @@ static struct timeline_hit ask_living_code(const struct process *process, struct
         return logged.span ? logged : listed;
 
     // Past the end of a dump that was never flushed, the map knows of code that replaced its own.
-    uint32_t uncertain_ms = question.space->code.items[listed.span->value].uncertain_ms;
+    uint32_t uncertain_ms = code_entry(question.space, listed.span->value)->uncertain_ms;
     uint64_t listed_ns = uncertain_ms == UNCERTAIN_FOR_EVER
                              ? FOR_EVER
                              : add_saturating(listed.span->from_ns, uncertain_ms * NS_PER_MS);

@@ -22,16 +22,20 @@ struct space *space_create(struct module_set *modules, const char *symfs, struct
     return space;
 }
 
+static void free_timelines(struct process *process)
+{
+    timeline_free(&process->binaries);
+    timeline_free(&process->memory);
+    timeline_free(&process->logged);
+    timeline_free(&process->listed);
+}
+
 void space_destroy(struct space *space)
 {
     if (!space)
         return;
-    vec_each (process, &space->processes) {
-        timeline_free(&(*process)->binaries);
-        timeline_free(&(*process)->memory);
-        timeline_free(&(*process)->logged);
-        timeline_free(&(*process)->listed);
-    }
+    vec_each (process, &space->processes)
+        free_timelines(*process);
     vec_free(&space->processes);
     id_map_free(&space->pids);
     vec_each (succession, &space->successions)
@@ -41,7 +45,9 @@ void space_destroy(struct space *space)
     id_map_free(&space->listed_build_ids);
     vec_free(&space->thread_names);
     vec_free(&space->mappings);
-    vec_free(&space->code);
+    vec_each (block, &space->code_blocks)
+        free(*block);
+    vec_free(&space->code_blocks);
     arena_free(&space->arena);
     source_maps_destroy(space->source_maps);
     free(space);
@@ -112,6 +118,7 @@ static void apply_fork(struct space *space, const struct space_event *change)
     } else if (change->pid != change->parent.pid) {
         child = begin_process(space, change->pid, change->time_ns);
         child->parent = parent;
+        parent->child_count++;
         child->runtime = parent->runtime;
         child->runtime_binary = parent->runtime_binary;
         child->program = parent->program;
@@ -144,6 +151,35 @@ const struct mapping *space_apply(struct space *space, const struct space_event 
         break;
     }
     return NULL;
+}
+
+bool space_forget(struct space *space, const struct process *ended)
+{
+    struct process *process = space->processes.items[ended->number];
+    if (process->child_count)
+        return false;
+    space_forget_code(space, &process->logged);
+    space_forget_code(space, &process->listed);
+    free_timelines(process);
+    if (process->parent)
+        process->parent->child_count--;
+    process->parent = NULL;
+    process->program = process->runtime_binary = NULL;
+    process->is_forgotten = true;
+    space->generation++;
+    return true;
+}
+
+bool process_is_forgotten(const struct process *process)
+{
+    return process->is_forgotten;
+}
+
+void space_list_modules(const struct space *space, struct id_map *ret)
+{
+    vec_each (process, &space->processes)
+        vec_each (span, &(*process)->binaries.spans)
+            id_map_number(ret, module_number(space->mappings.items[span->value]->module));
 }
 
 uint64_t space_generation(const struct space *space)

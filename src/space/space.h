@@ -4,6 +4,7 @@
 // additions. While nothing is being added, any number of threads may ask at once.
 #pragma once
 
+#include "base/map.h"
 #include "binary/module.h"
 #include "event/log.h"
 #include "runtime/runtime.h"
@@ -65,6 +66,11 @@ const struct mapping *space_apply(struct space *space, const struct space_event 
 void space_add_code(struct space *space, struct code_source *source);
 // The same for each of the log's sources.
 void space_add_all_code(struct space *space, const struct event_log *log);
+// Frees the mappings and the code of a process that will not be asked about again. False while a
+// process that was forked from it may still need them.
+bool space_forget(struct space *space, const struct process *ended);
+// Adds the numbers of the modules that it still refers to.
+void space_list_modules(const struct space *space, struct id_map *ret);
 // Changes whenever an addition may have changed an earlier answer.
 uint64_t space_generation(const struct space *space);
 
@@ -74,11 +80,13 @@ uint32_t process_number(const struct process *process); // From 0, within the sp
 uint32_t process_pid(const struct process *process);
 uint64_t process_start_ns(const struct process *process); // 0 if it ran before the recording.
 bool process_lives_at(const struct process *process, uint64_t time_ns);
+bool process_is_forgotten(const struct process *process);
 const struct runtime *process_runtime(const struct process *process); // Or NULL.
 struct module *process_runtime_binary(const struct process *process); // What revealed it, or NULL.
 // Its dump, which its runtime may buffer, may yet tell of code from after this time.
 uint64_t process_code_known_until_ns(const struct process *process);
 size_t process_code_count(const struct process *process);
+uint32_t process_code_id(const struct process *process, size_t index); // A dump's, in its order.
 // The last name that the thread had in this process, or NULL.
 const char *space_thread_name(const struct space *space, const struct process *process,
                               uint32_t tid);
@@ -88,6 +96,7 @@ struct module *space_kernel(const struct space *space);
 struct owner space_owner(const struct space *space, const struct process *process, uint64_t address,
                          uint64_t time_ns);
 size_t space_code_count(const struct space *space);
+bool space_has_code(const struct space *space, uint32_t id); // False once it is forgotten.
 struct jit_code space_code(const struct space *space, uint32_t id);
 // Reads the code from its source, through the runtime's grammar and any source map. It locks, so
 // any thread may call it. False if the source can no longer be read.

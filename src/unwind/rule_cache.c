@@ -38,9 +38,10 @@ static struct unwind_rule fixed_rule(struct rule_cache *cache, const struct fram
     if (!shape->host)
         return (struct unwind_rule){.kind = shape->is_outermost ? RULE_OUTERMOST : RULE_NONE};
     struct module *binary = process_runtime_binary(cache->process);
-    if (binary != cache->host)
+    uint32_t host = binary ? module_number(binary) : NO_ID;
+    if (host != cache->host)
         cache->host_rule = host_frame_rule(cache->arch, binary, shape);
-    cache->host = binary;
+    cache->host = host;
     return cache->host_rule;
 }
 
@@ -125,7 +126,7 @@ static const struct frame_facts *find(struct rule_source *source, uint64_t addre
 
 void rule_cache_init(struct rule_cache *cache, struct space *space)
 {
-    *cache = (struct rule_cache){.source = {find}, .space = space, .code_id = NO_ID};
+    *cache = (struct rule_cache){.source = {find}, .space = space, .code_id = NO_ID, .host = NO_ID};
 }
 
 void rule_cache_free(struct rule_cache *cache)

@@ -22,7 +22,7 @@ struct rule_cache {
     struct arena arena;
 
     // The binary whose interpreter's frame was last needed.
-    const struct module *host;
+    uint32_t host; // its number
     struct unwind_rule host_rule;
 };
 
