@@ -107,6 +107,27 @@ static bool release_command(struct run *run, struct error *err)
     return launch_release(&run->launch, err);
 }
 
+static bool is_ours(void *context, const char *path)
+{
+    const struct run *run = context;
+    return (run->setup && runtime_setup_caused(run->setup, path)) ||
+           jvm_guests_caused(&run->guests, path);
+}
+
+static void remove_ours(void *context, const char *path)
+{
+    const struct run *run = context;
+    if (run->setup)
+        runtime_setup_remove(run->setup, path);
+}
+
+static void end_own_files(void *context)
+{
+    struct run *run = context;
+    jvm_guests_leave(&run->guests, run->warnings);
+    runtime_setup_end(run->setup);
+}
+
 static bool record_with(struct run *run, struct error *err)
 {
     const struct record_options *options = run->options;
@@ -117,6 +138,7 @@ static bool record_with(struct run *run, struct error *err)
                                       .fd = rotation ? rotation->fd : run->file.fd,
                                       .path = rotation ? rotation->path : options->path,
                                       .rotation = rotation,
+                                      .own_files = {is_ours, remove_ours, end_own_files, run},
                                       .warnings = run->warnings,
                                       .target = &run->target,
                                       .duration_ns = options->duration_ns,
@@ -183,20 +205,12 @@ static bool sample_target(struct run *run, struct error *err)
     return record_with(run, err);
 }
 
-static bool owns_dump(void *context, const char *path)
-{
-    const struct run *run = context;
-    return (run->setup && runtime_setup_caused(run->setup, path)) ||
-           jvm_guests_caused(&run->guests, path);
-}
-
 static bool create_file(struct run *run, struct error *err)
 {
     const struct record_options *options = run->options;
     if (!options->rotate_ns)
         return recording_file_create(&run->file, options->path, err);
-    run->rotation =
-        (struct rotation){options->path, options->rotate_ns, options->kept_files, owns_dump, run};
+    run->rotation = (struct rotation){options->path, options->rotate_ns, options->kept_files};
     return rotation_next(&run->rotation, err);
 }
 

@@ -16,9 +16,6 @@ struct rotation {
     const char *base;
     uint64_t interval_ns;
     uint64_t kept_files; // complete ones; 0: all
-    // Whether a dump exists only because of us, so that its dead code may be cut out.
-    bool (*owns_dump)(void *context, const char *path);
-    void *context;
 
     VEC(struct rotated_file) complete; // oldest first
     char *path;                        // of the one being written, or NULL
