@@ -147,6 +147,11 @@ size_t length_before_clone_suffix(const char *symbol)
     return strlen(symbol);
 }
 
+bool is_cold_part(const char *symbol)
+{
+    return strstr(symbol + length_before_clone_suffix(symbol), ".cold") != NULL;
+}
+
 struct demangled demangle(const char *symbol, struct arena *arena)
 {
     bool may_be_mangled = starts_with(symbol, "_Z") || starts_with(symbol, "_R");

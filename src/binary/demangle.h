@@ -15,3 +15,5 @@ struct demangled demangle(const char *symbol, struct arena *arena);
 // Where a compiler's marks for a copy or a part of a function begin, else the end. Other dots stay,
 // as in Go's "main.partition".
 size_t length_before_clone_suffix(const char *symbol);
+// Whether it is the rarely run part of a function, which is entered by a jump.
+bool is_cold_part(const char *symbol);

@@ -33,7 +33,7 @@ static bool matches(const struct search *search, const char *symbol)
         return true;
     CLEANUP(arena_free) struct arena arena = {0};
     struct demangled names = demangle(unversioned, &arena);
-    return !strstr(symbol, ".cold") && !strstr(symbol, ".part.") &&
+    return !is_cold_part(symbol) && !strstr(symbol, ".part.") &&
            (text_equal(names.name, search->name) || text_equal(names.full_name, search->name));
 }
 

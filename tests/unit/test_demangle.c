@@ -119,10 +119,17 @@ TEST(mutated_names_give_some_name)
     }
 }
 
+TEST(a_cold_part_is_told_by_its_suffix)
+{
+    assert_true(is_cold_part("work.cold") && is_cold_part("work.isra.0.cold.2"));
+    assert_false(is_cold_part("runtime.coldStart") || is_cold_part("work.isra.0"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_are_decoded_by_their_own_language),
+        cmocka_unit_test(a_cold_part_is_told_by_its_suffix),
         cmocka_unit_test(very_long_names_are_decoded),
         cmocka_unit_test(endless_nesting_is_left_alone),
         cmocka_unit_test(mutated_names_give_some_name),

@@ -185,7 +185,7 @@ static bool name_native(const struct mapping *mapping, bool with_source, struct 
     place->function.tier = role.tier;
     place->function.tier_word = role.tier_word;
     place->offset -= native.symbol.svma;
-    place->is_entry = !place->offset && !strstr(native.symbol.name, ".cold");
+    place->is_entry = !place->offset && !is_cold_part(native.symbol.name);
     if (native.frame_count) {
         const struct source_frame *outer = &native.frames[native.frame_count - 1];
         place->function.file = outer->declared_file;
