@@ -60,6 +60,18 @@ static void print_short_lives(const struct terminal *terminal, const struct reco
     terminal_end_line(terminal);
 }
 
+static void print_loss_remedy(const struct terminal *terminal, const struct record_options *options,
+                              const struct record_outcome *outcome)
+{
+    enum stack_method stacks = options->sampler.stacks;
+    const char *less_stack = outcome->used_timer ? "a smaller --stack-size or " : "--stacks fp or ";
+    bool copies_stack = stacks != STACKS_NONE && (stacks != STACKS_FP || outcome->used_timer);
+    terminal_print(
+        terminal, STYLE_PLAIN, "Samples came faster than they could be taken; %s%s loses fewer.",
+        copies_stack ? less_stack : "", options->sampler.period ? "a higher -c" : "a lower -F");
+    terminal_end_line(terminal);
+}
+
 static void print_next_step(const struct terminal *terminal, const char *path)
 {
     CLEANUP(buffer_free) struct buffer operand = {0};
@@ -137,12 +149,8 @@ void print_record_summary(const struct record_options *options,
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, profile);
     print_quality(&terminal, &quality, NOTABLE_SHARE);
-    if (profile->log->lost_samples > profile->sample_count * NOTABLE_SHARE) {
-        terminal_print(&terminal, STYLE_PLAIN,
-                       "Samples came faster than they could be taken; --stacks fp, a smaller "
-                       "--stack-size, a lower -F or a higher -c loses fewer.");
-        terminal_end_line(&terminal);
-    }
+    if (profile->log->lost_samples > profile->sample_count * NOTABLE_SHARE)
+        print_loss_remedy(&terminal, options, outcome);
     print_short_lives(&terminal, options, profile);
     print_death(&terminal, options, outcome->fatal_signal);
     print_crashes(&terminal, profile->log);

@@ -1,8 +1,12 @@
 """A remedy fits the runtime at hand, is the manual's, and works when it is followed."""
 import re
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from record_support import running
 from runtime_support import Recorded
 from support import BUILD, JITSIGHT, ROOT, compile_c, count, need, perf_record, record, report
 from test_runtimes import COMMANDS, PHP_JIT, ruby
@@ -124,3 +128,18 @@ def test_a_chain_at_the_kernels_limit_is_mended_by_the_copy(tmp_path):
     result = report(record(tmp_path, program, flags=["--stacks", "fp"]))
     [advice] = switches(remedy(result, "stack_faults", "too-deep"))
     assert is_mostly_whole(report(record(tmp_path, program, flags=advice.split()[2:])))
+
+
+def test_lost_samples_get_no_advice_that_is_followed_already(tmp_path):
+    script = ("import mmap; pages = mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE, mmap.PROT_READ);"
+              "pages.madvise(mmap.MADV_NOHUGEPAGE); print(); input(); pages[:-4096:4096]; print();"
+              "input(); pages[-1]")
+    with running(JITSIGHT, "record", "--stacks", "none", "-e", "page-faults:u", "-c", 1, "--",
+                 sys.executable, "-uc", script, cwd=tmp_path,
+                 stdout=subprocess.PIPE, stderr=subprocess.PIPE) as recorder:
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGSTOP)
+        print(file=recorder.stdin, flush=True)
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGCONT)
+        assert "could be taken; a higher -c loses fewer" in recorder.communicate("\n")[1]
