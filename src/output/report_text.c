@@ -37,8 +37,7 @@ static void note_row(struct listing *listing, const struct row *row)
 
 static const char *short_path(struct listing *listing, const char *path)
 {
-    if (!path ||
-        (*path != '/' && *path != '.' && !starts_with(path, "file://") && !path_is_windows(path)))
+    if (!path || (*path != '/' && *path != '.' && !path_is_windows(path)))
         return path;
     const char *base = path_basename(path);
     uint32_t id = pool_id(&listing->base_names, base, strlen(base));

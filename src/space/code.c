@@ -219,5 +219,7 @@ bool space_describe(struct space *space, uint32_t id, enum code_parts parts, str
         ret->is_final = true;
     }
     pthread_mutex_unlock(&space->describe_lock);
+    if (ok)
+        runtime_normalize(code->process->runtime, ret, arena);
     return ok;
 }

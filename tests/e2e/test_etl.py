@@ -177,7 +177,7 @@ def test_jscript_methods_of_v8(path, pointer):
         trace.sample(time, address)
     rows = report(trace.write(path), "--by", "function,tier")["rows"]
     assert {row["function"]: (row.get("source"), row["tier"]) for row in rows} == {
-        "plain😀": ("file:///C:/a.js:7", "jit"), "get hot": (r"C:\my app\b.js:3", "optimized"),
+        "plain😀": (r"C:\a.js:7", "jit"), "get hot": (r"C:\my app\b.js:3", "optimized"),
         "Builtins_Add": (None, "stub")}
 
 
