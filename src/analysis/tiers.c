@@ -10,7 +10,8 @@ enum { LEVEL_NONE, LEVEL_INTERPRETER, LEVEL_BASELINE, LEVEL_MID, LEVEL_TOP };
 // One function in one process.
 struct instance {
     uint32_t history;
-    uint32_t thread; // NO_ID if it ran on several
+    uint64_t task;  // the thread that ran it
+    bool is_shared; // among several
     // As of the sample being looked at: its optimising compilations, and the last one's level.
     uint32_t optimizations, compiled_level;
 };
@@ -91,13 +92,19 @@ static uint64_t instance_key(const struct process *process, uint64_t function_ke
     return hash_pair((uintptr_t)process, function_key);
 }
 
+static uint64_t task_of(const struct builder *builder, const struct sample *sample)
+{
+    return task_key(&builder->profile->tables.threads.items[sample->thread]);
+}
+
 static struct instance *instance_of(struct builder *builder, const struct charge *charge,
                                     const struct sample *sample)
 {
     uint32_t id =
         id_map_number(&builder->instance_ids, instance_key(charge->process, charge->history));
     if (id == builder->instances.count)
-        vec_push(&builder->instances, (struct instance){charge->history, sample->thread});
+        vec_push(&builder->instances,
+                 (struct instance){.history = charge->history, .task = task_of(builder, sample)});
     return &builder->instances.items[id];
 }
 
@@ -159,8 +166,7 @@ static void count_samples(struct builder *builder, size_t slice_count)
         amount_add(&history->amount, sample);
         amount_add(&history->stays[tier].amount, sample);
         struct instance *instance = instance_of(builder, charge, sample);
-        if (instance->thread != sample->thread)
-            instance->thread = NO_ID;
+        instance->is_shared |= instance->task != task_of(builder, sample);
     }
 }
 
@@ -222,7 +228,7 @@ static void apply_optimizations(struct builder *builder, size_t *next, uint64_t 
         struct instance *instance = &builder->instances.items[optimization->instance];
         if (optimization->time_ns > time_ns)
             return;
-        instance->optimizations += instance->thread != NO_ID;
+        instance->optimizations += !instance->is_shared;
         instance->compiled_level = optimization->level;
     }
 }
@@ -258,7 +264,8 @@ static void find_falls(struct builder *builder)
     for (size_t i = 0; i < count; i++) {
         const struct sample *sample = &tables->samples.items[order[i].id];
         const struct charge *charge = charge_of(builder, sample);
-        uint32_t id = id_map_number(&progress_ids, key_of_pair(charge->history, sample->thread));
+        uint32_t id =
+            id_map_number(&progress_ids, hash_pair(charge->history, task_of(builder, sample)));
         apply_optimizations(builder, &next_optimization, sample->time_ns);
         follow_sample(&builder->report->functions.items[charge->history], &all[id],
                       instance_of(builder, charge, sample), sample,

@@ -3,6 +3,7 @@
 #include "cli/input.h"
 #include "cli/show.h"
 #include "output/diff.h"
+#include "output/export.h"
 
 #include <math.h>
 
@@ -26,11 +27,13 @@ static void write_json(FILE *out, const struct diff *diff, size_t limit)
 }
 
 // Whatever modifiers, such as ":u", follow their names.
+// Text without periods may name a clock, but its samples are no times.
 static bool have_one_event(const struct profile *a, const struct profile *b)
 {
     size_t length = strcspn(shown_event_name(a), ":");
     return length == strcspn(shown_event_name(b), ":") &&
-           !strncmp(shown_event_name(a), shown_event_name(b), length);
+           !strncmp(shown_event_name(a), shown_event_name(b), length) &&
+           event_unit(shown_event(a)) == event_unit(shown_event(b));
 }
 
 static void write_text(const struct terminal *terminal, const struct diff *diff, size_t limit)
@@ -73,10 +76,13 @@ static bool check_events(struct call *call, const struct profile *base, const st
     if (have_one_event(base, next))
         return true;
     if (option_given(call, "absolute"))
-        return fail(&call->err, ERR_UNSUPPORTED, "--absolute cannot compare %s with %s",
-                    shown_event_name(base), shown_event_name(next));
-    warn_of(&call->warnings, "the profiles are of different events, %s and %s",
-            shown_event_name(base), shown_event_name(next));
+        return fail(&call->err, ERR_UNSUPPORTED,
+                    "--absolute cannot compare %s with %s (%s with %s)", shown_event_name(base),
+                    shown_event_name(next), weight_unit_name(event_unit(shown_event(base))),
+                    weight_unit_name(event_unit(shown_event(next))));
+    if (!text_equal(shown_event_name(base), shown_event_name(next)))
+        warn_of(&call->warnings, "the profiles are of different events, %s and %s",
+                shown_event_name(base), shown_event_name(next));
     return true;
 }
 

@@ -8,7 +8,7 @@
 // The profiler upgrades older versions as it loads them.
 enum { GECKO_VERSION = 31, PROCESSED_VERSION = 55 };
 
-// A thread with samples, markers or both.
+// A thread under one name, with samples, markers or both.
 struct track {
     struct thread thread;
     const struct sort_entry *samples;
@@ -50,11 +50,6 @@ void firefox_constant(struct firefox *firefox, const char *key, size_t length, c
     json_end_array(&firefox->json);
 }
 
-static uint64_t thread_key(const struct process *process, uint32_t pid, uint32_t tid)
-{
-    return hash_pair((uintptr_t)process, key_of_pair(pid, tid));
-}
-
 static void add_sampled_threads(struct tracks *tracks, const struct profile *profile,
                                 const struct thread_samples *samples)
 {
@@ -63,35 +58,23 @@ static void add_sampled_threads(struct tracks *tracks, const struct profile *pro
         size_t count = samples->starts[id + 1] - samples->starts[id];
         if (!count)
             continue;
-        *id_map_slot(&tracks->by_thread, thread_key(thread->process, thread->pid, thread->tid)) =
-            (uint32_t)tracks->list.count;
+        *id_map_slot(&tracks->by_thread, thread_key(thread)) = (uint32_t)tracks->list.count;
         vec_push(&tracks->list,
                  (struct track){*thread, samples->order + samples->starts[id], count});
     }
-}
-
-static const char *name_or_unknown(const struct profile *profile, const struct process *process,
-                                   uint32_t tid)
-{
-    const char *name = space_thread_name(profile->replay.space, process, tid);
-    return name ? name : UNKNOWN_NAME;
 }
 
 // Under a filter, a marker stays only where its thread has samples around it.
 static struct track *track_of_marker(struct tracks *tracks, const struct profile *profile,
                                      const struct marker_event *marker)
 {
-    const struct process *process =
-        space_process(profile->replay.space, marker->pid, marker->start_ns);
-    uint32_t tid = marker->tid == MARKER_ANY_THREAD ? marker->pid : marker->tid;
-    uint32_t *id = id_map_slot(&tracks->by_thread, thread_key(process, marker->pid, tid));
+    struct thread thread = thread_of_marker(profile, marker);
+    uint32_t *id = id_map_slot(&tracks->by_thread, thread_key(&thread));
     if (*id == NO_ID && profile->is_filtered)
         return NULL;
     if (*id == NO_ID) {
         *id = (uint32_t)tracks->list.count;
-        vec_push(&tracks->list,
-                 (struct track){{marker->pid, tid, process, name_or_unknown(profile, process, tid),
-                                 name_or_unknown(profile, process, marker->pid)}});
+        vec_push(&tracks->list, (struct track){.thread = thread});
     }
     struct track *track = &tracks->list.items[*id];
     if (profile->is_filtered && (marker->end_ns < track->samples[0].key ||
@@ -119,15 +102,15 @@ static void add_markers(struct tracks *tracks, struct firefox *firefox)
 }
 
 struct id_turns {
-    struct id_map by_process, latest; // how many earlier tasks had the id
+    struct id_map by_owner, latest; // how many earlier owners the id had
 };
 
-// The profiler tells tasks apart by their ids alone, so an id that is used again, as after exec,
-// gets a suffix.
+// The profiler tells tasks apart by their ids alone, so an id that is used again, as after exec
+// or under another name, gets a suffix.
 static void put_task_id(struct json *json, const char *key, struct id_turns *turns, uint32_t id,
-                        const struct process *process)
+                        uint64_t owner)
 {
-    uint32_t *turn = id_map_slot(&turns->by_process, key_of_pair(id, process_number(process)));
+    uint32_t *turn = id_map_slot(&turns->by_owner, hash_pair(id, owner));
     if (*turn == NO_ID)
         *turn = ++*id_map_slot(&turns->latest, id); // NO_ID wraps to 0
     AUTO_FREE char *text = *turn ? xasprintf("%" PRId32 ".%" PRIu32, (int32_t)id, *turn)
@@ -144,9 +127,10 @@ static void write_track(struct firefox *firefox, const struct track *track, stru
     json_string(json, "name", thread->name);
     json_string(json, "processName", thread->process_name);
     json_string(json, "processType", "default");
-    json_bool(json, "isMainThread", thread->pid == thread->tid);
-    put_task_id(json, "pid", pids, thread->pid, thread->process);
-    put_task_id(json, "tid", tids, thread->tid, thread->process);
+    json_bool(json, "isMainThread",
+              thread->pid == thread->tid && thread->name == thread->process_name);
+    put_task_id(json, "pid", pids, thread->pid, process_number(thread->process));
+    put_task_id(json, "tid", tids, thread->tid, thread_key(thread));
     json_unsigned(json, "processStartupTime", 0);
     json_null(json, "processShutdownTime");
     json_unsigned(json, "registerTime", 0);
@@ -171,7 +155,7 @@ static void write_threads(struct firefox *firefox)
     COLUMN(&firefox->json, "threads", tracks.list.count,
            write_track(firefox, &tracks.list.items[i], &turns[0], &turns[1]));
     for (size_t i = 0; i < COUNT_OF(turns); i++) {
-        id_map_free(&turns[i].by_process);
+        id_map_free(&turns[i].by_owner);
         id_map_free(&turns[i].latest);
     }
     vec_each (track, &tracks.list)

@@ -166,13 +166,14 @@ static uint32_t marker_detail(struct page *page, const struct marker_event *mark
     return page_string(page, buffer_text(&text));
 }
 
-// Gives each sampled thread its number from 1, and each sampled process 0.
+// Gives each sampled thread its number from 1, with and without its name, and each process 0.
 static void number_tasks(const struct sample_writer *writer, struct id_map *ret)
 {
     vec_each (entry, &writer->threads.entries) {
         const struct thread *thread = &writer->page->profile->tables.threads.items[entry->key];
         *id_map_slot(ret, key_of_pair(thread->pid, MARKER_ANY_THREAD)) = 0;
         *id_map_slot(ret, key_of_pair(thread->pid, thread->tid)) = entry->value + 1;
+        *id_map_slot(ret, thread_key(thread)) = entry->value + 1;
     }
 }
 
@@ -208,7 +209,10 @@ static void write_markers(const struct sample_writer *writer)
     struct column columns[MARKER_DETAIL + 1] = {0};
     for (size_t i = 0; i < count; i++) {
         const struct marker_event *marker = &log->markers.items[order[i].id];
-        uint32_t thread = id_map_get(&tasks, key_of_pair(marker->pid, marker->tid));
+        struct thread named = thread_of_marker(page->profile, marker);
+        uint32_t thread = id_map_get(&tasks, thread_key(&named));
+        if (thread == NO_ID || marker->tid == MARKER_ANY_THREAD)
+            thread = id_map_get(&tasks, key_of_pair(marker->pid, marker->tid));
         uint64_t end = ticks_of(page->profile, marker->end_ns) + !marker->is_instant;
         column_add(&columns[MARKER_START], order[i].key - (i ? order[i - 1].key : 0));
         column_add(&columns[MARKER_LENGTH], subtract_saturating(end, order[i].key));

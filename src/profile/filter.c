@@ -117,10 +117,11 @@ static void list_tasks(const struct profile *profile, const bool *is_offered, bo
         const struct thread *thread = &profile->tables.threads.items[sample->thread];
         if (!is_offered[sample->thread])
             continue;
-        uint32_t number = id_map_number(&numbers, as_processes ? thread->pid : thread->tid);
+        uint32_t number = id_map_number(
+            &numbers, as_processes ? thread->pid : hash_pair(thread->tid, (uintptr_t)thread->name));
         while (number >= tasks.count)
             vec_push(&tasks, (struct sort_entry){UINT64_MAX});
-        tasks.items[number].key -= sample->count;
+        tasks.items[number].key = subtract_saturating(tasks.items[number].key, sample->weight);
         tasks.items[number].id = sample->thread;
     }
     sort_by_key(tasks.items, tasks.count);

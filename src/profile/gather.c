@@ -30,6 +30,7 @@ struct waiting_sample {
 struct thread_slot {
     uint32_t pid, tid, type, origin, process_number;
     const struct process *process;
+    uint64_t from_ns, until_ns; // while it has its name
 };
 
 struct worker {
@@ -103,17 +104,22 @@ static const struct thread_slot *thread_of(struct worker *worker, const struct s
 {
     struct thread_slot *slot = &worker->threads[(sample->tid + 7 * sample->type) % THREAD_SLOTS];
     if (slot->process && slot->tid == sample->tid && slot->pid == sample->pid &&
-        slot->type == sample->type && process_lives_at(slot->process, sample->time_ns))
+        slot->type == sample->type && sample->time_ns >= slot->from_ns &&
+        sample->time_ns < slot->until_ns && process_lives_at(slot->process, sample->time_ns))
         return slot;
-    struct thread thread = {.pid = sample->pid, .tid = sample->tid};
-    thread.process = space_process(worker->replay->space, sample->pid, sample->time_ns);
+    const struct space *space = worker->replay->space;
+    struct thread thread = thread_at(space, sample->pid, sample->tid, sample->time_ns);
+    struct thread_name name =
+        space_thread_name_at(space, thread.process, sample->tid, sample->time_ns);
     uint64_t origin = key_of_pair(intern_thread(&worker->interner, &thread), sample->type);
     *slot = (struct thread_slot){.pid = sample->pid,
                                  .tid = sample->tid,
                                  .type = sample->type,
                                  .origin = id_map_number(&worker->interner.origins, origin),
                                  .process_number = process_number(thread.process),
-                                 .process = thread.process};
+                                 .process = thread.process,
+                                 .from_ns = name.from_ns,
+                                 .until_ns = name.until_ns};
     return slot;
 }
 
@@ -214,16 +220,6 @@ static void run_worker(void *job)
     buffer_free(&worker->batch_words);
 }
 
-static void name_threads(const struct space *space, struct sample_tables *tables)
-{
-    vec_each (thread, &tables->threads) {
-        const char *process_name = space_thread_name(space, thread->process, thread->pid);
-        const char *name = space_thread_name(space, thread->process, thread->tid);
-        thread->process_name = process_name ? process_name : name ? name : UNKNOWN_NAME;
-        thread->name = name ? name : thread->process_name;
-    }
-}
-
 void gather_samples(const struct replay *replay, bool keeps_times, bool keeps_branches,
                     struct sample_tables *ret)
 {
@@ -245,5 +241,4 @@ void gather_samples(const struct replay *replay, bool keeps_times, bool keeps_br
         interner_join(&workers[0].interner, &workers[i].interner);
     *ret = interner_finish(&workers[0].interner, keeps_times);
     ret->start_ns = MIN(ret->start_ns, ret->end_ns);
-    name_threads(replay->space, ret);
 }

@@ -33,12 +33,12 @@ uint32_t intern_location(struct interner *interner, const struct location *locat
 
 uint32_t intern_thread(struct interner *interner, const struct thread *thread)
 {
-    uint64_t hash = hash_pair(key_of_pair(thread->pid, thread->tid), (uintptr_t)thread->process);
+    uint64_t hash = thread_key(thread);
     struct probe probe = index_probe(&interner->thread_index, hash);
     for (uint32_t id; index_next(&interner->thread_index, &probe, &id);) {
         const struct thread *known = &interner->tables.threads.items[id];
         if (known->pid == thread->pid && known->tid == thread->tid &&
-            known->process == thread->process)
+            known->process == thread->process && known->name == thread->name)
             return id;
     }
     uint32_t id = (uint32_t)interner->tables.threads.count;

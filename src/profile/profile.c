@@ -65,6 +65,29 @@ void profile_destroy(struct profile *profile)
     free(profile);
 }
 
+struct thread thread_at(const struct space *space, uint32_t pid, uint32_t tid, uint64_t time_ns)
+{
+    const struct process *process = space_process(space, pid, time_ns);
+    const char *name = space_thread_name_at(space, process, tid, time_ns).text;
+    const char *process_name = space_thread_name(space, process, pid);
+    if (!process_name)
+        process_name = space_thread_name(space, process, tid);
+    if (!process_name)
+        process_name = UNKNOWN_NAME;
+    return (struct thread){.pid = pid,
+                           .tid = tid,
+                           .process = process,
+                           .name = name ? name : process_name,
+                           .process_name = process_name};
+}
+
+struct thread thread_of_marker(const struct profile *profile, const struct marker_event *marker)
+{
+    return thread_at(profile->replay.space, marker->pid,
+                     marker->tid == MARKER_ANY_THREAD ? marker->pid : marker->tid,
+                     marker->start_ns + (marker->end_ns - marker->start_ns) / 2);
+}
+
 const char *function_source(const struct function *function, struct buffer *text)
 {
     text->count = 0;

@@ -96,11 +96,29 @@ struct taken_branch {
 
 enum { BRANCH_IDS = sizeof(struct taken_branch) / sizeof(uint32_t) };
 
+// One thread under one of its names: a thread that is renamed has several.
 struct thread {
     uint32_t pid, tid;
     const struct process *process;
     const char *name, *process_name; // never NULL
 };
+
+// The thread as it was named then. A process goes by the last name of its first thread.
+struct thread thread_at(const struct space *space, uint32_t pid, uint32_t tid, uint64_t time_ns);
+// The thread that a marker belongs to, or the first of its process. A span has the name of its
+// middle, since a job may be marked just before its thread is named after it.
+struct thread thread_of_marker(const struct profile *profile, const struct marker_event *marker);
+
+// The same for all the names of one thread.
+static inline uint64_t task_key(const struct thread *thread)
+{
+    return hash_pair(key_of_pair(thread->pid, thread->tid), (uintptr_t)thread->process);
+}
+
+static inline uint64_t thread_key(const struct thread *thread)
+{
+    return hash_pair(task_key(thread), (uintptr_t)thread->name);
+}
 
 struct sample {
     uint64_t time_ns; // if times were not asked for, that of the first of `count`

@@ -45,11 +45,10 @@ struct code_block {
 struct space {
     struct module_set *modules;
     uint64_t generation;
-    VEC(struct process *) processes; // the first stands for all unknown ones
-    struct id_map pids;              // to an index into `successions`
-    VEC(u32_vec) successions;        // the numbers of each pid's processes, oldest first
-    struct id_map name_of_thread;    // (process number, tid) to an index into `thread_names`
-    VEC(const char *) thread_names;
+    VEC(struct process *) processes;  // the first stands for all unknown ones
+    struct id_map pids;               // to an index into `successions`
+    VEC(u32_vec) successions;         // the numbers of each pid's processes, oldest first
+    struct thread_names thread_names; // by process number and tid
     VEC(const struct mapping *) mappings;
     struct module *kernel;
     struct id_map listed_build_ids; // a path's address to an index into the log's list

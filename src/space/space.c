@@ -41,9 +41,8 @@ void space_destroy(struct space *space)
     vec_each (succession, &space->successions)
         vec_free(succession);
     vec_free(&space->successions);
-    id_map_free(&space->name_of_thread);
     id_map_free(&space->listed_build_ids);
-    vec_free(&space->thread_names);
+    thread_names_free(&space->thread_names);
     vec_free(&space->mappings);
     vec_each (block, &space->code_blocks)
         free(*block);
@@ -91,21 +90,25 @@ const struct process *space_process(const struct space *space, uint32_t pid, uin
     return process ? process : space->processes.items[0];
 }
 
+struct thread_name space_thread_name_at(const struct space *space, const struct process *process,
+                                        uint32_t tid, uint64_t time_ns)
+{
+    return thread_names_find(&space->thread_names, key_of_pair(process->number, tid), time_ns);
+}
+
 const char *space_thread_name(const struct space *space, const struct process *process,
                               uint32_t tid)
 {
-    uint32_t index = id_map_get(&space->name_of_thread, key_of_pair(process->number, tid));
-    return index == NO_ID ? NULL : space->thread_names.items[index];
+    return space_thread_name_at(space, process, tid, FOR_EVER).text;
 }
 
-static void name_thread(struct space *space, const struct process *process, uint32_t tid,
-                        const char *name)
+static void name_thread(struct space *space, const struct process *process,
+                        const struct space_event *change, const char *name)
 {
-    if (!name)
-        return;
-    *id_map_slot(&space->name_of_thread, key_of_pair(process->number, tid)) =
-        (uint32_t)space->thread_names.count;
-    vec_push(&space->thread_names, name);
+    thread_names_add(&space->thread_names, key_of_pair(process->number, change->tid),
+                     (struct renaming){.time_ns = change->time_ns,
+                                       .text = name,
+                                       .is_inherited = change->change == SPACE_FORK});
 }
 
 static void apply_fork(struct space *space, const struct space_event *change)
@@ -124,8 +127,7 @@ static void apply_fork(struct space *space, const struct space_event *change)
         child->program = parent->program;
     }
     if (change->time_ns || !space_thread_name(space, child, change->tid))
-        name_thread(space, child, change->tid,
-                    space_thread_name(space, parent, change->parent.tid));
+        name_thread(space, child, change, space_thread_name(space, parent, change->parent.tid));
 }
 
 const struct mapping *space_apply(struct space *space, const struct space_event *change)
@@ -140,11 +142,11 @@ const struct mapping *space_apply(struct space *space, const struct space_event 
     case SPACE_EXEC:
         process = begin_process(space, change->pid, change->time_ns);
         process->awaits_program = true;
-        name_thread(space, process, change->tid, change->name);
+        name_thread(space, process, change, change->name);
         break;
     case SPACE_NAME:
         process = space_need_process(space, change->pid, change->time_ns);
-        name_thread(space, process, change->tid, change->name);
+        name_thread(space, process, change, change->name);
         break;
     case SPACE_EXIT: // The kernel samples a thread for a while yet, so it lives until its id is
                      // reused.

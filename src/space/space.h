@@ -8,6 +8,7 @@
 #include "binary/module.h"
 #include "event/log.h"
 #include "runtime/runtime.h"
+#include "space/thread_names.h"
 
 struct space;
 struct process; // One program image: fork and exec each begin a new one.
@@ -90,6 +91,8 @@ uint32_t process_code_id(const struct process *process, size_t index); // A dump
 // The last name that the thread had in this process, or NULL.
 const char *space_thread_name(const struct space *space, const struct process *process,
                               uint32_t tid);
+struct thread_name space_thread_name_at(const struct space *space, const struct process *process,
+                                        uint32_t tid, uint64_t time_ns);
 // For kernel addresses that no mapping covers, such as those of BPF programs. Never NULL.
 struct module *space_kernel(const struct space *space);
 

@@ -237,3 +237,13 @@ def test_wall_clock_time_is_not_cpu_time(tmp_path, source):
     firefox = json.loads(export(path, "out.json").read_text())
     assert firefox["threads"] and "threadCPUDelta" not in json.dumps(firefox)
     assert re.search(r"Type: wall-clock.* of [\d.]+m?s total", pprof_top(path), re.S)
+
+
+def test_diff_compares_no_time_with_a_count(tmp_path):
+    timed, counted = tmp_path / "timed", tmp_path / "counted"
+    timed.write_text("a 1 1.000000: 1000000 cpu-clock:\n\t30 main (/a)\n")
+    counted.write_text("a 1 1.000000: cpu-clock:\n\t30 main (/a)\n")
+    assert "In all" in jitsight("diff", timed, timed).stdout
+    assert "In all" not in jitsight("diff", timed, counted).stdout
+    said = jitsight("diff", timed, counted, "--absolute", status=1).stderr
+    assert "nanoseconds with count" in said

@@ -241,7 +241,8 @@ static void read_samples(const struct source *source, size_t first, size_t end,
                            source->name, walker.record_offset);
             continue;
         }
-        if (!source->log.has_times)
+        // A recording of an input without times has stored these places in its order already.
+        if (!source->log.has_times && !source->log.is_self_contained)
             sample.time_ns = record_count;
         sink.take(sink.context, &sample);
     }

@@ -5,11 +5,10 @@ struct script_thread {
     uint32_t tid;
     bool has_tid;
     const char *name;
-    uint64_t first_ns, last_ns;
 };
 
-uint32_t script_thread_of(struct script_threads *set, const struct script_header *header,
-                          struct string_pool *strings)
+static uint32_t intern_script_thread(struct script_threads *set, const struct script_header *header,
+                                     struct string_pool *strings)
 {
     uint32_t pid = header->has_pid ? header->pid : id_map_get(&set->pid_of_tid, header->tid);
     uint64_t hash =
@@ -18,16 +17,26 @@ uint32_t script_thread_of(struct script_threads *set, const struct script_header
     for (uint32_t id; index_next(&set->index, &probe, &id);) {
         struct script_thread *known = &set->threads.items[id];
         if (known->told_pid == pid && known->tid == header->tid &&
-            piece_is(header->name, known->name)) {
-            known->last_ns = header->time_ns;
+            piece_is(header->name, known->name))
             return id;
-        }
     }
     index_add(&set->index, hash, (uint32_t)set->threads.count);
     vec_push(&set->threads, (struct script_thread){pid, header->tid, header->has_tid,
-                                                   pool_piece(strings, header->name),
-                                                   header->time_ns, header->time_ns});
+                                                   pool_piece(strings, header->name)});
     return (uint32_t)set->threads.count - 1;
+}
+
+uint32_t script_thread_of(struct script_threads *set, const struct script_header *header,
+                          struct string_pool *strings)
+{
+    uint32_t id = intern_script_thread(set, header, strings);
+    const struct script_thread *thread = &set->threads.items[id];
+    uint32_t *current = id_map_slot(
+        &set->current, key_of_pair(thread->told_pid, thread->has_tid ? thread->tid : id));
+    if (*current != id && *thread->name)
+        vec_push(&set->renamings, (struct sort_entry){header->time_ns, id});
+    *current = id;
+    return id;
 }
 
 void script_threads_note_change(struct script_threads *set, const struct space_event *change)
@@ -77,11 +86,12 @@ void script_threads_finish(struct script_threads *set, struct spool *spool, stru
         if (!thread->has_tid && *thread->name)
             ids.tid = (uint32_t)spool->threads.count + 1;
         vec_push(&spool->threads, ids);
-        if (*thread->name) {
-            name_thread(log, ids, thread->name, thread->first_ns);
-            name_thread(log, ids, thread->name, thread->last_ns);
-        }
     }
+    vec_each (renaming, &set->renamings)
+        name_thread(log, spool->threads.items[renaming->id], set->threads.items[renaming->id].name,
+                    renaming->key);
+    vec_free(&set->renamings);
+    id_map_free(&set->current);
     vec_free(&set->threads);
     index_free(&set->index);
     id_map_free(&set->pid_of_tid);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/sort.h"
 #include "format/text/script_header.h"
 #include "format/text/spool.h"
 
@@ -10,6 +11,8 @@ struct script_threads {
     VEC(struct script_thread) threads; // one for each name that an id had
     struct hash_index index;
     struct id_map pid_of_tid;
+    struct id_map current;            // by ids: the thread of the latest sample
+    VEC(struct sort_entry) renamings; // the time from which a thread is the current one
 };
 
 // The thread of a sample, as an index into the spool's threads.
