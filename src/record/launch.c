@@ -127,20 +127,27 @@ static bool command_has_signal(struct launch *launch, const siginfo_t *info)
     return was_sent_to_both && !(is_repeated && is_request_to_end);
 }
 
-// Of a stop signal and SIGCONT, the later cancels the earlier.
-static bool is_cancelled(int number)
+// Of a stop signal and SIGCONT, the later cancels the earlier, in the witness too. So the group may
+// have got either while we were passing on the other, and the later must still come last.
+static bool must_pass_on(struct launch *launch, const siginfo_t *info)
 {
-    if (number == SIGCONT)
-        return signal_is_pending(SIGTSTP) || signal_is_pending(SIGTTIN) ||
-               signal_is_pending(SIGTTOU);
-    return (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) &&
-           signal_is_pending(SIGCONT);
+    int number = info->si_signo;
+    bool is_missing = !command_has_signal(launch, info);
+    if (number != SIGCONT) {
+        launch->has_passed_stop |=
+            is_missing && (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU);
+        return is_missing;
+    }
+    if (signal_is_pending(SIGTSTP) || signal_is_pending(SIGTTIN) || signal_is_pending(SIGTTOU))
+        return false;
+    is_missing |= launch->has_passed_stop;
+    launch->has_passed_stop = false;
+    return is_missing;
 }
 
 void launch_pass_on(struct launch *launch, const siginfo_t *info)
 {
-    if (is_about_us(launch, info) || command_has_signal(launch, info) ||
-        is_cancelled(info->si_signo))
+    if (is_about_us(launch, info) || !must_pass_on(launch, info))
         return;
     // The kernel lets a queued signal keep its value and its sender.
     if (info->si_code < 0 && syscall(SYS_rt_sigqueueinfo, launch->pid, info->si_signo, info) == 0)
@@ -161,6 +168,7 @@ void launch_follow_stop(struct launch *launch, pid_t guard)
     if (!launch->stop_signal || signal_is_pending(SIGCONT))
         return;
     if (launch->pid && process_is_stopped(launch->pid)) {
+        launch->has_passed_stop = false;
         signal_witness_watch(&launch->witness, launch->pid, guard);
         stop_by_signal(launch->stop_signal);
         signal_witness_watch(&launch->witness, 0, 0);

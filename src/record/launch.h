@@ -19,6 +19,7 @@ struct launch {
     int channel;
     struct signal_witness witness;
     sigset_t seen;
+    bool has_passed_stop; // and no SIGCONT since
 };
 
 // Where there is no command, holds back the signals that ask us to end.

@@ -36,24 +36,35 @@ bool process_is_stopped(pid_t pid)
            !has_signal(strtoull(pending + strlen(pending_label), NULL, 16), SIGCONT);
 }
 
-static void raise_with_default_action(int number)
+static void do_nothing(int number)
 {
-    sigset_t set = set_of(number);
-    signal(number, SIG_DFL);
-    raise(number);
-    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
-    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    (void)number;
 }
 
+// The signal must be unblocked to stop us, but a second one that comes before we run again is the
+// command's. So a SIGWINCH is raised behind it: the kernel delivers a thread's own signals first,
+// and with that handler all are blocked again.
 void stop_by_signal(int number)
 {
-    // Raising it would cancel a SIGCONT that has come already.
-    if (!signal_is_pending(SIGCONT))
-        raise_with_default_action(number);
+    if (signal_is_pending(SIGCONT)) // raising a stop signal would cancel it
+        return;
+    struct sigaction action = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGWINCH, &action, NULL);
+    signal(number, SIG_DFL);
+    raise(number);
+    raise(SIGWINCH);
+    sigset_t others = action.sa_mask;
+    sigdelset(&others, number);
+    sigdelset(&others, SIGWINCH);
+    sigsuspend(&others);
 }
 
 void die_by_signal(int number)
 {
     prctl(PR_SET_DUMPABLE, 0); // unlike a limit on its size, this holds for a piped core too
-    raise_with_default_action(number);
+    sigset_t set = set_of(number);
+    signal(number, SIG_DFL);
+    raise(number);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }

@@ -70,7 +70,5 @@ enum guard_news guard_receive(struct guard *guard, siginfo_t *ret)
         close_descriptor(&guard->channel);
         return GUARD_GONE;
     }
-    if (ret->si_signo == SIGCONT) // our own copy would be taken for a later one
-        signal_take(SIGCONT, 0, NULL);
     return GUARD_SIGNAL;
 }
