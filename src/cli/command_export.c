@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "cli/redaction_options.h"
 #include "output/bolt.h"
 #include "output/file_kinds.h"
 #include "output/firefox.h"
@@ -115,7 +116,8 @@ static bool write_stream(struct call *call, enum format format, const struct pro
 
 static bool has_filter(const struct call *call)
 {
-    static const char *const others[] = {"format", "output", "jit", "symfs", "no-inline"};
+    static const char *const others[] = {"format",    "output",    "jit",         "symfs",
+                                         "no-inline", "no-source", "command-line"};
     vec_each (option, &call->options) {
         size_t i = 0;
         while (i < COUNT_OF(others) && !text_equal(option->spec->name, others[i]))
@@ -127,7 +129,8 @@ static bool has_filter(const struct call *call)
 }
 
 // Without a profile, most of whose cost is the symbols that perf will read for itself.
-static bool write_all_for_perf(struct call *call, const char *input, const char *output)
+static bool write_all_for_perf(struct call *call, const char *input, const char *output,
+                               struct redaction *redaction)
 {
     struct replay_options options;
     if (!input_options(call, input, &options))
@@ -136,7 +139,7 @@ static bool write_all_for_perf(struct call *call, const char *input, const char 
     struct progress *progress = progress_start("Exporting");
     struct replay replay;
     bool ok = replay_open(&replay, &options, &call->warnings, &call->err) &&
-              write_perf(output, &replay, NULL, &call->err);
+              write_perf(output, &replay, NULL, redaction, &call->err);
     progress_stop(progress);
     replay_close(&replay);
     return ok;
@@ -153,13 +156,16 @@ static bool run(struct call *call)
     const char *input = input_path(call);
     if (!input || !check_call(call, format, input, output))
         return false;
+    CLEANUP(redaction_free) struct redaction redaction = redaction_of(call);
     if (format == PERF && !has_filter(call))
-        return write_all_for_perf(call, input, output);
+        return write_all_for_perf(call, input, output, &redaction);
     AUTO_PROFILE struct profile *profile = load_profile(call, input, needs_of(format));
     if (!profile)
         return false;
-    return format == PERF ? write_perf(output, &profile->replay, profile, &call->err)
-                          : write_stream(call, format, profile, output);
+    if (format == PERF)
+        return write_perf(output, &profile->replay, profile, &redaction, &call->err);
+    redact_profile(&redaction, profile);
+    return write_stream(call, format, profile, output);
 }
 
 const struct command command_export = {
@@ -186,6 +192,7 @@ const struct command command_export = {
              "folded firefox speedscope pprof perf bolt"},
             {"output", 'o', "OUT", "where to write (default: standard output)"},
             {"library", 0, "BINARY", "for bolt: which binary (default: the hottest)"},
+            REDACTION_OPTIONS,
             {0},
         },
     .shared_options = profile_options,

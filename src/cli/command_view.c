@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "cli/redaction_options.h"
 #include "output/file_kinds.h"
 #include "output/viewer.h"
 
@@ -82,8 +83,12 @@ static bool run(struct call *call)
     struct result_stream result;
     if (!profile || (base_path && !base) || !result_open_file(&result, call, page, &page_kind))
         return false;
+    CLEANUP(redaction_free) struct redaction redaction = redaction_of(call);
+    redact_profile(&redaction, profile);
+    if (base)
+        redact_profile(&redaction, base);
     struct viewer_options options = {.base = base,
-                                     .omits_source = option_given(call, "no-source"),
+                                     .omits_source = redaction.omits_source,
                                      .source_root = option_text(call, "source"),
                                      .warnings = &call->warnings};
     struct progress *progress = progress_start("Writing the page");
@@ -109,7 +114,7 @@ const struct command command_view = {
             {"output", 'o', "PAGE",
              "where to write; - is standard output (default: " DEFAULT_PAGE ")"},
             {"base", 0, "FILE", "colour the flame graph by the change since this profile"},
-            {"no-source", 0, NULL, "leave source text out of the page"},
+            REDACTION_OPTIONS,
             {"source", 0, "DIR", "look for source files under DIR first"},
             {"no-open", 0, NULL, "do not start a browser"},
             {0},

@@ -40,6 +40,7 @@ struct seen {
 struct exporter {
     const struct source *source;
     struct space *space;
+    struct redaction *redaction;
     bool is_filtered;
     struct recording_writer *writer;
     struct unwinder *unwinder;
@@ -59,6 +60,8 @@ static void place_code(struct exporter *exporter, uint32_t id, struct arena *are
     arena_reset(arena);
     if (!space_describe(exporter->space, id, CODE_POSITIONS | CODE_BYTES, arena, &details))
         return;
+    CLEANUP(pool_free) struct string_pool strings = {0};
+    redact_code(exporter->redaction, &details, &strings);
     uint32_t size = space_code(exporter->space, id).size;
     enum architecture architecture =
         details.architecture ? details.architecture : exporter->source->log.architecture;
@@ -271,7 +274,7 @@ static void exporter_destroy(struct exporter *exporter)
 }
 
 bool write_perf(const char *path, const struct replay *replay, const struct profile *selection,
-                struct error *err)
+                struct redaction *redaction, struct error *err)
 {
     const struct source *source = replay->source;
     if (source->log.named_frames.count)
@@ -288,6 +291,8 @@ bool write_perf(const char *path, const struct replay *replay, const struct prof
     if (!recording_file_create(&file, path, err))
         return false;
     struct exporter *exporter = xcalloc(1, sizeof *exporter);
+    redact_command(redaction, &replay->source->log);
+    exporter->redaction = redaction;
     exporter->source = source;
     exporter->space = replay->space;
     exporter->code = xcalloc(space_code_count(replay->space), sizeof *exporter->code);

@@ -3,6 +3,7 @@
 #include "analysis/annotate.h"
 #include "base/search.h"
 #include "base/sort.h"
+#include "output/redact.h"
 #include "output/viewer_page.h"
 
 #include <inttypes.h>
@@ -57,7 +58,8 @@ static void json_instruction(struct listing_writer *writer, const struct compila
     json_begin_array(json, NULL);
     json_unsigned(json, NULL, instruction->address - compilation->address);
     json_string(json, NULL, instruction->text ? instruction->text : "");
-    json_unsigned(json, NULL, page_string(writer->page, instruction->file));
+    json_unsigned(json, NULL,
+                  page_string(writer->page, redact_url(instruction->file, &writer->page->strings)));
     json_unsigned(json, NULL, instruction->line);
     json_signed(json, NULL, instruction->jump_to == NO_ID ? -1 : (int64_t)instruction->jump_to);
     json_string(json, NULL, note ? note : "");
@@ -100,7 +102,9 @@ static void list_function(struct listing_writer *writer, struct annotator *annot
     CLEANUP(annotation_free) struct annotation annotation;
     annotate(annotator, function, &annotation);
     vec_each (compilation, &annotation.compilations) {
-        if (compilation->is_inlined || !compilation->size ||
+        // The instructions of a regular expression spell out its text.
+        bool is_source = compilation->tier == TIER_REGEXP && writer->page->options->omits_source;
+        if (is_source || compilation->is_inlined || !compilation->size ||
             compilation->instructions.count > MAX_INSTRUCTIONS)
             continue;
         writer->instruction_count += compilation->instructions.count;

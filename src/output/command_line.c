@@ -1,0 +1,121 @@
+// Inputs give the line with its words joined by blanks, so a "word" here may be a piece of an
+// argument. Whatever is in doubt is left out.
+#include "output/command_line.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <fnmatch.h>
+
+struct interpreter {
+    // Each is a pattern for `matches`.
+    const char *programs, *scripts;
+    const char *skipped;    // words before the script that are no options
+    const char *with_value; // options whose value is the next word
+    const char *with_code;  // options after which no script comes
+};
+
+static const struct interpreter interpreters[] = {
+    {.programs = "node|nodejs|deno|bun|d8|js|jsc|tsx|ts-node",
+     .scripts = "*.?([cm])[jt]s?(x)",
+     .skipped = "run",
+     .with_value = "-r|--require|--import|--loader",
+     .with_code = "-[ep]|-pe|--eval*|--print*"},
+    {.programs = "python*|pypy*",
+     .scripts = "*.py",
+     .with_value = "-[WX]",
+     .with_code = "-*([a-zA-Z])[cm]|-[cm]*"},
+    {.programs = "java",
+     .scripts = "*.jar|*.war|*.java",
+     .with_value = "-cp|-classpath|--class-path|-p|--module-path|--add-opens|--add-modules"},
+    {.programs = "dotnet|mono", .scripts = "*.dll|*.exe"},
+    {.programs = "ruby*|perl*",
+     .scripts = "*.rb|*.pl",
+     .with_value = "-[Ir]",
+     .with_code = "-*([a-z])[eE]|-[eE]*"},
+    {.programs = "php*", .scripts = "*.php|*.phar", .with_value = "-[cd]", .with_code = "-r*"},
+    {.programs = "lua*|julia", .scripts = "*.lua|*.jl", .with_code = "-[eE]*|--eval*"},
+    {.programs = "escript|elixir", .scripts = "*.erl|*.escript|*.exs", .with_code = "-e"},
+    {.programs = "sh|bash|dash|zsh", .scripts = "*.sh", .with_code = "-*([a-z])c*([a-z])"},
+};
+
+// An option that is missing here only has its value taken for the program.
+#define PERF_OPTIONS_WITH_VALUE                                                                    \
+    "-*([abdgiNnPqRsTvW])[cCDeFfGjkmoprtu]|--@(count|cpu|delay|event|freq|cgroup|branch-filter|"   \
+    "clockid|mmap-pages|output|pid|realtime|tid|uid|affinity|call-graph|control|filter|max-size|"  \
+    "mmap-flush|proc-map-timeout|synth|vmlinux|duration|app)"
+
+// `patterns` are extended globs, separated by '|'; or NULL.
+static bool matches(const char *patterns, const char *word)
+{
+    AUTO_FREE char *any = patterns ? xasprintf("@(%s)", patterns) : NULL;
+    return any && fnmatch(any, word, FNM_EXTMATCH) == 0;
+}
+
+// `words` end with NULL.
+static char **skip_options(char **words, const char *with_value, const char *with_code)
+{
+    while (*words && **words == '-' && (*words)[1] && !matches(with_code, *words))
+        words += 1 + (words[1] && matches(with_value, *words));
+    return words;
+}
+
+static char **skip_perf(char **words)
+{
+    if (!matches("perf|perf[-_][0-9]*|simpleperf", path_basename(*words)) || !words[1] ||
+        !text_equal(words[1], "record"))
+        return words;
+    char **command = skip_options(words + 2, PERF_OPTIONS_WITH_VALUE, NULL);
+    return *command ? command : words;
+}
+
+static bool is_plain_path(const char *word)
+{
+    return *word != '-' && !strpbrk(word, "=:?'\"(;");
+}
+
+static const char *find_script(char **words)
+{
+    const char *name = path_basename(*words);
+    for (size_t i = 0; i < COUNT_OF(interpreters); i++) {
+        const struct interpreter *known = &interpreters[i];
+        if (!matches(known->programs, name))
+            continue;
+        char **first = words + 1 + (words[1] && matches(known->skipped, words[1]));
+        const char *word = *skip_options(first, known->with_value, known->with_code);
+        return word && is_plain_path(word) && matches(known->scripts, word) ? word : NULL;
+    }
+    return NULL;
+}
+
+// `record -p` and `record -a` store what they sampled in place of a command.
+static bool describes_target(const char *line)
+{
+    enum { MAX_THREAD_NAME = 15 };
+    for (const char *rest = line, *mark; (mark = strstr(rest, " (pid ")); rest += strlen("), ")) {
+        if (mark - rest > MAX_THREAD_NAME)
+            return false;
+        rest = mark + strlen(" (pid ");
+        rest += strspn(rest, "0123456789");
+        if (!starts_with(rest, "), "))
+            return text_equal(rest, ")");
+    }
+    return text_equal(line, "the whole machine");
+}
+
+char *program_and_script(const char *command_line)
+{
+    enum { MAX_WORDS = 256, MAX_WORD_BYTES = 1024 }; // extended globs are slow on long text
+    if (describes_target(command_line))
+        return xstrdup(command_line);
+    AUTO_FREE char *copy = xstrdup(command_line);
+    char *words[MAX_WORDS + 1] = {0}, *rest;
+    for (size_t i = 0; i < MAX_WORDS && (words[i] = strtok_r(i ? NULL : copy, " \t\n", &rest)); i++)
+        if (strlen(words[i]) > MAX_WORD_BYTES)
+            memcpy(words[i] + MAX_WORD_BYTES - 1, "=", sizeof "="); // so it is no script
+    if (!*words)
+        return xstrdup("");
+    char **command = skip_perf(words);
+    const char *script = find_script(command);
+    return script ? xasprintf("%s %s", *command, script) : xstrdup(*command);
+}
