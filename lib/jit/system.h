@@ -19,6 +19,8 @@ struct sys_file {
     uint64_t device, inode;
     uint64_t size;
     void *announcement;
+    const char *folder; // borrowed; with the name, it finds the file again
+    char name[32];
 };
 
 // NULL if it is unset or empty, or if the process has more rights than its caller.

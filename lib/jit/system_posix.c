@@ -176,7 +176,7 @@ static int move_high(int fd)
 
 // Returns the descriptor, or -1. Whoever can write to the parent folder could have put a link or
 // a folder of their own in place of ours.
-static int create_inside(const char *folder, const char *name)
+static int open_inside(const char *folder, const char *name, int flags)
 {
     int folder_fd = open(folder, OPEN_FOLDER | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder_fd < 0)
@@ -184,7 +184,7 @@ static int create_inside(const char *folder, const char *name)
     int fd = -1;
     struct stat status;
     if (fstat(folder_fd, &status) == 0 && status.st_uid == geteuid())
-        fd = openat(folder_fd, name, O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, 0600);
+        fd = openat(folder_fd, name, O_RDWR | flags | O_NOFOLLOW | O_CLOEXEC, 0600);
     else
         errno = EACCES;
     close(folder_fd);
@@ -198,10 +198,21 @@ static bool is_still_ours(const struct sys_file *file, struct stat *ret)
            ret->st_ino == file->inode;
 }
 
-static int check_growth(const struct sys_file *file, uint64_t new_size)
+static bool open_again(struct sys_file *file, struct stat *ret)
+{
+    file->handle = open_inside(file->folder, file->name, 0);
+    if (is_still_ours(file, ret))
+        return true;
+    if (file->handle >= 0)
+        close((int)file->handle);
+    file->handle = -1;
+    return false;
+}
+
+static int check_growth(struct sys_file *file, uint64_t new_size)
 {
     struct stat status;
-    if (!is_still_ours(file, &status))
+    if (!is_still_ours(file, &status) && !(file->is_open && open_again(file, &status)))
         return EBADF;
     if (!status.st_nlink) // The profiler has ended, and has deleted it.
         return ENOENT;
@@ -225,10 +236,10 @@ static void announce(struct sys_file *file)
 int jitsight_sys_file_create(struct sys_file *file, const char *folder, const char *prefix,
                              const char *suffix, const void *header, size_t header_size)
 {
-    char name[NAME_MAX + 1];
+    char name[sizeof file->name];
     char *end = put_decimal(stpcpy(stpcpy(name, prefix), "-"), jitsight_sys_process_id());
     stpcpy(stpcpy(end, "."), suffix);
-    int fd = create_inside(folder, name);
+    int fd = open_inside(folder, name, O_CREAT | O_EXCL);
     if (fd < 0)
         return errno;
     struct stat status;
@@ -236,8 +247,12 @@ int jitsight_sys_file_create(struct sys_file *file, const char *folder, const ch
         close(fd);
         return EIO;
     }
-    *file = (struct sys_file){
-        .is_open = true, .handle = fd, .device = status.st_dev, .inode = status.st_ino};
+    *file = (struct sys_file){.is_open = true,
+                              .handle = fd,
+                              .device = status.st_dev,
+                              .inode = status.st_ino,
+                              .folder = folder};
+    memcpy(file->name, name, sizeof name);
     int error = jitsight_sys_file_append(file, header, header_size);
     if (error)
         jitsight_sys_file_close(file);
@@ -264,7 +279,7 @@ int jitsight_sys_file_append(struct sys_file *file, const void *data, size_t siz
 
 int jitsight_sys_file_map(struct sys_file *file, uint64_t offset, size_t size, void **ret)
 {
-    int fd = (int)file->handle, error = check_growth(file, offset + size);
+    int error = check_growth(file, offset + size), fd = (int)file->handle;
     if (error)
         return error;
     // A store into a hole raises SIGBUS once the disk is full.

@@ -23,6 +23,7 @@
 #define NOTE_PYTHON_JIT "off-python-jit"
 #define NOTE_RUBY_NO_YJIT "off-ruby-no-yjit"
 #define NOTE_ERLANG_NO_JIT "off-erlang-no-jit"
+#define NOTE_ERLANG_PROTECTED "off-erlang-protected"
 #define NOTE_SECOND_RUNTIME "off-second-runtime"
 #define NOTE_UNREACHABLE "off-unreachable"
 #define NOTE_DISK_FULL "disk-full"

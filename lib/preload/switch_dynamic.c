@@ -1,6 +1,8 @@
 // CPython, Ruby, Erlang and Julia.
 #include "preload/preload.h"
 
+#include <sys/mman.h>
+
 enum { PYTHON_WITH_MAP = 0x030c0000, PYTHON_WITH_DUMP = 0x030d0000 };
 
 static unsigned long python_version(const void *asker)
@@ -115,6 +117,14 @@ const char *answer_ruby(const void *asker, const char *value)
     return join_options(is_on ? "--yjit-perf" : "--yjit-perf --yjit-disable", ' ', value);
 }
 
+// The switch makes Erlang need such memory, which systemd's MemoryDenyWriteExecute forbids.
+static bool may_write_and_execute(void)
+{
+    void *page =
+        mmap(NULL, 1, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return page != MAP_FAILED && munmap(page, 1) == 0;
+}
+
 // The emulator's own command line is where all of erl's sources of flags have come together.
 bool wants_erlang_switch(const char *path, char *const *arguments)
 {
@@ -124,9 +134,12 @@ bool wants_erlang_switch(const char *path, char *const *arguments)
         if (starts_with(*arguments, "-JPperf"))
             return false;
     // Only an emulator that parses the flag has this message; any other would refuse to start.
-    if (file_holds_text(path, "bad +JPperf support flag"))
+    if (!file_holds_text(path, "bad +JPperf support flag"))
+        leave_note(NOTE_ERLANG_NO_JIT, "");
+    else if (!may_write_and_execute())
+        leave_note(NOTE_ERLANG_PROTECTED, "");
+    else
         return !is_recording_over();
-    leave_note(NOTE_ERLANG_NO_JIT, "");
     return false;
 }
 

@@ -31,6 +31,8 @@ static const struct explanation notes[] = {
      "Ruby methods have names only under YJIT; run Ruby 3.3 or later with --yjit"},
     {NOTE_ERLANG_NO_JIT, "this Erlang emulator has no JIT, so its functions have no names; use "
                          "OTP 24 or later, built with the JIT"},
+    {NOTE_ERLANG_PROTECTED, "Erlang names its functions only where memory may be both writable and "
+                            "executable; record it without MemoryDenyWriteExecute"},
     {NOTE_SECOND_RUNTIME, "a process held two runtimes that write the same files, so only the "
                           "first was switched on; give the second its own switch"},
     {NOTE_DISK_FULL, "the disk of the scratch folder is full, so generated code has no names from "

@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import sys
 
 import pytest
 from record_support import wait_until
@@ -86,6 +87,8 @@ def test_a_program_behaves_as_it_does_alone(runtime, library, tmp_path):
     for way, (script, is_recorded_whole) in WAYS.items():
         recording = tmp_path / f"{way}.data"
         alone = outcome(tmp_path / way / "alone", [], script, command, library)
+        if way == "size-limit" and alone[0] != 3:  # the runtime itself needs larger files
+            continue
         recorded = outcome(tmp_path / way / "recorded",
                            [JITSIGHT, "record", "-q", "-o", recording, "--"], script, command,
                            library)
@@ -94,3 +97,15 @@ def test_a_program_behaves_as_it_does_alone(runtime, library, tmp_path):
             assert alone[0] == 3 and alone[3]["work/result"]
         if is_recorded_whole and "work/result" in alone[3]:
             assert count(report(recording), "later", "total") > 0, way
+
+
+@pytest.mark.runtimes
+def test_erlang_starts_where_code_may_not_be_writable(tmp_path):
+    protect = ("import ctypes, os, sys; "
+               "sys.exit(99) if ctypes.CDLL(None).prctl(65, 1, 0, 0, 0) else "  # PR_SET_MDWE
+               "os.execvp(sys.argv[1], sys.argv[1:])")
+    result = run(JITSIGHT, "record", "--", sys.executable, "-c", protect, need("erl"), "-noshell",
+                 "-s", "init", "stop", cwd=tmp_path, status=None)
+    if result.returncode == 99:
+        pytest.skip("this kernel cannot forbid it")
+    assert result.returncode == 0 and "without MemoryDenyWriteExecute" in result.stderr

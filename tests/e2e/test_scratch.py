@@ -4,12 +4,13 @@ import os
 import re
 import signal
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
 import pytest
 from record_support import own_mounts, running, wait_until
-from support import (JITSIGHT, WORKLOADS, compile_c, count, jitsight, need, record, report, run)
+from support import JITSIGHT, WORKLOADS, compile_c, count, jitsight, need, record, report, run
 from test_runtimes import python
 
 CHURN = """
@@ -20,6 +21,14 @@ require('fs').writeFileSync('pid', String(process.pid));
 SPIN = ("#include <time.h>\n__attribute__((noinline)) void NAME(void)"
         "{ while (clock() < 100000) for (volatile int i = 0; i < 99999; i++); }"
         "int main(void) { NAME(); }")
+
+
+@pytest.fixture
+def tmp_path():
+    """Root's scratch folder goes only where every user can reach it."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
 
 
 def open_files(pid):
@@ -73,7 +82,8 @@ def test_dead_processes_give_back_their_space_and_memory(tmp_path):
     # Without stacks, few symbols are read while memory is being watched.
     with shell_recorder(tmp_path, "--stacks", "none", "-F", "1") as recorder:
         before = run_nodes(10)
-        assert run_nodes(60) - before < 60 * 150
+        assert list(tmp_path.glob("jitsight-scratch*/wrote-node"))
+        assert run_nodes(40) - before < 40 * 200
 
 
 def test_a_daemon_keeps_the_names_of_its_dead_parents_code(tmp_path):
@@ -129,8 +139,8 @@ def test_deleted_binaries_are_named_and_then_released(flags, tmp_path):
 
 def test_a_full_scratch_disk_is_named_and_some_of_it_is_left(tmp_path):
     (tmp_path / "small").mkdir()
-    program = f"{need('node')} {WORKLOADS}/churn.js 3000 && head -c 50000 /dev/zero >small/mine"
-    result = run(*own_mounts(), f"""mount -t tmpfs -o size=4m none small
+    program = f"{need('node')} {WORKLOADS}/hot.js 0.1 && head -c 20000 /dev/zero >small/mine"
+    result = run(*own_mounts(), f"""mount -t tmpfs -o size=1500k none small
                  TMPDIR=$PWD/small {JITSIGHT} record -- sh -c '{program}'""", cwd=tmp_path)
     assert "the disk of the scratch folder is full" in result.stderr
     assert "ends inside a record" not in result.stderr

@@ -201,18 +201,17 @@ static void code_round_trips(void **state)
     assert_warned(f, 0, "");
 }
 
-static void a_dump_waits_for_a_side_file_that_comes_second(void **state)
+static void a_side_file_may_come_second(void **state)
 {
     struct fixture *f = *state;
     run_writer(f, write_code);
     struct companion_set set = {.log = &f->log, .warnings = &f->warnings};
     struct companion_owner owner = {.pid = f->writer};
     companion_add(&set, COMPANION_DUMP, open_written(f, "jit", f->writer, "dump"),
-                  "/jitsight-a/jit-1.dump", owner);
-    companions_read(&set, NS_PER_SECOND);
+                  "/any/jit-1.dump", owner);
     companion_add(&set, COMPANION_SIDE, open_written(f, "jit", f->writer, "side"),
-                  "/jitsight-a/jit-1.side", owner);
-    companions_read(&set, NS_PER_SECOND + 1);
+                  "/any/jit-1.side", owner);
+    companions_read(&set, NS_PER_SECOND);
     companion_set_free(&set);
     assert_int_equal(f->log.code.items[0]->events.count, 6);
     assert_int_equal(details_of(f, f->log.code.items[0], 0).tier, TIER_OPTIMIZED);
@@ -395,19 +394,22 @@ static void a_size_limit_costs_only_what_does_not_fit(void **state)
 static void write_after_closing_every_descriptor(void)
 {
     expect(load("before", 0, JITSIGHT_TIER_MID));
-    for (int fd = 3; fd < 64; fd++)
+    enum { DESCRIPTORS = 1016 }; // the library's are among them, and a few are left
+    for (int fd = 3; fd < DESCRIPTORS; fd++)
         close(fd);
     int own = creat("own", 0600);
-    for (int fd = own + 1; fd < 64; fd++)
+    for (int fd = own + 1; fd < DESCRIPTORS; fd++)
         dup2(own, fd);
-    expect(!load("after", 0, JITSIGHT_TIER_MID) && jitsight_error() == EBADF);
-    for (int fd = own; fd < 64; fd++)
+    expect(load("after", 0, JITSIGHT_TIER_MID));
+    for (int fd = own; fd < DESCRIPTORS; fd++)
         expect(lseek(fd, 0, SEEK_END) == 0);
 }
 
 static void the_hosts_descriptors_are_left_alone(void **state)
 {
-    run_writer(*state, write_after_closing_every_descriptor);
+    struct fixture *f = *state;
+    run_writer(f, write_after_closing_every_descriptor);
+    assert_int_equal(read_code(f, f->writer)->events.count, 2);
 }
 
 static void write_after_the_folder_became_a_link(void)
@@ -564,7 +566,7 @@ int main(void)
     unsetenv("JITDUMP_USE_ARCH_TIMESTAMP");
     const struct CMUnitTest tests[] = {
         WITH_FOLDER(code_round_trips),
-        WITH_FOLDER(a_dump_waits_for_a_side_file_that_comes_second),
+        WITH_FOLDER(a_side_file_may_come_second),
         WITH_FOLDER(markers_round_trip_and_survive_a_kill),
         WITH_FOLDER(threads_and_forks_lose_nothing_while_being_read),
         WITH_FOLDER(signal_handlers_may_report),

@@ -21,7 +21,7 @@ static bool is_writable_file(int fd)
     return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
            (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY &&
            readlink(link, path, sizeof path - 1) > 0 && !strstr(path, "doublemapper") &&
-           !strstr(path, "hsperfdata") && !strstr(path, "vmem") && !strstr(path, "julia-codegen");
+           !strstr(path, "hsperfdata") && !strstr(path, "vmem") && !strstr(path, "/mem");
 }
 
 static void reuse_descriptors(const char *way)
