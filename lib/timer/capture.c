@@ -1,6 +1,7 @@
 #include "timer/capture.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -13,10 +14,20 @@ static struct timespec as_timespec(uint64_t ns)
 }
 
 // The kernel's encoding, which pthread_getcpuclockid gives only for a pthread_t.
-static clockid_t cpu_clock_of(pid_t tid)
+clockid_t cpu_clock_of(pid_t tid)
 {
     enum { PER_THREAD_SCHEDULER_TIME = 6 };
     return (clockid_t)(~(unsigned)tid << 3 | PER_THREAD_SCHEDULER_TIME);
+}
+
+// A random phase gives a thread that lives for less than a period its fair chance. The kernel looks
+// at the timer only when it ticks, so the phase picks a tick, and the timer is due before that.
+static uint64_t first_expiry_ns(uint64_t period_ns)
+{
+    struct timespec tick = {.tv_nsec = 1};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    uint64_t phase_ns = (timer_now_ns() * UINT64_C(0x9e3779b97f4a7c15) >> 16) % period_ns;
+    return 1 + phase_ns - phase_ns % (uint64_t)tick.tv_nsec;
 }
 
 bool capture_start_timer(const struct capture *capture, pid_t tid, timer_t *ret)
@@ -27,10 +38,8 @@ bool capture_start_timer(const struct capture *capture, pid_t tid, timer_t *ret)
     event._sigev_un._tid = tid;
     if (timer_create(cpu_clock_of(tid), &event, ret) != 0)
         return false;
-    // A random phase gives a thread that lives for less than a period its fair chance.
-    uint64_t phase_ns =
-        1 + (timer_now_ns() * UINT64_C(0x9e3779b97f4a7c15) >> 16) % capture->period_ns;
-    struct itimerspec times = {as_timespec(capture->period_ns), as_timespec(phase_ns)};
+    struct itimerspec times = {as_timespec(capture->period_ns),
+                               as_timespec(first_expiry_ns(capture->period_ns))};
     timer_settime(*ret, 0, &times, NULL);
     return true;
 }
@@ -81,16 +90,24 @@ bool capture_sample(const struct capture *capture, const siginfo_t *info, const 
     struct mailbox box = capture->mailbox;
     struct timer_entry *entry =
         mailbox_claim(box, ENTRY_SAMPLE, sizeof(struct timer_state) + capture->stack_bytes);
+    if (!entry)
+        entry = mailbox_claim(box, ENTRY_BARE_SAMPLE, sizeof(uint64_t));
     if (!entry) {
         box.header->lost_samples++;
         return false;
     }
     // The kernel looks at CPU timers only when it ticks, so one signal may stand for many periods.
     entry->period_ns = capture->period_ns * (1 + (uint64_t)info->si_overrun);
-    struct timer_state *state = (struct timer_state *)entry->tail;
-    uintptr_t sp = capture_registers(context, state);
-    entry->tail_bytes =
-        sizeof *state + copy_stack(state->stack, sp, capture->stack_bytes, entry->tid);
+    if (entry->kind == ENTRY_BARE_SAMPLE) {
+        struct timer_state state;
+        capture_registers(context, &state);
+        memcpy(entry->tail, &state.ip, sizeof state.ip);
+    } else {
+        struct timer_state *state = (struct timer_state *)entry->tail;
+        uintptr_t sp = capture_registers(context, state);
+        entry->tail_bytes =
+            sizeof *state + copy_stack(state->stack, sp, capture->stack_bytes, entry->tid);
+    }
     mailbox_publish(box, entry);
     return true;
 }

@@ -17,6 +17,7 @@ struct capture {
     size_t stack_bytes;
 };
 
+clockid_t cpu_clock_of(pid_t tid); // one of this process's threads
 // Starts a timer on the CPU time of one of this process's threads.
 bool capture_start_timer(const struct capture *capture, pid_t tid, timer_t *ret);
 bool capture_owns_signal(const struct capture *capture, const siginfo_t *info);

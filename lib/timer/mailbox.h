@@ -34,6 +34,8 @@ enum entry_kind {
     ENTRY_SETUID_PROGRAM,
     ENTRY_FOREIGN_PROGRAM,
     ENTRY_UNREACHABLE_PROGRAM,
+    ENTRY_THREAD_END,
+    ENTRY_BARE_SAMPLE, // taken when no large slot was free, and followed only by `ip`
 };
 
 struct timer_mapping {
@@ -49,6 +51,10 @@ struct timer_entry {
     uint64_t tail_bytes;
     union {
         uint64_t period_ns; // of a sample
+        struct {
+            uint64_t cpu_ns;
+            uint64_t routine; // that the thread was started in, or 0
+        } end;
         struct {
             uint64_t identity; // of its mailbox
             uint32_t pid, tid;

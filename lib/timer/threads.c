@@ -2,6 +2,7 @@
 // frame, and so may a coroutine's.
 #include "timer/timer.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -14,10 +15,13 @@
 enum { SIGNAL_STACK_BYTES = 256 * 1024, GUARD_BYTES = 64 * 1024 };
 
 static pthread_key_t end_of_thread;
+static void (*next_exit)(int status);
 static THREAD_LOCAL struct {
     timer_t timer;
     pid_t timer_owner; // A forked child inherits no timer.
+    pid_t told_by;     // the process in which it has told of its end
     char *signal_stack;
+    uintptr_t routine;
 } this_thread;
 
 static void add_signal_stack(void)
@@ -47,17 +51,46 @@ static void remove_signal_stack(void)
     this_thread.signal_stack = NULL;
 }
 
+// The recorder sets the thread's CPU time against its samples. That time begins before the timer
+// does, so it includes an exec and the dynamic loader.
+__attribute__((destructor)) static void tell_of_end(void)
+{
+    struct timespec used;
+    if (!is_sampling() || this_thread.told_by == getpid() ||
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used) != 0)
+        return;
+    this_thread.told_by = getpid();
+    struct timer_entry *entry = mailbox_claim(capture.mailbox, ENTRY_THREAD_END, 0);
+    if (!entry)
+        return;
+    entry->end.routine = this_thread.routine;
+    entry->end.cpu_ns = (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+    mailbox_publish(capture.mailbox, entry);
+}
+
 static void stop_timing_thread(void *unused)
 {
     (void)unused;
     if (this_thread.timer_owner == getpid())
         timer_delete(this_thread.timer);
     this_thread.timer_owner = 0;
+    tell_of_end();
     remove_signal_stack();
+}
+
+// Shells and forked workers end in this way, past all destructors.
+EXPORT void _exit(int status)
+{
+    tell_of_end();
+    if (next_exit)
+        next_exit(status);
+    for (;;)
+        syscall(SYS_exit_group, status);
 }
 
 bool prepare_threads(void)
 {
+    next_exit = (__typeof__(next_exit))dlsym(RTLD_NEXT, "_exit"); // not safe in a signal handler
     return pthread_key_create(&end_of_thread, stop_timing_thread) == 0;
 }
 
@@ -92,6 +125,8 @@ static struct thread_start *plan_thread(struct thread_start start)
 // Not inlined, so that the routines below end in tail calls and are in nobody's stack.
 __attribute__((noinline)) static void begin_thread(struct thread_start *plan)
 {
+    this_thread.routine =
+        plan->posix_routine ? (uintptr_t)plan->posix_routine : (uintptr_t)plan->c11_routine;
     admit_ticks(plan->did_seem_blocked);
     free(plan);
     start_timing_thread();

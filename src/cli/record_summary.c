@@ -9,7 +9,7 @@
 #include "output/report.h"
 #include "record/trace/crash_watch.h"
 
-enum { SUMMARY_ROWS = 5, MANY_THREADS = 100 };
+enum { SUMMARY_ROWS = 5 };
 
 // The path as one word of a shell command.
 static void put_shell_word(struct buffer *ret, const char *path)
@@ -40,23 +40,6 @@ static void print_death(const struct terminal *terminal, const struct record_opt
         return;
     terminal_print(terminal, STYLE_RED, "The command was killed by signal %d (%s)%s.", signal,
                    strsignal(signal), is_crash ? "; `record --crashes` shows where" : "");
-    terminal_end_line(terminal);
-}
-
-// Each new thread counts up to its first sample from nothing. Only the machine's counters run on.
-static void print_short_lives(const struct terminal *terminal, const struct record_options *options,
-                              const struct profile *profile)
-{
-    if (options->target.kind == TARGET_MACHINE || options->sampler.event_count)
-        return;
-    uint64_t ended = 0;
-    vec_each (event, &profile->log->changes)
-        ended += event->change == SPACE_EXIT;
-    if (ended < MANY_THREADS || ended <= profile->sample_count)
-        return;
-    terminal_print(terminal, STYLE_PLAIN,
-                   "Many threads or processes ended before their first sample, so their time is "
-                   "missing; a higher -F, or -a, misses less.");
     terminal_end_line(terminal);
 }
 
@@ -151,7 +134,6 @@ void print_record_summary(const struct record_options *options,
     print_quality(&terminal, &quality, NOTABLE_SHARE);
     if (profile->log->lost_samples > profile->sample_count * NOTABLE_SHARE)
         print_loss_remedy(&terminal, options, outcome);
-    print_short_lives(&terminal, options, profile);
     print_death(&terminal, options, outcome->fatal_signal);
     print_crashes(&terminal, profile->log);
     if (profile->sample_count) {

@@ -18,6 +18,8 @@
 
 // The only frame of a blocked thread whose stack is not known. No code can have this address.
 #define BLOCKED_ADDRESS UINT64_C(0x7fffb10c0000b10c)
+// The only frame of CPU time that was used and not sampled.
+#define UNSAMPLED_ADDRESS UINT64_C(0x7fffb10c00000c90)
 
 // The most words in one chain; with the other fields it still fits a perf record.
 enum { CHAIN_MAX_WORDS = 8000 };

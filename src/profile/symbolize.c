@@ -280,6 +280,8 @@ static void sort_out_locations(struct symbolizer *symbolizer)
             leave_unnamed(symbolizer, location, NAMING_NO_CODE, UNKNOWN_NAME, JIT_LIBRARY);
         else if (location->address == BLOCKED_ADDRESS)
             leave_unnamed(symbolizer, location, NAMING_SURE, "[blocked]", UNKNOWN_NAME);
+        else if (location->address == UNSAMPLED_ADDRESS)
+            leave_unnamed(symbolizer, location, NAMING_SURE, "[unsampled]", UNKNOWN_NAME);
         else
             leave_unnamed(symbolizer, location, NAMING_NO_MAPPING,
                           location->kind == LOCATION_TRUNCATED ? TRUNCATED_NAME : UNKNOWN_NAME,

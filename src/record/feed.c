@@ -64,6 +64,11 @@ static void take_record(void *context, const uint8_t *bytes)
         buffer_bytes(out, bytes, RECORD_HEADER_BYTES + record.body.end);
 }
 
+static void take_time(void *context, const struct thread_time *thread)
+{
+    vec_push(&((struct feed *)context)->filling->thread_times, *thread);
+}
+
 static void publish(struct feed *feed, struct batch *batch)
 {
     feed->backlog_bytes += batch->records.count;
@@ -123,7 +128,7 @@ static void *run(void *argument)
         struct batch *batch = feed->filling = new_batch(feed);
         batch->is_last = is_last;
         batch->lost_in_all = is_last ? sampler->ops->stop(sampler) : 0;
-        sampler->ops->drain(sampler, (struct record_sink){take_record, feed});
+        sampler->ops->drain(sampler, (struct record_sink){take_record, feed, take_time});
         batch->end_ns = monotonic_now_ns();
         publish(feed, batch);
     }
@@ -179,6 +184,7 @@ void feed_release(struct feed *feed, struct batch *batch)
     pthread_mutex_unlock(&feed->lock);
     if (!is_kept)
         buffer_free(&batch->records);
+    vec_free(&batch->thread_times);
     free(batch);
 }
 

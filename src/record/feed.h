@@ -9,6 +9,7 @@
 struct batch {
     struct batch *next;
     struct buffer records;
+    VEC(struct thread_time) thread_times;
     uint64_t end_ns;
     bool is_last;
     uint64_t lost_in_all; // in the last batch: what the sampler says, or 0

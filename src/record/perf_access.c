@@ -1,11 +1,14 @@
 #include "record/perf_access.h"
 
+#include "record/cpu_list.h"
 #include "record/kernel_settings.h"
 #include "record/ring.h"
+#include "record/timer_records.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,7 +16,7 @@
 #define LOWER_PARANOIA "sudo sysctl kernel.perf_event_paranoid=2"
 #define ALLOW_IN_DOCKER "docker run --cap-add PERFMON ..."
 
-enum { USUAL_PARANOIA = 2, NO_SUCH_SETTING = -100 };
+enum { USUAL_PARANOIA = 2, NO_SUCH_SETTING = -100, TRIAL_PERIOD = 100000, TRIAL_CPU_MS = 20 };
 
 static int open_for(enum perf_wish wish)
 {
@@ -22,17 +25,38 @@ static int open_for(enum perf_wish wish)
                                    .size = sizeof attr,
                                    .config =
                                        counts ? PERF_COUNT_HW_CPU_CYCLES : PERF_COUNT_SW_CPU_CLOCK,
-                                   .sample_period = NS_PER_MS,
+                                   .sample_period = TRIAL_PERIOD,
                                    .disabled = 1,
                                    .exclude_kernel = wish != WISH_KERNEL};
     return (int)syscall(SYS_perf_event_open, &attr, is_wide ? -1 : 0, is_wide ? sched_getcpu() : -1,
                         -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+// Computes until the event gives a sample, which takes a working counter some microseconds.
+static bool never_fires(int fd)
+{
+    // A hybrid processor's counters rest while this thread is on a core of the other kind.
+    CLEANUP(id_map_free) struct id_map counter_types = {0};
+    cpu_counter_types("/sys/bus/event_source/devices", &counter_types);
+    struct ring ring;
+    if (counter_types.entries.count || !ring_map(&ring, fd, (size_t)sysconf(_SC_PAGESIZE)))
+        return false;
+    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+    bool is_silent = true;
+    for (uint64_t end_ns = thread_cpu_ns() + TRIAL_CPU_MS * NS_PER_MS;
+         is_silent && thread_cpu_ns() < end_ns;)
+        for (int i = 0; is_silent && i < TRIAL_PERIOD; i++)
+            is_silent = ring_free_bytes(&ring) == ring.data_bytes;
+    ring_unmap(&ring);
+    return is_silent;
+}
+
 int perf_wish_error(enum perf_wish wish)
 {
     AUTO_CLOSE int fd = open_for(wish);
-    return fd < 0 ? errno : 0;
+    if (fd < 0)
+        return errno;
+    return wish == WISH_COUNTERS && never_fires(fd) ? ETIME : 0;
 }
 
 int perf_access_error(void)

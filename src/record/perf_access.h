@@ -9,7 +9,9 @@ int perf_access_error(void);
 
 enum perf_wish { WISH_OWN_CODE, WISH_KERNEL, WISH_MACHINE, WISH_COUNTERS };
 
-int perf_wish_error(enum perf_wish wish); // the same, for more than that
+// The same, for more than that. ETIME for counters that open and never fire, as some virtual
+// machines' do.
+int perf_wish_error(enum perf_wish wish);
 // Whether a ring of this size, a power of two, can be had for every CPU.
 bool perf_can_map_rings(size_t bytes);
 

@@ -13,6 +13,10 @@
 
 enum { FORMAT_LOST = 1 << 4, COUNTER_TYPE_SHIFT = 32, SHORTEST_CLOCK_PERIOD_NS = 10000 };
 
+// The kernel's chain skips the caller of a function that has no frame record, as leaves often have
+// not. This much of the stack finds that caller.
+enum { FP_STACK_BYTES = 2048 };
+
 struct trial {
     struct perf_attrs *attrs;
     const struct sampler_options *options;
@@ -87,7 +91,9 @@ static void ask_for_stacks(struct perf_event_attr *attr, enum stack_method metho
             (uint16_t)MIN(kernel_setting("perf_event_max_stack", 0), CHAIN_MAX_WORDS / 8);
     }
     uint64_t registers = unwind_register_mask(architecture_of_host());
-    if (registers && (method == STACKS_AUTO || method == STACKS_DWARF)) {
+    // On 32-bit ARM the unwinder cannot go on in the kernel's chain.
+    if (registers && method != STACKS_NONE &&
+        (method != STACKS_FP || architecture_of_host() != ARCH_ARM)) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->sample_regs_user = registers;
         attr->exclude_callchain_user = method == STACKS_DWARF;
@@ -199,6 +205,11 @@ static bool refuse_branches(struct error *err)
                 "without -b, heatmaps and BOLT profiles are made from plain samples");
 }
 
+static bool is_cycles(uint32_t perf_type, uint64_t perf_config)
+{
+    return perf_type == PERF_TYPE_HARDWARE && perf_config == PERF_COUNT_HW_CPU_CYCLES;
+}
+
 static bool add_event(const struct trial *trial, const struct event_request *event,
                       struct error *err)
 {
@@ -229,6 +240,24 @@ static bool add_event(const struct trial *trial, const struct event_request *eve
     return true;
 }
 
+static bool add_chosen_event(const struct trial *trial, struct event_request event,
+                             struct error *err)
+{
+    if (event.perf_type != PERF_TYPE_SOFTWARE && perf_wish_error(WISH_COUNTERS) == ETIME) {
+        if (!is_cycles(event.perf_type, event.perf_config))
+            return fail(err, ERR_UNSUPPORTED,
+                        "cannot sample %s: this machine's counters never fire; cpu-clock works "
+                        "everywhere",
+                        event.name);
+        warn_of(trial->warnings,
+                "this machine's counters never fire, so cpu-clock is sampled in place of cycles");
+        event.perf_type = PERF_TYPE_SOFTWARE;
+        event.perf_config = PERF_COUNT_SW_CPU_CLOCK;
+        event.precision = 0;
+    }
+    return add_event(trial, &event, err);
+}
+
 static bool add_default_event(const struct trial *trial, struct error *err)
 {
     static const struct event_request cycles = {"cycles", PERF_TYPE_HARDWARE,
@@ -236,7 +265,8 @@ static bool add_default_event(const struct trial *trial, struct error *err)
     static const struct event_request clock = {"cpu-clock", PERF_TYPE_SOFTWARE,
                                                PERF_COUNT_SW_CPU_CLOCK};
     struct error ignored;
-    return (!trial->options->wants_off_cpu && add_event(trial, &cycles, &ignored)) ||
+    return (!trial->options->wants_off_cpu && perf_wish_error(WISH_COUNTERS) != ETIME &&
+            add_event(trial, &cycles, &ignored)) ||
            add_event(trial, &clock, err);
 }
 
@@ -250,21 +280,56 @@ static void add_switch_samples(const struct trial *trial)
         vec_push(&trial->attrs->events, attr);
 }
 
+// Root's draining thread goes before all others, and needs none.
+static void add_backup(struct perf_attrs *attrs, const struct sampler_options *options)
+{
+    struct perf_event_attr *attr = &attrs->events.items[0];
+    attrs->has_backup = geteuid() != 0 && attrs->events.count == 1 && !options->wants_off_cpu &&
+                        !options->wants_branches && options->stacks != STACKS_FP &&
+                        (attr->sample_type & PERF_SAMPLE_STACK_USER);
+    if (!attrs->has_backup)
+        return;
+    attrs->backup = *attr;
+    attrs->backup.exclude_callchain_user = 0;
+    attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task = 0;
+}
+
 bool perf_attrs_settle(struct perf_attrs *attrs, enum target_kind target,
                        const struct sampler_options *options, uint32_t cpu,
                        struct warnings *warnings, struct error *err)
 {
-    *attrs = (struct perf_attrs){0};
+    *attrs = (struct perf_attrs){.stack_bytes = options->stack_bytes};
+    if (!attrs->stack_bytes && options->stacks == STACKS_FP)
+        attrs->stack_bytes = FP_STACK_BYTES;
     cpu_counter_types("/sys/bus/event_source/devices", &attrs->counter_type_of_cpu);
     struct trial trial = {attrs, options, target, cpu, warnings};
     if (!options->event_count && !add_default_event(&trial, err))
         return false;
     for (size_t i = 0; i < options->event_count; i++)
-        if (!add_event(&trial, &options->events[i], err))
+        if (!add_chosen_event(&trial, options->events[i], err))
             return false;
     if (options->wants_off_cpu && !attrs->events.items[0].exclude_kernel)
         add_switch_samples(&trial);
+    add_backup(attrs, options);
     return true;
+}
+
+// A thread counts towards its next sample on each CPU apart, so each can hold back an interval.
+struct sampling_clock perf_attrs_clock(const struct perf_attrs *attrs, size_t cpu_count)
+{
+    vec_each (attr, &attrs->events) {
+        bool counts_cycles = is_cycles(attr->type, attr->config) && attr->freq;
+        if (attr->exclude_user ||
+            !(counts_cycles || perf_event_counts_time(attr->type, attr->config)))
+            continue;
+        uint64_t interval_ns = attr->freq ? NS_PER_SECOND / attr->sample_freq
+                                          : MIN(attr->sample_period, 3600 * NS_PER_SECOND);
+        return (struct sampling_clock){.type = (uint32_t)(attr - attrs->events.items),
+                                       .interval_ns = interval_ns,
+                                       .most_missed_ns = interval_ns * cpu_count,
+                                       .counts_cycles = counts_cycles};
+    }
+    return (struct sampling_clock){0};
 }
 
 void perf_attrs_free(struct perf_attrs *attrs)

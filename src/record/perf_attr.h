@@ -10,6 +10,12 @@ struct perf_attrs {
     // `has_switch_samples`, one more follows, which samples each thread as it leaves its CPU.
     VEC(struct perf_event_attr) events;
     bool has_switch_samples;
+    // The only event once more, without the copy of the stack. Its samples take so little room that
+    // they outlast a long wait for the draining thread, and stand in for those that did not fit. It
+    // then tells of mappings and threads too.
+    struct perf_event_attr backup;
+    bool has_backup;
+    uint64_t stack_bytes;              // 0: to be fitted to the rings
     struct id_map counter_type_of_cpu; // on a hybrid processor
 };
 
@@ -19,6 +25,8 @@ bool perf_attrs_settle(struct perf_attrs *attrs, enum target_kind target,
                        const struct sampler_options *options, uint32_t cpu,
                        struct warnings *warnings, struct error *err);
 void perf_attrs_free(struct perf_attrs *attrs);
+
+struct sampling_clock perf_attrs_clock(const struct perf_attrs *attrs, size_t cpu_count);
 
 // perf_event_open, on the counters that this CPU has.
 int perf_attrs_open(const struct perf_attrs *attrs, struct perf_event_attr attr, pid_t pid,

@@ -2,6 +2,7 @@
 
 #include "record/cpu_list.h"
 #include "record/perf_cpu.h"
+#include "record/perf_thread_times.h"
 #include "record/proc.h"
 #include "record/ring_size.h"
 #include "record/sleep_probe.h"
@@ -10,6 +11,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <unistd.h>
 
 enum { MAX_THREAD_LISTINGS = 8, SPARE_DESCRIPTORS = 16, CPU_CHECK_MS = 500 };
 
@@ -18,13 +20,15 @@ struct perf_sampler {
     struct sampler_target target;
     struct warnings *warnings;
     struct perf_attrs attrs;
-    size_t ring_bytes;
+    size_t ring_bytes, backup_bytes;
     VEC(struct perf_cpu) cpus;
-    VEC(struct pollfd) polls; // parallel to `cpus`
+    VEC(struct pollfd) polls; // of the CPUs' rings
     u32_vec refused_cpus;
     uint64_t next_cpu_check_ns;
     u64_vec id_of_type; // one that the layouts know
     struct sleep_probe *probe;
+    struct perf_thread_times thread_times;
+    bool has_stopped;
 
     // While draining.
     struct perf_cpu *draining;
@@ -41,10 +45,12 @@ static void close_cpus(struct perf_sampler *perf)
 static struct perf_cpu *add_cpu(struct perf_sampler *perf, uint32_t number)
 {
     struct perf_cpu cpu;
-    if (!perf_cpu_open(&cpu, &perf->attrs, number, perf->ring_bytes))
+    if (!perf_cpu_open(&cpu, &perf->attrs, number, perf->ring_bytes, perf->backup_bytes))
         return NULL;
     vec_push(&perf->cpus, cpu);
-    vec_push(&perf->polls, (struct pollfd){.fd = cpu.ring_fd, .events = POLLIN});
+    vec_push(&perf->polls, (struct pollfd){.fd = cpu.main.fd, .events = POLLIN});
+    if (perf->attrs.has_backup)
+        vec_push(&perf->polls, (struct pollfd){.fd = cpu.backup.fd, .events = POLLIN});
     return &vec_last(&perf->cpus);
 }
 
@@ -74,18 +80,20 @@ static int add_cpus(struct perf_sampler *perf, const u32_vec *numbers, const u32
     return perf->cpus.count ? 0 : error;
 }
 
-static bool open_largest_rings(struct perf_sampler *perf, const u32_vec *online,
-                               uint64_t stack_bytes, struct error *err)
+static bool open_largest_rings(struct perf_sampler *perf, const u32_vec *online, struct error *err)
 {
+    uint64_t stack_bytes = perf->attrs.stack_bytes;
     // A thread's events can wait on a CPU that is offline, and only those are inherited.
     u32_vec numbers = {0};
     cpu_list_of_machine(perf->target.kind == TARGET_MACHINE ? CPUS_ONLINE : CPUS_PRESENT, &numbers);
     perf->ring_bytes = ring_size_wished(&perf->attrs, numbers.count, stack_bytes);
+    perf->backup_bytes = ring_size_of_backup(perf->ring_bytes, numbers.count);
     int error;
     while ((error = add_cpus(perf, &numbers, online)) == ENOMEM &&
            perf->ring_bytes / 2 >= ring_size_smallest(stack_bytes)) {
         close_cpus(perf);
         perf->ring_bytes /= 2;
+        perf->backup_bytes = MAX(perf->backup_bytes / 2, (size_t)sysconf(_SC_PAGESIZE));
     }
     vec_free(&numbers);
     ring_size_fit_stacks(&perf->attrs, perf->ring_bytes, stack_bytes);
@@ -96,9 +104,28 @@ static bool open_largest_rings(struct perf_sampler *perf, const u32_vec *online,
     return !error || perf_refuse(error, err);
 }
 
-// Opens the events of one thread on `count` CPUs. Returns 0 if that worked on any.
-static int add_thread(struct perf_sampler *perf, struct perf_cpu *cpus, size_t count, pid_t tid)
+// The machine's events run on from thread to thread, and so miss no short one.
+static void open_thread_times(struct perf_sampler *perf, uint32_t cpu)
 {
+    struct sampling_clock clock = perf_attrs_clock(&perf->attrs, perf->cpus.count);
+    if (perf->target.kind == TARGET_MACHINE || !clock.interval_ns)
+        return;
+    if (perf_thread_times_open(&perf->thread_times, perf->target.kind, cpu, clock.interval_ns,
+                               ring_size_of_thread_times(perf->ring_bytes)))
+        perf->sampler.clock = clock;
+    else
+        warn_of(perf->warnings, "no locked memory is left to count the time of short threads; "
+                                "raise `ulimit -l`");
+}
+
+// Opens the events of one thread on `count` CPUs. Returns 0 if that worked on any.
+static int add_thread(struct perf_sampler *perf, struct perf_cpu *cpus, size_t count, uint32_t pid,
+                      pid_t tid)
+{
+    bool has_started = perf->next_cpu_check_ns;
+    int error = has_started ? 0 : perf_thread_times_add(&perf->thread_times, pid, (uint32_t)tid);
+    if (error)
+        return error;
     AUTO_FREE int *errors = xcalloc(count, sizeof *errors);
     bool has_worked = false;
     for (size_t i = 0; i < count; i++) {
@@ -126,11 +153,11 @@ static int add_process(struct perf_sampler *perf, struct perf_cpu *cpus, size_t 
         // Some descriptors must be left for binaries and dumps, and for telling what went wrong.
         int spare[SPARE_DESCRIPTORS];
         for (size_t i = 0; i < COUNT_OF(spare); i++)
-            spare[i] = fcntl(cpus->ring_fd, F_DUPFD_CLOEXEC, 0);
+            spare[i] = fcntl(cpus->main.fd, F_DUPFD_CLOEXEC, 0);
         vec_each (tid, &tids) {
             if (id_map_number(&seen, *tid) < known || (error && error != ESRCH))
                 continue;
-            int thread_error = add_thread(perf, cpus, count, (pid_t)*tid);
+            int thread_error = add_thread(perf, cpus, count, pid, (pid_t)*tid);
             error = thread_error == ESRCH ? error : thread_error;
             for (size_t i = 0; listing && i < count; i++)
                 cpus[i].may_have_duplicates = true;
@@ -153,7 +180,9 @@ static bool refuse_process(const struct perf_sampler *perf, uint32_t pid, int er
                     "cannot sample process %" PRIu32 ": its %" PRIu64 " threads need %" PRIu64
                     " descriptors; raise `ulimit -n`",
                     pid, stat.thread_count,
-                    stat.thread_count * perf->cpus.count * perf->attrs.events.count);
+                    stat.thread_count *
+                        (perf->cpus.count * (perf->attrs.events.count + perf->attrs.has_backup) +
+                         (perf->sampler.clock.interval_ns != 0)));
     if (error == EACCES || error == EPERM)
         return fail(err, ERR_OS,
                     "cannot sample process %" PRIu32
@@ -166,12 +195,12 @@ static bool add_target(struct perf_sampler *perf, struct perf_cpu *cpus, size_t 
                        struct error *err)
 {
     const struct sampler_target *target = &perf->target;
-    int error = target->kind == TARGET_MACHINE ? add_thread(perf, cpus, count, -1) : 0;
+    int error = target->kind == TARGET_MACHINE ? add_thread(perf, cpus, count, 0, -1) : 0;
     if (error)
         return perf_refuse(error, err);
     for (size_t i = 0; i < target->pid_count; i++) {
         error = target->kind == TARGET_COMMAND && !perf->next_cpu_check_ns
-                    ? add_thread(perf, cpus, count, (pid_t)target->pids[i])
+                    ? add_thread(perf, cpus, count, target->pids[i], (pid_t)target->pids[i])
                     : add_process(perf, cpus, count, target->pids[i]);
         if (error)
             return refuse_process(perf, target->pids[i], error, err);
@@ -220,12 +249,15 @@ static void check_cpus(struct perf_sampler *perf)
 static void start(struct sampler *sampler)
 {
     struct perf_sampler *perf = (struct perf_sampler *)sampler;
-    if (perf->target.kind != TARGET_COMMAND)
+    if (perf->target.kind != TARGET_COMMAND) {
         vec_each (cpu, &perf->cpus)
             perf_cpu_enable(cpu);
+        perf_thread_times_enable(&perf->thread_times);
+    }
     // For the CPUs that come later.
     vec_each (attr, &perf->attrs.events)
         attr->disabled = attr->enable_on_exec = 0;
+    perf->attrs.backup.disabled = perf->attrs.backup.enable_on_exec = 0;
     perf->next_cpu_check_ns = monotonic_now_ns() + CPU_CHECK_MS * NS_PER_MS;
 }
 
@@ -271,9 +303,10 @@ static void take_record(void *context, const uint8_t *record)
     if (perf->draining->may_have_duplicates && load_u32(record, false) == PERF_RECORD_FORK)
         vec_each (cpu, &perf->cpus)
             perf_cpu_forget_thread(cpu, load_u32(record + FORK_TID_AT, false),
-                                   perf->attrs.events.count);
+                                   perf->attrs.events.count + perf->attrs.has_backup);
     if (perf->probe)
         sleep_probe_note(perf->probe, record);
+    perf_thread_times_note(&perf->thread_times, record, perf->sink);
     give_with_known_id(perf, record);
 }
 
@@ -283,17 +316,25 @@ static void drain(struct sampler *sampler, struct record_sink sink)
     perf->sink = sink;
     vec_each (cpu, &perf->cpus) {
         perf->draining = cpu;
-        ring_drain(&cpu->ring, (struct record_sink){take_record, perf});
+        perf_cpu_drain(cpu, (struct record_sink){take_record, perf});
     }
+    perf_thread_times_drain(&perf->thread_times, sink, perf->has_stopped);
     if (perf->probe)
         sleep_probe_run(perf->probe, sink);
 }
 
 static uint64_t stop(struct sampler *sampler)
 {
+    struct perf_sampler *perf = (struct perf_sampler *)sampler;
+    perf->has_stopped = true;
+    vec_each (cpu, &perf->cpus)
+        perf_cpu_disable(cpu);
     uint64_t lost = 0;
-    vec_each (cpu, &((struct perf_sampler *)sampler)->cpus)
-        lost += perf_cpu_disable(cpu);
+    vec_each (cpu, &perf->cpus) {
+        struct cpu_losses losses = perf_cpu_losses(cpu, &perf->attrs);
+        lost += losses.overflowed;
+        sampler->missed_ticks += losses.missed_ticks;
+    }
     return lost;
 }
 
@@ -306,6 +347,7 @@ static void destroy(struct sampler *sampler)
     vec_free(&perf->refused_cpus);
     vec_free(&perf->id_of_type);
     sleep_probe_destroy(perf->probe);
+    perf_thread_times_close(&perf->thread_times);
     perf_attrs_free(&perf->attrs);
     perf_layouts_free(&sampler->layouts);
     free(perf);
@@ -319,6 +361,8 @@ static void declare_events(struct perf_sampler *perf, const struct sampler_optio
         perf_layouts_add(layouts, cursor_over(attr, sizeof *attr, false), log);
         vec_push(&perf->id_of_type, 0);
     }
+    if (perf->attrs.has_backup)
+        vec_push(&perf->id_of_type, 0);
     log->types.count -= perf->attrs.has_switch_samples;
     for (size_t i = 0; i < options->event_count; i++) {
         struct event_type *type = &log->types.items[i];
@@ -328,7 +372,8 @@ static void declare_events(struct perf_sampler *perf, const struct sampler_optio
     }
     vec_each (cpu, &perf->cpus) {
         vec_each (event, &cpu->events) {
-            perf_layouts_add_id(layouts, event->id, event->type);
+            bool is_backup = event->type == perf->attrs.events.count;
+            perf_layouts_add_id(layouts, event->id, is_backup ? 0 : event->type);
             perf->id_of_type.items[event->type] = event->id;
         }
     }
@@ -355,8 +400,10 @@ struct sampler *perf_sampler_open(const struct sampler_target *target,
     cpu_list_of_machine(CPUS_ONLINE, &online);
     bool ok =
         perf_attrs_settle(&perf->attrs, target->kind, options, online.items[0], warnings, err) &&
-        open_largest_rings(perf, &online, options->stack_bytes, err) &&
-        add_target(perf, perf->cpus.items, perf->cpus.count, err);
+        open_largest_rings(perf, &online, err);
+    if (ok)
+        open_thread_times(perf, perf->cpus.items[0].number);
+    ok = ok && add_target(perf, perf->cpus.items, perf->cpus.count, err);
     vec_free(&online);
     if (!ok) {
         destroy(&perf->sampler);

@@ -6,12 +6,15 @@
 #include "record/feed.h"
 #include "record/proc_listing.h"
 #include "record/session.h"
+#include "record/unsampled.h"
 
+#include <inttypes.h>
 #include <stdatomic.h>
 
 struct timed_record {
     uint64_t time_ns;
     const uint8_t *bytes;
+    const struct thread_time *thread_time; // in place of `bytes`
 };
 
 struct recorder {
@@ -21,6 +24,8 @@ struct recorder {
     struct feed *feed;
     pthread_t thread;
     VEC(struct timed_record) waiting;
+    struct unsampled unsampled;
+    uint64_t sample_count;
     struct error failure;
     atomic_bool is_finishing, has_ended;
 
@@ -35,15 +40,22 @@ static void add_batch(struct recorder *recorder, const struct batch *batch)
         struct perf_record record = perf_record_at(timed.bytes, false);
         struct sample_event sample;
         uint64_t time_ns = timed.time_ns;
-        if (record.type != PERF_RECORD_SAMPLE)
+        if (record.type != PERF_RECORD_SAMPLE) {
             perf_trailer_time(recorder->layouts, &record, &time_ns);
-        else if (perf_decode_sample(recorder->layouts, &record, NULL, &sample))
+        } else if (perf_decode_sample(recorder->layouts, &record, NULL, &sample)) {
             time_ns = sample.time_ns;
+            recorder->sample_count++;
+            unsampled_note_sample(&recorder->unsampled, &sample);
+        }
         // So that no record outstays its batch.
         timed.time_ns = MIN(time_ns, batch->end_ns);
         vec_push(&recorder->waiting, timed);
         offset += RECORD_HEADER_BYTES + record.body.end;
     }
+    vec_each (thread, &batch->thread_times)
+        vec_push(&recorder->waiting,
+                 (struct timed_record){.time_ns = MIN(thread->time_ns, batch->end_ns),
+                                       .thread_time = thread});
     vec_sort_by(&recorder->waiting, time_ns);
 }
 
@@ -76,12 +88,32 @@ static void take_until(struct recorder *recorder, uint64_t time_ns)
     vec_each (timed, &recorder->waiting) {
         if (timed->time_ns > time_ns) {
             recorder->waiting.items[kept++] = *timed;
-            continue;
+        } else if (timed->thread_time) {
+            unsampled_end_thread(&recorder->unsampled, timed->thread_time);
+        } else {
+            struct perf_record record = perf_record_at(timed->bytes, false);
+            session_take(recorder->session, &record);
         }
-        struct perf_record record = perf_record_at(timed->bytes, false);
-        session_take(recorder->session, &record);
     }
     recorder->waiting.count = kept;
+}
+
+static void take_unsampled(void *context, const struct sample_event *sample)
+{
+    session_take_sample(((struct recorder *)context)->session, *sample);
+}
+
+static void note_missed_ticks(const struct recorder *recorder)
+{
+    enum { NOTABLE_ONE_IN = 10, FEWEST_NOTABLE = 100 };
+    struct event_log *log = recorder->options.log;
+    uint64_t missed = recorder->options.sampler->missed_ticks;
+    if (missed > MAX(recorder->sample_count / NOTABLE_ONE_IN, FEWEST_NOTABLE))
+        vec_push(&log->notes, pool_format(&log->strings,
+                                          "The kernel missed %" PRIu64
+                                          " ticks, as it does at high rates and while a virtual "
+                                          "machine is held up; no buffer lost them.",
+                                          missed));
 }
 
 // Each ring is in order by itself, and all are complete up to the end of the round before.
@@ -95,6 +127,8 @@ static void *merge_rounds(void *argument)
         if (!recorder->failure.kind) {
             uint64_t complete_ns = is_last ? batch->end_ns : previous ? previous->end_ns : 0;
             add_batch(recorder, batch);
+            if (is_last)
+                note_missed_ticks(recorder);
             take_until(recorder, complete_ns);
             if (is_last)
                 session_finish(recorder->session, complete_ns, batch->lost_in_all,
@@ -120,6 +154,7 @@ static void destroy(struct recorder *recorder)
         buffer_free(encoded);
     vec_free(&recorder->markers);
     vec_free(&recorder->waiting);
+    unsampled_free(&recorder->unsampled);
     free(recorder);
 }
 
@@ -137,9 +172,11 @@ static void apply_what_was_there(struct recorder *recorder)
 struct recorder *recorder_start(const struct recorder_options *options, struct error *err)
 {
     struct recorder *recorder = xmalloc(sizeof *recorder);
-    *recorder = (struct recorder){.options = *options,
-                                  .layouts = &options->sampler->layouts,
-                                  .marker_lock = PTHREAD_MUTEX_INITIALIZER};
+    *recorder = (struct recorder){
+        .options = *options,
+        .layouts = &options->sampler->layouts,
+        .unsampled = {.clock = options->sampler->clock, .sink = {take_unsampled, recorder}},
+        .marker_lock = PTHREAD_MUTEX_INITIALIZER};
     recorder->session = session_create(&recorder->options, err);
     if (recorder->session)
         recorder->feed = feed_start(options->sampler, options->duration_ns, err);

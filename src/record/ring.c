@@ -25,11 +25,24 @@ void ring_unmap(struct ring *ring)
     ring->control = NULL;
 }
 
-void ring_drain(struct ring *ring, struct record_sink sink)
+uint64_t ring_head(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+size_t ring_free_bytes(const struct ring *ring)
+{
+    return subtract_saturating(ring->data_bytes, ring_head(ring) - ring->control->data_tail);
+}
+
+size_t ring_drain(struct ring *ring, uint64_t end, struct record_sink sink)
 {
     const uint8_t *data = (const uint8_t *)ring->control + control_bytes();
-    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-    for (uint64_t tail = ring->control->data_tail; tail != head;) {
+    uint64_t tail = ring->control->data_tail;
+    for (;;) {
+        uint64_t head = MIN(ring_head(ring), end);
+        if (tail == head)
+            break;
         size_t start = tail & (ring->data_bytes - 1), before_end = ring->data_bytes - start;
         // Records are aligned to 8 bytes, so a header never wraps.
         size_t size = load_u16(data + start + 6, false);
@@ -44,6 +57,8 @@ void ring_drain(struct ring *ring, struct record_sink sink)
             sink.take(sink.context, joined);
         }
         tail += size;
-        __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
     }
+    size_t free_bytes = ring_free_bytes(ring);
+    __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+    return free_bytes;
 }

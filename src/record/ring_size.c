@@ -9,6 +9,9 @@ enum {
     KIB = 1024,
     MIB = 1024 * KIB,
     PLAIN_RING_BYTES = 512 * KIB,
+    // Among a thousand busy threads on two CPUs, the draining one waits for seconds.
+    WISHED_BACKUP_BYTES = 2 * MIB,
+    THREAD_TIMES_RING_BYTES = 128 * KIB,
     SMALLEST_RING_BYTES = 16 * KIB,
     LARGEST_RING_BYTES = 32 * MIB,
     ALL_RINGS_BYTES = 256 * MIB, // they grow no further for a high rate
@@ -63,12 +66,29 @@ size_t ring_size_wished(const struct perf_attrs *attrs, size_t ring_count, uint6
     uint64_t room = lockable_bytes() / ring_count;
     while (size > room && size / 2 >= ring_size_smallest(stack_bytes))
         size /= 2;
+    if (attrs->has_backup && size > WISHED_BACKUP_BYTES && size + WISHED_BACKUP_BYTES > room)
+        size /= 2;
     return size;
 }
 
 size_t ring_size_smallest(uint64_t stack_bytes)
 {
     return MAX(MAX(SMALLEST_RING_BYTES, 2 * stack_bytes), (size_t)sysconf(_SC_PAGESIZE));
+}
+
+size_t ring_size_of_backup(size_t ring_bytes, size_t ring_count)
+{
+    enum { MOST_TIMES_SMALLER = 8 };
+    uint64_t room = subtract_saturating(lockable_bytes() / ring_count, ring_bytes);
+    size_t size = MIN(ring_bytes, WISHED_BACKUP_BYTES);
+    while (size > room && size > ring_bytes / MOST_TIMES_SMALLER)
+        size /= 2;
+    return MAX(size, (size_t)sysconf(_SC_PAGESIZE));
+}
+
+size_t ring_size_of_thread_times(size_t ring_bytes)
+{
+    return MIN(ring_bytes / 8, THREAD_TIMES_RING_BYTES);
 }
 
 void ring_size_fit_stacks(struct perf_attrs *attrs, size_t ring_bytes, uint64_t stack_bytes)

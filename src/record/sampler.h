@@ -33,10 +33,26 @@ struct sampler_target {
     size_t pid_count;
 };
 
-// Takes one whole record, which is valid only during the call.
+// All the CPU time that a thread used while it was sampled, told when it or the sampling ends.
+struct thread_time {
+    uint32_t pid, tid;
+    uint64_t time_ns, cpu_ns;
+    uint64_t routine; // the address of the function that it was started in, or 0
+};
+
+// What each call is given is valid only during it.
 struct record_sink {
-    void (*take)(void *context, const uint8_t *record);
+    void (*take)(void *context, const uint8_t *record); // a whole one
     void *context;
+    void (*take_time)(void *context, const struct thread_time *thread);
+};
+
+// The event whose samples stand for CPU time, of a sampler that gives threads' times.
+struct sampling_clock {
+    uint32_t type;
+    uint64_t interval_ns;    // between a thread's samples; 0 if there is no such event
+    uint64_t most_missed_ns; // of one thread: any more was left out on purpose, or is counted lost
+    bool counts_cycles;      // else samples weigh nanoseconds
 };
 
 struct sampler;
@@ -62,4 +78,6 @@ struct sampler {
     // layouts past the log's event types then give the stacks of blocked threads: in kernel mode
     // those of switches, in user mode those of sleep_probe.h.
     uint64_t off_cpu_period_ns;
+    struct sampling_clock clock;
+    uint64_t missed_ticks; // samples that the kernel was too late to take; set by `stop`
 };

@@ -48,6 +48,13 @@ static void take_record(void *context, const uint8_t *record)
         filter->sink.take(filter->sink.context, record);
 }
 
+static void take_time(void *context, const struct thread_time *thread)
+{
+    struct self_filter *filter = context;
+    if (thread->pid == filter->pid && !is_recording_thread(filter, thread->tid))
+        filter->sink.take_time(filter->sink.context, thread);
+}
+
 static struct sampler *inner_of(struct sampler *sampler)
 {
     return ((struct self_filter *)sampler)->inner;
@@ -61,7 +68,9 @@ static void start(struct sampler *sampler)
 
 static uint64_t stop(struct sampler *sampler)
 {
-    return inner_of(sampler)->ops->stop(inner_of(sampler));
+    uint64_t lost = inner_of(sampler)->ops->stop(inner_of(sampler));
+    sampler->missed_ticks = inner_of(sampler)->missed_ticks;
+    return lost;
 }
 
 static void wait_a_round(struct sampler *sampler, int timeout_ms)
@@ -76,7 +85,8 @@ static void wait_a_round(struct sampler *sampler, int timeout_ms)
 static void drain(struct sampler *sampler, struct record_sink sink)
 {
     ((struct self_filter *)sampler)->sink = sink;
-    inner_of(sampler)->ops->drain(inner_of(sampler), (struct record_sink){take_record, sampler});
+    inner_of(sampler)->ops->drain(inner_of(sampler),
+                                  (struct record_sink){take_record, sampler, take_time});
 }
 
 static void destroy(struct sampler *sampler)

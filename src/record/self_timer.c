@@ -36,6 +36,7 @@ struct self_timer {
     struct timer_process process;
     VEC(struct timed_thread) threads;
     uint64_t next_listing_ns, untimed_threads;
+    uint64_t used_at_start_ns, used_ns; // by the program's threads; the second until the stop
     bool has_stopped;
 };
 
@@ -112,13 +113,47 @@ static void wait_a_round(struct sampler *sampler, int timeout_ms)
         follow_threads(self);
 }
 
+static uint64_t clock_ns(clockid_t clock)
+{
+    struct timespec time = {0};
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+// Of all threads that the process has had, without those that now do the recording.
+static uint64_t programs_cpu_ns(uint32_t pid)
+{
+    uint64_t ours_ns = 0;
+    u32_vec tids = {0};
+    proc_list_threads(pid, &tids);
+    vec_each (tid, &tids) {
+        struct proc_stat stat;
+        if (proc_read_stat(pid, *tid, &stat) && text_equal(stat.name, RECORDING_THREAD_NAME))
+            ours_ns += clock_ns(cpu_clock_of((pid_t)*tid));
+    }
+    vec_free(&tids);
+    return subtract_saturating(clock_ns(CLOCK_PROCESS_CPUTIME_ID), ours_ns);
+}
+
+// Threads come and go unseen, so only the sum of their time is known.
+static void give_unsampled_time(const struct self_timer *self, struct record_sink sink)
+{
+    uint64_t cpu_ns = subtract_saturating(self->used_ns, self->output.sampled_ns);
+    sink.take_time(sink.context, &(struct thread_time){.pid = self->process.mappings.pid,
+                                                       .time_ns = monotonic_now_ns(),
+                                                       .cpu_ns = cpu_ns});
+}
+
 static void drain(struct sampler *sampler, struct record_sink sink)
 {
     struct self_timer *self = (struct self_timer *)sampler;
     self->output.sink = sink;
     timer_process_drain(&self->process, &(struct timer_reader){&self->output, self->warnings});
-    if (self->has_stopped) // for a dump or a marker file that was made at the last moment
-        timer_mappings_scan(&self->process.mappings, &self->output);
+    if (!self->has_stopped)
+        return;
+    // For a dump or a marker file that was made at the last moment.
+    timer_mappings_scan(&self->process.mappings, &self->output);
+    give_unsampled_time(self, sink);
 }
 
 static void stop_timers(struct self_timer *self)
@@ -150,6 +185,8 @@ static uint64_t stop(struct sampler *sampler)
     warn_of_blocked_threads(self);
     stop_timers(self);
     self->has_stopped = true;
+    self->used_ns =
+        subtract_saturating(programs_cpu_ns(self->process.mappings.pid), self->used_at_start_ns);
     timer_warn_at_end(&self->output, self->refusal_errno, self->untimed_threads, self->warnings);
     return self->process.mailbox.header->lost_samples;
 }
@@ -201,6 +238,8 @@ struct sampler *self_timer_open(const struct sampler_options *options, int refus
                                 .refusal_errno = refusal_errno,
                                 .process = {mailbox, .mappings = {pid, pid}}};
     shared.capture = timer_output_init(&self->output, options, &self->sampler.layouts, log);
+    self->sampler.clock = timer_clock(&self->output);
+    self->used_at_start_ns = programs_cpu_ns(pid);
     shared.capture.mailbox = mailbox;
     shared.is_open = true;
     timer_mappings_scan(&self->process.mappings, NULL);

@@ -45,12 +45,37 @@ static void take_sample(const struct reading *reading, struct timer_entry *entry
 {
     // No honest timer is this late, and sums of periods must not overflow.
     const uint64_t longest_period_ns = 3600 * NS_PER_SECOND;
-    if (entry->tail_bytes < sizeof(struct timer_state) || entry->period_ns > longest_period_ns)
+    size_t least_bytes =
+        entry->kind == ENTRY_SAMPLE ? sizeof(struct timer_state) : sizeof(uint64_t);
+    if (entry->tail_bytes < least_bytes || entry->period_ns > longest_period_ns)
         return;
     struct timer_mappings *mappings = &reading->process->mappings;
+    // A sample weighs the time since the one before. A thread's first stands for a whole interval,
+    // and so for the threads that ended before a tick found them.
+    uint32_t *is_sampled = id_map_slot(&reading->process->is_sampled, entry->tid);
+    if (*is_sampled == NO_ID)
+        entry->period_ns = MAX(entry->period_ns, timer_clock(reading->reader->output).interval_ns);
+    *is_sampled = true;
     follow_name(reading, entry);
     timer_mappings_note_sample(mappings, ((struct timer_state *)entry->tail)->ip, entry->time_ns);
     timer_put_sample(reading->reader->output, mappings->pid, entry);
+}
+
+static void take_thread_end(const struct reading *reading, const struct timer_entry *entry)
+{
+    struct timer_process *process = reading->process;
+    struct record_sink sink = reading->reader->output->sink;
+    // No honest thread has computed for longer than the recording lasts.
+    if (entry->end.cpu_ns > monotonic_now_ns() - reading->reader->output->start_ns)
+        return;
+    if (id_map_get(&process->is_sampled, entry->tid) != NO_ID)
+        *id_map_slot(&process->is_sampled, entry->tid) = NO_ID;
+    follow_name(reading, entry);
+    sink.take_time(sink.context, &(struct thread_time){.pid = process->mappings.pid,
+                                                       .tid = entry->tid,
+                                                       .time_ns = entry->time_ns,
+                                                       .cpu_ns = entry->end.cpu_ns,
+                                                       .routine = entry->end.routine});
 }
 
 static void take_fork(const struct reading *reading, const struct timer_entry *entry)
@@ -84,10 +109,12 @@ static void take_entry(void *context, struct timer_entry *entry)
     if (entry->tid == mappings->inner_pid)
         entry->tid = mappings->pid;
 
-    if (entry->kind == ENTRY_SAMPLE)
+    if (entry->kind == ENTRY_SAMPLE || entry->kind == ENTRY_BARE_SAMPLE)
         take_sample(reading, entry);
     else if (entry->kind == ENTRY_EXEC)
         follow_name(reading, entry);
+    else if (entry->kind == ENTRY_THREAD_END)
+        take_thread_end(reading, entry);
     else if (entry->kind == ENTRY_FORK)
         take_fork(reading, entry);
     else if ((entry->kind == ENTRY_MAPPING || entry->kind == ENTRY_MADE_EXECUTABLE) &&
@@ -110,4 +137,5 @@ void timer_process_free(struct timer_process *process)
     munmap(process->mailbox.header, process->mailbox.bytes);
     timer_mappings_free(&process->mappings);
     id_map_free(&process->name_of_thread);
+    id_map_free(&process->is_sampled);
 }

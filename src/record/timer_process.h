@@ -9,6 +9,7 @@ struct timer_process {
     uint64_t identity;
     struct timer_mappings mappings;
     struct id_map name_of_thread; // its hash
+    struct id_map is_sampled;     // by thread; else NO_ID
 };
 
 struct timer_reader {

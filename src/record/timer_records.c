@@ -43,6 +43,7 @@ struct capture timer_output_init(struct timer_output *output, const struct sampl
     *output = (struct timer_output){
         .register_mask = has_stacks ? unwind_register_mask(architecture_of_host()) : 0,
         .expected_hz = MIN(rate_hz, kernel_tick_hz()),
+        .start_ns = monotonic_now_ns(),
         .entry = xmalloc(LARGE_SLOT_BYTES)};
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
@@ -74,6 +75,13 @@ void timer_output_free(struct timer_output *output)
     buffer_free(&output->record);
 }
 
+struct sampling_clock timer_clock(const struct timer_output *output)
+{
+    // Nothing is left out on purpose. The limit only keeps sums from overflowing.
+    return (struct sampling_clock){.interval_ns = NS_PER_SECOND / output->expected_hz,
+                                   .most_missed_ns = 3600 * NS_PER_SECOND};
+}
+
 static void send_record(struct timer_output *output)
 {
     output->sink.take(output->sink.context, output->record.items);
@@ -81,10 +89,15 @@ static void send_record(struct timer_output *output)
 }
 
 // abi:u64 registers room:u64 stack used:u64
-static void put_user_state(struct buffer *out, uint64_t mask, const struct timer_state *state,
-                           size_t stack_bytes)
+static void put_user_state(struct buffer *out, uint64_t mask, const struct timer_entry *entry)
 {
+    const struct timer_state *state = (const struct timer_state *)entry->tail;
     buffer_u64(out, sizeof(void *) == 8 ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32);
+    if (entry->kind == ENTRY_BARE_SAMPLE) {
+        buffer_zeros(out, 8 * ((size_t)__builtin_popcountll(mask) + 1));
+        return;
+    }
+    size_t stack_bytes = MIN(entry->tail_bytes - sizeof *state, MAX_STACK_COPY_BYTES);
     for (unsigned i = 0; i < TIMER_REGISTER_COUNT; i++)
         if (mask >> i & 1)
             buffer_u64(out, state->registers[i]);
@@ -107,8 +120,7 @@ void timer_put_sample(struct timer_output *output, uint32_t pid, const struct ti
     buffer_u64(out, entry->time_ns);
     buffer_u64(out, entry->period_ns);
     if (output->register_mask)
-        put_user_state(out, output->register_mask, state,
-                       MIN(entry->tail_bytes - sizeof *state, MAX_STACK_COPY_BYTES));
+        put_user_state(out, output->register_mask, entry);
     output->samples++;
     output->sampled_ns = add_saturating(output->sampled_ns, entry->period_ns);
     record_end(out, start);

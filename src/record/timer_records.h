@@ -10,7 +10,7 @@
 struct timer_output {
     struct record_sink sink; // set before each draining
     uint64_t register_mask;  // 0 if stacks are not wanted
-    uint64_t expected_hz;
+    uint64_t expected_hz, start_ns;
     uint64_t samples, sampled_ns;
     struct timer_entry *entry; // room for the one that is being read
     struct buffer record;
@@ -21,8 +21,9 @@ struct timer_output {
 struct capture timer_output_init(struct timer_output *output, const struct sampler_options *options,
                                  struct perf_layouts *layouts, struct event_log *log);
 void timer_output_free(struct timer_output *output);
+struct sampling_clock timer_clock(const struct timer_output *output);
 
-// `entry` is a sample whose tail holds at least a `struct timer_state`.
+// `entry` is a sample whose tail holds at least a `struct timer_state`, or if bare its `ip`.
 void timer_put_sample(struct timer_output *output, uint32_t pid, const struct timer_entry *entry);
 void timer_put_change(struct timer_output *output, const struct space_event *change);
 

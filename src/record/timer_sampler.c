@@ -184,6 +184,7 @@ struct sampler *timer_sampler_open(const struct timer_command *command,
         .sampler.ops = &ops, .warnings = warnings, .refusal_errno = command->refusal_errno};
     environment_copy(&timer->environment, command->environment);
     timer->settings = timer_output_init(&timer->output, options, &timer->sampler.layouts, log);
+    timer->sampler.clock = timer_clock(&timer->output);
     if (timer_listener_open(&timer->listener, err) &&
         check_command(command, environment_get(&timer->environment, "PATH"), err) &&
         prepare_environment(timer, err))

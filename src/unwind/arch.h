@@ -19,6 +19,7 @@ enum {
     PERF_REGISTER_COUNT = 33,
     SAMPLED_PC = REGISTER_COUNT,
     MAX_FRAME_RULES = 3,
+    MAX_ADDRESS_SIZES = 5,
 };
 
 // For `arch.sampled`, in which 0 is a register of no use.
@@ -28,6 +29,9 @@ struct arch {
     uint16_t elf_machine;
     uint8_t word_bytes;
     uint64_t address_mask; // takes signatures and mode bits off a return address
+    // The smaller address sizes that a kernel may have, falling, then zeros. Signatures then reach
+    // further down.
+    uint8_t narrower_bits[MAX_ADDRESS_SIZES];
 
     uint64_t perf_mask;                   // what to sample
     uint8_t sampled[PERF_REGISTER_COUNT]; // by perf's number

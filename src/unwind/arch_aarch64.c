@@ -130,8 +130,9 @@ static struct unwind_rule inspect(struct code_reader *code, uint64_t address, bo
 const struct arch arch_aarch64 = {
     .elf_machine = EM_AARCH64,
     .word_bytes = 8,
-    // Pointer authentication signs the bits above the 48 that programs get by default.
-    .address_mask = (UINT64_C(1) << 48) - 1,
+    // Pointer authentication signs the bits above the kernel's address size.
+    .address_mask = (UINT64_C(1) << 52) - 1,
+    .narrower_bits = {48, 47, 42, 39, 36},
     // Stack probes base their rules on x9 to x12. A 32-bit program needs r7 and r11.
     .perf_mask = 1u << 7 | 0xfu << 9 | 1u << X19 | UINT64_C(0xf) << FP,
     .sampled = {[9] = SAMPLED_AS(9),

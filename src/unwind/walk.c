@@ -166,6 +166,26 @@ static inline void restore_registers(struct walk *walk, const struct unwind_rule
     frame->known = known;
 }
 
+// Takes the signature off `*pc`, and looks it up. No recording states the kernel's address size,
+// but nothing is mapped above it, and the stack is below it: so the widest address that is code is
+// right.
+static inline const struct frame_facts *find_caller(const struct walk *walk, uint64_t *pc,
+                                                    bool is_exact)
+{
+    const uint8_t *sizes = walk->arch->narrower_bits;
+    *pc &= walk->arch->address_mask;
+    const struct frame_facts *facts = walk->rules->find(walk->rules, *pc, is_exact);
+    for (size_t i = 0;
+         !facts->is_code && i < MAX_ADDRESS_SIZES && sizes[i] && walk->stack_start < bit(sizes[i]);
+         i++) {
+        if (*pc < bit(sizes[i]))
+            continue;
+        *pc &= bit(sizes[i]) - 1;
+        facts = walk->rules->find(walk->rules, *pc, is_exact);
+    }
+    return facts;
+}
+
 // Moves on to the caller, if the rule leads to a believable one.
 static inline enum step apply(struct walk *walk, const struct unwind_rule *rule)
 {
@@ -180,9 +200,8 @@ static inline enum step apply(struct walk *walk, const struct unwind_rule *rule)
         step = evaluate(walk, formula_sum(walk->arch->link, 0), &pc);
     if (step != STEP_DONE)
         return step;
-    pc &= walk->arch->address_mask;
     bool is_interrupted = rule->kind == RULE_SIGNAL;
-    const struct frame_facts *facts = walk->rules->find(walk->rules, pc, is_interrupted);
+    const struct frame_facts *facts = find_caller(walk, &pc, is_interrupted);
     if (!facts->is_code ||
         (rule->kind == RULE_GUESS && !facts->follows_call && facts->rule.kind != RULE_SIGNAL))
         return STEP_BAD;
@@ -219,6 +238,15 @@ static bool has_room(const struct chain *chain)
     return chain->count < CHAIN_MAX_WORDS - CHAIN_SPARE_WORDS;
 }
 
+// Kernels take the signatures off their chains.
+static bool is_same_caller(const struct walk *walk, uint64_t saved, uint64_t chained)
+{
+    if (!((saved ^ chained) & walk->arch->address_mask))
+        return true;
+    find_caller(walk, &saved, false);
+    return saved == chained;
+}
+
 // Retraces the kernel's walk through the copy, up to the record at `record`. Returns the index in
 // its chain of that record's return address, or 0 if it never came there.
 static size_t find_record_in_chain(const struct walk *walk, uint64_t record)
@@ -232,7 +260,7 @@ static size_t find_record_in_chain(const struct walk *walk, uint64_t record)
         if (at == record)
             return i;
         if (read_word(walk, at + walk->arch->word_bytes, &pc) != STEP_DONE ||
-            ((pc ^ word_at(input->frame_chain, i)) & walk->arch->address_mask) ||
+            !is_same_caller(walk, pc, word_at(input->frame_chain, i)) ||
             read_word(walk, at, &at) != STEP_DONE)
             break;
     }
@@ -260,8 +288,8 @@ static enum walk_end join_chain(struct walk *walk, const struct unwind_rule *rul
         return WALK_STACK_EXHAUSTED;
     size_t first = find_record_in_chain(walk, record);
     for (size_t i = first; first && i < kernel_chain.count; i++) {
-        uint64_t pc = word_at(kernel_chain, i) & arch->address_mask;
-        const struct frame_facts *facts = walk->rules->find(walk->rules, pc, false);
+        uint64_t pc = word_at(kernel_chain, i);
+        const struct frame_facts *facts = find_caller(walk, &pc, false);
         if (!facts->is_code)
             break;
         if (!has_room(chain))

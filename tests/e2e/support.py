@@ -85,11 +85,6 @@ def named_share(result):
     return result["quality"]["named"] / result["samples"]
 
 
-def assert_few_lost(result):
-    """Some kernels count the timer's missed ticks as lost, however empty the buffers are."""
-    assert result["quality"]["lost"] < 0.1 * result["samples"]
-
-
 def assert_three_to_one(result, column="self"):
     """The shape of every hot.* workload."""
     alpha, beta = count(result, "hot_alpha", column), count(result, "hot_beta", column)

@@ -18,7 +18,6 @@ from support import (
     PROGRAMS,
     ROOT,
     WORKLOADS,
-    assert_few_lost,
     assert_three_to_one,
     compile_c,
     count,
@@ -62,7 +61,7 @@ def test_node_and_perf_counts_the_same(tmp_path):
     recording = tmp_path / "jitsight.data"
     assert list(tmp_path.iterdir()) == [recording] and recording.stat().st_mode & 0o777 == 0o600
     result = assert_hot_js(recording)
-    assert_few_lost(result)
+    assert result["quality"]["lost"] == 0
     assert f" {result['quality']['lost']:,} lost" in summary
     samples = result["samples"]
     text = run(

@@ -16,7 +16,6 @@ from record_support import (
 )
 from support import (
     JITSIGHT,
-    assert_few_lost,
     count,
     jitsight,
     named_share,
@@ -31,10 +30,9 @@ FEW_DESCRIPTORS = ["prlimit", "--nofile=256"]
 
 
 def test_a_thousand_threads(tmp_path):
-    need_root()  # among that many busy threads, only a raised priority drains the rings in time
     run(*FEW_DESCRIPTORS, JITSIGHT, "record", build(tmp_path, "crowd"), 1000, 1, 0, cwd=tmp_path)
     result = report(tmp_path / "jitsight.data", "--by", "thread")
-    assert_few_lost(result)
+    assert result["quality"]["lost"] == 0
     assert len(result["rows"]) > 200
 
 
@@ -43,16 +41,9 @@ def test_two_thousand_processes(tmp_path):
     loop = ["sh", "-c", "for i in $(seq 2000); do /bin/true; done"]
     said = run(*FEW_DESCRIPTORS, JITSIGHT, "record", "-F", 9999, *loop, cwd=tmp_path, timeout=300)
     result = report(tmp_path / "jitsight.data", "--by", "pid")
-    assert_few_lost(result)
+    assert result["quality"]["lost"] == 0
     assert len(result["rows"]) > 20
     assert "warning" not in said.stderr
-
-
-@pytest.mark.parametrize("processes, is_told", [(300, True), (20, False)])
-def test_processes_too_short_to_be_sampled(tmp_path, processes, is_told):
-    loop = f"for i in $(seq {processes}); do /bin/true; done"
-    said = jitsight("record", "-F", 19, "sh", "-c", loop, cwd=tmp_path)
-    assert ("ended before their first sample" in said.stderr) == is_told
 
 
 def test_system_calls_of_an_ordinary_user():

@@ -130,7 +130,8 @@ def test_library_loaded_by_processes_that_live_10_ms(tmp_path, cases):
                   flags=TIMER)
     result = report(path)
     assert top(result, 1) == ["in_library"] and result["rows"][0]["library"] == str(library)
-    assert not any(row["library"] == "[unknown]" for row in result["rows"])
+    assert {row["function"] for row in result["rows"] if row["library"] == "[unknown]"} <= {
+        "[unsampled]"}
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", library).stdout)[1]
     assert build_id in run(need("perf"), "script", "-i", path, "--show-mmap-events").stdout
 

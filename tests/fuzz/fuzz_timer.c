@@ -5,6 +5,7 @@
 #include "record/kernel_settings.h"
 #include "record/session.h"
 #include "record/timer_listener.h"
+#include "record/unsampled.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -20,6 +21,7 @@ enum greeting_flaw { NO_TOKEN = 1, NO_MEMORY = 2, NO_SEAL = 4, TINY_MEMORY = 8 }
 struct stage {
     struct timer_output output;
     struct session *session;
+    struct unsampled unsampled;
     struct warnings *warnings;
     VEC(struct timer_process) processes;
 };
@@ -29,6 +31,16 @@ static struct timer_listener listener;
 static void close_listener(void)
 {
     timer_listener_close(&listener);
+}
+
+static void take_sample(void *context, const struct sample_event *sample)
+{
+    session_take_sample(((struct stage *)context)->session, *sample);
+}
+
+static void take_time(void *context, const struct thread_time *thread)
+{
+    unsampled_end_thread(&((struct stage *)context)->unsampled, thread);
 }
 
 static void welcome(void *context, struct timer_process process)
@@ -127,7 +139,9 @@ static void record(struct cursor input, const char *path, struct warnings *warni
     struct sampler sampler = {0};
     CLEANUP(event_log_free) struct event_log log = {0};
     timer_output_init(&stage.output, &(struct sampler_options){0}, &sampler.layouts, &log);
-    stage.output.sink = (struct record_sink){take_record, &stage};
+    stage.output.sink = (struct record_sink){take_record, &stage, take_time};
+    stage.unsampled =
+        (struct unsampled){.clock = timer_clock(&stage.output), .sink = {take_sample, &stage}};
     describe_machine(&log);
     AUTO_CLOSE int fd = open(path, O_RDWR);
     stage.session =
@@ -141,6 +155,7 @@ static void record(struct cursor input, const char *path, struct warnings *warni
     vec_each (process, &stage.processes)
         timer_process_free(process);
     vec_free(&stage.processes);
+    unsampled_free(&stage.unsampled);
     timer_output_free(&stage.output);
     perf_layouts_free(&sampler.layouts);
 }

@@ -6,6 +6,7 @@
 #include "record/off_cpu.h"
 #include "record/perf_cpu.h"
 #include "record/scratch_folder.h"
+#include "record/unsampled.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -96,7 +97,7 @@ static bool is_duplicate(struct perf_cpu *cpu, uint64_t id, uint32_t tid)
 
 TEST(a_thread_with_two_events_of_a_type_is_heard_through_one)
 {
-    struct perf_cpu cpu = {.ring_fd = -1, .may_have_duplicates = true};
+    struct perf_cpu cpu = {.main.fd = -1, .backup.fd = -1, .may_have_duplicates = true};
     *id_map_slot(&cpu.type_of_id, 100) = 0;
     *id_map_slot(&cpu.type_of_id, 101) = 1;
     *id_map_slot(&cpu.type_of_id, 200) = 0;
@@ -137,10 +138,47 @@ TEST(each_kind_of_core_has_its_own_counters)
     scratch_folder_remove(&devices);
 }
 
+static void add_weight(void *context, const struct sample_event *sample)
+{
+    assert_int_equal(sample->ip, UNSAMPLED_ADDRESS);
+    *(uint64_t *)context += sample->period;
+}
+
+TEST(sampled_and_unsampled_time_add_up_to_the_cpu_time)
+{
+    for (uint64_t seed = 1; seed < 50; seed++) {
+        uint64_t random = seed, interval_ns = 1000 + random_below(&random, NS_PER_MS);
+        uint64_t weight = 0, cpu_ns = 0;
+        struct unsampled unsampled = {
+            .clock = {.interval_ns = interval_ns, .most_missed_ns = UINT32_MAX * interval_ns},
+            .sink = {add_weight, &weight}};
+        struct thread_time threads[20] = {0};
+        for (int step = 0; step < 2000 + 20; step++) {
+            uint32_t tid = (uint32_t)(step < 2000 ? random_below(&random, 20) : step - 2000u);
+            struct thread_time *thread = &threads[tid];
+            thread->tid = tid;
+            if (step < 2000 && random_below(&random, 3)) {
+                unsampled_note_sample(&unsampled,
+                                      &(struct sample_event){.tid = tid, .period = interval_ns});
+                thread->cpu_ns += interval_ns;
+                weight += interval_ns;
+                continue;
+            }
+            thread->cpu_ns += random_below(&random, (step % 100 ? 2 : 5000) * interval_ns);
+            unsampled_end_thread(&unsampled, thread);
+            cpu_ns += thread->cpu_ns;
+            thread->cpu_ns = 0;
+        }
+        assert_in_range(weight, cpu_ns - interval_ns + 1, cpu_ns);
+        unsampled_free(&unsampled);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(weights_add_up_to_the_blocked_time),
+        cmocka_unit_test(sampled_and_unsampled_time_add_up_to_the_cpu_time),
         cmocka_unit_test(a_probe_from_an_earlier_sleep_is_not_used),
         cmocka_unit_test(a_process_ends_with_its_last_thread_however_often_that_was_listed),
         cmocka_unit_test(a_thread_with_two_events_of_a_type_is_heard_through_one),

@@ -113,6 +113,19 @@ TEST(aarch64_leaves_and_signed_addresses)
                 WORDS(CHAIN_USER, TEXT + 0x104, A64_START), WALK_COMPLETE);
 }
 
+TEST(aarch64_signatures_under_every_address_size)
+{
+    struct fixture *f = load(state, "aarch64", "aarch64-linux-gnu", ARCH_AARCH64);
+    static const unsigned sizes[] = {36, 39, 42, 47, 48, 52};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        for (uint64_t code = 1; code < 100; code++) {
+            uint64_t returned = A64_START | hash_pair(code, i) << sizes[i];
+            assert_walk(f, aarch64_sample(WORDS(0, returned, STACK + 80, TEXT + 0x104)),
+                        WORDS(CHAIN_USER, TEXT + 0x104, A64_START), WALK_COMPLETE);
+        }
+    }
+}
+
 TEST(aarch64_every_instruction_without_tables)
 {
     struct fixture *f = load(state, "aarch64", "aarch64-linux-gnu", ARCH_AARCH64);
@@ -222,6 +235,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_FIXTURE(aarch64_leaves_and_signed_addresses),
         WITH_FIXTURE(aarch64_every_instruction_without_tables),
+        WITH_FIXTURE(aarch64_signatures_under_every_address_size),
         WITH_FIXTURE(aarch64_signal_in_a_leaf),
         WITH_FIXTURE(aarch64_kernel_sample_joins_the_chain),
         WITH_FIXTURE(a_rule_ends_with_its_mapping),
