@@ -89,7 +89,7 @@ static const char *short_copy_remedy(const struct event_log *log, const struct e
     if (type->stack_copy_bytes >= LARGEST_COPY_BYTES)
         return "no copy can be larger, so build with -fno-omit-frame-pointer and sample by perf "
                "events";
-    return log->is_self_contained ? "use `jitsight record --stack-size 63K`"
+    return log->is_self_contained ? "use `jitsight record --stacks auto --stack-size 63K`"
                                   : "use `perf record --call-graph dwarf,65528`";
 }
 

@@ -19,8 +19,9 @@ static const struct explanation notes[] = {
      "built it; give --perf-prof --interpreted-frames-native-stack both to build it and to run it"},
     {NOTE_NODE_UNKNOWN, "Node's switches were left off, since this build has no safe way to take "
                         "them; give it --perf-prof yourself"},
-    {NOTE_JVM_NO_AGENT, "the JVM could not reach " AGENT_LIBRARY ", so Java methods have no names; "
-                        "give java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
+    {NOTE_JVM_NO_AGENT,
+     "the JVM could not reach " AGENT_LIBRARY ", so Java methods have no names; "
+     "give Java 17 or later -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
     {NOTE_PYTHON_OLD,
      "Python before 3.12 cannot name its functions; use 3.12 or later to see them"},
     {NOTE_PYTHON_ISOLATED, "Python ignores its environment under -I and -E, so its functions have "

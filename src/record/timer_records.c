@@ -45,6 +45,10 @@ struct capture timer_output_init(struct timer_output *output, const struct sampl
         .expected_hz = MIN(rate_hz, kernel_tick_hz()),
         .start_ns = monotonic_now_ns(),
         .entry = xmalloc(LARGE_SLOT_BYTES)};
+    // No chain from the kernel continues the copy, and a larger one costs only what the stack
+    // holds.
+    uint64_t stack_bytes = options->stack_bytes ? options->stack_bytes : MAX_STACK_COPY_BYTES;
+    stack_bytes = has_stacks ? MIN(stack_bytes, MAX_STACK_COPY_BYTES) : 0;
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof attr,
@@ -55,6 +59,7 @@ struct capture timer_output_init(struct timer_output *output, const struct sampl
                        PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
                        (has_stacks ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER : 0),
         .sample_regs_user = output->register_mask,
+        .sample_stack_user = (uint32_t)stack_bytes,
         .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
@@ -62,11 +67,7 @@ struct capture timer_output_init(struct timer_output *output, const struct sampl
     perf_layouts_add(layouts, cursor_over(&attr, sizeof attr, false), log);
     vec_push(&log->notes,
              "Sampled by a timer: time in the kernel counts for the function that called it.");
-    // No chain from the kernel continues the copy, and a larger one costs only what the stack
-    // holds.
-    uint64_t stack_bytes = options->stack_bytes ? options->stack_bytes : MAX_STACK_COPY_BYTES;
-    return (struct capture){.period_ns = NS_PER_SECOND / rate_hz,
-                            .stack_bytes = has_stacks ? MIN(stack_bytes, MAX_STACK_COPY_BYTES) : 0};
+    return (struct capture){.period_ns = NS_PER_SECOND / rate_hz, .stack_bytes = stack_bytes};
 }
 
 void timer_output_free(struct timer_output *output)

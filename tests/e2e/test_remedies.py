@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from record_support import running
 from runtime_support import Recorded
-from support import BUILD, JITSIGHT, ROOT, compile_c, count, need, perf_record, record, report
-from test_runtimes import COMMANDS, PHP_JIT, ruby
+from support import (BUILD, JITSIGHT, ROOT, WORKLOADS, compile_c, count, need, perf_record, record,
+                     report)
+from test_runtimes import COMMANDS, PHP_JIT, python, ruby
 
 pytestmark = pytest.mark.unsanitized
 extra = pytest.mark.runtimes
@@ -50,8 +51,8 @@ def test_the_advised_switches_give_names_and_callers(tmp_path, runtime):
     command = [*COMMANDS[runtime](tmp_path), 0.3]
     before = following("", tmp_path, *command)
     advice = remedy(before, "name_faults", "no-jit-record")
-    [row] = re.findall(rf"^\| {re.escape(RUNTIMES[runtime])} \| `.*",
-                       (ROOT / "docs/runtimes.md").read_text(), re.M)
+    table = (ROOT / "docs/runtimes.md").read_text().split("## Switches")[1].split("\n## ")[0]
+    [row] = re.findall(rf"^\| {re.escape(RUNTIMES[runtime])} \| .*", table, re.M)
     assert switches(advice) == switches(row) and not count(before, "hot_alpha", "total")
     assert runtime == "java" or "java" not in str(before["quality"])
     after = following(advice, tmp_path, *command)
@@ -114,6 +115,11 @@ def test_a_larger_copy_is_advised_until_it_is_the_largest(tmp_path):
     assert is_mostly_whole(report(record(tmp_path, program, flags=flags)))
 
 
+def test_the_timer_is_not_advised_the_size_that_it_has(tmp_path):
+    path = record(tmp_path, deep_program(tmp_path, 90), flags=["--sampler", "timer"])
+    assert "no copy can be larger" in remedy(report(path), "stack_faults")
+
+
 def test_perfs_file_gets_perfs_flag(tmp_path):
     need("perf")
     program = deep_program(tmp_path, 30)
@@ -123,10 +129,12 @@ def test_perfs_file_gets_perfs_flag(tmp_path):
     assert is_mostly_whole(report(path))
 
 
-def test_a_chain_at_the_kernels_limit_is_mended_by_the_copy(tmp_path):
+@pytest.mark.parametrize("recorder, flags", [(record, ["--stacks", "fp"]), (perf_record, ["-g"])])
+def test_a_chain_at_the_kernels_limit_is_mended_by_the_copy(tmp_path, recorder, flags):
+    need("perf")
     program = deep_program(tmp_path, 300, "-fno-omit-frame-pointer", frame_bytes=8)
-    result = report(record(tmp_path, program, flags=["--stacks", "fp"]))
-    [advice] = switches(remedy(result, "stack_faults", "too-deep"))
+    result = report(recorder(tmp_path, program, flags=flags))
+    [advice] = switches(remedy(result, "stack_faults"))
     assert is_mostly_whole(report(record(tmp_path, program, flags=advice.split()[2:])))
 
 
@@ -143,3 +151,18 @@ def test_lost_samples_get_no_advice_that_is_followed_already(tmp_path):
         recorder.stdout.readline()
         recorder.send_signal(signal.SIGCONT)
         assert "could be taken; a higher -c loses fewer" in recorder.communicate("\n")[1]
+
+
+@extra
+@pytest.mark.parametrize("command, pattern", [
+    (lambda: [python(), "-I", WORKLOADS / "hot.py"], r"add (-X \S+)"),
+    (lambda: [ruby(), WORKLOADS / "hot.rb"], r"run ruby with (.*)"),
+    (lambda: [need("php"), WORKLOADS / "hot.php"], r"run php with (.*)"),
+], ids=["python", "ruby", "php"])
+def test_the_flags_in_a_warning_give_names(tmp_path, command, pattern):
+    program, *arguments = command()
+    flags = re.search(pattern, Recorded(tmp_path, program, *arguments, 0.01).summary)[1].split()
+    recorded = Recorded(tmp_path, program, *flags, *arguments, 0.3)
+    Path(f"/tmp/jit-{recorded.pid}.dump").unlink(missing_ok=True)
+    assert count(recorded.report(), "hot_alpha", "total") > 100
+    assert "no names" not in recorded.summary
