@@ -167,13 +167,14 @@ void launch_follow_stop(struct launch *launch, pid_t guard)
     // A SIGCONT that waits here may be about to end this very stop.
     if (!launch->stop_signal || signal_is_pending(SIGCONT))
         return;
-    if (launch->pid && process_is_stopped(launch->pid)) {
-        launch->has_passed_stop = false;
-        signal_witness_watch(&launch->witness, launch->pid, guard);
-        stop_by_signal(launch->stop_signal);
-        signal_witness_watch(&launch->witness, 0, 0);
+    if (!launch->pid || !process_is_stopped(launch->pid)) {
+        launch->stop_signal = 0;
+        return;
     }
-    launch->stop_signal = 0;
+    launch->has_passed_stop = false;
+    signal_witness_watch(&launch->witness, launch->pid, guard);
+    stop_by_signal(launch->stop_signal);
+    signal_witness_watch(&launch->witness, 0, 0);
 }
 
 void launch_note_end(struct launch *launch, int status)

@@ -14,7 +14,7 @@ struct launch {
     pid_t pid;        // 0 once it has been waited for
     int exit_status;  // as a shell would give it
     int fatal_signal; // or 0
-    int stop_signal;  // that has stopped it, until we have stopped too; or 0
+    int stop_signal;  // that has stopped it, until it is seen to run again; or 0
 
     int channel;
     struct signal_witness witness;

@@ -55,6 +55,7 @@ _Noreturn static void be_witness(int channel, pid_t parent)
         if (!request.signal) {
             if (request.command)
                 forget_job_control();
+            channel_send(channel, &(bool){true}, sizeof(bool));
             watch(channel, &request, parent);
             continue;
         }
@@ -86,21 +87,24 @@ void signal_witness_end(struct signal_witness *witness)
     witness->pid = 0;
 }
 
-bool signal_witness_saw(const struct signal_witness *witness, int number)
+static bool ask(const struct signal_witness *witness, struct request request)
 {
-    struct request request = {.signal = number};
     if (witness->pid <= 0 || !channel_send(witness->channel, &request, sizeof request))
         return false;
     // The whole group may have been stopped, and we alone continued.
     while (!has_message(witness->channel))
         wake(witness->pid);
-    bool saw;
-    return channel_receive(witness->channel, &saw, sizeof saw) && saw;
+    bool answer;
+    return channel_receive(witness->channel, &answer, sizeof answer) && answer;
+}
+
+bool signal_witness_saw(const struct signal_witness *witness, int number)
+{
+    return ask(witness, (struct request){.signal = number});
 }
 
 void signal_witness_watch(const struct signal_witness *witness, pid_t command, pid_t guard)
 {
-    struct request request = {.command = command, .guard = guard};
-    if (witness->pid > 0)
-        channel_send(witness->channel, &request, sizeof request);
+    // The answer is awaited, or it might forget the very SIGCONT that ends our stop.
+    ask(witness, (struct request){.command = command, .guard = guard});
 }

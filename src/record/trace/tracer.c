@@ -330,12 +330,14 @@ static void follow_stop(struct tracer *tracer)
     struct launch *launch = tracer->launch;
     if (launch->pid && !find(tracer, launch->pid))
         launch_note_stop(launch);
+    if (tracer->suspend_ns && monotonic_now_ns() >= tracer->suspend_ns) {
+        launch_follow_stop(launch, tracer->guard ? tracer->guard->pid : 0);
+        tracer->suspend_ns = 0;
+    }
     if (!launch->stop_signal)
         tracer->suspend_ns = 0;
     else if (!tracer->suspend_ns)
         tracer->suspend_ns = monotonic_now_ns() + SUSPEND_DELAY_MS * NS_PER_MS;
-    else if (monotonic_now_ns() >= tracer->suspend_ns)
-        launch_follow_stop(launch, tracer->guard ? tracer->guard->pid : 0);
 }
 
 static void await_signal(struct tracer *tracer, bool may_sleep)
