@@ -5,6 +5,7 @@
 #include "record/merge_times.h"
 #include "record/pack.h"
 
+#include <linux/perf_event.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -77,6 +78,22 @@ static bool add_architecture(struct event_log *log, const struct source *source,
                 source->name, architecture_name(given), architecture_name(log->architecture));
 }
 
+// Text without periods gives a sample the weight 1, beside which real weights would drown it.
+static bool check_weights(struct event_log *log, const struct source *source, struct error *err)
+{
+    for (size_t i = 0; i < source->log.types.count; i++) {
+        const struct event_type *type = &source->log.types.items[i];
+        uint32_t index = need_type(log, type);
+        const struct event_type *joined = &log->types.items[index];
+        if ((joined->perf_type == PERF_TYPE_RAW) != (type->perf_type == PERF_TYPE_RAW))
+            return fail(err, ERR_UNSUPPORTED,
+                        "%s: only some inputs have periods for %s, so they cannot be added up; "
+                        "print text with `perf script -F +period`",
+                        source->name, type->name);
+    }
+    return true;
+}
+
 static bool describe_inputs(struct merger *merger, const char *const *inputs, size_t count,
                             struct error *err)
 {
@@ -94,7 +111,8 @@ static bool describe_inputs(struct merger *merger, const char *const *inputs, si
         if (id_map_number(&files, hash_pair(status.st_dev, status.st_ino)) < known)
             warn_of(merger->warnings, "%s: is given more than once, and counts each time", path);
         add_description(merger, source);
-        bool fits = add_architecture(&merger->log, source, err);
+        bool fits =
+            add_architecture(&merger->log, source, err) && check_weights(&merger->log, source, err);
         source_close(source);
         if (!fits)
             return false;

@@ -115,3 +115,11 @@ def test_a_bad_input_leaves_no_output(tmp_path):
     (tmp_path / "bad").write_bytes(b"\0\1\2")
     assert "bad: " in jitsight("merge", "good", "bad", "-o", "out", cwd=tmp_path, status=1).stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bad", "good"]
+
+
+def test_text_without_periods_is_not_added_to_weighted_samples(tmp_path):
+    sample = "spin 7 1.000000: {}cpu-clock: \n\t  401000 work+0x1 (/bin/spin)\n\n"
+    (tmp_path / "weighed.txt").write_text(sample.format("1000000 "))
+    (tmp_path / "bare.txt").write_text(sample.format(""))
+    said = jitsight("merge", "weighed.txt", "bare.txt", "-o", "all", cwd=tmp_path, status=1).stderr
+    assert "bare.txt: only some inputs have periods for cpu-clock" in said
