@@ -30,8 +30,8 @@ void perf_thread_times_close(struct perf_thread_times *times);
 int perf_thread_times_add(struct perf_thread_times *times, uint32_t pid, uint32_t tid);
 void perf_thread_times_enable(struct perf_thread_times *times);
 
-// `record` is one of the sampling events'.
-void perf_thread_times_note(struct perf_thread_times *times, const uint8_t *record,
+// Takes each record of the sampling events.
+void perf_thread_times_note(struct perf_thread_times *times, const uint8_t *bytes,
                             struct record_sink sink);
 // Gives the threads that have ended, and with `is_last` all others too.
 void perf_thread_times_drain(struct perf_thread_times *times, struct record_sink sink,

@@ -28,6 +28,13 @@ def mock_kernel(tmp_path_factory):
                            "ASAN_OPTIONS": sanitizer}
 
 
+def assert_brief_is_unsampled(recording):
+    """Under perf events it never runs for a whole interval, and must take no other's samples."""
+    assert_a_third_is_brief(recording)
+    result = report(recording)
+    assert count(result, "[unsampled]") > 2 * count(result, "brief", "total")
+
+
 def assert_a_third_is_brief(recording):
     brief = steady = 0
     for stack, weight in folded(recording):
@@ -52,14 +59,14 @@ def test_threads_that_take_turns_keep_their_own_samples(tmp_path, short_threads,
                                                         kernel):
     run(*ONE_CPU, JITSIGHT, "record", short_threads, "threads", 300, cwd=tmp_path,
         env=mock_kernel(kernel))
-    assert_a_third_is_brief(tmp_path / "jitsight.data")
+    assert_brief_is_unsampled(tmp_path / "jitsight.data")
 
 
 def test_short_threads_of_an_ordinary_user(short_threads):
     with ordinary_user(61021) as (folder, as_user):
         shutil.copy(short_threads, folder)
         run(*as_user, "./jitsight", "record", "./short_threads", "threads", 300, cwd=folder)
-        assert_a_third_is_brief(folder / "jitsight.data")
+        assert_brief_is_unsampled(folder / "jitsight.data")
 
 
 @pytest.mark.unsanitized
@@ -81,6 +88,7 @@ def test_threads_that_outlive_the_recording(tmp_path, short_threads):
             program.stdout.readline()
             recorder.communicate("\n")
     assert_a_third_is_brief(tmp_path / "jitsight.data")
+    assert count(report(tmp_path / "jitsight.data"), "[unsampled]") > 0
 
 
 def test_missed_ticks_are_not_lost_samples(tmp_path, short_threads):
@@ -120,7 +128,7 @@ def test_stacks_are_shed_before_samples():
 
 def test_frame_pointers_keep_the_caller_of_a_leaf(tmp_path):
     program = compile_c(PROGRAMS / "frameless_leaf.c", tmp_path / "program",
-                        "-fno-omit-frame-pointer")
+                        "-fno-omit-frame-pointer", "-momit-leaf-frame-pointer")
     stacks = folded(record(tmp_path, program, flags=["--stacks", "fp"]))
     assert {stack[-3:] for stack, _ in stacks if stack[-1] == "leaf"} == {
         ("main", "middle", "leaf")}

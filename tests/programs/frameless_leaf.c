@@ -1,7 +1,7 @@
-// Built with -fno-omit-frame-pointer: main calls `middle`, which calls a leaf that has no frame.
+// With frame pointers in all but leaves: main calls `middle`, which calls a leaf that has no frame.
 static volatile long sink;
 
-__attribute__((noinline, optimize("omit-frame-pointer"))) static void leaf(void)
+__attribute__((noinline)) static void leaf(void)
 {
     for (int i = 0; i < 1000000; i++)
         sink++;
