@@ -67,8 +67,8 @@ static bool read_stack_options(struct call *call, struct sampler_options *ret)
         return false;
     ret->stacks = method;
     if (ret->stack_bytes && (method == STACKS_FP || method == STACKS_NONE))
-        return fail(&call->err, ERR_USAGE,
-                    "--stacks %s copies no stack, so --stack-size does not apply", methods[method]);
+        return fail(&call->err, ERR_USAGE, "--stack-size does not apply to --stacks %s",
+                    methods[method]);
     return true;
 }
 

@@ -21,6 +21,14 @@
 // The only frame of CPU time that was used and not sampled.
 #define UNSAMPLED_ADDRESS UINT64_C(0x7fffb10c00000c90)
 
+// The name of either address, else NULL.
+static inline const char *placeholder_name(uint64_t address)
+{
+    return address == BLOCKED_ADDRESS     ? "[blocked]"
+           : address == UNSAMPLED_ADDRESS ? "[unsampled]"
+                                          : NULL;
+}
+
 // The most words in one chain; with the other fields it still fits a perf record.
 enum { CHAIN_MAX_WORDS = 8000 };
 

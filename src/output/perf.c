@@ -31,6 +31,12 @@ struct code_use {
     uint64_t address, size, first_ns;
 };
 
+// A process's samples at an address that only stands for a name.
+struct placeholder_use {
+    uint32_t pid;
+    uint64_t address, first_ns, offset;
+};
+
 // An address that need not be looked up again within these times.
 struct seen {
     const struct process *process;
@@ -50,6 +56,8 @@ struct exporter {
     char *image_paths[IMAGE_COUNT];
     struct id_map use_ids;
     VEC(struct code_use) uses;
+    struct id_map placeholder_ids;
+    VEC(struct placeholder_use) placeholders;
     struct seen seen[SEEN_SLOTS];
 };
 
@@ -78,12 +86,38 @@ static void place_code(struct exporter *exporter, uint32_t id, struct arena *are
     placed->offset = code_image_add(image, buffer_text(&symbol), size, &details);
 }
 
+// They join the code, if there is any, so that they need no file of their own.
+static size_t image_of_placeholders(const struct exporter *exporter)
+{
+    size_t first = (size_t)exporter->source->log.architecture * 2;
+    return first + (exporter->images[first + 1].symbols.count != 0);
+}
+
+static void place_placeholders(struct exporter *exporter)
+{
+    struct code_image *image = &exporter->images[image_of_placeholders(exporter)];
+    image->architecture = exporter->source->log.architecture;
+    CLEANUP(id_map_free) struct id_map first_use = {0};
+    for (uint32_t i = 0; i < exporter->placeholders.count; i++) {
+        struct placeholder_use *use = &exporter->placeholders.items[i];
+        uint32_t *first = id_map_slot(&first_use, use->address);
+        if (*first == NO_ID) {
+            *first = i;
+            use->offset =
+                code_image_add(image, placeholder_name(use->address), 1,
+                               &(struct code_details){.bytes = (const uint8_t[]){0}, .size = 1});
+        }
+        use->offset = exporter->placeholders.items[*first].offset;
+    }
+}
+
 static void place_all_code(struct exporter *exporter)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     for (uint32_t id = 0; id < space_code_count(exporter->space); id++)
         if (exporter->code[id].is_used)
             place_code(exporter, id, &arena);
+    place_placeholders(exporter);
 }
 
 static bool write_image(struct code_image *image, const char *path, struct error *err)
@@ -166,6 +200,19 @@ static void note_address(struct exporter *exporter, const struct process *proces
     note_use(exporter, sample, seen, owner.code);
 }
 
+static void note_placeholder(struct exporter *exporter, const struct process *process,
+                             const struct sample_event *sample)
+{
+    uint32_t index =
+        id_map_number(&exporter->placeholder_ids, hash_pair((uintptr_t)process, sample->ip));
+    if (index == exporter->placeholders.count)
+        vec_push(&exporter->placeholders, (struct placeholder_use){.pid = sample->pid,
+                                                                   .address = sample->ip,
+                                                                   .first_ns = UINT64_MAX});
+    struct placeholder_use *use = &exporter->placeholders.items[index];
+    use->first_ns = MIN(use->first_ns, sample->time_ns);
+}
+
 static uint64_t sample_key(uint64_t time_ns, uint32_t tid, uint32_t type)
 {
     return hash_pair(time_ns, key_of_pair(tid, type));
@@ -203,6 +250,8 @@ static void take_sample(void *context, const struct sample_event *event)
         recording_write_sample(exporter->writer, &sample);
         return;
     }
+    if (placeholder_name(sample.ip))
+        note_placeholder(exporter, process, &sample);
     for (struct chain_walk walk = chain_begin(&sample, sample.chain); chain_next(&walk);)
         if (walk.mode == MODE_USER)
             note_address(exporter, process, &sample, walk.address);
@@ -257,6 +306,20 @@ static void write_code_mappings(struct exporter *exporter)
                                                  .is_executable = true}};
         recording_write_change(exporter->writer, &change);
     }
+    vec_each (use, &exporter->placeholders) {
+        struct space_event change = {
+            .change = SPACE_MAPPING,
+            .pid = use->pid,
+            .tid = use->pid,
+            .time_ns = subtract_saturating(use->first_ns, 1),
+            .mapping = {.start = use->address,
+                        .size = 1,
+                        .file_offset = use->offset,
+                        .path = exporter->image_paths[image_of_placeholders(exporter)],
+                        .is_executable = true}};
+        if (use->offset)
+            recording_write_change(exporter->writer, &change);
+    }
 }
 
 static void exporter_destroy(struct exporter *exporter)
@@ -269,6 +332,8 @@ static void exporter_destroy(struct exporter *exporter)
     id_map_free(&exporter->kept_samples);
     id_map_free(&exporter->use_ids);
     vec_free(&exporter->uses);
+    id_map_free(&exporter->placeholder_ids);
+    vec_free(&exporter->placeholders);
     free(exporter->code);
     free(exporter);
 }

@@ -269,7 +269,10 @@ static void sort_out_locations(struct symbolizer *symbolizer)
         if ((is_used && !is_used[id]) || location->frame_count)
             continue;
         location->tier = location->kind == LOCATION_MEMORY ? TIER_JIT : TIER_NATIVE;
-        if (location->module)
+        if (placeholder_name(location->address))
+            leave_unnamed(symbolizer, location, NAMING_SURE, placeholder_name(location->address),
+                          UNKNOWN_NAME);
+        else if (location->module)
             vec_push(
                 &symbolizer->in_binaries,
                 (struct sort_entry){
@@ -278,10 +281,6 @@ static void sort_out_locations(struct symbolizer *symbolizer)
             vec_push(&symbolizer->in_code, (struct sort_entry){location->code, id});
         else if (location->kind == LOCATION_MEMORY)
             leave_unnamed(symbolizer, location, NAMING_NO_CODE, UNKNOWN_NAME, JIT_LIBRARY);
-        else if (location->address == BLOCKED_ADDRESS)
-            leave_unnamed(symbolizer, location, NAMING_SURE, "[blocked]", UNKNOWN_NAME);
-        else if (location->address == UNSAMPLED_ADDRESS)
-            leave_unnamed(symbolizer, location, NAMING_SURE, "[unsampled]", UNKNOWN_NAME);
         else
             leave_unnamed(symbolizer, location, NAMING_NO_MAPPING,
                           location->kind == LOCATION_TRUNCATED ? TRUNCATED_NAME : UNKNOWN_NAME,

@@ -168,7 +168,8 @@ def perf_jit_counts(path):
 def assert_perf_agrees(recording, path, *flags):
     ours = Counter()
     for row in report(recording, "--no-inline", *flags)["rows"]:
-        if row["library"] == "[jit]" and row["function"] != "[unknown]":
+        is_generated = row["library"] == "[jit]" and row["function"] != "[unknown]"
+        if is_generated or row["function"] == "[unsampled]":
             ours[row["function"] + " [ambiguous]" * row.get("ambiguous", 0)] += row["self"]
     theirs = perf_jit_counts(export(recording, path, *flags))
     theirs = Counter({name: n for name, n in theirs.items() if not name.startswith("Builtins_")})

@@ -62,6 +62,14 @@ def test_threads_that_take_turns_keep_their_own_samples(tmp_path, short_threads,
     assert_brief_is_unsampled(tmp_path / "jitsight.data")
 
 
+def test_perf_names_unsampled_time_in_an_export(tmp_path, short_threads):
+    recording = record(tmp_path, short_threads, "processes", 50)
+    jitsight("export", recording, "-f", "perf", "-o", tmp_path / "out.data")
+    symbols = run("perf", "script", "-G", "-F", "ip,sym", "-i", tmp_path / "out.data").stdout
+    assert symbols.count("[unsampled]") == count(report(recording), "[unsampled]") > 0
+    assert count(report(tmp_path / "out.data"), "[unsampled]") == symbols.count("[unsampled]")
+
+
 def test_short_threads_of_an_ordinary_user(short_threads):
     with ordinary_user(61021) as (folder, as_user):
         shutil.copy(short_threads, folder)
