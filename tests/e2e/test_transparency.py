@@ -60,6 +60,10 @@ def is_stopped(pid):
     return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] in "tT"
 
 
+def has_pending_signals(pid):
+    return "ShdPnd:\t0000000000000000" not in Path(f"/proc/{pid}/status").read_text()
+
+
 def await_change(pid, kind):
     seen = []
     wait_until(lambda: seen.append(os.waitid(os.P_PID, pid, kind | os.WNOHANG)) or seen[-1], 30)
@@ -71,8 +75,10 @@ def test_every_signal_arrives_once(tmp_path, way, signal_log, send):
     with job(tmp_path, *way, signal_log) as (process, _):
         # Those that end a trace come last.
         for number in sorted(CATCHABLE, key=ENDING.__contains__):
+            # A SIGCHLD would merge with one that tells a tracer of the last signal.
+            wait_until(lambda: not has_pending_signals(process.pid), 30)
             send(process.pid, number)
-            assert read_line(process.stdout) == f"{number:d} 0\n"
+            assert read_line(process.stdout) == f"{number:d} 0\n", number
         os.kill(process.pid, signal.SIGRTMAX)
         assert read_line(process.stdout) == f"{signal.SIGRTMAX:d} 0\n"
         process.communicate()
