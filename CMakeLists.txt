@@ -37,7 +37,7 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 target_link_libraries(jitsight_core PUBLIC PkgConfig::CORE ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
                       Threads::Threads ${CMAKE_DL_LIBS} m)
-# Only its header: src/binary/disassemble_arm.c loads the library when it is needed.
+# Only its header: src/binary/disasm/arm.c loads the library when it is needed.
 find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)
 target_include_directories(jitsight_core PRIVATE ${CAPSTONE_INCLUDE_DIR})
 if(JITSIGHT_SANITIZE)

@@ -32,7 +32,7 @@ function(embed_helper_libraries)
     endif()
   endforeach()
   set(source ${PROJECT_BINARY_DIR}/embedded/helper_libraries.c)
-  file(GENERATE OUTPUT ${source} CONTENT "#include \"record/helper_library_embedded.h\"
+  file(GENERATE OUTPUT ${source} CONTENT "#include \"os/helper_library_embedded.h\"
 ${definitions}const struct embedded_library embedded_libraries[] = {\n${rows}    {0},\n};\n")
   target_sources(jitsight_core PRIVATE ${source})
   set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${copies}")

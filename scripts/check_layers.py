@@ -3,17 +3,18 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = ["base", "event", "format", "binary", "runtime", "space", "unwind", "profile",
-          "analysis", "output", "record", "cli"]
+LAYERS = ["base", "event", "os", "format", "binary", "source_map", "runtime", "space", "unwind",
+          "profile", "sampler", "live", "store", "launch", "trace", "record", "doctor", "analysis",
+          "output", "cli"]
 ROOT = Path(__file__).resolve().parents[1]
 
 
 def faults(path: Path, allowed: list[str]) -> list[str]:
     found = []
     for number, line in enumerate(path.read_text().splitlines(), 1):
-        match = re.match(r'#\s*include "([^/"]+)/', line)
-        if match and match[1] in LAYERS + [".."] and match[1] not in allowed:
-            found.append(f"{path.relative_to(ROOT)}:{number}: may not include from {match[1]}")
+        match = re.match(r'#\s*include "(([^/"]+)/.*)"', line)
+        if match and (ROOT / "src" / match[1]).exists() and match[2] not in allowed:
+            found.append(f"{path.relative_to(ROOT)}:{number}: may not include from {match[2]}")
     return found
 
 

@@ -1,4 +1,4 @@
-// Unpacks the blocks that follow the page. src/output/viewer_blocks.h describes them.
+// Unpacks the blocks that follow the page. src/output/viewer/blocks.h describes them.
 
 /** @param {string} text */
 function fromBase64(text) {

@@ -1,6 +1,6 @@
 #include "analysis/program_frames.h"
 
-#include "analysis/tiers_charge.h"
+#include "analysis/tiers/charge.h"
 #include "base/map.h"
 
 // Code without a name stays, and so does an interpreter that does not say what it runs: each stands

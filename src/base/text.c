@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 bool ends_with(const char *text, const char *suffix)
@@ -121,4 +122,26 @@ bool is_control_character(uint32_t point)
 {
     return point < ' ' || (point >= 0x7f && point < 0xa0) || (point >= 0x2028 && point <= 0x202e) ||
            (point >= 0x2066 && point <= 0x2069);
+}
+
+void escape_text(struct buffer *ret, const char *text)
+{
+    while (*text) {
+        size_t plain = 0;
+        while (text[plain] >= ' ' && text[plain] < 0x7f)
+            plain++;
+        buffer_bytes(ret, text, plain);
+        text += plain;
+        if (!*text)
+            break;
+        uint32_t point;
+        size_t length = utf8_decode(text, &point);
+        if (!length || (point < 0x80 && is_control_character(point)))
+            buffer_format(ret, "\\x%02x", (unsigned char)*text);
+        else if (is_control_character(point))
+            buffer_format(ret, "\\u%04" PRIx32, point);
+        else
+            buffer_bytes(ret, text, length);
+        text += length ? length : 1;
+    }
 }

@@ -1,6 +1,8 @@
 // Small helpers for strings and paths.
 #pragma once
 
+#include "base/buffer.h"
+
 #include <locale.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -41,5 +43,7 @@ bool parse_size(const char *text, uint64_t *ret_bytes);
 size_t utf8_decode(const char *text, uint32_t *ret_code_point);
 // Also those that reorder or break the text around them.
 bool is_control_character(uint32_t point);
+// Appends `text` with control characters and bad UTF-8 spelled out, as in \x1b.
+void escape_text(struct buffer *ret, const char *text);
 // For `uselocale`, which ignores the NULL of a machine that has none. One thread at a time.
 locale_t utf8_locale(void);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/hash.h"
-#include "binary/elf_file.h"
+#include "binary/elf/file.h"
 #include "binary/module.h"
 
 struct file_search {

@@ -1,9 +1,9 @@
 // Answering for a module: from stored facts, else from its file, the kernel's list or a listing.
 // The static functions expect `names.lock` to be held.
 #include "base/text.h"
-#include "binary/elf_symbols.h"
+#include "binary/elf/symbols.h"
 #include "binary/module_private.h"
-#include "binary/windows_symbols.h"
+#include "binary/windows/symbols.h"
 
 #include <inttypes.h>
 

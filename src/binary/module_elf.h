@@ -2,12 +2,12 @@
 // thread is loading. Any thread may call any function.
 #pragma once
 
-#include "binary/elf_extract.h"
+#include "binary/elf/extract.h"
 #include "binary/module.h"
 
 // The file, or its separate debug file, opened on first use and proven to be the recorded one; else
-// NULL. It lives as long as the set. Read it with binary/elf_file.h (segments, sections, bytes at
-// an svma), or make a private handle for libdw with binary/elf_extract.h.
+// NULL. It lives as long as the set. Read it with binary/elf/file.h (segments, sections, bytes at
+// an svma), or make a private handle for libdw with binary/elf/extract.h.
 const struct elf_file *module_elf(struct module *module);
 const struct elf_file *module_debug_elf(struct module *module);
 

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "binary/demangle.h"
-#include "binary/elf_symbols.h"
+#include "binary/elf/symbols.h"
 #include "binary/module_elf.h"
 
 #include <ctype.h>

@@ -1,11 +1,11 @@
 // What the files that implement modules share.
 #pragma once
 
-#include "binary/debug_info.h"
-#include "binary/fact_store.h"
+#include "binary/dwarf/debug_info.h"
 #include "binary/file_search.h"
-#include "binary/kallsyms.h"
+#include "binary/kernel/kallsyms.h"
 #include "binary/module_elf.h"
+#include "binary/stored/store.h"
 #include "binary/symbol_table.h"
 
 struct module_set {

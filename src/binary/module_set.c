@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "binary/module_private.h"
-#include "binary/windows_symbols.h"
+#include "binary/windows/symbols.h"
 
 struct module_set *module_set_create(const struct module_search *search, struct warnings *warnings)
 {

@@ -1,7 +1,7 @@
 #include "cli/annotation.h"
 
 #include "cli/show.h"
-#include "output/annotate.h"
+#include "output/text/annotate.h"
 
 bool read_annotator_options(struct call *call, struct annotator_options *ret)
 {

@@ -1,7 +1,7 @@
 // Showing an annotated function, which `annotate` and `bytecodes -s` both do.
 #pragma once
 
-#include "analysis/annotate.h"
+#include "analysis/annotate/annotate.h"
 #include "cli/command.h"
 
 #define ANNOTATION_OPTIONS                                                                         \

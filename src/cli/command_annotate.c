@@ -1,7 +1,7 @@
 #include "cli/annotation.h"
 #include "cli/console.h"
 #include "cli/input.h"
-#include "output/annotate.h"
+#include "output/text/annotate.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "cli/annotation.h"
 #include "cli/input.h"
 #include "cli/show.h"
-#include "output/bytecodes.h"
+#include "output/text/bytecodes.h"
 
 enum { DEFAULT_TEXT_ROWS = 30 };
 

@@ -1,9 +1,9 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/input.h"
-#include "format/marker_file.h"
-#include "output/quality.h"
-#include "output/validation.h"
+#include "format/jit/marker_file.h"
+#include "output/text/quality.h"
+#include "output/text/validation.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

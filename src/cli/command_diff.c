@@ -2,8 +2,8 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/show.h"
-#include "output/diff.h"
-#include "output/export.h"
+#include "output/export/export.h"
+#include "output/text/diff.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "cli/console.h"
+#include "doctor/diagnosis.h"
 #include "output/json.h"
-#include "record/diagnosis.h"
 
 enum { HEALTH_WIDTH = 9, TITLE_WIDTH = 25 };
 

@@ -2,14 +2,14 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/redaction_options.h"
-#include "output/bolt.h"
+#include "output/export/bolt.h"
+#include "output/export/firefox.h"
+#include "output/export/folded.h"
+#include "output/export/gzip.h"
+#include "output/export/perf.h"
+#include "output/export/pprof.h"
+#include "output/export/speedscope.h"
 #include "output/file_kinds.h"
-#include "output/firefox.h"
-#include "output/folded.h"
-#include "output/gzip.h"
-#include "output/perf.h"
-#include "output/pprof.h"
-#include "output/speedscope.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

@@ -2,8 +2,8 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "output/file_kinds.h"
-#include "output/heatmap.h"
-#include "output/quality.h"
+#include "output/heatmap/heatmap.h"
+#include "output/text/quality.h"
 
 enum format { FORMAT_TEXT, FORMAT_SVG, FORMAT_CSV, FORMAT_JSON };
 

@@ -1,8 +1,8 @@
 #include "cli/input.h"
 #include "cli/show.h"
 #include "format/etl/etl.h"
-#include "output/crash.h"
-#include "output/markers.h"
+#include "output/text/crash.h"
+#include "output/text/markers.h"
 
 enum { DEFAULT_TEXT_ROWS = 30, DEFAULT_TEXT_FUNCTIONS = 3, DEFAULT_JSON_FUNCTIONS = 10 };
 

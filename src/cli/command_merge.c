@@ -1,7 +1,7 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "format/recording/file.h"
-#include "record/merge.h"
+#include "store/merge.h"
 
 static bool run(struct call *call)
 {

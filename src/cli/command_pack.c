@@ -1,7 +1,7 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "format/recording/file.h"
-#include "record/pack.h"
+#include "store/pack.h"
 
 static bool run(struct call *call)
 {

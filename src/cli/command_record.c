@@ -4,7 +4,7 @@
 #include "cli/record_options.h"
 #include "cli/record_summary.h"
 #include "format/recording/file.h"
-#include "record/perf_access.h"
+#include "sampler/perf/access.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 #include "analysis/program_frames.h"
 #include "cli/input.h"
 #include "cli/show.h"
-#include "output/report.h"
-#include "output/table.h"
+#include "output/text/report.h"
+#include "output/text/table.h"
 
 enum { DEFAULT_TEXT_ROWS = 30 };
 

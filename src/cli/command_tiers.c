@@ -1,6 +1,6 @@
 #include "cli/input.h"
 #include "cli/show.h"
-#include "output/tiers.h"
+#include "output/text/tiers.h"
 
 enum { DEFAULT_TEXT_ROWS = 10, DEFAULT_SLICES = 10, MAX_SLICES = 10000 };
 

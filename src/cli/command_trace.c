@@ -1,7 +1,7 @@
 #include "cli/console.h"
-#include "output/call_trace.h"
-#include "record/trace/guard.h"
-#include "record/trace/trace_command.h"
+#include "output/text/call_trace.h"
+#include "trace/guard.h"
+#include "trace/trace_command.h"
 
 #include <unistd.h>
 

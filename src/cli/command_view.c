@@ -3,7 +3,7 @@
 #include "cli/input.h"
 #include "cli/redaction_options.h"
 #include "output/file_kinds.h"
-#include "output/viewer.h"
+#include "output/viewer/viewer.h"
 
 #include <fcntl.h>
 #include <spawn.h>

@@ -3,8 +3,8 @@
 #include "cli/console.h"
 #include "cli/help.h"
 #include "cli/lost_input.h"
-#include "record/descriptors.h"
-#include "record/signals.h"
+#include "os/descriptors.h"
+#include "os/signals.h"
 
 #include <malloc.h>
 #include <signal.h>

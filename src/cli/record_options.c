@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/input.h"
-#include "record/proc.h"
+#include "os/proc.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -4,10 +4,10 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "format/recording/file.h"
-#include "output/crash.h"
-#include "output/quality.h"
-#include "output/report.h"
-#include "record/trace/crash_watch.h"
+#include "output/text/crash.h"
+#include "output/text/quality.h"
+#include "output/text/report.h"
+#include "trace/crash_watch.h"
 
 enum { SUMMARY_ROWS = 5 };
 

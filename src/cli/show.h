@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "output/quality.h"
+#include "output/text/quality.h"
 
 struct view {
     const struct profile *profile;

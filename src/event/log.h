@@ -61,7 +61,7 @@ struct symbol_listing {
     size_t symbol_count;
 };
 
-// What a recording holds of one binary, in the encoding of binary/facts.h.
+// What a recording holds of one binary, in the encoding of binary/stored/symbols.h.
 struct stored_facts {
     const uint8_t *bytes;
     size_t size;

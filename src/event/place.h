@@ -1,8 +1,12 @@
 // What an address in a running process is, in words.
 #pragma once
 
+#include "base/buffer.h"
 #include "base/string_pool.h"
 #include "event/tier.h"
+
+// After a name that other code may have had.
+#define AMBIGUOUS_MARK " [ambiguous]"
 
 struct place_function {
     const char *name;    // NULL if nothing names it
@@ -31,3 +35,10 @@ static inline void place_pool_strings(struct place *place, struct string_pool *p
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = pool_text(pool, *texts[i]);
 }
+
+// "parse", or "libc.so.6+0x2724a" where there is no name.
+void put_place_name(struct buffer *ret, const struct place *place);
+// "optimized (TurboFan)", or the library's file name for ordinary native code.
+void put_place_origin(struct buffer *ret, const struct place_function *function);
+// "parse+0x1c at parser.c:40 in libparser.so"
+void put_place(struct buffer *ret, const struct place *place);

@@ -23,28 +23,6 @@ enum style style_of_tier(enum tier tier)
     return styles[tier];
 }
 
-void escape_text(struct buffer *ret, const char *text)
-{
-    while (*text) {
-        size_t plain = 0;
-        while (text[plain] >= ' ' && text[plain] < 0x7f)
-            plain++;
-        buffer_bytes(ret, text, plain);
-        text += plain;
-        if (!*text)
-            break;
-        uint32_t point;
-        size_t length = utf8_decode(text, &point);
-        if (!length || (point < 0x80 && is_control_character(point)))
-            buffer_format(ret, "\\x%02x", (unsigned char)*text);
-        else if (is_control_character(point))
-            buffer_format(ret, "\\u%04" PRIx32, point);
-        else
-            buffer_bytes(ret, text, length);
-        text += length ? length : 1;
-    }
-}
-
 // East Asian letters take two columns, and combining marks none. Only a UTF-8 locale knows which.
 static size_t columns_of(uint32_t point)
 {

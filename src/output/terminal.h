@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "event/tier.h"
 
 #include <stdio.h>
@@ -26,8 +27,6 @@ enum style {
 
 enum style style_of_tier(enum tier tier);
 
-// Appends `text` with control characters and bad UTF-8 spelled out, as in \x1b.
-void escape_text(struct buffer *ret, const char *text);
 // How many columns escaped text takes.
 size_t text_width(const char *text);
 // Where the longest start of it ends that fits these columns.

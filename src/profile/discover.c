@@ -2,9 +2,9 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "format/companion.h"
 #include "format/etl/etl.h"
-#include "format/jitdump.h"
+#include "format/jit/files.h"
+#include "format/jit/jitdump.h"
 #include "profile/twins.h"
 #include "profile/unannounced.h"
 

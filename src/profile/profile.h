@@ -3,14 +3,13 @@
 // The numbers and the order of all of them follow from the input, whatever the number of threads.
 #pragma once
 
+#include "event/place.h"
 #include "profile/filter.h"
 #include "profile/replay.h"
 
 #define UNKNOWN_NAME "[unknown]"
 #define TRUNCATED_NAME "[truncated]"
 #define JIT_LIBRARY "[jit]"
-// Follows the name of an ambiguous function wherever a format has no field to say so.
-#define AMBIGUOUS_MARK " [ambiguous]"
 
 // Strings are in the profile's pool, so equal ones are equal pointers.
 struct function {

@@ -1,6 +1,6 @@
 #include "profile/replay.h"
 
-#include "binary/facts.h"
+#include "binary/stored/symbols.h"
 #include "format/etl/etl.h"
 #include "profile/discover.h"
 #include "profile/warm_up.h"

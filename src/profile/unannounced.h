@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "format/companion.h"
+#include "format/jit/files.h"
 
 // All zeros but `set` is a new one.
 struct unannounced {

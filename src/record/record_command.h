@@ -1,7 +1,7 @@
 // One run of `record`: of a command, of running processes or of the machine.
 #pragma once
 
-#include "record/sampler.h"
+#include "sampler/sampler.h"
 
 #include <sys/stat.h>
 

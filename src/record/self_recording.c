@@ -1,11 +1,12 @@
 #include "record/self_recording.h"
 
 #include "base/text.h"
-#include "record/kernel_settings.h"
-#include "record/perf_access.h"
-#include "record/perf_sampler.h"
-#include "record/self_filter.h"
-#include "record/self_timer.h"
+#include "os/kernel_settings.h"
+#include "sampler/perf/access.h"
+#include "sampler/perf/sampler.h"
+#include "sampler/proc_listing.h"
+#include "sampler/self_filter.h"
+#include "sampler/timer/self.h"
 
 #include <errno.h>
 #include <sys/prctl.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/recording/file.h"
-#include "record/recorder.h"
+#include "store/recorder.h"
 
 #include <jitsight/sampler.h>
 

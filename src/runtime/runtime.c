@@ -1,7 +1,7 @@
 #include "runtime/runtime.h"
 
 #include "runtime/grammar.h"
-#include "runtime/source_maps_url.h"
+#include "source_map/url.h"
 
 #include <fnmatch.h>
 

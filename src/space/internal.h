@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "runtime/source_maps.h"
+#include "source_map/source_maps.h"
 #include "space/space.h"
 #include "space/timeline.h"
 

@@ -1,7 +1,7 @@
 // What differs between architectures. Each is one constant, in a file of its own.
 #pragma once
 
-#include "binary/cfi.h"
+#include "binary/dwarf/cfi.h"
 
 // The instructions around a frame's address.
 struct code_reader {

@@ -1,6 +1,6 @@
 #include "unwind/host_frame.h"
 
-#include "binary/elf_symbols.h"
+#include "binary/elf/symbols.h"
 #include "binary/module_elf.h"
 
 enum { PROBE_COUNT = 7 };

@@ -2,13 +2,13 @@
 #include "fuzz.h"
 
 #include "base/file.h"
-#include "binary/kallsyms.h"
-#include "format/jitdump.h"
+#include "binary/kernel/kallsyms.h"
+#include "format/jit/jitdump.h"
 #include "format/perf/event_names.h"
+#include "live/dump_holes.h"
+#include "os/cpu_list.h"
+#include "os/proc.h"
 #include "preload/program.h"
-#include "record/cpu_list.h"
-#include "record/dump_holes.h"
-#include "record/proc.h"
 #include "unwind/code_rules.h"
 
 #include <stdio.h>

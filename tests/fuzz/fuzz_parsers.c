@@ -2,19 +2,19 @@
 // Usage: fuzz_parsers --parser=NAME [LIBFUZZER OPTIONS] [FOLDER|FILE...]
 #include "fuzz.h"
 
-#include "analysis/annotate.h"
+#include "analysis/annotate/annotate.h"
 #include "base/text.h"
-#include "binary/breakpad.h"
-#include "binary/cfi.h"
 #include "binary/demangle.h"
-#include "binary/facts.h"
-#include "binary/pe_file.h"
-#include "format/companion.h"
+#include "binary/dwarf/cfi.h"
+#include "binary/stored/symbols.h"
+#include "binary/windows/breakpad.h"
+#include "binary/windows/pe_file.h"
+#include "format/jit/files.h"
 #include "format/validate/validate.h"
-#include "output/folded.h"
-#include "output/quality.h"
-#include "output/report.h"
-#include "runtime/source_maps.h"
+#include "output/export/folded.h"
+#include "output/text/quality.h"
+#include "output/text/report.h"
+#include "source_map/source_maps.h"
 
 #include <elf.h>
 #include <fcntl.h>

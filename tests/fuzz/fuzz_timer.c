@@ -1,11 +1,11 @@
 // Plays a profiled process against the recorder's own listener, and records what comes of it.
 #include "fuzz.h"
 
+#include "os/kernel_settings.h"
 #include "profile/profile.h"
-#include "record/kernel_settings.h"
-#include "record/session.h"
-#include "record/timer_listener.h"
-#include "record/unsampled.h"
+#include "sampler/timer/listener.h"
+#include "sampler/unsampled.h"
+#include "store/session.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/debuginfod.h"
-#include "binary/facts.h"
+#include "binary/stored/symbols.h"
 
 #include <cJSON.h>
 #include <inttypes.h>

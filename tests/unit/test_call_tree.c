@@ -1,5 +1,5 @@
-#include "record/trace/call_tree.h"
 #include "testing.h"
+#include "trace/call_tree.h"
 
 enum { FUNCTION_COUNT = 64, FUNCTION_BYTES = 0x100, FRAME_BYTES = 32, MAX_DEPTH = 40 };
 

@@ -1,6 +1,6 @@
 #include "testing.h"
 
-#include "record/cpu_list.h"
+#include "os/cpu_list.h"
 
 TEST(gaps_are_skipped)
 {

@@ -1,7 +1,7 @@
 #include "testing.h"
 
-#include "analysis/diff.h"
-#include "analysis/diff_noise.h"
+#include "analysis/diff/diff.h"
+#include "analysis/diff/noise.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "testing.h"
 
-#include "binary/disassemble_map.h"
+#include "binary/disasm/map.h"
 #include "runtime/bytecode_names.h"
 
 enum { ADDRESS = 0x1000 };

@@ -2,10 +2,10 @@
 #include "testing.h"
 
 #include "base/file.h"
-#include "format/companion.h"
-#include "format/jitdump.h"
-#include "format/marker_file.h"
-#include "format/side_file.h"
+#include "format/jit/files.h"
+#include "format/jit/jitdump.h"
+#include "format/jit/marker_file.h"
+#include "format/jit/side_file.h"
 #include "jitsight/jit.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 #include "testing.h"
 
 #include "base/file.h"
-#include "binary/facts.h"
+#include "binary/dwarf/range_index.h"
 #include "binary/module_private.h"
-#include "binary/range_index.h"
+#include "binary/stored/symbols.h"
 
 #include <unistd.h>
 

@@ -1,12 +1,12 @@
 #include "testing.h"
 
 #include "base/file.h"
-#include "record/census.h"
-#include "record/cpu_list.h"
-#include "record/off_cpu.h"
-#include "record/perf_cpu.h"
-#include "record/scratch_folder.h"
-#include "record/unsampled.h"
+#include "live/process_table.h"
+#include "os/cpu_list.h"
+#include "os/scratch_folder.h"
+#include "sampler/off_cpu.h"
+#include "sampler/perf/cpu.h"
+#include "sampler/unsampled.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "runtime/source_maps.h"
+#include "source_map/source_maps.h"
 
 #include <stdio.h>
 #include <unistd.h>

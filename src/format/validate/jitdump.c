@@ -1,4 +1,4 @@
-#include "format/jitdump.h"
+#include "format/jit/jitdump.h"
 
 #include "base/cursor.h"
 #include "base/map.h"

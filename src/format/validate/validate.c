@@ -1,10 +1,10 @@
 #include "format/validate/validate.h"
 
 #include "base/text.h"
-#include "format/jitdump.h"
-#include "format/marker_file.h"
-#include "format/perf_map.h"
-#include "format/side_file_records.h"
+#include "format/jit/jitdump.h"
+#include "format/jit/marker_file.h"
+#include "format/jit/perf_map.h"
+#include "format/jit/side_file_records.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

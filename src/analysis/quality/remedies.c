@@ -1,0 +1,119 @@
+#include "analysis/quality/remedies.h"
+
+#include "base/text.h"
+#include "binary/debuginfod.h"
+#include "format/etl/etl.h"
+
+// The most that `record --stack-size` takes, and less than any limit on the frames of a sample
+// other than the kernel's.
+enum { LARGEST_COPY_BYTES = 63 * 1024, MANY_FRAMES = 3900 };
+
+static const struct shortcoming naming_faults[NAMING_COUNT] = {
+    [NAMING_AMBIGUOUS] =
+        {"ambiguous", NULL, "several functions had the address, and no time tells which ran",
+         "record with `jitsight record`, or with a jitdump and `perf record -k 1`"},
+    [NAMING_NO_MAPPING] = {"no-mapping", NULL, "the recording has no mapping for the address",
+                           "if records were lost, record again at a lower rate (-F)"},
+    [NAMING_NO_CODE] = {"no-jit-record", NULL, "generated code that no jitdump or perf map names"},
+    [NAMING_NO_FILE] = {"no-file", NULL, "the binary is missing or unreadable",
+                        "put a copy under a folder and give --symfs FOLDER"},
+    [NAMING_WRONG_FILE] = {"wrong-build", NULL, "the binary is not the build that was recorded",
+                           "put the recorded build under a folder and give --symfs FOLDER"},
+    [NAMING_NO_SYMBOL] = {"no-symbol", NULL, "the binary has no symbol there"},
+    [NAMING_KERNEL_HIDDEN] =
+        {"no-kernel-symbols", NULL, "the kernel's symbols are hidden, or those of another kernel",
+         "record as root, or set kernel.kptr_restrict to 0; perf's file must be "
+         "whole, and read where it was made"},
+};
+
+static const struct shortcoming outside_windows_images = {
+    "no-mapping", NULL, "no image or method in the trace holds the address",
+    "if it is generated code, trace its runtime's method events and rundown too"};
+
+static const struct shortcoming walk_faults[WALK_END_COUNT] = {
+    [WALK_STACK_EXHAUSTED] = {"stack-copy-ended", NULL, "the stack is deeper than the copy of it"},
+    [WALK_NO_RULE] = {"no-unwind-rule", NULL, "code with neither unwind tables nor a frame pointer",
+                      "build that code with -fasynchronous-unwind-tables"},
+    [WALK_BAD_FRAME] = {"bad-frame", NULL, "a frame led outside the stack or outside all code",
+                        "nothing mends that where the program switches stacks, as coroutines do"},
+    [WALK_TOO_DEEP] = {"too-deep", NULL, "the stack has more frames than the limit",
+                       "use `jitsight record --stacks auto`, or raise kernel.perf_event_max_stack"},
+    [WALK_SKIPPED] = {"recorder-behind", NULL, "the recorder fell behind and did not unwind them",
+                      "record at a lower rate (-F) or with a smaller --stack-size"},
+};
+
+static const char *const symbol_remedies[] = {
+    [DEBUGINFOD_UNSET] = "install its debug symbols, or set DEBUGINFOD_URLS",
+    [DEBUGINFOD_POSTPONED] = "`jitsight report` will ask debuginfod for its debug symbols",
+    [DEBUGINFOD_ENABLED] = "install its debug symbols, which debuginfod did not supply",
+};
+
+static const char *unnamed_code_remedy(const struct profile *profile, const struct sample *sample,
+                                       const struct location *location)
+{
+    const struct process *process = location->process;
+    const struct mapping *mapping =
+        space_owner(profile->replay.space, process, location->address, sample->time_ns).mapping;
+    return runtime_naming_remedy(process_runtime(process), mapping ? mapping->path : NULL,
+                                 process_code_count(process) > 0);
+}
+
+static bool has_stamped_map(const struct profile *profile, const struct location *location)
+{
+    return location->code != NO_ID &&
+           space_code(profile->replay.space, location->code).source->timing == TIMING_STAMPED;
+}
+
+struct shortcoming naming_shortcoming(const struct profile *profile, const struct sample *sample)
+{
+    const struct location *leaf =
+        stack_location(profile, &profile->tables.stacks.items[sample->stack], 0);
+    bool is_outside = leaf->naming == NAMING_NO_MAPPING || leaf->naming == NAMING_KERNEL_HIDDEN;
+    struct shortcoming fault = is_outside && log_is_from_windows(profile->log)
+                                   ? outside_windows_images
+                                   : naming_faults[leaf->naming];
+    fault.library = frame_function(profile, leaf->first_frame)->library;
+    if (leaf->naming == NAMING_NO_CODE)
+        fault.remedy = unnamed_code_remedy(profile, sample, leaf);
+    else if (leaf->module && path_is_windows(fault.library))
+        fault.remedy = "put its Breakpad .sym file under a folder and give --symfs FOLDER";
+    else if (leaf->naming == NAMING_NO_SYMBOL)
+        fault.remedy = symbol_remedies[debuginfod_state()];
+    else if (leaf->naming == NAMING_AMBIGUOUS && has_stamped_map(profile, leaf))
+        fault.remedy = "have the program write a jitdump, which has times, in place of its map";
+    return fault;
+}
+
+static const char *short_copy_remedy(const struct event_log *log, const struct event_type *type)
+{
+    if (type->stack_copy_bytes >= LARGEST_COPY_BYTES)
+        return "no copy can be larger, so build with -fno-omit-frame-pointer and sample by perf "
+               "events";
+    return log->is_self_contained ? "use `jitsight record --stacks auto --stack-size 63K`"
+                                  : "use `perf record --call-graph dwarf,65528`";
+}
+
+struct shortcoming stack_shortcoming(const struct profile *profile, const struct sample *sample)
+{
+    const struct stack *stack = &profile->tables.stacks.items[sample->stack];
+    struct shortcoming fault = walk_faults[stack->end];
+    if (stack->end == WALK_TOO_DEEP && stack->count > MANY_FRAMES)
+        fault.remedy = "nothing mends that, since a sample holds no more";
+    if (stack->end == WALK_TOO_DEEP || stack->end == WALK_SKIPPED)
+        return fault;
+
+    // The frame at which the walk ended is the one below the mark of the cut.
+    const struct location *last = stack_location(profile, stack, MAX(stack->count, 2u) - 2);
+    const struct runtime *runtime = last->process ? process_runtime(last->process) : NULL;
+    if (last->naming == NAMING_NO_CODE && stack->end != WALK_STACK_EXHAUSTED)
+        fault.remedy = unnamed_code_remedy(profile, sample, last);
+    else if (runtime_stack_limit(runtime))
+        fault.remedy = runtime_stack_limit(runtime);
+    else if (stack->end == WALK_STACK_EXHAUSTED)
+        fault.remedy = short_copy_remedy(profile->log, &profile->log->types.items[sample->type]);
+    else if (location_is_generated(last))
+        fault.remedy = runtime_frame_remedy(runtime);
+    else if (last->naming == NAMING_NO_FILE || last->naming == NAMING_WRONG_FILE)
+        fault.remedy = "put the recorded binaries under a folder and give --symfs FOLDER";
+    return fault;
+}

@@ -1,0 +1,140 @@
+#include "binary/elf/symbols.h"
+
+#include "base/buffer.h"
+
+#include <lzma.h>
+
+enum { MAX_MINI_DEBUG_INFO_BYTES = 256 << 20 };
+
+struct elf_symbol {
+    uint32_t name_offset;
+    uint8_t info;
+    uint16_t section;
+    uint64_t value, size;
+};
+
+struct symbol_reader {
+    const struct elf_file *elf;
+    struct symbol_table *table;
+    uint8_t strings;
+    bool only_exports;
+    const char *names; // only on architectures with mapping symbols
+    uint64_t names_size;
+};
+
+// 32-bit: name value size info other section. 64-bit: name info other section value size.
+static struct elf_symbol parse_symbol(const struct elf_file *elf, struct cursor *c)
+{
+    struct elf_symbol symbol = {.name_offset = cursor_u32(c)};
+    if (!elf->is_64_bit) {
+        symbol.value = cursor_u32(c);
+        symbol.size = cursor_u32(c);
+    }
+    symbol.info = cursor_u8(c);
+    cursor_u8(c);
+    symbol.section = cursor_u16(c);
+    if (elf->is_64_bit) {
+        symbol.value = cursor_u64(c);
+        symbol.size = cursor_u64(c);
+    }
+    return symbol;
+}
+
+// "$a", "$t", "$x" and "$d", perhaps followed by ".N", tell instruction sets from data.
+static bool is_mapping_symbol(const struct symbol_reader *reader, const struct elf_symbol *symbol)
+{
+    return reader->names && symbol->name_offset < reader->names_size &&
+           reader->names[symbol->name_offset] == '$';
+}
+
+static void add_symbol(struct symbol_reader *reader, const struct elf_symbol *symbol)
+{
+    unsigned type = ELF64_ST_TYPE(symbol->info), binding = ELF64_ST_BIND(symbol->info);
+    bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+    const struct elf_section *section = elf_section_at(reader->elf, symbol->section);
+    if (!section || !symbol->name_offset)
+        return;
+    if (!is_function &&
+        (!(section->flags & SHF_EXECINSTR) || (type != STT_NOTYPE && type != STT_OBJECT) ||
+         is_mapping_symbol(reader, symbol)))
+        return;
+    bool is_thumb = reader->elf->machine == EM_ARM && is_function && symbol->value & 1;
+    uint64_t svma = symbol->value - is_thumb;
+    uint64_t room =
+        svma < section->svma ? 0 : subtract_saturating(section->size, svma - section->svma);
+    uint64_t size = symbol->size ? symbol->size : reader->only_exports ? MIN(room, 1) : room;
+    vec_push(&reader->table->symbols, (struct raw_symbol){
+                                          .svma = svma,
+                                          .size = (uint32_t)MIN(size, UINT32_MAX),
+                                          .name_offset = symbol->name_offset,
+                                          .strings = reader->strings,
+                                          .kind = type == STT_FUNC ? SYMBOL_FUNCTION
+                                                  : is_function    ? SYMBOL_IFUNC
+                                                                   : SYMBOL_LABEL,
+                                          .binding = binding == STB_LOCAL  ? BINDING_LOCAL
+                                                     : binding == STB_WEAK ? BINDING_WEAK
+                                                                           : BINDING_GLOBAL,
+                                          .has_size = symbol->size != 0,
+                                          .is_thumb = is_thumb,
+                                      });
+}
+
+static bool add_block(void *context, const uint8_t *block, size_t size)
+{
+    struct symbol_reader *reader = context;
+    for (struct cursor c = cursor_over(block, size, reader->elf->swap); cursor_left(&c);) {
+        struct elf_symbol symbol = parse_symbol(reader->elf, &c);
+        if (!c.failed)
+            add_symbol(reader, &symbol);
+    }
+    return true;
+}
+
+void elf_symbols_add(const struct elf_file *elf, const struct elf_section *section,
+                     bool only_exports, struct symbol_table *table)
+{
+    const struct elf_section *strings = section ? elf_section_at(elf, section->link) : NULL;
+    if (!strings)
+        return;
+    bool has_mapping_symbols =
+        elf->machine == EM_ARM || elf->machine == EM_AARCH64 || elf->machine == EM_RISCV;
+    AUTO_FREE char *names = has_mapping_symbols ? elf_section_copy(elf, strings) : NULL;
+    struct symbol_reader reader = {
+        .elf = elf,
+        .table = table,
+        .strings = symbol_table_add_strings(
+            table, (struct symbol_strings){elf->bytes, strings->offset, strings->size}),
+        .only_exports = only_exports,
+        .names = names,
+        .names_size = strings->size,
+    };
+    size_t count_before = table->symbols.count;
+    // Half a table would let symbols without a size run over those that are missing.
+    if (!held_file_stream(elf->bytes, section->offset, section->size, add_block, &reader))
+        table->symbols.count = count_before;
+}
+
+struct elf_file *elf_open_mini_debug_info(const struct elf_file *elf)
+{
+    const struct elf_section *section = elf_section_named(elf, ".gnu_debugdata");
+    AUTO_FREE uint8_t *packed = elf_section_copy(elf, section);
+    lzma_stream stream = LZMA_STREAM_INIT;
+    if (!packed || lzma_stream_decoder(&stream, MAX_MINI_DEBUG_INFO_BYTES, 0) != LZMA_OK)
+        return NULL;
+    stream.next_in = packed;
+    stream.avail_in = section->size;
+    struct buffer image = {0};
+    lzma_ret status = LZMA_OK;
+    while (status == LZMA_OK && image.count < MAX_MINI_DEBUG_INFO_BYTES) {
+        vec_reserve(&image, HELD_BLOCK_BYTES);
+        stream.next_out = image.items + image.count;
+        stream.avail_out = HELD_BLOCK_BYTES;
+        status = lzma_code(&stream, LZMA_FINISH);
+        image.count = stream.total_out;
+    }
+    lzma_end(&stream);
+    if (status == LZMA_STREAM_END)
+        return elf_file_open(held_file_of_bytes(image.items, image.count, section->name));
+    buffer_free(&image);
+    return NULL;
+}

@@ -1,0 +1,185 @@
+#include "binary/windows/pe_file.h"
+
+#include "base/search.h"
+#include "binary/disasm/disassemble.h"
+
+enum { SECTION_BYTES = 40, MAX_SECTIONS = 96, SECTION_IS_EXECUTABLE = 0x20000000 };
+enum { DEBUG_ENTRY_BYTES = 28, DEBUG_CODEVIEW = 2, FUNCTION_ENTRY_BYTES = 12 };
+enum { MAX_EXPORTS = 1 << 16, MAX_NAME_BYTES = 4096, MAX_SWEEP_BYTES = 4096 };
+
+static struct cursor from_offset(struct cursor c, uint64_t offset)
+{
+    cursor_take(&c, offset);
+    return cursor_slice(&c, cursor_left(&c));
+}
+
+static uint32_t u32_at(struct cursor c, uint64_t offset)
+{
+    cursor_take(&c, offset);
+    return cursor_u32(&c);
+}
+
+// The rest of the section that holds the RVA. Empty if there is none with all of `flags`.
+// section = name[8] size:u32 rva:u32 file_size:u32 file_offset:u32 u32[3] flags:u32
+static struct cursor from_rva(const struct pe_file *pe, uint32_t rva, uint32_t flags)
+{
+    for (struct cursor all = pe->sections; cursor_left(&all);) {
+        struct cursor section = cursor_slice(&all, SECTION_BYTES);
+        uint32_t offset = rva - u32_at(section, 12), file_size = u32_at(section, 16);
+        if (offset < file_size && (u32_at(section, 36) & flags) == flags) {
+            struct cursor rest = from_offset(pe->bytes, (uint64_t)u32_at(section, 20) + offset);
+            rest.end = MIN(rest.end, file_size - offset);
+            return rest;
+        }
+    }
+    return cursor_over(NULL, 0, pe->bytes.swap);
+}
+
+static struct cursor directory_bytes(const struct pe_file *pe, struct pe_directory directory)
+{
+    struct cursor c = from_rva(pe, directory.rva, 0);
+    c.end = MIN(c.end, directory.size);
+    return c;
+}
+
+static bool take_magic(struct cursor *c, const char *magic, size_t size)
+{
+    const uint8_t *bytes = cursor_take(c, size);
+    return bytes && memcmp(bytes, magic, size) == 0;
+}
+
+// entry = 12 type:u32; 24 file_offset:u32. codeview = "RSDS" guid age:u32 path:str
+static void read_pdb_identity(struct pe_file *pe)
+{
+    for (struct cursor all = directory_bytes(pe, pe->debug); cursor_left(&all);) {
+        struct cursor entry = cursor_slice(&all, DEBUG_ENTRY_BYTES);
+        struct cursor c = from_offset(pe->bytes, u32_at(entry, 24));
+        if (u32_at(entry, 12) != DEBUG_CODEVIEW || !take_magic(&c, "RSDS", 4))
+            continue;
+        const uint8_t *id = cursor_take(&c, BUILD_ID_MAX_BYTES);
+        const char *path = cursor_string(&c);
+        if (!c.failed) {
+            pe->pdb_id = build_id_from(id, BUILD_ID_MAX_BYTES);
+            pe->pdb_path = path;
+        }
+        return;
+    }
+}
+
+static enum architecture architecture_of(uint16_t machine)
+{
+    return machine == 0x8664   ? ARCH_X86_64
+           : machine == 0x14c  ? ARCH_X86
+           : machine == 0xaa64 ? ARCH_AARCH64
+                               : ARCH_UNKNOWN;
+}
+
+// directories = count:u32 (rva:u32 size:u32)*
+static struct pe_directory directory_at(struct cursor directories, uint32_t index)
+{
+    if (index >= cursor_u32(&directories))
+        return (struct pe_directory){0};
+    return (struct pe_directory){u32_at(directories, 8 * index),
+                                 u32_at(directories, 8 * index + 4)};
+}
+
+// file     = "MZ"; 0x3c offset of the header
+// header   = "PE\0\0" machine:u16 sections:u16 stamp:u32 u32[2] optional_size:u16 u16 optional
+// optional = magic:u16; 56 image_size:u32; 64 checksum:u32; 92 or, if 64-bit, 108 directories
+bool pe_file_read(const uint8_t *bytes, size_t size, struct pe_file *ret)
+{
+    enum { MAGIC_64_BIT = 0x20b };
+    *ret = (struct pe_file){.bytes = cursor_over(bytes, size, HOST_IS_BIG_ENDIAN)};
+    struct cursor start = ret->bytes, c = from_offset(ret->bytes, u32_at(ret->bytes, 0x3c));
+    if (!take_magic(&start, "MZ", 2) || !take_magic(&c, "PE\0\0", 4))
+        return false;
+    ret->architecture = architecture_of(cursor_u16(&c));
+    size_t section_count = cursor_u16(&c);
+    ret->stamp = cursor_u32(&c);
+    cursor_take(&c, 8);
+    uint16_t optional_size = cursor_u16(&c);
+    cursor_u16(&c);
+    struct cursor optional = cursor_slice(&c, optional_size);
+    ret->sections = cursor_slice(&c, MIN(section_count, MAX_SECTIONS) * SECTION_BYTES);
+    ret->image_size = u32_at(optional, 56);
+    ret->checksum = u32_at(optional, 64);
+    bool is_64_bit = (uint16_t)u32_at(optional, 0) == MAGIC_64_BIT;
+    struct cursor directories = from_offset(optional, is_64_bit ? 108 : 92);
+    ret->exports = directory_at(directories, 0);
+    ret->exceptions = directory_at(directories, 3);
+    ret->debug = directory_at(directories, 6);
+    read_pdb_identity(ret);
+    return !c.failed;
+}
+
+// On x86-64, all but leaf functions are listed, by address: begin:u32 end:u32 unwind_info:u32.
+// A function may go on in entries whose unwind information is chained to its first. 0 if unlisted.
+static uint32_t listed_size(const struct pe_file *pe, uint32_t rva)
+{
+    enum { UNWIND_IS_CHAINED = 0x20 };
+    struct cursor table = directory_bytes(pe, pe->exceptions);
+    size_t count = pe->architecture == ARCH_X86_64 ? table.end / FUNCTION_ENTRY_BYTES : 0;
+    size_t first = count_before(i, count, u32_at(table, i * FUNCTION_ENTRY_BYTES) < rva);
+    uint32_t end = rva;
+    for (size_t i = first; i < count && u32_at(table, i * FUNCTION_ENTRY_BYTES) == end; i++) {
+        struct cursor unwind = from_rva(pe, u32_at(table, i * FUNCTION_ENTRY_BYTES + 8), 0);
+        if (i > first && !(cursor_u8(&unwind) & UNWIND_IS_CHAINED))
+            break;
+        end = MAX(end, u32_at(table, i * FUNCTION_ENTRY_BYTES + 4));
+    }
+    return end - rva;
+}
+
+// Up to the first instruction that neither falls through nor is jumped over.
+static uint32_t swept_size(struct disassembler *disassembler, struct cursor code, uint32_t rva)
+{
+    size_t size = MIN(cursor_left(&code), MAX_SWEEP_BYTES);
+    uint64_t done = 0, reached = 0;
+    struct instruction instruction;
+    while (disassembler && done <= reached && done < size &&
+           disassemble(disassembler, code.data + done, size - done, rva + done, &instruction)) {
+        done += instruction.size;
+        if (falls_through(&instruction))
+            reached = MAX(reached, done);
+        if (instruction.flow == FLOW_JUMP && instruction.is_conditional && instruction.has_target &&
+            instruction.target - rva < size)
+            reached = MAX(reached, instruction.target - rva);
+    }
+    return (uint32_t)done;
+}
+
+// exports = 20 function_count:u32 name_count:u32, then the RVAs of three arrays: the functions'
+// RVAs, the names' RVAs, and for each name its function's index:u16
+void pe_file_exports(const struct pe_file *pe, struct symbol_table *table)
+{
+    struct cursor header = directory_bytes(pe, pe->exports);
+    struct cursor functions = from_rva(pe, u32_at(header, 28), 0);
+    struct cursor names = from_rva(pe, u32_at(header, 32), 0);
+    struct cursor indexes = from_rva(pe, u32_at(header, 36), 0);
+    struct error ignored;
+    struct disassembler *disassembler =
+        disassembler_create((struct disassembler_options){pe->architecture}, &ignored);
+    struct buffer strings = {0};
+    for (uint32_t i = 0; i < MIN(u32_at(header, 24), (uint32_t)MAX_EXPORTS); i++) {
+        struct cursor text = from_rva(pe, cursor_u32(&names), 0);
+        text.end = MIN(text.end, MAX_NAME_BYTES);
+        const char *name = cursor_string(&text);
+        uint32_t index = cursor_u16(&indexes), rva = u32_at(functions, 4 * index);
+        struct cursor code = from_rva(pe, rva, SECTION_IS_EXECUTABLE);
+        bool is_forwarded = rva - pe->exports.rva < pe->exports.size;
+        if (names.failed || indexes.failed)
+            break;
+        if (!*name || index >= u32_at(header, 20) || is_forwarded || !cursor_left(&code))
+            continue;
+        uint32_t size = listed_size(pe, rva);
+        vec_push(&table->symbols,
+                 (struct raw_symbol){.svma = rva,
+                                     .size = size ? size : swept_size(disassembler, code, rva),
+                                     .name_offset = (uint32_t)strings.count,
+                                     .has_size = size != 0});
+        buffer_string(&strings, name);
+    }
+    disassembler_destroy(disassembler);
+    symbol_table_own_strings(table, strings);
+    symbol_table_finish(table);
+}

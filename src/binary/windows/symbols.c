@@ -1,0 +1,145 @@
+#include "binary/windows/symbols.h"
+
+#include "base/text.h"
+#include "binary/windows/breakpad.h"
+#include "binary/windows/pe_file.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
+
+struct quest {
+    const struct module_identity *identity;
+    const char *root;
+    struct warnings *warnings;
+    struct mapped_file image;
+    struct pe_file pe;
+    char *rejection; // of the first file of another build
+};
+
+static void quest_end(struct quest *quest)
+{
+    mapped_file_close(&quest->image);
+    free(quest->rejection);
+}
+
+struct pdb_identity pdb_identity_of(const struct build_id *id, const char *path)
+{
+    // A linker may have been given a relative path, of either system.
+    const char *backslash = strrchr(path, '\\');
+    struct pdb_identity pdb = {.name = path_basename(backslash ? backslash + 1 : path)};
+    const uint8_t *bytes = id->bytes;
+    bool swap = HOST_IS_BIG_ENDIAN;
+    snprintf(pdb.id, sizeof pdb.id, "%08" PRIX32 "%04X%04X%016" PRIX64 "%" PRIX32,
+             load_u32(bytes, swap), load_u16(bytes + 4, swap), load_u16(bytes + 6, swap),
+             load_u64(bytes + 8, !swap), load_u32(bytes + 16, swap));
+    return pdb;
+}
+
+static bool map_path(const char *path, struct mapped_file *ret)
+{
+    struct error ignored;
+    AUTO_CLOSE int fd = open_regular(path, &ignored);
+    return fd >= 0 && map_descriptor(fd, path, ret, &ignored);
+}
+
+static void reject(struct quest *quest, const char *path, const char *cause)
+{
+    if (!quest->rejection)
+        quest->rejection = xasprintf("%s: %s", path, cause);
+}
+
+static bool is_recorded_image(const struct module_identity *identity, const struct pe_file *pe)
+{
+    if (identity->build_id.size)
+        return build_id_equal(&identity->build_id, &pe->pdb_id);
+    return identity->inode && identity->inode == (pe->checksum ? pe->checksum : pe->stamp) &&
+           identity->inode_generation == pe->image_size;
+}
+
+static bool try_image(struct quest *quest, const char *relative_path)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", quest->root, relative_path);
+    if (!map_path(path, &quest->image))
+        return false;
+    bool is_image = pe_file_read(quest->image.data, quest->image.size, &quest->pe);
+    if (is_image && is_recorded_image(quest->identity, &quest->pe))
+        return true;
+    reject(quest, path, is_image ? "is not the build that was traced" : "is no Windows image");
+    mapped_file_close(&quest->image);
+    quest->image = (struct mapped_file){0};
+    return false;
+}
+
+// Windows spells one file in any case, so lower case is tried too.
+static bool seek_image(struct quest *quest)
+{
+    const char *recorded = quest->identity->path;
+    AUTO_FREE char *path = xstrdup(strchr(recorded, '\\') + 1);
+    for (char *at = path; (at = strchr(at, '\\'));)
+        *at = '/';
+    if (try_image(quest, path) || try_image(quest, path_basename(path)))
+        return true;
+    for (char *at = path; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return try_image(quest, path) || try_image(quest, path_basename(path));
+}
+
+static bool try_breakpad(struct quest *quest, const char *path, const struct pdb_identity *pdb,
+                         struct symbol_table *table)
+{
+    CLEANUP(mapped_file_close) struct mapped_file file = {0};
+    if (!map_path(path, &file))
+        return false;
+    AUTO_FREE char *id = breakpad_id(&file);
+    if (id && strcasecmp(id, pdb->id) == 0) {
+        breakpad_symbols(&file, path, quest->warnings, table);
+        return true;
+    }
+    AUTO_FREE char *cause = id ? xasprintf("its id is %s, but %s was traced", id, pdb->id)
+                               : xstrdup("does not start with Breakpad's MODULE line");
+    reject(quest, path, cause);
+    return false;
+}
+
+static int stem_length(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return (int)(dot ? (size_t)(dot - name) : strlen(name));
+}
+
+static bool seek_breakpad(struct quest *quest, const struct build_id *id, const char *pdb_path,
+                          struct symbol_table *table)
+{
+    const char *image = path_basename(quest->identity->path);
+    struct pdb_identity pdb = pdb_identity_of(id, pdb_path ? pdb_path : image);
+    AUTO_FREE char *name = xasprintf("%.*s.sym", stem_length(pdb.name), pdb.name);
+    AUTO_FREE char *in_store = xasprintf("%s/%s/%s/%s", quest->root, pdb.name, pdb.id, name);
+    AUTO_FREE char *by_pdb = xasprintf("%s/%s", quest->root, name);
+    AUTO_FREE char *by_image = xasprintf("%s/%.*s.sym", quest->root, stem_length(image), image);
+    return try_breakpad(quest, in_store, &pdb, table) || try_breakpad(quest, by_pdb, &pdb, table) ||
+           try_breakpad(quest, by_image, &pdb, table);
+}
+
+enum module_gap windows_symbols_load(const struct file_search *search,
+                                     const struct module_identity *identity, const char *pdb_path,
+                                     struct symbol_table *table)
+{
+    CLEANUP(quest_end) struct quest quest = {identity, search->options.symfs, search->warnings};
+    if (!quest.root)
+        return GAP_NO_FILE;
+    if (identity->build_id.size && seek_breakpad(&quest, &identity->build_id, pdb_path, table))
+        return GAP_NONE;
+    if (seek_image(&quest)) {
+        // A trace that was never merged names no PDB, but the image does.
+        if (identity->build_id.size || !quest.pe.pdb_path ||
+            !seek_breakpad(&quest, &quest.pe.pdb_id, quest.pe.pdb_path, table))
+            pe_file_exports(&quest.pe, table);
+        return GAP_NONE;
+    }
+    if (!quest.rejection)
+        return GAP_NO_FILE;
+    warn_of(search->warnings, "%s, so it is not used", quest.rejection);
+    return GAP_WRONG_FILE;
+}

@@ -1,0 +1,198 @@
+#include "doctor/diagnosis.h"
+
+#include "base/buffer.h"
+#include "base/text.h"
+#include "event/clock.h"
+#include "os/helper_library.h"
+#include "preload/program.h"
+#include "preload/protocol.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { PATIENCE_MS = 10000, MOST_ANSWER_BYTES = 16384 };
+
+struct need {
+    const char *lack;    // NULL if there is no such need
+    const char *command; // or NULL
+};
+
+// Each question is one that writes no file.
+static const struct known_runtime {
+    const char *id, *title;
+    const char *question[4];
+    const char *before_version;
+    const char *usage; // that it takes to get names
+    unsigned least_major, least_minor;
+    struct need newer;
+    const char *sign; // in its answer, of a JIT
+    struct need jit;
+    const char *library; // of ours
+} known_runtimes[] = {
+    {"node", "Node", {"node", "--version"}, "v"},
+    {"java",
+     "JVM",
+     {"java", "-XX:-UsePerfData", "-version"},
+     "version \"",
+     .library = AGENT_LIBRARY},
+    {"dotnet", ".NET", {"dotnet", "--list-runtimes"}, "Microsoft.NETCore.App "},
+    {"mono", "Mono", {"mono", "--version"}, "version "},
+    {"python",
+     "CPython",
+     {"python3", "--version"},
+     "Python ",
+     .least_major = 3,
+     .least_minor = 12,
+     .newer = {"functions have names from 3.12 on",
+               "conda create -n py -c conda-forge python=3.13"}},
+    {"ruby",
+     "Ruby",
+     {"ruby", "--yjit", "--version"},
+     "\nruby ",
+     "under ruby --yjit",
+     3,
+     3,
+     .newer = {"methods have names from 3.3 on", "conda create -n rb -c conda-forge ruby"},
+     "+YJIT",
+     .jit = {"it is built without YJIT, so methods have no names",
+             "conda create -n rb -c conda-forge ruby"}},
+    {"php",
+     "PHP",
+     {"php", "--version"},
+     "PHP ",
+     "under php -d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M",
+     8,
+     0,
+     .newer = {"functions have names from 8.0 on"},
+     "OPcache",
+     .jit = {"OPcache is not loaded, so functions have no names", "sudo apt install php-opcache"}},
+    {"erlang",
+     "Erlang",
+     {"erl", "-version"},
+     "version ",
+     .least_major = 12,
+     .newer = {"functions have names from OTP 24 (emulator 12) on",
+               "conda create -n otp -c conda-forge erlang"}},
+    {"julia", "Julia", {"julia", "--version"}, "version "},
+};
+
+static pid_t start_asking(const char *path, const char *const *question, int out)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, out, STDERR_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    pid_t pid;
+    int error = posix_spawn(&pid, path, &actions, NULL, (char *const *)question, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return error ? 0 : pid;
+}
+
+static void read_answer(int fd, struct buffer *ret)
+{
+    uint64_t deadline_ns = monotonic_now_ns() + PATIENCE_MS * NS_PER_MS;
+    while (ret->count < MOST_ANSWER_BYTES) {
+        char bytes[1024];
+        int left_ms = (int)(subtract_saturating(deadline_ns, monotonic_now_ns()) / NS_PER_MS);
+        ssize_t size =
+            poll(&(struct pollfd){fd, POLLIN}, 1, left_ms) > 0 ? read(fd, bytes, sizeof bytes) : 0;
+        if (size <= 0)
+            return;
+        buffer_bytes(ret, bytes, (size_t)size);
+    }
+}
+
+// The answer starts with a line end, so that its first line can be searched for like the others.
+static void ask(const char *path, const char *const *question, struct buffer *ret)
+{
+    buffer_append(ret, "\n");
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return;
+    pid_t pid = start_asking(path, question, ends[1]);
+    close(ends[1]);
+    if (pid) {
+        read_answer(ends[0], ret);
+        kill(pid, SIGKILL);
+        waitpid(pid, NULL, 0);
+    }
+    close(ends[0]);
+}
+
+// The last one, since .NET lists its runtimes from the oldest.
+static const char *find_version(const char *answer, const char *before, struct string_pool *strings)
+{
+    const char *version = NULL;
+    for (const char *at = answer; (at = strstr(at, before));) {
+        at += strlen(before);
+        if (isdigit((unsigned char)*at))
+            version = at;
+    }
+    return version ? pool_format(strings, "%.*s", (int)strspn(version, "0123456789."), version)
+                   : NULL;
+}
+
+static bool is_too_old(const struct known_runtime *runtime, const char *version)
+{
+    char *rest;
+    unsigned long major = strtoul(version, &rest, 10),
+                  minor = *rest ? strtoul(rest + 1, NULL, 10) : 0;
+    return major < runtime->least_major ||
+           (major == runtime->least_major && minor < runtime->least_minor);
+}
+
+static struct verdict limited(struct need need)
+{
+    return (struct verdict){HEALTH_LIMITED, need.lack, need.command};
+}
+
+static struct verdict judge(const struct known_runtime *runtime, const struct runtime_check *found,
+                            const char *answer, struct string_pool *strings)
+{
+    char program[PATH_MAX];
+    snprintf(program, sizeof program, "%s", found->path);
+    enum program_kind kind = classify_program(program, own_loader());
+    if (kind != PROGRAM_NATIVE && kind != PROGRAM_UNKNOWN)
+        return limited(
+            (struct need){"no library can be loaded into it, so set its switches yourself"});
+    if (!found->version)
+        return limited((struct need){"it did not tell its version"});
+    if (is_too_old(runtime, found->version))
+        return limited(runtime->newer);
+    if (runtime->sign && !strstr(answer, runtime->sign))
+        return limited(runtime->jit);
+    if (runtime->library && !helper_library_is_built(runtime->library))
+        return limited(
+            (struct need){"jitsight was built without its agent; build it again with a JDK",
+                          "sudo apt install default-jdk-headless"});
+    return (struct verdict){
+        HEALTH_OK, runtime->usage ? pool_format(strings, "its code gets names %s", runtime->usage)
+                                  : "its code gets names"};
+}
+
+void diagnose_runtimes(struct diagnosis *diagnosis)
+{
+    for (size_t i = 0; i < COUNT_OF(known_runtimes); i++) {
+        const struct known_runtime *runtime = &known_runtimes[i];
+        struct runtime_check check = {runtime->id, runtime->title,
+                                      .verdict = {HEALTH_UNAVAILABLE, "not in PATH"}};
+        char path[PATH_MAX];
+        find_program(runtime->question[0], getenv("PATH"), path);
+        if (strchr(path, '/')) {
+            CLEANUP(buffer_free) struct buffer answer = {0};
+            ask(path, runtime->question, &answer);
+            check.path = pool_text(&diagnosis->strings, path);
+            check.version =
+                find_version(buffer_text(&answer), runtime->before_version, &diagnosis->strings);
+            check.verdict = judge(runtime, &check, buffer_text(&answer), &diagnosis->strings);
+        }
+        vec_push(&diagnosis->runtimes, check);
+    }
+}

@@ -1,0 +1,214 @@
+#include "format/jit/jitdump_details.h"
+
+#include "base/arena_array.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "base/text.h"
+
+enum { ENTRY_FIXED_BYTES = 16, USUAL_NAME_BYTES = 512, MAX_NAME_BYTES = 1 << 20 };
+
+enum { FREED_NAME_BYTES = 16 };
+
+#define SAME_FILE "\xff" // as in the entry before
+
+static struct cursor record_body(struct file_window *window, uint64_t offset, size_t size,
+                                 bool swap)
+{
+    const uint8_t *bytes = file_window_at(window, offset, size);
+    struct cursor c = cursor_over(bytes, bytes ? size : 0, swap);
+    cursor_take(&c, JITDUMP_RECORD_HEADER_BYTES);
+    return c;
+}
+
+static bool is_plausible_file_name(const char *name)
+{
+    for (; *name; name++)
+        if ((unsigned char)*name < ' ')
+            return false;
+    return true;
+}
+
+// Insertion, because entries are nearly always in order, and those at one offset must keep theirs.
+static void insert_position(struct code_details *details, struct code_position position)
+{
+    enum { MAX_DISORDER = 4096 };
+    uint32_t at = details->position_count++, limit = at > MAX_DISORDER ? at - MAX_DISORDER : 0;
+    for (; at > limit && details->positions[at - 1].offset > position.offset; at--)
+        details->positions[at] = details->positions[at - 1];
+    details->positions[at] = position;
+}
+
+// V8 writes the name of a script that was loaded with require() after freeing it, so it starts with
+// two words of malloc's, of which the first is a pointer. The rest is intact.
+static bool is_freed_name(const struct cursor *c)
+{
+    const uint8_t *name = c->data + c->pos;
+    return cursor_left(c) >= 8 && name[6] == 0 && name[7] == 0 &&
+           !text_equal((const char *)name, SAME_FILE); // which the record's padding may follow
+}
+
+// Whether a name of this length would be followed by the record's end, or by an address with the
+// same upper half as this entry's. A NUL alone proves little, since malloc's words hold some.
+static bool ends_entry(const struct cursor *c, size_t length)
+{
+    const uint8_t *name = c->data + c->pos;
+    if (length >= cursor_left(c) || name[length] != 0)
+        return false;
+    const uint8_t *entry = name - ENTRY_FIXED_BYTES, *next = name + length + 1;
+    return cursor_left(c) - length <= ENTRY_FIXED_BYTES || memcmp(entry + 4, next + 4, 4) == 0;
+}
+
+// Only the length and the end of a freed name are left. Of a short one, that is only the length.
+static bool freed_name_fits(const struct cursor *c, const char *file, size_t length)
+{
+    const uint8_t *name = c->data + c->pos;
+    if (!ends_entry(c, length))
+        return false;
+    if (length <= FREED_NAME_BYTES)
+        return *file == '/';
+    return memcmp(name + FREED_NAME_BYTES, file + FREED_NAME_BYTES, length - FREED_NAME_BYTES) == 0;
+}
+
+// The load's name ends in " FILE:LINE:COLUMN", and both the function and FILE may hold blanks.
+// NULL if the entry names another file than that.
+static const char *read_freed_name(struct cursor *c, const char *load_name, struct buffer *mended)
+{
+    const char *end = load_name + strlen(load_name);
+    for (int numbers = 0; numbers < 2; numbers++) { // Node 18 writes no column.
+        const char *colon = memrchr(load_name, ':', (size_t)(end - load_name));
+        if (colon && colon + 1 + strspn(colon + 1, "0123456789") == end)
+            end = colon;
+    }
+    for (const char *file = load_name; file < end;) {
+        if (*file++ != ' ' || !freed_name_fits(c, file, (size_t)(end - file)))
+            continue;
+        cursor_take(c, (size_t)(end - file) + 1);
+        mended->count = 0;
+        buffer_bytes(mended, file, (size_t)(end - file));
+        return buffer_text(mended);
+    }
+    cursor_take(c, FREED_NAME_BYTES);
+    cursor_string(c);
+    return NULL;
+}
+
+// debug = code_address:u64 count:u64 (address:u64 line:u32 column:u32 file)*
+// The specification calls the column a discriminator; V8 puts the column there.
+static void read_positions(struct cursor c, const struct code_event *load, bool mends_names,
+                           struct arena *arena, struct code_details *ret)
+{
+    CLEANUP(buffer_free) struct buffer mended = {0};
+    cursor_u64(&c);
+    uint64_t count = cursor_u64(&c);
+    ret->position_count = 0;
+    if (count > cursor_left(&c) / (ENTRY_FIXED_BYTES + 1))
+        return;
+    ret->positions = arena_array(arena, count, sizeof *ret->positions);
+    const char *file = NULL;
+    bool is_file_lost = false; // Its lines would be taken for those of the function's own file.
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t offset = cursor_u64(&c) - load->address;
+        struct code_position position = {.offset = (uint32_t)offset, .inlined = NO_ID};
+        position.line = cursor_u32(&c);
+        position.column = cursor_u32(&c);
+        const char *name = mends_names && is_freed_name(&c)
+                               ? read_freed_name(&c, ret->raw_name, &mended)
+                               : cursor_string(&c);
+        is_file_lost = !name || (is_file_lost && text_equal(name, SAME_FILE));
+        position.line = is_file_lost ? 0 : position.line;
+        name = name ? name : "";
+        // After garbage in a file name the entries are out of step, so the record is dropped.
+        if (c.failed || offset > (uint64_t)load->size + UINT16_MAX ||
+            !is_plausible_file_name(name)) {
+            ret->position_count = 0;
+            return;
+        }
+        if (!text_equal(name, SAME_FILE) && !(file && text_equal(name, file)))
+            file = *name ? arena_text(arena, name, strlen(name)) : NULL;
+        position.file = file;
+        insert_position(ret, position);
+    }
+}
+
+// unwinding = data_size:u64 header_size:u64 mapped_size:u64 data
+static struct code_unwind_data read_unwind_data(struct cursor c, struct arena *arena)
+{
+    uint64_t size = cursor_u64(&c), header_size = cursor_u64(&c);
+    cursor_u64(&c);
+    const uint8_t *bytes = cursor_take(&c, size);
+    if (!bytes || header_size > size)
+        return (struct code_unwind_data){0};
+    return (struct code_unwind_data){arena_copy(arena, bytes, size), (uint32_t)size,
+                                     (uint32_t)header_size};
+}
+
+// load = pid:u32 tid:u32 vma:u64 address:u64 size:u64 index:u64 name code
+static bool read_load(struct file_window *window, uint64_t offset, size_t record_bytes,
+                      enum code_parts parts, struct arena *arena, struct code_details *ret)
+{
+    size_t room = record_bytes - LOAD_NAME_AT, size = MIN(room, USUAL_NAME_BYTES);
+    const char *name = (const char *)file_window_at(window, offset + LOAD_NAME_AT, size);
+    if (name && strnlen(name, size) == size) {
+        size = MIN(room, MAX_NAME_BYTES);
+        name = (const char *)file_window_at(window, offset + LOAD_NAME_AT, size);
+    }
+    if (!name)
+        return false;
+    size_t length = strnlen(name, size);
+    ret->raw_name = arena_text(arena, name, length);
+    if ((parts & CODE_BYTES) && length < size && ret->size <= room - length - 1) {
+        // Right after the name, as specified; some writers pad the record's end.
+        const uint8_t *bytes =
+            file_window_at(window, offset + LOAD_NAME_AT + length + 1, ret->size);
+        ret->bytes = bytes ? arena_copy(arena, bytes, ret->size) : NULL;
+    }
+    return true;
+}
+
+static bool concerns(struct file_window *window, uint64_t offset, bool swap, uint64_t address)
+{
+    const uint8_t *bytes = file_window_at(window, offset, 8);
+    return bytes && load_u64(bytes, swap) == address;
+}
+
+static void read_debug_record(struct cursor body, const struct code_event *load,
+                              struct arena *arena, struct code_details *ret)
+{
+    read_positions(body, load, false, arena, ret);
+    if (ret->position_count == 0)
+        read_positions(body, load, true, arena, ret);
+}
+
+bool jitdump_read_details(struct file_window *window, const struct jitdump_header *header,
+                          const struct code_event *load, enum code_parts parts, struct arena *arena,
+                          struct code_details *ret)
+{
+    *ret = (struct code_details){.size = load->size, .architecture = header->architecture};
+    bool swap = header->swap;
+    uint64_t debug_offset = 0;
+    uint32_t debug_size = 0;
+    for (uint64_t offset = load->key;;) {
+        const uint8_t *bytes = file_window_at(window, offset, JITDUMP_RECORD_HEADER_BYTES);
+        uint32_t size = bytes ? load_u32(bytes + 4, swap) : 0;
+        if (size < JITDUMP_RECORD_HEADER_BYTES)
+            return false;
+        uint32_t id = load_u32(bytes, swap);
+        if (id == JITDUMP_LOAD && size > LOAD_NAME_AT) {
+            if (concerns(window, offset + LOAD_ADDRESS_AT, swap, load->address)) {
+                bool is_read = read_load(window, offset, size, parts, arena, ret);
+                if (is_read && debug_size)
+                    read_debug_record(record_body(window, debug_offset, debug_size, swap), load,
+                                      arena, ret);
+                return is_read;
+            }
+            ret->unwind = (struct code_unwind_data){0};
+        } else if (id == JITDUMP_UNWINDING && (parts & CODE_UNWIND)) {
+            ret->unwind = read_unwind_data(record_body(window, offset, size, swap), arena);
+        } else if (id == JITDUMP_DEBUG && (parts & CODE_POSITIONS) &&
+                   concerns(window, offset + JITDUMP_RECORD_HEADER_BYTES, swap, load->address)) {
+            debug_offset = offset;
+            debug_size = size;
+        }
+        offset += size;
+    }
+}

@@ -1,0 +1,110 @@
+#include "launch/group_monitor.h"
+
+#include "os/channel.h"
+#include "os/descriptors.h"
+#include "os/signals.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+// A sender that goes through the processes one by one may reach the witness after us.
+enum { LATE_SIGNAL_NS = 20000000, LOOK_MS = 10 };
+
+struct request {
+    int signal; // to be asked about; 0 to watch
+    pid_t command, guard;
+};
+
+static bool has_message(int channel)
+{
+    return poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, LOOK_MS) > 0;
+}
+
+// A needless SIGCONT would cancel a stop signal that is on its way.
+static void wake(pid_t pid)
+{
+    if (pid && process_is_stopped(pid))
+        kill(pid, SIGCONT);
+}
+
+static void watch(int channel, const struct request *request, pid_t parent)
+{
+    while (request->command && !has_message(channel)) {
+        if (process_is_stopped(request->command))
+            continue;
+        wake(parent);
+        wake(request->guard);
+    }
+}
+
+// These cancel one another, so our parent may never ask about its copies.
+static void forget_job_control(void)
+{
+    signal_take(SIGCONT, 0, NULL);
+    signal_take(SIGTSTP, 0, NULL);
+    signal_take(SIGTTIN, 0, NULL);
+    signal_take(SIGTTOU, 0, NULL);
+}
+
+_Noreturn static void be_witness(int channel, pid_t parent)
+{
+    prctl(PR_SET_NAME, "signal-witness");
+    close_all_but(channel);
+    for (struct request request; channel_receive(channel, &request, sizeof request);) {
+        if (!request.signal) {
+            if (request.command)
+                forget_job_control();
+            channel_send(channel, &(bool){true}, sizeof(bool));
+            watch(channel, &request, parent);
+            continue;
+        }
+        // Real-time signals are queued, and may come by the thousand.
+        long patience_ns = request.signal < SIGRTMIN ? LATE_SIGNAL_NS : 0;
+        siginfo_t info;
+        bool saw = signal_take(request.signal, patience_ns, &info) && info.si_pid != parent;
+        channel_send(channel, &saw, sizeof saw);
+    }
+    _exit(0);
+}
+
+void signal_witness_start(struct signal_witness *witness)
+{
+    pid_t parent = getpid();
+    witness->pid = fork_with_channel(&witness->channel);
+    if (witness->pid == 0)
+        be_witness(witness->channel, parent);
+}
+
+void signal_witness_end(struct signal_witness *witness)
+{
+    if (witness->pid <= 0)
+        return;
+    close_descriptor(&witness->channel);
+    // It ends with its channel, if it is awake. A tracer may have taken its status already.
+    if (waitpid(witness->pid, NULL, WNOHANG) == 0 && kill(witness->pid, SIGCONT) == 0)
+        waitpid(witness->pid, NULL, 0);
+    witness->pid = 0;
+}
+
+static bool ask(const struct signal_witness *witness, struct request request)
+{
+    if (witness->pid <= 0 || !channel_send(witness->channel, &request, sizeof request))
+        return false;
+    // The whole group may have been stopped, and we alone continued.
+    while (!has_message(witness->channel))
+        wake(witness->pid);
+    bool answer;
+    return channel_receive(witness->channel, &answer, sizeof answer) && answer;
+}
+
+bool signal_witness_saw(const struct signal_witness *witness, int number)
+{
+    return ask(witness, (struct request){.signal = number});
+}
+
+void signal_witness_watch(const struct signal_witness *witness, pid_t command, pid_t guard)
+{
+    // The answer is awaited, or it might forget the very SIGCONT that ends our stop.
+    ask(witness, (struct request){.command = command, .guard = guard});
+}

@@ -1,0 +1,137 @@
+// The switches themselves are set inside each process, by the library in lib/preload.
+#include "launch/runtime_setup.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "os/environment.h"
+#include "os/folders.h"
+#include "os/helper_library.h"
+#include "os/scratch_folder.h"
+#include "preload/program.h"
+#include "preload/protocol.h"
+#include "runtime/switch_notes.h"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+struct runtime_setup {
+    struct environment environment;
+    struct scratch_folder scratch;
+    struct helper_libraries *libraries;
+    struct warnings *warnings;
+};
+
+// For JITs built on jitsight/jit.h. The user's choice stands, but not an outer recording's.
+static void set_jit_folder(struct runtime_setup *setup)
+{
+    const char *given = environment_get(&setup->environment, "JITSIGHT_JIT_DIR");
+    const char *outer = environment_get(&setup->environment, SCRATCH_VARIABLE);
+    if (!given || !*given || (outer && ends_with(outer, given)))
+        environment_set_list(&setup->environment, "JITSIGHT_JIT_DIR", setup->scratch.path, NULL);
+}
+
+static bool prepare(struct runtime_setup *setup, struct error *err)
+{
+    // Containers hide /tmp more often than /var/tmp. Only root's children can change their user.
+    const char *chosen = getenv("TMPDIR");
+    const char *const places[] = {chosen ? chosen : "", "/var/tmp", "/tmp", "/dev/shm", NULL};
+    if (!scratch_folder_create(&setup->scratch, places, geteuid() == 0 ? 01733 : 0700, err))
+        return false;
+    AUTO_FREE char *place = path_directory(setup->scratch.path);
+    struct file_identity around;
+    if (!identify_file(place, &around))
+        return fail_os(err, "%s", place);
+    set_jit_folder(setup);
+    setup->libraries = helper_libraries_open(err);
+    if (!setup->libraries)
+        return false;
+
+    environment_set_list(&setup->environment, SCRATCH_VARIABLE,
+                         pool_format(&setup->environment.strings, "%ju:%ju",
+                                     (uintmax_t)around.device, (uintmax_t)around.inode),
+                         setup->scratch.path);
+    environment_preload(&setup->environment,
+                        helper_library_path(setup->libraries, PRELOAD_LIBRARY));
+    return true;
+}
+
+struct runtime_setup *runtime_setup_create(char *const *environment, struct warnings *warnings)
+{
+    struct runtime_setup *setup = xcalloc(1, sizeof *setup);
+    setup->warnings = warnings;
+    environment_copy(&setup->environment, environment);
+    struct error err;
+    if (!prepare(setup, &err))
+        warn_of(warnings, "runtimes' switches were left off: %s", err.text);
+    return setup;
+}
+
+void runtime_setup_fit_command(struct runtime_setup *setup, const char *command)
+{
+    if (!setup->libraries)
+        return;
+    char path[PATH_MAX];
+    find_program(command, environment_get(&setup->environment, "PATH"), path);
+    enum program_kind kind = classify_program(path, own_loader());
+    if (kind == PROGRAM_FOREIGN)
+        environment_preload(&setup->environment, NULL);
+    if (kind == PROGRAM_FOREIGN || kind == PROGRAM_STATIC)
+        warn_of_note(pool_format(&setup->environment.strings, "%s%s",
+                                 kind == PROGRAM_STATIC ? NOTE_STATIC : NOTE_FOREIGN,
+                                 path_basename(path)),
+                     setup->warnings);
+}
+
+char *const *runtime_setup_environment(const struct runtime_setup *setup)
+{
+    return setup->environment.entries.items;
+}
+
+bool runtime_setup_caused(const struct runtime_setup *setup, const char *path)
+{
+    const char *rest = setup->scratch.path ? after_prefix(path, setup->scratch.path) : NULL;
+    return rest && rest[0] == '/' && !strstr(rest, "/../");
+}
+
+// Other users may write to the scratch folder, so no link on the way is followed.
+static void remove_below(int folder_fd, const char *path)
+{
+    const char *slash = strchr(path, '/');
+    if (!slash) {
+        unlinkat(folder_fd, path, 0);
+        return;
+    }
+    AUTO_FREE char *name = xstrndup(path, (size_t)(slash - path));
+    AUTO_CLOSE int inner = open_folder(folder_fd, name);
+    if (inner >= 0)
+        remove_below(inner, slash + 1);
+    unlinkat(folder_fd, name, AT_REMOVEDIR);
+}
+
+void runtime_setup_remove(struct runtime_setup *setup, const char *path)
+{
+    if (runtime_setup_caused(setup, path))
+        remove_below(setup->scratch.fd, path + strlen(setup->scratch.path) + 1);
+}
+
+void runtime_setup_end(struct runtime_setup *setup)
+{
+    if (!setup || !setup->scratch.path)
+        return;
+    struct statvfs disk; // The library for other JITs leaves no note of it.
+    if (fstatvfs(setup->scratch.fd, &disk) == 0 && disk.f_blocks && !disk.f_bavail)
+        warn_of_note(NOTE_DISK_FULL, setup->warnings);
+    warn_of_runtimes_left_off(setup->scratch.fd, setup->warnings);
+    scratch_folder_remove(&setup->scratch);
+}
+
+void runtime_setup_destroy(struct runtime_setup *setup)
+{
+    if (!setup)
+        return;
+    runtime_setup_end(setup);
+    helper_libraries_close(setup->libraries);
+    environment_free(&setup->environment);
+    free(setup);
+}

@@ -1,0 +1,43 @@
+#include "os/kernel_settings.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <stdio.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+long kernel_setting(const char *name, long fallback)
+{
+    AUTO_FREE char *path = xasprintf("/proc/sys/kernel/%s", name);
+    CLEANUP(buffer_free) struct buffer text = {0};
+    struct error ignored;
+    return read_file(path, 64, &text, &ignored) ? strtol(buffer_text(&text), NULL, 10) : fallback;
+}
+
+// loadavg = three averages, then RUNNING/ALL threads, which count the one that asks
+bool has_spare_cpu(void)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    struct error ignored;
+    const char *slash =
+        read_file("/proc/loadavg", 256, &text, &ignored) ? strchr(buffer_text(&text), '/') : NULL;
+    const char *running =
+        slash ? memrchr(text.items, ' ', (size_t)(slash - (const char *)text.items)) : NULL;
+    return !running || strtol(running, NULL, 10) <= sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+void describe_machine(struct event_log *log)
+{
+    struct utsname machine;
+    log->architecture = architecture_of_host();
+    if (uname(&machine) == 0) {
+        log->host = pool_text(&log->strings, machine.nodename);
+        log->kernel_release = pool_text(&log->strings, machine.release);
+    }
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    log->wall_minus_clock_ns =
+        (uint64_t)wall.tv_sec * NS_PER_SECOND + (uint64_t)wall.tv_nsec - monotonic_now_ns();
+}

@@ -1,0 +1,136 @@
+#include "output/text/diff.h"
+
+#include "output/text/function_cells.h"
+#include "output/text/report.h"
+
+static void add_share_cell(struct table *table, const struct diff *diff,
+                           const struct diff_side *side, double share)
+{
+    if (side->function == NO_ID)
+        table_cell(table, STYLE_DIM, "-");
+    else if (diff->is_exact)
+        table_cell(table, STYLE_PLAIN, "%s", with_commas(diff_amount(diff, side)).text);
+    else
+        table_cell(table, STYLE_PLAIN, "%.1f%%", 100 * share);
+}
+
+static void add_row(struct table *table, const struct diff *diff,
+                    const struct function_cells *cells, const struct diff_row *row)
+{
+    const struct diff_side *base = &row->sides[SIDE_BASE], *next = &row->sides[SIDE_NEXT];
+    enum style style = !row->is_beyond_noise ? STYLE_DIM
+                       : row->change > 0     ? STYLE_RED
+                                             : STYLE_GREEN;
+    table_cell(table, style, "%+.1f", 100 * row->change);
+    table_cell(table, style, "%s",
+               !row->is_beyond_noise ? (diff->is_exact ? "same" : "noise")
+               : row->change > 0     ? "more"
+                                     : "less");
+    add_share_cell(table, diff, base, base->share);
+    add_share_cell(table, diff, next,
+                   diff->options.is_absolute ? base->share + row->change : next->share);
+    enum side shown = next->function == NO_ID ? SIDE_BASE : SIDE_NEXT;
+    add_function_cells(table, &cells[shown], diff_row_function(diff, row));
+    enum tier tier = row->sides[shown].tier;
+    if (row->has_changed_tier)
+        table_cell(table, STYLE_BOLD, "%s -> %s", tier_name(base->tier), tier_name(tier));
+    else
+        table_cell(table, style_of_tier(tier), "%s", tier_name(tier));
+}
+
+static void print_verdict(const struct terminal *terminal, const struct diff *diff)
+{
+    size_t changed = 0, retiered = 0;
+    vec_each (row, &diff->rows) {
+        changed += row->is_beyond_noise;
+        retiered += row->has_changed_tier;
+    }
+    terminal_print(terminal, STYLE_BOLD, "%s of %s functions changed%s",
+                   changed ? with_commas(changed).text : "None",
+                   with_commas(diff->compared_count).text,
+                   diff->is_exact ? "" : " beyond sampling noise");
+    if (retiered)
+        terminal_print(terminal, STYLE_BOLD, "; %s changed tier", with_commas(retiered).text);
+    terminal_print(terminal, STYLE_BOLD, ".");
+    terminal_end_line(terminal);
+    if (diff->is_exact)
+        terminal_print(
+            terminal, STYLE_DIM,
+            "The counts are exact. Change is in points of %s instructions, where all of A is 100.",
+            diff->options.uses_total ? "total" : "self");
+    else
+        terminal_print(terminal, STYLE_DIM,
+                       "Change is in points of %s %s. Flagged from %g, at p < %g (%s test, Holm).",
+                       diff->options.uses_total ? "total" : "self",
+                       diff->options.is_absolute ? "samples, where all of A is 100" : "share",
+                       100 * DIFF_NOISE_FLOOR, DIFF_NOISE_LEVEL,
+                       diff->options.is_absolute ? "binomial" : "Fisher's exact");
+    terminal_end_line(terminal);
+}
+
+void print_diff(const struct terminal *terminal, const struct diff *diff, size_t limit)
+{
+    CLEANUP(table_free) struct table table = {0};
+    table_column(&table, "Change", COLUMN_NUMBER);
+    table_column(&table, "", COLUMN_WORD);
+    table_column(&table, "A", COLUMN_NUMBER);
+    table_column(&table, "B", COLUMN_NUMBER);
+    add_function_columns(&table);
+    table_column(&table, "Tier", COLUMN_WORD);
+    struct function_cells cells[SIDE_COUNT];
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        function_cells_init(&cells[side], diff->profiles[side]);
+    size_t count = 0;
+    vec_each (row, &diff->rows)
+        if ((row->sides[SIDE_BASE].share > 0 || row->sides[SIDE_NEXT].share > 0 ||
+             row->has_changed_tier) &&
+            count++ < limit)
+            add_row(&table, diff, cells, row);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        function_cells_free(&cells[side]);
+    table_print(&table, terminal);
+    print_more_rows(terminal, count, limit);
+    terminal_end_line(terminal);
+    print_verdict(terminal, diff);
+}
+
+static void json_side(struct json *json, const char *key, const struct profile *profile,
+                      const struct diff_side *side)
+{
+    if (side->function == NO_ID) {
+        json_null(json, key);
+        return;
+    }
+    CLEANUP(buffer_free) struct buffer text = {0};
+    json_begin_object(json, key);
+    json_string(json, "source", function_source(&profile->functions.items[side->function], &text));
+    json_string(json, "tier", tier_name(side->tier));
+    json_unsigned(json, "self", side->self.count);
+    json_unsigned(json, "total", side->total.count);
+    json_real(json, "percent", 100 * side->share);
+    json_end_object(json);
+}
+
+void json_diff(struct json *json, const struct diff *diff, size_t limit)
+{
+    json_string(json, "measure", diff->options.uses_total ? "total" : "self");
+    json_bool(json, "absolute", diff->options.is_absolute);
+    json_bool(json, "exact", diff->is_exact);
+    json_real(json, "noise_level", DIFF_NOISE_LEVEL);
+    json_unsigned(json, "compared", diff->compared_count);
+    json_begin_array(json, "rows");
+    for (size_t i = 0; i < MIN(diff->rows.count, limit); i++) {
+        const struct diff_row *row = &diff->rows.items[i];
+        json_begin_object(json, NULL);
+        json_function(json, diff_row_function(diff, row));
+        json_string(json, "library", diff_row_function(diff, row)->library);
+        json_side(json, "a", diff->profiles[SIDE_BASE], &row->sides[SIDE_BASE]);
+        json_side(json, "b", diff->profiles[SIDE_NEXT], &row->sides[SIDE_NEXT]);
+        json_real(json, "change", 100 * row->change);
+        json_real(json, "p_value", row->p_value);
+        json_bool(json, "beyond_noise", row->is_beyond_noise);
+        json_bool(json, "tier_changed", row->has_changed_tier);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}

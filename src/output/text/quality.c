@@ -1,0 +1,122 @@
+#include "output/text/quality.h"
+
+#include "base/text.h"
+#include "format/text/event_types.h"
+#include "output/export/export.h"
+
+#include <math.h>
+
+const char *shown_event_name(const struct profile *profile)
+{
+    return profile->shown_type == NO_ID ? "all"
+                                        : profile->log->types.items[profile->shown_type].name;
+}
+
+static uint64_t duration_ns(const struct profile *profile)
+{
+    return profile->log->has_times ? profile->tables.end_ns - profile->tables.start_ns : 0;
+}
+
+void print_profile_heading(const struct terminal *terminal, const struct profile *profile)
+{
+    terminal_print(terminal, STYLE_BOLD, "%s sample%s", with_commas(profile->sample_count).text,
+                   profile->sample_count == 1 ? "" : "s");
+    if (!text_equal(shown_event_name(profile), UNTOLD_EVENT))
+        terminal_print(terminal, STYLE_PLAIN, " of %s%s", shown_event_name(profile),
+                       profile->shown_type == NO_ID ? " events" : "");
+    if (profile->is_filtered)
+        terminal_print(terminal, STYLE_PLAIN, " pass the filters");
+    else if (duration_ns(profile))
+        terminal_print(terminal, STYLE_PLAIN, " over %s", duration_text(duration_ns(profile)).text);
+    terminal_end_line(terminal);
+}
+
+// Rounded down, so that 100% means all.
+static double share_percent(uint64_t part, uint64_t whole)
+{
+    return floor(percent_of(part, whole) * 10 + 1e-9) / 10;
+}
+
+static void print_faults(const struct terminal *terminal, const shortcoming_vec *faults,
+                         const char *what, double min_weight)
+{
+    vec_each (fault, faults) {
+        if ((double)fault->weight < min_weight)
+            break;
+        terminal_print(terminal, STYLE_YELLOW, "  %s %s%s: %s", with_commas(fault->samples).text,
+                       what, fault->library ? fault->library : "", fault->cause);
+        terminal_print(terminal, STYLE_PLAIN, "; %s", fault->remedy);
+        terminal_end_line(terminal);
+    }
+}
+
+void print_quality(const struct terminal *terminal, const struct quality *quality, double min_share)
+{
+    if (quality->samples) {
+        terminal_print(terminal, STYLE_PLAIN,
+                       "Quality: %.1f%% named, %s unnamed, %s ambiguous, %s lost",
+                       share_percent(quality->named_weight, quality->weight),
+                       with_commas(quality->unnamed).text, with_commas(quality->ambiguous).text,
+                       with_commas(quality->lost).text);
+        if (quality->has_stacks)
+            terminal_print(terminal, STYLE_PLAIN, "; %.1f%% of stacks whole",
+                           share_percent(quality->whole_weight, quality->weight));
+        terminal_end_line(terminal);
+    }
+    double min_weight = (double)quality->weight * min_share;
+    print_faults(terminal, &quality->name_faults, "in ", min_weight);
+    print_faults(terminal, &quality->stack_faults, "under " TRUNCATED_NAME, min_weight);
+    vec_each (note, &quality->notes) {
+        terminal_print(terminal, STYLE_PLAIN, "%s", *note);
+        terminal_end_line(terminal);
+    }
+}
+
+void json_profile_heading(struct json *json, const struct profile *profile)
+{
+    json_unsigned(json, "samples", profile->sample_count);
+    json_string(json, "event", shown_event_name(profile));
+    json_string(json, "unit", weight_unit_name(event_unit(shown_event(profile))));
+    json_unsigned(json, "duration_ns", duration_ns(profile));
+}
+
+static void json_faults(struct json *json, const char *key, const shortcoming_vec *faults,
+                        uint64_t whole_weight)
+{
+    json_begin_array(json, key);
+    vec_each (fault, faults) {
+        json_begin_object(json, NULL);
+        json_string(json, "code", fault->code);
+        if (fault->library)
+            json_string(json, "library", fault->library);
+        json_unsigned(json, "samples", fault->samples);
+        json_real(json, "percent", percent_of(fault->weight, whole_weight));
+        json_string(json, "cause", fault->cause);
+        json_string(json, "remedy", fault->remedy);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void json_quality(struct json *json, const struct quality *quality)
+{
+    json_begin_object(json, "quality");
+    json_unsigned(json, "named", quality->named);
+    json_unsigned(json, "unnamed", quality->unnamed);
+    json_unsigned(json, "ambiguous", quality->ambiguous);
+    json_unsigned(json, "lost", quality->lost);
+    json_unsigned(json, "throttles", quality->throttles);
+    json_unsigned(json, "whole_stacks", quality->whole_stacks);
+    json_unsigned(json, "truncated_stacks", quality->truncated_stacks);
+    json_real(json, "named_percent", percent_of(quality->named_weight, quality->weight));
+    json_real(json, "whole_percent", percent_of(quality->whole_weight, quality->weight));
+    json_real(json, "truncated_percent", percent_of(quality->truncated_weight, quality->weight));
+    json_bool(json, "damaged", quality->is_damaged);
+    json_faults(json, "name_faults", &quality->name_faults, quality->weight);
+    json_faults(json, "stack_faults", &quality->stack_faults, quality->weight);
+    json_begin_array(json, "notes");
+    vec_each (note, &quality->notes)
+        json_string(json, NULL, *note);
+    json_end_array(json);
+    json_end_object(json);
+}

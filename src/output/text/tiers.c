@@ -1,0 +1,290 @@
+#include "output/text/tiers.h"
+
+#include "output/text/function_cells.h"
+#include "output/text/report.h"
+
+// As a function climbs them, and then the others.
+static const enum tier tiers_in_order[TIER_COUNT] = {
+    TIER_INTERPRETER,   TIER_BASELINE,       TIER_MID,    TIER_OPTIMIZED,
+    TIER_WASM_BASELINE, TIER_WASM_OPTIMIZED, TIER_REGEXP, TIER_JIT,
+    TIER_STUB,          TIER_NATIVE,         TIER_KERNEL};
+
+// Nearly every function loses a few samples so while its new code takes over.
+#define MIN_TOLD_FALL_PERCENT 0.2
+
+static void print_title(const struct terminal *terminal, const char *title)
+{
+    terminal_end_line(terminal);
+    terminal_print(terminal, STYLE_BOLD, "%s", title);
+    terminal_end_line(terminal);
+}
+
+static void print_note(const struct terminal *terminal, const char *note)
+{
+    terminal_print(terminal, STYLE_DIM, "%s", note);
+    terminal_end_line(terminal);
+}
+
+static void print_rows(const struct terminal *terminal, struct table *table, size_t count,
+                       size_t limit)
+{
+    table_print(table, terminal);
+    if (!count)
+        print_note(terminal, "None.");
+    print_more_rows(terminal, count, limit);
+}
+
+static void add_slice_cells(struct table *table, const struct tier_slice *slice)
+{
+    table_cell(table, STYLE_PLAIN, "%s", with_commas(slice->all.count).text);
+    for (size_t rank = 0; rank < TIER_COUNT; rank++) {
+        enum tier tier = tiers_in_order[rank];
+        if (slice->tiers[tier].count)
+            table_cell(table, style_of_tier(tier), "%.1f%%",
+                       percent_of(slice->tiers[tier].weight, slice->all.weight));
+        else
+            table_cell(table, STYLE_PLAIN, "%s", "");
+    }
+}
+
+static void print_timeline(const struct terminal *terminal, const struct tier_report *report)
+{
+    CLEANUP(table_free) struct table table = {0};
+    table_column(&table, "From", COLUMN_NUMBER);
+    table_column(&table, "Samples", COLUMN_NUMBER);
+    for (size_t i = 0; i < TIER_COUNT; i++)
+        table_column(&table, tier_name(tiers_in_order[i]), COLUMN_NUMBER);
+    vec_each (slice, &report->slices) {
+        table_cell(&table, STYLE_PLAIN, "%s",
+                   slice->from_ns ? duration_text(slice->from_ns).text : "0");
+        add_slice_cells(&table, slice);
+    }
+    table_cell(&table, STYLE_BOLD, "All");
+    add_slice_cells(&table, &report->whole);
+    print_title(terminal, "Time by tier");
+    table_print(&table, terminal);
+}
+
+static const struct function *function_of(const struct tier_report *report,
+                                          const struct tier_history *history)
+{
+    return &report->profile->functions.items[history->function];
+}
+
+static void add_cost_columns(struct table *table, const char *heading)
+{
+    table_column(table, heading, COLUMN_NUMBER);
+    table_column(table, "Samples", COLUMN_NUMBER);
+    add_function_columns(table);
+}
+
+static void add_cost_cells(struct table *table, const struct tier_report *report,
+                           const struct function_cells *cells, const struct tier_history *history,
+                           struct amount cost)
+{
+    table_cell(table, STYLE_PLAIN, "%.1f%%", percent_of(cost.weight, report->whole.all.weight));
+    table_cell(table, STYLE_PLAIN, "%s", with_commas(cost.count).text);
+    add_function_cells(table, cells, function_of(report, history));
+}
+
+static void add_tier_cell(struct table *table, const struct tier_history *history, enum tier tier)
+{
+    const char *word = history->stays[tier].word;
+    table_cell(table, style_of_tier(tier), "%s%s%s%s", tier_name(tier), word ? " (" : "",
+               word ? word : "", word ? ")" : "");
+}
+
+// One row for each tier that it reached; only the first names it.
+static void add_history_rows(struct table *table, const struct tier_report *report,
+                             const struct function_cells *cells, const struct tier_history *history)
+{
+    enum { COST_CELLS = 4 };
+    bool is_first = true;
+    for (size_t rank = 0; rank < TIER_COUNT; rank++) {
+        enum tier tier = tiers_in_order[rank];
+        const struct tier_stay *stay = &history->stays[tier];
+        if (stay->reached_ns == NEVER)
+            continue;
+        if (is_first)
+            add_cost_cells(table, report, cells, history, history->amount);
+        for (size_t i = 0; !is_first && i < COST_CELLS; i++)
+            table_cell(table, STYLE_PLAIN, "%s", "");
+        is_first = false;
+        add_tier_cell(table, history, tier);
+        table_cell(table, STYLE_PLAIN, "%s",
+                   report->slices.count ? duration_text(stay->reached_ns).text : "");
+        table_count_cell(table, stay->compilations);
+        table_cell(table, STYLE_PLAIN, "%.1f%%",
+                   percent_of(stay->amount.weight, history->amount.weight));
+    }
+}
+
+static void print_histories(const struct terminal *terminal, const struct tier_report *report,
+                            const struct function_cells *cells, size_t limit)
+{
+    CLEANUP(table_free) struct table table = {0};
+    add_cost_columns(&table, "Share");
+    table_column(&table, "Tier", COLUMN_WORD);
+    table_column(&table, "Reached", COLUMN_NUMBER);
+    table_column(&table, "Compiled", COLUMN_NUMBER);
+    table_column(&table, "Its time", COLUMN_NUMBER);
+    for (size_t i = 0; i < MIN(report->functions.count, limit); i++)
+        add_history_rows(&table, report, cells, &report->functions.items[i]);
+    print_title(terminal, "Functions");
+    print_rows(terminal, &table, report->functions.count, limit);
+}
+
+static void print_never_optimized(const struct terminal *terminal, const struct tier_report *report,
+                                  const struct function_cells *cells, size_t limit)
+{
+    CLEANUP(table_free) struct table table = {0};
+    add_cost_columns(&table, "Share");
+    table_column(&table, "Highest tier", COLUMN_WORD);
+    for (size_t i = 0; i < MIN(report->never_optimized.count, limit); i++) {
+        const struct tier_history *history =
+            &report->functions.items[report->never_optimized.items[i]];
+        add_cost_cells(&table, report, cells, history, history->amount);
+        add_tier_cell(&table, history, history->best);
+    }
+    print_title(terminal, "Hot, but never optimised");
+    print_rows(terminal, &table, report->never_optimized.count, limit);
+}
+
+static uint32_t optimizations_of(const struct tier_history *history)
+{
+    return history->stays[TIER_MID].compilations + history->stays[TIER_OPTIMIZED].compilations +
+           history->stays[TIER_WASM_OPTIMIZED].compilations;
+}
+
+static void print_falls(const struct terminal *terminal, const struct tier_report *report,
+                        const struct function_cells *cells, size_t limit)
+{
+    CLEANUP(table_free) struct table table = {0};
+    add_cost_columns(&table, "Cost");
+    table_column(&table, "Falls", COLUMN_NUMBER);
+    table_column(&table, "Optimised", COLUMN_NUMBER);
+    size_t count = 0;
+    vec_each (id, &report->fell_back) {
+        const struct tier_history *history = &report->functions.items[*id];
+        if (limit != SIZE_MAX &&
+            percent_of(history->fallen.weight, report->whole.all.weight) < MIN_TOLD_FALL_PERCENT)
+            break;
+        if (count++ >= limit)
+            continue;
+        add_cost_cells(&table, report, cells, history, history->fallen);
+        table_count_cell(&table, history->falls);
+        table_count_cell(&table, optimizations_of(history));
+    }
+    print_title(terminal, "Fell back after being optimised");
+    if (!count && report->fell_back.count)
+        print_note(terminal, "None that cost much; --limit 0 shows all.");
+    else
+        print_rows(terminal, &table, count, limit);
+}
+
+void print_tier_report(const struct terminal *terminal, const struct tier_report *report,
+                       size_t limit)
+{
+    print_timeline(terminal, report);
+    CLEANUP(function_cells_free) struct function_cells cells;
+    function_cells_init(&cells, report->profile);
+    bool has_levels = false;
+    vec_each (history, &report->functions)
+        has_levels |= tier_level(history->best) > 0;
+    if (report->functions.count)
+        print_histories(terminal, report, &cells, limit);
+    if (!has_levels) {
+        terminal_end_line(terminal);
+        print_note(terminal, report->functions.count ? "This runtime does not tell its tiers."
+                                                     : "No sample is in named JIT code.");
+        return;
+    }
+    print_never_optimized(terminal, report, &cells, limit);
+    if (report->slices.count)
+        print_falls(terminal, report, &cells, limit);
+}
+
+static void json_amount(struct json *json, struct amount amount, struct amount whole)
+{
+    json_unsigned(json, "samples", amount.count);
+    json_real(json, "percent", percent_of(amount.weight, whole.weight));
+}
+
+static void json_slice_tiers(struct json *json, const struct tier_slice *slice)
+{
+    json_begin_array(json, "tiers");
+    for (size_t rank = 0; rank < TIER_COUNT; rank++) {
+        enum tier tier = tiers_in_order[rank];
+        if (!slice->tiers[tier].count)
+            continue;
+        json_begin_object(json, NULL);
+        json_string(json, "tier", tier_name(tier));
+        json_amount(json, slice->tiers[tier], slice->all);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void json_if_known(struct json *json, const char *key, uint64_t value, bool is_known)
+{
+    if (is_known)
+        json_unsigned(json, key, value);
+    else
+        json_null(json, key);
+}
+
+static void json_history(struct json *json, const struct tier_report *report,
+                         const struct tier_history *history)
+{
+    json_begin_object(json, NULL);
+    json_function(json, function_of(report, history));
+    json_amount(json, history->amount, report->whole.all);
+    json_string(json, "highest_tier", tier_name(history->best));
+    json_if_known(json, "compilations", history->compilations, history->compilations);
+    json_if_known(json, "falls", history->falls, report->slices.count);
+    json_if_known(json, "fallen_samples", history->fallen.count, report->slices.count);
+    json_begin_array(json, "tiers");
+    for (size_t rank = 0; rank < TIER_COUNT; rank++) {
+        enum tier tier = tiers_in_order[rank];
+        const struct tier_stay *stay = &history->stays[tier];
+        if (stay->reached_ns == NEVER)
+            continue;
+        json_begin_object(json, NULL);
+        json_string(json, "tier", tier_name(tier));
+        json_string(json, "word", stay->word);
+        json_amount(json, stay->amount, history->amount);
+        json_if_known(json, "reached_ns", stay->reached_ns, report->slices.count);
+        json_if_known(json, "compilations", stay->compilations, history->compilations);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+// `ids` NULL: the first ones.
+static void json_histories(struct json *json, const char *key, const struct tier_report *report,
+                           const u32_vec *ids, size_t limit)
+{
+    json_begin_array(json, key);
+    for (size_t i = 0; i < MIN(ids ? ids->count : report->functions.count, limit); i++)
+        json_history(json, report, &report->functions.items[ids ? ids->items[i] : i]);
+    json_end_array(json);
+}
+
+void json_tier_report(struct json *json, const struct tier_report *report, size_t limit)
+{
+    json_slice_tiers(json, &report->whole);
+    json_begin_array(json, "timeline");
+    vec_each (slice, &report->slices) {
+        json_begin_object(json, NULL);
+        json_unsigned(json, "from_ns", slice->from_ns);
+        json_unsigned(json, "until_ns", slice->until_ns);
+        json_unsigned(json, "samples", slice->all.count);
+        json_slice_tiers(json, slice);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_histories(json, "functions", report, NULL, limit);
+    json_histories(json, "never_optimized", report, &report->never_optimized, limit);
+    json_histories(json, "fell_back", report, &report->fell_back, limit);
+}

@@ -1,0 +1,37 @@
+// What to ask of perf_event_open: the user's wishes, cut down to what this kernel allows.
+#pragma once
+
+#include "sampler/sampler.h"
+
+#include <sys/types.h>
+
+struct perf_attrs {
+    // The log's event types. The first also tells of mappings, threads and switches. With
+    // `has_switch_samples`, one more follows, which samples each thread as it leaves its CPU.
+    VEC(struct perf_event_attr) events;
+    bool has_switch_samples;
+    // The only event once more, without the copy of the stack. Its samples take so little room that
+    // they outlast a long wait for the draining thread, and stand in for those that did not fit. It
+    // then tells of mappings and threads too.
+    struct perf_event_attr backup;
+    bool has_backup;
+    uint64_t stack_bytes;              // 0: to be fitted to the rings
+    struct id_map counter_type_of_cpu; // on a hybrid processor
+};
+
+// Tries each event on `cpu`. They are disabled, and the size of their stack copies is left to set.
+// Free the result even on failure.
+bool perf_attrs_settle(struct perf_attrs *attrs, enum target_kind target,
+                       const struct sampler_options *options, uint32_t cpu,
+                       struct warnings *warnings, struct error *err);
+void perf_attrs_free(struct perf_attrs *attrs);
+
+struct sampling_clock perf_attrs_clock(const struct perf_attrs *attrs, size_t cpu_count);
+
+// perf_event_open, on the counters that this CPU has.
+int perf_attrs_open(const struct perf_attrs *attrs, struct perf_event_attr attr, pid_t pid,
+                    uint32_t cpu);
+// An event that counts nothing and needs no privilege, on the samples' clock.
+struct perf_event_attr perf_idle_attr(void);
+// Says why perf_event_open failed with `error`, and what mends it. Returns false.
+bool perf_refuse(int error, struct error *err);

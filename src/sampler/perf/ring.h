@@ -1,0 +1,19 @@
+// One of the kernel's ring buffers of perf records.
+#pragma once
+
+#include "sampler/sampler.h"
+
+#define RING_ALL UINT64_MAX
+
+struct ring {
+    struct perf_event_mmap_page *control; // NULL until mapped
+    size_t data_bytes;                    // a power of two, of whole pages
+};
+
+bool ring_map(struct ring *ring, int fd, size_t data_bytes); // Sets errno on failure.
+void ring_unmap(struct ring *ring);
+uint64_t ring_head(const struct ring *ring); // how many bytes have been written
+size_t ring_free_bytes(const struct ring *ring);
+// Gives the records before `end`, which is an earlier head or RING_ALL. Returns how many bytes were
+// free just before it made room, which it does only once it has given them all.
+size_t ring_drain(struct ring *ring, uint64_t end, struct record_sink sink);

@@ -1,0 +1,416 @@
+#include "sampler/perf/sampler.h"
+
+#include "os/cpu_list.h"
+#include "os/proc.h"
+#include "sampler/perf/cpu.h"
+#include "sampler/perf/ring_size.h"
+#include "sampler/perf/sleep_probe.h"
+#include "sampler/perf/thread_times.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <unistd.h>
+
+enum { MAX_THREAD_LISTINGS = 8, SPARE_DESCRIPTORS = 16, CPU_CHECK_MS = 500 };
+
+struct perf_sampler {
+    struct sampler sampler;
+    struct sampler_target target;
+    struct warnings *warnings;
+    struct perf_attrs attrs;
+    size_t ring_bytes, backup_bytes;
+    VEC(struct perf_cpu) cpus;
+    VEC(struct pollfd) polls; // of the CPUs' rings
+    u32_vec refused_cpus;
+    uint64_t next_cpu_check_ns;
+    u64_vec id_of_type; // one that the layouts know
+    struct sleep_probe *probe;
+    struct perf_thread_times thread_times;
+    bool has_stopped;
+
+    // While draining.
+    struct perf_cpu *draining;
+    struct record_sink sink;
+};
+
+static void close_cpus(struct perf_sampler *perf)
+{
+    vec_each (cpu, &perf->cpus)
+        perf_cpu_close(cpu);
+    perf->cpus.count = perf->polls.count = perf->refused_cpus.count = 0;
+}
+
+static struct perf_cpu *add_cpu(struct perf_sampler *perf, uint32_t number)
+{
+    struct perf_cpu cpu;
+    if (!perf_cpu_open(&cpu, &perf->attrs, number, perf->ring_bytes, perf->backup_bytes))
+        return NULL;
+    vec_push(&perf->cpus, cpu);
+    vec_push(&perf->polls, (struct pollfd){.fd = cpu.main.fd, .events = POLLIN});
+    if (perf->attrs.has_backup)
+        vec_push(&perf->polls, (struct pollfd){.fd = cpu.backup.fd, .events = POLLIN});
+    return &vec_last(&perf->cpus);
+}
+
+static void warn_of_cpu(const struct perf_sampler *perf, uint32_t number, int error)
+{
+    warn_of(perf->warnings, "CPU %" PRIu32 " cannot be sampled (%s), so what ran there is missing",
+            number, strerror(error));
+}
+
+// Returns 0, or the error that stands in the way of all.
+static int add_cpus(struct perf_sampler *perf, const u32_vec *numbers, const u32_vec *online)
+{
+    int error = 0;
+    vec_each (number, numbers) {
+        struct perf_cpu *cpu = add_cpu(perf, *number);
+        bool is_online = cpu_list_has(online, *number);
+        error = cpu ? error : errno;
+        if (cpu) {
+            cpu->is_online = is_online;
+        } else if (error == ENOMEM || error == EMFILE) {
+            return error;
+        } else if (is_online) {
+            warn_of_cpu(perf, *number, error);
+            vec_push(&perf->refused_cpus, *number);
+        }
+    }
+    return perf->cpus.count ? 0 : error;
+}
+
+static bool open_largest_rings(struct perf_sampler *perf, const u32_vec *online, struct error *err)
+{
+    uint64_t stack_bytes = perf->attrs.stack_bytes;
+    // A thread's events can wait on a CPU that is offline, and only those are inherited.
+    u32_vec numbers = {0};
+    cpu_list_of_machine(perf->target.kind == TARGET_MACHINE ? CPUS_ONLINE : CPUS_PRESENT, &numbers);
+    perf->ring_bytes = ring_size_wished(&perf->attrs, numbers.count, stack_bytes);
+    perf->backup_bytes = ring_size_of_backup(perf->ring_bytes, numbers.count);
+    int error;
+    while ((error = add_cpus(perf, &numbers, online)) == ENOMEM &&
+           perf->ring_bytes / 2 >= ring_size_smallest(stack_bytes)) {
+        close_cpus(perf);
+        perf->ring_bytes /= 2;
+        perf->backup_bytes = MAX(perf->backup_bytes / 2, (size_t)sysconf(_SC_PAGESIZE));
+    }
+    vec_free(&numbers);
+    ring_size_fit_stacks(&perf->attrs, perf->ring_bytes, stack_bytes);
+    if (error == ENOMEM)
+        return fail(err, ERR_OS,
+                    "cannot sample: no locked memory is left for the sample buffers; raise "
+                    "`ulimit -l` or kernel.perf_event_mlock_kb, or end other recordings");
+    return !error || perf_refuse(error, err);
+}
+
+// The machine's events run on from thread to thread, and so miss no short one.
+static void open_thread_times(struct perf_sampler *perf, uint32_t cpu)
+{
+    struct sampling_clock clock = perf_attrs_clock(&perf->attrs, perf->cpus.count);
+    if (perf->target.kind == TARGET_MACHINE || !clock.interval_ns)
+        return;
+    if (perf_thread_times_open(&perf->thread_times, perf->target.kind, cpu, clock.interval_ns,
+                               ring_size_of_thread_times(perf->ring_bytes)))
+        perf->sampler.clock = clock;
+    else
+        warn_of(perf->warnings, "no locked memory is left to count the time of short threads; "
+                                "raise `ulimit -l`");
+}
+
+// Opens the events of one thread on `count` CPUs. Returns 0 if that worked on any.
+static int add_thread(struct perf_sampler *perf, struct perf_cpu *cpus, size_t count, uint32_t pid,
+                      pid_t tid)
+{
+    bool has_started = perf->next_cpu_check_ns;
+    int error = has_started ? 0 : perf_thread_times_add(&perf->thread_times, pid, (uint32_t)tid);
+    if (error)
+        return error;
+    AUTO_FREE int *errors = xcalloc(count, sizeof *errors);
+    bool has_worked = false;
+    for (size_t i = 0; i < count; i++) {
+        errors[i] = perf_cpu_add_events(&cpus[i], &perf->attrs, tid);
+        if (errors[i] == EMFILE || errors[i] == ESRCH)
+            return errors[i];
+        has_worked |= !errors[i];
+    }
+    for (size_t i = 0; has_worked && i < count; i++)
+        if (errors[i] && cpus[i].is_online)
+            warn_of_cpu(perf, cpus[i].number, errors[i]);
+    return has_worked ? 0 : errors[0];
+}
+
+// Threads begin while we attach, so they are listed until no new one shows.
+static int add_process(struct perf_sampler *perf, struct perf_cpu *cpus, size_t count, uint32_t pid)
+{
+    CLEANUP(id_map_free) struct id_map seen = {0};
+    int error = ESRCH;
+    size_t known = SIZE_MAX;
+    for (int listing = 0; listing < MAX_THREAD_LISTINGS && known != seen.entries.count; listing++) {
+        known = seen.entries.count;
+        u32_vec tids = {0};
+        proc_list_threads(pid, &tids);
+        // Some descriptors must be left for binaries and dumps, and for telling what went wrong.
+        int spare[SPARE_DESCRIPTORS];
+        for (size_t i = 0; i < COUNT_OF(spare); i++)
+            spare[i] = fcntl(cpus->main.fd, F_DUPFD_CLOEXEC, 0);
+        vec_each (tid, &tids) {
+            if (id_map_number(&seen, *tid) < known || (error && error != ESRCH))
+                continue;
+            int thread_error = add_thread(perf, cpus, count, pid, (pid_t)*tid);
+            error = thread_error == ESRCH ? error : thread_error;
+            for (size_t i = 0; listing && i < count; i++)
+                cpus[i].may_have_duplicates = true;
+        }
+        for (size_t i = 0; i < COUNT_OF(spare); i++)
+            close_descriptor(&spare[i]);
+        vec_free(&tids);
+    }
+    return error;
+}
+
+static bool refuse_process(const struct perf_sampler *perf, uint32_t pid, int error,
+                           struct error *err)
+{
+    struct proc_stat stat = {0};
+    if (error == ESRCH || !proc_read_stat(pid, pid, &stat))
+        return fail(err, ERR_ABSENT, "process %" PRIu32 " has ended", pid);
+    if (error == EMFILE)
+        return fail(err, ERR_OS,
+                    "cannot sample process %" PRIu32 ": its %" PRIu64 " threads need %" PRIu64
+                    " descriptors; raise `ulimit -n`",
+                    pid, stat.thread_count,
+                    stat.thread_count *
+                        (perf->cpus.count * (perf->attrs.events.count + perf->attrs.has_backup) +
+                         (perf->sampler.clock.interval_ns != 0)));
+    if (error == EACCES || error == EPERM)
+        return fail(err, ERR_OS,
+                    "cannot sample process %" PRIu32
+                    ": it is another user's, or has changed its privileges; run as root",
+                    pid);
+    return perf_refuse(error, err);
+}
+
+static bool add_target(struct perf_sampler *perf, struct perf_cpu *cpus, size_t count,
+                       struct error *err)
+{
+    const struct sampler_target *target = &perf->target;
+    int error = target->kind == TARGET_MACHINE ? add_thread(perf, cpus, count, 0, -1) : 0;
+    if (error)
+        return perf_refuse(error, err);
+    for (size_t i = 0; i < target->pid_count; i++) {
+        error = target->kind == TARGET_COMMAND && !perf->next_cpu_check_ns
+                    ? add_thread(perf, cpus, count, target->pids[i], (pid_t)target->pids[i])
+                    : add_process(perf, cpus, count, target->pids[i]);
+        if (error)
+            return refuse_process(perf, target->pids[i], error, err);
+    }
+    return true;
+}
+
+// The machine's events end for good when their CPU goes offline; those of threads come back.
+static void welcome_cpu(struct perf_sampler *perf, struct perf_cpu *cpu, uint32_t number)
+{
+    if (cpu && cpu->events.count && perf->target.kind != TARGET_MACHINE)
+        return;
+    if (cpu)
+        perf_cpu_disable(cpu);
+    else
+        cpu = add_cpu(perf, number);
+    struct error err = {.os_errno = errno};
+    if (!cpu || !add_target(perf, cpu, 1, &err)) {
+        warn_of_cpu(perf, number, err.os_errno ? err.os_errno : ENODEV);
+        vec_push(&perf->refused_cpus, number);
+        return;
+    }
+    if (perf->target.kind != TARGET_MACHINE)
+        warn_of(perf->warnings,
+                "CPU %" PRIu32 " was added during the recording, and the child processes that ran "
+                "by then are not sampled there",
+                number);
+}
+
+static void check_cpus(struct perf_sampler *perf)
+{
+    u32_vec online = {0};
+    cpu_list_of_machine(CPUS_ONLINE, &online);
+    vec_each (number, &online) {
+        struct perf_cpu *known = NULL;
+        vec_each (cpu, &perf->cpus)
+            known = cpu->number == *number ? cpu : known;
+        if (!(known && known->is_online) && !cpu_list_has(&perf->refused_cpus, *number))
+            welcome_cpu(perf, known, *number);
+    }
+    vec_each (cpu, &perf->cpus)
+        cpu->is_online = cpu_list_has(&online, cpu->number);
+    vec_free(&online);
+}
+
+static void start(struct sampler *sampler)
+{
+    struct perf_sampler *perf = (struct perf_sampler *)sampler;
+    if (perf->target.kind != TARGET_COMMAND) {
+        vec_each (cpu, &perf->cpus)
+            perf_cpu_enable(cpu);
+        perf_thread_times_enable(&perf->thread_times);
+    }
+    // For the CPUs that come later.
+    vec_each (attr, &perf->attrs.events)
+        attr->disabled = attr->enable_on_exec = 0;
+    perf->attrs.backup.disabled = perf->attrs.backup.enable_on_exec = 0;
+    perf->next_cpu_check_ns = monotonic_now_ns() + CPU_CHECK_MS * NS_PER_MS;
+}
+
+static void wait_for_rings(struct sampler *sampler, int timeout_ms)
+{
+    struct perf_sampler *perf = (struct perf_sampler *)sampler;
+    poll(perf->polls.items, perf->polls.count, sleep_probe_patience_ms(perf->probe, timeout_ms));
+    // Should the thread that opened a ring end, that would answer at once every time.
+    vec_each (ring, &perf->polls)
+        if (ring->revents & (POLLHUP | POLLERR))
+            ring->fd = -1;
+    uint64_t now_ns = monotonic_now_ns();
+    if (now_ns >= perf->next_cpu_check_ns) {
+        check_cpus(perf);
+        perf->next_cpu_check_ns = now_ns + CPU_CHECK_MS * NS_PER_MS;
+    }
+}
+
+// Other threads read the layouts, so these cannot learn the ids of a CPU that came later.
+static void give_with_known_id(struct perf_sampler *perf, const uint8_t *record)
+{
+    size_t id_at = record_id_offset(record);
+    uint64_t id = load_u64(record + id_at, false);
+    uint32_t type = id_map_get(&perf->sampler.layouts.type_of_id, id) == NO_ID
+                        ? id_map_get(&perf->draining->type_of_id, id)
+                        : NO_ID;
+    if (type == NO_ID) {
+        perf->sink.take(perf->sink.context, record);
+        return;
+    }
+    uint8_t copy[RECORD_MAX_BYTES];
+    memcpy(copy, record, load_u16(record + 6, false));
+    memcpy(copy + id_at, &perf->id_of_type.items[type], sizeof id);
+    perf->sink.take(perf->sink.context, copy);
+}
+
+static void take_record(void *context, const uint8_t *record)
+{
+    enum { FORK_TID_AT = RECORD_HEADER_BYTES + 8 };
+    struct perf_sampler *perf = context;
+    if (perf_cpu_is_duplicate(perf->draining, record))
+        return;
+    if (perf->draining->may_have_duplicates && load_u32(record, false) == PERF_RECORD_FORK)
+        vec_each (cpu, &perf->cpus)
+            perf_cpu_forget_thread(cpu, load_u32(record + FORK_TID_AT, false),
+                                   perf->attrs.events.count + perf->attrs.has_backup);
+    if (perf->probe)
+        sleep_probe_note(perf->probe, record);
+    perf_thread_times_note(&perf->thread_times, record, perf->sink);
+    give_with_known_id(perf, record);
+}
+
+static void drain(struct sampler *sampler, struct record_sink sink)
+{
+    struct perf_sampler *perf = (struct perf_sampler *)sampler;
+    perf->sink = sink;
+    vec_each (cpu, &perf->cpus) {
+        perf->draining = cpu;
+        perf_cpu_drain(cpu, (struct record_sink){take_record, perf});
+    }
+    perf_thread_times_drain(&perf->thread_times, sink, perf->has_stopped);
+    if (perf->probe)
+        sleep_probe_run(perf->probe, sink);
+}
+
+static uint64_t stop(struct sampler *sampler)
+{
+    struct perf_sampler *perf = (struct perf_sampler *)sampler;
+    perf->has_stopped = true;
+    vec_each (cpu, &perf->cpus)
+        perf_cpu_disable(cpu);
+    uint64_t lost = 0;
+    vec_each (cpu, &perf->cpus) {
+        struct cpu_losses losses = perf_cpu_losses(cpu, &perf->attrs);
+        lost += losses.overflowed;
+        sampler->missed_ticks += losses.missed_ticks;
+    }
+    return lost;
+}
+
+static void destroy(struct sampler *sampler)
+{
+    struct perf_sampler *perf = (struct perf_sampler *)sampler;
+    close_cpus(perf);
+    vec_free(&perf->cpus);
+    vec_free(&perf->polls);
+    vec_free(&perf->refused_cpus);
+    vec_free(&perf->id_of_type);
+    sleep_probe_destroy(perf->probe);
+    perf_thread_times_close(&perf->thread_times);
+    perf_attrs_free(&perf->attrs);
+    perf_layouts_free(&sampler->layouts);
+    free(perf);
+}
+
+static void declare_events(struct perf_sampler *perf, const struct sampler_options *options,
+                           struct event_log *log)
+{
+    struct perf_layouts *layouts = &perf->sampler.layouts;
+    vec_each (attr, &perf->attrs.events) {
+        perf_layouts_add(layouts, cursor_over(attr, sizeof *attr, false), log);
+        vec_push(&perf->id_of_type, 0);
+    }
+    if (perf->attrs.has_backup)
+        vec_push(&perf->id_of_type, 0);
+    log->types.count -= perf->attrs.has_switch_samples;
+    for (size_t i = 0; i < options->event_count; i++) {
+        struct event_type *type = &log->types.items[i];
+        if (type->precision)
+            type->name = pool_format(&log->strings, "%s%s%.*s", type->name,
+                                     strchr(type->name, ':') ? "" : ":", type->precision, "ppp");
+    }
+    vec_each (cpu, &perf->cpus) {
+        vec_each (event, &cpu->events) {
+            bool is_backup = event->type == perf->attrs.events.count;
+            perf_layouts_add_id(layouts, event->id, is_backup ? 0 : event->type);
+            perf->id_of_type.items[event->type] = event->id;
+        }
+    }
+}
+
+static void declare_off_cpu(struct perf_sampler *perf, struct event_log *log)
+{
+    struct event_type *clock = &log->types.items[0];
+    perf->sampler.off_cpu_period_ns =
+        clock->is_frequency ? NS_PER_SECOND / clock->rate : clock->rate;
+    clock->name = pool_format(&log->strings, "wall-clock%s", strchrnul(clock->name, ':'));
+    perf->probe = sleep_probe_create(&perf->target, &perf->attrs.events.items[0],
+                                     !perf->attrs.has_switch_samples, &perf->sampler.layouts);
+}
+
+struct sampler *perf_sampler_open(const struct sampler_target *target,
+                                  const struct sampler_options *options, struct event_log *log,
+                                  struct warnings *warnings, struct error *err)
+{
+    static const struct sampler_ops ops = {wait_for_rings, drain, stop, destroy, start};
+    struct perf_sampler *perf = xmalloc(sizeof *perf);
+    *perf = (struct perf_sampler){.sampler.ops = &ops, .target = *target, .warnings = warnings};
+    u32_vec online = {0};
+    cpu_list_of_machine(CPUS_ONLINE, &online);
+    bool ok =
+        perf_attrs_settle(&perf->attrs, target->kind, options, online.items[0], warnings, err) &&
+        open_largest_rings(perf, &online, err);
+    if (ok)
+        open_thread_times(perf, perf->cpus.items[0].number);
+    ok = ok && add_target(perf, perf->cpus.items, perf->cpus.count, err);
+    vec_free(&online);
+    if (!ok) {
+        destroy(&perf->sampler);
+        return NULL;
+    }
+    declare_events(perf, options, log);
+    if (options->wants_off_cpu)
+        declare_off_cpu(perf, log);
+    return &perf->sampler;
+}

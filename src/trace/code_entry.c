@@ -1,0 +1,35 @@
+#include "trace/code_entry.h"
+
+#include "binary/disasm/disassemble.h"
+
+enum { MAX_CHECK_BYTES = 96 };
+
+// HotSpot begins an instance method with a check of the receiver's class, which most calls skip.
+static bool may_have_second_entry(const struct code_details *details)
+{
+    return details->tier_word &&
+           (strcmp(details->tier_word, "C1") == 0 || strcmp(details->tier_word, "C2") == 0);
+}
+
+// Both entries lead to the first instruction that names the stack pointer.
+uint32_t code_entry_offset(const struct code_details *details)
+{
+    struct disassembler_options options = {.architecture = architecture_of_host()};
+    struct error ignored;
+    struct disassembler *disassembler = details->bytes && may_have_second_entry(details)
+                                            ? disassembler_create(options, &ignored)
+                                            : NULL;
+    uint32_t entry = 0;
+    struct instruction instruction;
+    for (uint32_t at = 0;
+         disassembler && at < MIN(details->size, (uint32_t)MAX_CHECK_BYTES) &&
+         disassemble(disassembler, details->bytes + at, details->size - at, at, &instruction);
+         at += instruction.size) {
+        if (strstr(instruction.text, "sp") || strstr(instruction.text, "push")) {
+            entry = at;
+            break;
+        }
+    }
+    disassembler_destroy(disassembler);
+    return entry;
+}

@@ -1,0 +1,244 @@
+#include "trace/snapshot.h"
+
+#include "base/text.h"
+#include "binary/demangle.h"
+#include "format/jit/files.h"
+#include "os/kernel_settings.h"
+#include "os/proc.h"
+#include "profile/profile.h"
+#include "sampler/proc_listing.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#ifdef SYS_mmap2
+#define MMAP_CALL SYS_mmap2
+#else
+#define MMAP_CALL SYS_mmap
+#endif
+
+bool scene_open(struct scene *scene, int fd, const char *path, const char *command,
+                struct warnings *warnings, struct error *err)
+{
+    *scene = (struct scene){.scratch_fd = -1};
+    describe_machine(&scene->log);
+    scene->log.command = pool_text(&scene->log.strings, command);
+    scene->log.has_times = scene->log.clocks.is_monotonic = true;
+    vec_push(&scene->log.types, (struct event_type){.name = "instructions",
+                                                    .perf_type = PERF_TYPE_HARDWARE,
+                                                    .perf_config = PERF_COUNT_HW_INSTRUCTIONS,
+                                                    .rate = 1,
+                                                    .excludes_kernel = true,
+                                                    .has_stacks = true,
+                                                    .precision = 3});
+    if (fd < 0) {
+        path = "a file in memory";
+        fd = scene->scratch_fd = memfd_create("jitsight", MFD_CLOEXEC);
+        if (fd < 0)
+            return fail_os(err, "cannot create %s", path);
+    }
+    scene->recording = (struct recorder_options){.sampler = &scene->no_sampler,
+                                                 .log = &scene->log,
+                                                 .fd = fd,
+                                                 .path = path,
+                                                 .warnings = warnings};
+    scene->session = session_create(&scene->recording, err);
+    scene->space = scene->session ? session_space(scene->session) : NULL;
+    return scene->session != NULL;
+}
+
+void scene_close(struct scene *scene)
+{
+    session_destroy(scene->session);
+    event_log_free(&scene->log);
+    close_descriptor(&scene->scratch_fd);
+    vec_free(&scene->mappings);
+}
+
+static void unmap(struct scene *scene, pid_t pid, uint64_t start, uint64_t size)
+{
+    size_t kept = 0;
+    vec_each (known, &scene->mappings)
+        if (known->pid != (uint32_t)pid || known->mapping.start >= add_saturating(start, size) ||
+            known->mapping.start + known->mapping.size <= start)
+            scene->mappings.items[kept++] = *known;
+    scene->mappings.count = kept;
+}
+
+void scene_apply(struct scene *scene, const struct space_event *change)
+{
+    if (change->change == SPACE_EXEC || change->pid == change->tid)
+        unmap(scene, (pid_t)change->pid, 0, UINT64_MAX);
+    bool is_new_process = change->change == SPACE_FORK && change->pid != change->parent.pid;
+    for (size_t i = scene->mappings.count; is_new_process && i--;) {
+        struct space_event inherited = scene->mappings.items[i];
+        inherited.pid = change->pid;
+        // A child may announce the same files for itself.
+        if (scene->mappings.items[i].pid == change->parent.pid &&
+            !companion_classify(inherited.mapping.path).kind)
+            vec_push(&scene->mappings, inherited);
+    }
+    session_apply(scene->session, change);
+}
+
+static bool is_known(const struct scene *scene, pid_t pid, const struct mapping_event *listed)
+{
+    vec_each (known, &scene->mappings)
+        if (known->pid == (uint32_t)pid && known->mapping.start == listed->start &&
+            known->mapping.size == listed->size && known->mapping.inode == listed->inode &&
+            known->mapping.file_offset == listed->file_offset)
+            return true;
+    return false;
+}
+
+// Much cheaper than a listing, which opens each binary for its build id.
+static bool knows_all_mappings(const struct scene *scene, pid_t pid)
+{
+    CLEANUP(proc_mappings_free) struct proc_mappings mappings = proc_mappings_read((uint32_t)pid);
+    vec_each (mapping, &mappings.all)
+        if (!is_known(scene, pid, mapping))
+            return false;
+    return mappings.all.count != 0;
+}
+
+size_t scene_read_mappings(struct scene *scene, pid_t pid, uint64_t time_ns)
+{
+    if (knows_all_mappings(scene, pid))
+        return 0;
+    CLEANUP(event_log_free) struct event_log listing = {0};
+    proc_list_processes(&(struct sampler_target){TARGET_PROCESSES, &(uint32_t){(uint32_t)pid}, 1},
+                        &listing);
+    size_t count = 0;
+    vec_each (change, &listing.changes) {
+        if (change->change != SPACE_MAPPING || change->pid != (uint32_t)pid ||
+            !change->mapping.is_executable || is_known(scene, pid, &change->mapping))
+            continue;
+        change->time_ns = time_ns;
+        change->mapping.path = pool_text(&scene->log.strings, change->mapping.path);
+        unmap(scene, pid, change->mapping.start, change->mapping.size);
+        vec_push(&scene->mappings, *change);
+        session_apply(scene->session, change);
+        count++;
+    }
+    return count;
+}
+
+size_t scene_follow_system_call(struct scene *scene, pid_t pid, const struct system_call *call)
+{
+    uint64_t number = call->number;
+    if (number == SYS_munmap)
+        unmap(scene, pid, call->arguments[0], call->arguments[1]);
+    bool sets_protection =
+        number == MMAP_CALL || number == SYS_mprotect || number == SYS_pkey_mprotect;
+    return sets_protection && call->arguments[2] & PROT_EXEC
+               ? scene_read_mappings(scene, pid, monotonic_now_ns())
+               : 0;
+}
+
+void scene_follow_life(struct scene *scene, const struct stop *stop)
+{
+    struct space_event change = {.change = SPACE_EXIT,
+                                 .pid = (uint32_t)stop->pid,
+                                 .tid = (uint32_t)stop->tid,
+                                 .time_ns = monotonic_now_ns()};
+    if (stop->kind == STOP_BIRTH) {
+        change.change = SPACE_FORK;
+        change.parent.pid = change.parent.tid = (uint32_t)stop->parent;
+    } else if (stop->kind == STOP_EXEC) {
+        struct proc_stat thread = {0};
+        proc_read_stat(change.pid, change.tid, &thread);
+        change.change = SPACE_EXEC;
+        change.name = pool_text(&scene->log.strings, thread.name);
+    } else if (stop->kind != STOP_DEATH) {
+        return;
+    }
+    scene_apply(scene, &change);
+}
+
+bool scene_has_mapping(const struct scene *scene, pid_t pid, uint64_t address)
+{
+    vec_each (known, &scene->mappings)
+        if (known->pid == (uint32_t)pid && address - known->mapping.start < known->mapping.size)
+            return true;
+    return false;
+}
+
+struct owner scene_owner(const struct scene *scene, pid_t pid, uint64_t address)
+{
+    uint64_t now_ns = monotonic_now_ns();
+    return space_owner(scene->space, space_process(scene->space, (uint32_t)pid, now_ns), address,
+                       now_ns);
+}
+
+static bool name_native(const struct mapping *mapping, bool with_source, struct arena *arena,
+                        struct place *place)
+{
+    struct native_place native;
+    module_resolve(mapping->module, mapping_offset(mapping, place->address), with_source, arena,
+                   &native);
+    place->function.library = module_identity(mapping->module)->path;
+    place->offset = native.svma;
+    if (native.gap)
+        return false;
+    struct native_role role = runtime_native_role(native.symbol.name);
+    place->function.name = demangle(native.symbol.name, arena).name;
+    place->function.tier = role.tier;
+    place->function.tier_word = role.tier_word;
+    place->offset -= native.symbol.svma;
+    place->is_entry = !place->offset && !is_cold_part(native.symbol.name);
+    if (native.frame_count) {
+        const struct source_frame *outer = &native.frames[native.frame_count - 1];
+        place->function.file = outer->declared_file;
+        place->function.line = outer->declared_line;
+        place->file = outer->file;
+        place->line = outer->line;
+    }
+    return true;
+}
+
+static void name_generated(struct space *space, const struct owner *owner, bool with_source,
+                           struct arena *arena, struct place *place)
+{
+    struct code_details details;
+    if (!space_describe(space, owner->code, with_source ? CODE_POSITIONS : CODE_NAME, arena,
+                        &details))
+        return;
+    place->function = (struct place_function){.name = details.function.name,
+                                              .library = place->function.library,
+                                              .file = details.function.file,
+                                              .line = details.function.line,
+                                              .tier = details.tier,
+                                              .tier_word = details.tier_word,
+                                              .is_ambiguous = owner->is_ambiguous};
+    place->offset = place->address - space_code(space, owner->code).address;
+    place->is_entry = !place->offset;
+    const struct code_position *position = code_position_at(&details, place->offset);
+    if (!position)
+        return;
+    place->file = position->file;
+    place->line = position->line;
+    // The line is that of the compiled function itself, whatever it has inlined there.
+    for (uint32_t call = position->inlined; call < details.inline_count;) {
+        const struct inlined_call *inlined = &details.inlines[call];
+        place->file = inlined->call_file;
+        place->line = inlined->call_line;
+        call = inlined->caller < call ? inlined->caller : NO_ID;
+    }
+}
+
+struct place scene_place(struct scene *scene, pid_t pid, uint64_t address, bool with_source)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct owner owner = scene_owner(scene, pid, address);
+    bool is_in_binary = owner.mapping && owner.mapping->module;
+    bool is_generated = !is_in_binary && (owner.mapping || owner.code != NO_ID);
+    struct place place = {.function = {.library = is_generated ? JIT_LIBRARY : UNKNOWN_NAME,
+                                       .tier = is_generated ? TIER_JIT : TIER_NATIVE},
+                          .address = address,
+                          .offset = address};
+    if (!(is_in_binary && name_native(owner.mapping, with_source, &arena, &place)) &&
+        owner.code != NO_ID)
+        name_generated(scene->space, &owner, with_source, &arena, &place);
+    place_pool_strings(&place, &scene->log.strings);
+    return place;
+}
