@@ -69,17 +69,18 @@ static bool subscribe(JavaVM *vm)
                                                   .CompiledMethodLoad = on_method_load,
                                                   .CompiledMethodUnload = on_method_unload,
                                                   .DynamicCodeGenerated = on_stub};
-    static const jvmtiCapabilities wishes[] = {{.can_generate_compiled_method_load_events = 1},
-                                               {.can_get_source_file_name = 1},
-                                               {.can_get_line_numbers = 1}};
+    static const jvmtiCapabilities capabilities[] = {
+        {.can_generate_compiled_method_load_events = 1},
+        {.can_get_source_file_name = 1},
+        {.can_get_line_numbers = 1}};
     jvmtiEnv *jvmti;
     if ((*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_0) != JNI_OK)
         return false;
     agent_jvmti = jvmti;
     hotspot = hotspot_find(vm);
     // One at a time, so that a JVM that refuses one still grants the others.
-    for (size_t i = 0; i < sizeof wishes / sizeof *wishes; i++)
-        (*jvmti)->AddCapabilities(jvmti, &wishes[i]);
+    for (size_t i = 0; i < sizeof capabilities / sizeof *capabilities; i++)
+        (*jvmti)->AddCapabilities(jvmti, &capabilities[i]);
     (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks);
     switch_events(JVMTI_ENABLE);
     return true;

@@ -34,8 +34,8 @@ const char *jitsight_sys_environment(const char *name)
 
 enum sys_clock jitsight_sys_choose_clock(void)
 {
-    const char *wish = jitsight_sys_environment("JITDUMP_USE_ARCH_TIMESTAMP");
-    return HAS_TSC && wish && strcmp(wish, "0") != 0 ? SYS_CLOCK_TSC : SYSTEM_CLOCK;
+    const char *setting = jitsight_sys_environment("JITDUMP_USE_ARCH_TIMESTAMP");
+    return HAS_TSC && setting && strcmp(setting, "0") != 0 ? SYS_CLOCK_TSC : SYSTEM_CLOCK;
 }
 
 uint64_t jitsight_sys_time(enum sys_clock clock)

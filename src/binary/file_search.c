@@ -18,7 +18,7 @@
 #define SYSTEM_DEBUG_ROOT "/usr/lib/debug"
 
 // A search for one file. The first candidate that passes is kept, and later ones are not opened.
-struct quest {
+struct lookup {
     struct file_search *search;
     struct file_proof proof;
     const struct module_identity *inode_of; // checked as a last resort; or NULL
@@ -30,9 +30,9 @@ struct quest {
     struct build_id rejected_id;
 };
 
-static void quest_end(struct quest *quest)
+static void lookup_end(struct lookup *lookup)
 {
-    free(quest->rejected_path);
+    free(lookup->rejected_path);
 }
 
 static bool hash_block(void *context, const uint8_t *block, size_t size)
@@ -73,19 +73,20 @@ static bool has_inode(int fd, const struct module_identity *identity)
            generation.written == (uint32_t)identity->inode_generation;
 }
 
-static bool is_wanted_build(const struct quest *quest, const struct elf_file *elf, bool inode_fits)
+static bool is_wanted_build(const struct lookup *lookup, const struct elf_file *elf,
+                            bool inode_fits)
 {
-    if (quest->proof.build_id.size && (elf->build_id.size || !quest->has_crc))
-        return build_id_equal(&elf->build_id, &quest->proof.build_id);
-    if (quest->has_crc) {
+    if (lookup->proof.build_id.size && (elf->build_id.size || !lookup->has_crc))
+        return build_id_equal(&elf->build_id, &lookup->proof.build_id);
+    if (lookup->has_crc) {
         uint32_t crc = 0;
         return held_file_stream(elf->bytes, 0, held_file_size(elf->bytes), crc_block, &crc) &&
-               crc == quest->crc;
+               crc == lookup->crc;
     }
-    if (quest->proof.has_fingerprint) {
+    if (lookup->proof.has_fingerprint) {
         struct file_proof own = file_proof_of(elf);
-        return own.has_fingerprint && own.fingerprint.low == quest->proof.fingerprint.low &&
-               own.fingerprint.high == quest->proof.fingerprint.high;
+        return own.has_fingerprint && own.fingerprint.low == lookup->proof.fingerprint.low &&
+               own.fingerprint.high == lookup->proof.fingerprint.high;
     }
     return inode_fits;
 }
@@ -95,47 +96,48 @@ static bool has_dwarf(const struct elf_file *elf)
     return elf_section_named(elf, ".debug_info") || elf_section_named(elf, ".zdebug_info");
 }
 
-static void consider(struct quest *quest, struct elf_file *elf, bool inode_fits)
+static void consider(struct lookup *lookup, struct elf_file *elf, bool inode_fits)
 {
     if (!elf)
         return;
-    bool is_useful = !quest->wants_debug_info || has_dwarf(elf) ||
+    bool is_useful = !lookup->wants_debug_info || has_dwarf(elf) ||
                      elf_section_named(elf, ".debug_str") || elf_section_of_type(elf, SHT_SYMTAB);
-    if (is_useful && is_wanted_build(quest, elf, inode_fits)) {
-        quest->found = elf;
+    if (is_useful && is_wanted_build(lookup, elf, inode_fits)) {
+        lookup->found = elf;
         return;
     }
-    if (is_useful && !quest->rejected_path) {
-        quest->rejected_path = xstrdup(held_file_path(elf->bytes));
-        quest->rejected_id = elf->build_id;
+    if (is_useful && !lookup->rejected_path) {
+        lookup->rejected_path = xstrdup(held_file_path(elf->bytes));
+        lookup->rejected_id = elf->build_id;
     }
     elf_file_close(elf);
 }
 
 // `name` is the path to remember it by.
-static void try_file(struct quest *quest, const char *path, const char *name)
+static void try_file(struct lookup *lookup, const char *path, const char *name)
 {
     struct error ignored;
-    int fd = quest->found || !path ? -1 : open_regular(path, &ignored);
+    int fd = lookup->found || !path ? -1 : open_regular(path, &ignored);
     if (fd < 0)
         return;
-    bool inode_fits = !quest->inode_of || !quest->inode_of->inode || has_inode(fd, quest->inode_of);
-    consider(quest, elf_file_open(held_file_adopt(fd, name, &quest->search->budget)), inode_fits);
+    bool inode_fits =
+        !lookup->inode_of || !lookup->inode_of->inode || has_inode(fd, lookup->inode_of);
+    consider(lookup, elf_file_open(held_file_adopt(fd, name, &lookup->search->budget)), inode_fits);
 }
 
 // Takes over `path`, which may be NULL.
-static void try_path(struct quest *quest, char *path)
+static void try_path(struct lookup *lookup, char *path)
 {
-    try_file(quest, path, path);
+    try_file(lookup, path, path);
     free(path);
 }
 
-static void try_debuginfod(struct quest *quest, enum debuginfod_part part, const char *path)
+static void try_debuginfod(struct lookup *lookup, enum debuginfod_part part, const char *path)
 {
     // A recording must not wait for the network.
-    if (!quest->found && !quest->search->options.is_live)
-        try_path(quest,
-                 debuginfod_fetch(&quest->proof.build_id, part, path, quest->search->warnings));
+    if (!lookup->found && !lookup->search->options.is_live)
+        try_path(lookup,
+                 debuginfod_fetch(&lookup->proof.build_id, part, path, lookup->search->warnings));
 }
 
 static char *build_id_path(const char *root, const char *folder, const struct build_id *id,
@@ -177,65 +179,65 @@ static bool has_own_word_size(const struct module_identity *identity)
     return identity->is_32_bit == (sizeof(void *) == 4);
 }
 
-static void seek_vdso(struct quest *quest, const struct module_identity *identity)
+static void seek_vdso(struct lookup *lookup, const struct module_identity *identity)
 {
-    if (quest->proof.build_id.size ||
-        (is_recorded_release(&quest->search->options) && has_own_word_size(identity)))
-        consider(quest, open_own_vdso(), true);
-    try_path(quest, perf_cache_path(&quest->proof.build_id, "vdso"));
+    if (lookup->proof.build_id.size ||
+        (is_recorded_release(&lookup->search->options) && has_own_word_size(identity)))
+        consider(lookup, open_own_vdso(), true);
+    try_path(lookup, perf_cache_path(&lookup->proof.build_id, "vdso"));
 }
 
-static void seek_file(struct quest *quest, const struct module_identity *identity)
+static void seek_file(struct lookup *lookup, const struct module_identity *identity)
 {
-    const char *symfs = quest->search->options.symfs;
+    const char *symfs = lookup->search->options.symfs;
     if (symfs) {
-        try_path(quest, xasprintf("%s/%s", symfs, identity->path + (identity->path[0] == '/')));
-        try_path(quest, xasprintf("%s/%s", symfs, path_basename(identity->path)));
+        try_path(lookup, xasprintf("%s/%s", symfs, identity->path + (identity->path[0] == '/')));
+        try_path(lookup, xasprintf("%s/%s", symfs, path_basename(identity->path)));
     }
-    quest->inode_of = identity;
+    lookup->inode_of = identity;
     if (identity->path[0] == '/')
-        try_file(quest, identity->path, identity->path);
-    try_path(quest, perf_cache_path(&quest->proof.build_id, "elf"));
-    try_debuginfod(quest, DEBUGINFOD_EXECUTABLE, identity->path);
+        try_file(lookup, identity->path, identity->path);
+    try_path(lookup, perf_cache_path(&lookup->proof.build_id, "elf"));
+    try_debuginfod(lookup, DEBUGINFOD_EXECUTABLE, identity->path);
 }
 
-static void warn_of_other_build(const struct quest *quest)
+static void warn_of_other_build(const struct lookup *lookup)
 {
     static const char remedy[] = "put the recorded file in a folder and pass that as --symfs";
     char found[BUILD_ID_TEXT_BYTES], wanted[BUILD_ID_TEXT_BYTES];
-    if (quest->proof.build_id.size)
-        warn_of(quest->search->warnings,
+    if (lookup->proof.build_id.size)
+        warn_of(lookup->search->warnings,
                 "%s: its build id is %s, but %s was recorded, so it is not used; %s",
-                quest->rejected_path,
-                quest->rejected_id.size ? build_id_text(&quest->rejected_id, found) : "missing",
-                build_id_text(&quest->proof.build_id, wanted), remedy);
+                lookup->rejected_path,
+                lookup->rejected_id.size ? build_id_text(&lookup->rejected_id, found) : "missing",
+                build_id_text(&lookup->proof.build_id, wanted), remedy);
     else
-        warn_of(quest->search->warnings,
+        warn_of(lookup->search->warnings,
                 "%s: is not the file that was recorded, so it is not used; %s",
-                quest->rejected_path, remedy);
+                lookup->rejected_path, remedy);
 }
 
 struct elf_file *find_binary(struct file_search *search, const struct module_identity *identity,
                              const struct file_proof *proof, enum module_gap *ret_gap)
 {
-    CLEANUP(quest_end) struct quest quest = {.search = search, .proof = *proof};
+    CLEANUP(lookup_end) struct lookup lookup = {.search = search, .proof = *proof};
     if (identity->build_id.size)
-        quest.proof.build_id = identity->build_id;
+        lookup.proof.build_id = identity->build_id;
     *ret_gap = GAP_NO_FILE;
-    if (proof->is_required && !quest.proof.build_id.size && !proof->has_fingerprint)
+    if (proof->is_required && !lookup.proof.build_id.size && !proof->has_fingerprint)
         return NULL;
     if (identity->kind == MODULE_VDSO)
-        seek_vdso(&quest, identity);
+        seek_vdso(&lookup, identity);
     if (identity->kind != MODULE_FILE)
-        return quest.found;
-    seek_file(&quest, identity);
-    if (!quest.found && quest.rejected_path) {
+        return lookup.found;
+    seek_file(&lookup, identity);
+    if (!lookup.found && lookup.rejected_path) {
         *ret_gap = GAP_WRONG_FILE;
         // A recording that saw the true file loses nothing by its replacement.
         if (!proof->build_id.size && !proof->has_fingerprint)
-            warn_of_other_build(&quest);
+            warn_of_other_build(&lookup);
     }
-    return quest.found;
+    return lookup.found;
 }
 
 static struct elf_file *read_process_vdso(uint32_t pid, uint64_t start, uint64_t end)
@@ -255,13 +257,13 @@ struct elf_file *find_mapped_binary(struct file_search *search,
                                     const struct module_identity *identity, uint32_t pid,
                                     uint64_t start, uint64_t end)
 {
-    CLEANUP(quest_end)
-    struct quest quest = {
+    CLEANUP(lookup_end)
+    struct lookup lookup = {
         .search = search, .proof.build_id = identity->build_id, .inode_of = identity};
     if (identity->kind == MODULE_VDSO && !has_own_word_size(identity))
-        consider(&quest, read_process_vdso(pid, start, end), true);
+        consider(&lookup, read_process_vdso(pid, start, end), true);
     if (identity->kind != MODULE_FILE)
-        return quest.found;
+        return lookup.found;
 
     // The process may have moved on by now, so what it has there counts only if it can be checked.
     bool can_check = identity->build_id.size || identity->inode;
@@ -272,35 +274,35 @@ struct elf_file *find_mapped_binary(struct file_search *search,
     const char *const paths[] = {can_check ? mapped : NULL, rooted, can_check ? program : NULL,
                                  identity->path};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
-        try_file(&quest, paths[i], identity->path);
-    return quest.found;
+        try_file(&lookup, paths[i], identity->path);
+    return lookup.found;
 }
 
-static void seek_debug_by_build_id(struct quest *quest)
+static void seek_debug_by_build_id(struct lookup *lookup)
 {
-    const char *symfs = quest->search->options.symfs;
-    const struct build_id *id = &quest->proof.build_id;
-    try_path(quest, build_id_path(symfs, SYSTEM_DEBUG_ROOT, id, ".debug"));
-    try_path(quest, build_id_path(symfs, "", id, ".debug"));
-    try_path(quest, build_id_path("", SYSTEM_DEBUG_ROOT, id, ".debug"));
-    try_path(quest, perf_cache_path(id, "debug"));
+    const char *symfs = lookup->search->options.symfs;
+    const struct build_id *id = &lookup->proof.build_id;
+    try_path(lookup, build_id_path(symfs, SYSTEM_DEBUG_ROOT, id, ".debug"));
+    try_path(lookup, build_id_path(symfs, "", id, ".debug"));
+    try_path(lookup, build_id_path("", SYSTEM_DEBUG_ROOT, id, ".debug"));
+    try_path(lookup, perf_cache_path(id, "debug"));
 }
 
-static void seek_debug_by_name(struct quest *quest, const char *binary_path, const char *name)
+static void seek_debug_by_name(struct lookup *lookup, const char *binary_path, const char *name)
 {
-    const char *symfs = quest->search->options.symfs;
+    const char *symfs = lookup->search->options.symfs;
     AUTO_FREE char *folder = path_directory(binary_path);
-    try_path(quest, xasprintf("%s/%s", folder, name));
-    try_path(quest, xasprintf("%s/.debug/%s", folder, name));
-    try_path(quest, xasprintf(SYSTEM_DEBUG_ROOT "%s/%s", folder, name));
+    try_path(lookup, xasprintf("%s/%s", folder, name));
+    try_path(lookup, xasprintf("%s/.debug/%s", folder, name));
+    try_path(lookup, xasprintf(SYSTEM_DEBUG_ROOT "%s/%s", folder, name));
     if (symfs) {
-        try_path(quest, xasprintf("%s" SYSTEM_DEBUG_ROOT "%s/%s", symfs, folder, name));
-        try_path(quest, xasprintf("%s/%s", symfs, name));
+        try_path(lookup, xasprintf("%s" SYSTEM_DEBUG_ROOT "%s/%s", symfs, folder, name));
+        try_path(lookup, xasprintf("%s/%s", symfs, name));
     }
 }
 
 // .gnu_debuglink = name:string, padding to 4, crc:u32
-static void seek_debug_by_link(struct quest *quest, const struct elf_file *binary,
+static void seek_debug_by_link(struct lookup *lookup, const struct elf_file *binary,
                                const char *recorded_path)
 {
     const struct elf_section *section = elf_section_named(binary, ".gnu_debuglink");
@@ -308,14 +310,14 @@ static void seek_debug_by_link(struct quest *quest, const struct elf_file *binar
     struct cursor c = cursor_over(link, link ? section->size : 0, binary->swap);
     const char *name = cursor_string(&c);
     cursor_take(&c, -c.pos % 4);
-    quest->crc = cursor_u32(&c);
-    quest->has_crc = !c.failed;
-    if (!quest->has_crc)
+    lookup->crc = cursor_u32(&c);
+    lookup->has_crc = !c.failed;
+    if (!lookup->has_crc)
         return;
-    seek_debug_by_name(quest, held_file_path(binary->bytes), name);
+    seek_debug_by_name(lookup, held_file_path(binary->bytes), name);
     if (!text_equal(recorded_path, held_file_path(binary->bytes)))
-        seek_debug_by_name(quest, recorded_path, name);
-    quest->has_crc = false;
+        seek_debug_by_name(lookup, recorded_path, name);
+    lookup->has_crc = false;
 }
 
 struct elf_file *find_debug_file(struct file_search *search, const struct elf_file *binary,
@@ -323,15 +325,15 @@ struct elf_file *find_debug_file(struct file_search *search, const struct elf_fi
 {
     if (has_dwarf(binary) && elf_section_of_type(binary, SHT_SYMTAB))
         return NULL;
-    CLEANUP(quest_end)
-    struct quest quest = {
+    CLEANUP(lookup_end)
+    struct lookup lookup = {
         .search = search, .proof.build_id = binary->build_id, .wants_debug_info = true};
-    seek_debug_by_build_id(&quest);
-    seek_debug_by_link(&quest, binary, recorded_path);
-    try_debuginfod(&quest, DEBUGINFOD_DEBUG_INFO, recorded_path);
-    if (!quest.found && quest.rejected_path)
-        warn_of_other_build(&quest);
-    return quest.found;
+    seek_debug_by_build_id(&lookup);
+    seek_debug_by_link(&lookup, binary, recorded_path);
+    try_debuginfod(&lookup, DEBUGINFOD_DEBUG_INFO, recorded_path);
+    if (!lookup.found && lookup.rejected_path)
+        warn_of_other_build(&lookup);
+    return lookup.found;
 }
 
 // .gnu_debugaltlink = path:string build_id
@@ -344,19 +346,19 @@ struct elf_file *find_shared_debug_file(struct file_search *search,
     const char *path = cursor_string(&c);
     if (!cursor_left(&c))
         return NULL;
-    CLEANUP(quest_end)
-    struct quest quest = {.search = search,
-                          .proof.build_id = build_id_from(c.data + c.pos, cursor_left(&c))};
+    CLEANUP(lookup_end)
+    struct lookup lookup = {.search = search,
+                            .proof.build_id = build_id_from(c.data + c.pos, cursor_left(&c))};
     // A relative path starts where the file really is, and build-id folders hold links.
     AUTO_FREE char *real_path = realpath(held_file_path(debug_file->bytes), NULL);
     AUTO_FREE char *folder = path_directory(real_path ? real_path : "/");
     const char *symfs = search->options.symfs;
     if (symfs) {
-        try_path(&quest, xasprintf("%s/%s", symfs, path));
-        try_path(&quest, xasprintf("%s/%s", symfs, path_basename(path)));
+        try_path(&lookup, xasprintf("%s/%s", symfs, path));
+        try_path(&lookup, xasprintf("%s/%s", symfs, path_basename(path)));
     }
-    try_path(&quest, path[0] == '/' ? xstrdup(path) : xasprintf("%s/%s", folder, path));
-    seek_debug_by_build_id(&quest);
-    try_debuginfod(&quest, DEBUGINFOD_DEBUG_INFO, path);
-    return quest.found;
+    try_path(&lookup, path[0] == '/' ? xstrdup(path) : xasprintf("%s/%s", folder, path));
+    seek_debug_by_build_id(&lookup);
+    try_debuginfod(&lookup, DEBUGINFOD_DEBUG_INFO, path);
+    return lookup.found;
 }

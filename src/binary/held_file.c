@@ -12,7 +12,7 @@ enum {
     MAX_DESCRIPTORS = 512,
     SMALL_FILE_BYTES = 2 << 20,
     ALL_COPIES_BYTES = 8 << 20,
-    WITNESS_BYTES = 20,
+    FINGERPRINT_BYTES = 20,
 };
 
 struct held_file {
@@ -24,9 +24,9 @@ struct held_file {
     int fd;
     struct mapped_file mapping;
 
-    uint64_t witness_offset;
-    size_t witness_size;
-    uint8_t witness[WITNESS_BYTES];
+    uint64_t fingerprint_offset;
+    size_t fingerprint_size;
+    uint8_t fingerprint[FINGERPRINT_BYTES];
     atomic_bool was_rewritten;
 };
 
@@ -131,11 +131,11 @@ static bool looks_rewritten(const struct held_file *file)
     if (is_same_inode && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
         now.st_mtim.tv_nsec == then->st_mtim.tv_nsec)
         return false;
-    if (!file->witness_size)
+    if (!file->fingerprint_size)
         return is_same_inode;
-    uint8_t witness[WITNESS_BYTES];
-    return !read_current(file, file->witness_offset, file->witness_size, witness) ||
-           memcmp(witness, file->witness, file->witness_size) != 0;
+    uint8_t fingerprint[FINGERPRINT_BYTES];
+    return !read_current(file, file->fingerprint_offset, file->fingerprint_size, fingerprint) ||
+           memcmp(fingerprint, file->fingerprint, file->fingerprint_size) != 0;
 }
 
 bool held_file_was_rewritten(struct held_file *file)
@@ -195,11 +195,11 @@ void held_file_copy_if_small(struct held_file *file)
         file->copy = held_file_copy(file, 0, size);
 }
 
-void held_file_set_witness(struct held_file *file, uint64_t offset, size_t size)
+void held_file_set_fingerprint(struct held_file *file, uint64_t offset, size_t size)
 {
-    size = MIN(size, WITNESS_BYTES);
-    if (held_file_read(file, offset, size, file->witness)) {
-        file->witness_offset = offset;
-        file->witness_size = size;
+    size = MIN(size, FINGERPRINT_BYTES);
+    if (held_file_read(file, offset, size, file->fingerprint)) {
+        file->fingerprint_offset = offset;
+        file->fingerprint_size = size;
     }
 }

@@ -28,7 +28,7 @@ void held_file_close(struct held_file *file); // Accepts NULL.
 void held_file_copy_if_small(struct held_file *file);
 // Names bytes, such as a build id, that stand for the whole content: while they and the size stay,
 // a new modification time means nothing. Only before the file is shared between threads.
-void held_file_set_witness(struct held_file *file, uint64_t offset, size_t size);
+void held_file_set_fingerprint(struct held_file *file, uint64_t offset, size_t size);
 
 const char *held_file_path(const struct held_file *file);
 uint64_t held_file_size(const struct held_file *file);

@@ -1,4 +1,4 @@
-// Answering for a module: from stored facts, else from its file, the kernel's list or a listing.
+// Answering for a module: from stored symbols, else from its file, the kernel's list or a listing.
 // The static functions expect `names.lock` to be held.
 #include "base/text.h"
 #include "binary/elf/symbols.h"
@@ -164,7 +164,7 @@ static struct native_place resolve_afresh(struct module *module, uint64_t offset
         place.gap = find_in_windows_image(module, offset, &place.symbol);
         return place;
     }
-    layout_offset_to_svma(&module->names.facts.file.layout, offset, &place.svma);
+    layout_offset_to_svma(&module->names.stored_symbols.file.layout, offset, &place.svma);
     place.gap = is_kernel(module) ? find_in_kernel(module, offset, &place.symbol)
                                   : find_in_file(module, offset, &place);
     if (place.gap != GAP_NONE)
@@ -178,7 +178,7 @@ static bool is_final(const struct module *module, const struct native_place *sto
 {
     return stored->gap == GAP_NONE ||
            (stored->gap == GAP_NO_SYMBOL &&
-            (is_kernel(module) || module->names.facts.file.has_every_symbol));
+            (is_kernel(module) || module->names.stored_symbols.file.has_every_symbol));
 }
 
 void module_resolve(struct module *module, uint64_t offset, bool with_source, struct arena *arena,
@@ -189,7 +189,8 @@ void module_resolve(struct module *module, uint64_t offset, bool with_source, st
         return;
     }
     LOCK_SCOPE(&module->names.lock);
-    bool is_stored = fact_store_place(&module->names.facts, offset, with_source, arena, ret);
+    bool is_stored =
+        symbol_store_place(&module->names.stored_symbols, offset, with_source, arena, ret);
     if (is_stored && is_final(module, ret))
         return;
     struct native_place place = resolve_afresh(module, offset, with_source, arena);
@@ -217,19 +218,19 @@ void module_prepare(struct module *module)
 const struct module_layout *module_layout(struct module *module)
 {
     LOCK_SCOPE(&module->names.lock);
-    if (module->names.facts.has_file)
-        return &module->names.facts.file.layout;
+    if (module->names.stored_symbols.has_file)
+        return &module->names.stored_symbols.file.layout;
     return module_elf(module) ? &module->file.layout : NULL;
 }
 
-bool module_file_facts(struct module *module, struct file_facts *ret)
+bool module_file_summary(struct module *module, struct file_summary *ret)
 {
     LOCK_SCOPE(&module->names.lock);
-    if (module->names.facts.has_file)
-        *ret = module->names.facts.file;
+    if (module->names.stored_symbols.has_file)
+        *ret = module->names.stored_symbols.file;
     else if (file_symbols(module))
-        *ret = (struct file_facts){file_proof_of(module_elf(module)),
-                                   module->names.has_every_symbol, module->file.layout};
+        *ret = (struct file_summary){file_proof_of(module_elf(module)),
+                                     module->names.has_every_symbol, module->file.layout};
     else
         return false;
     return true;
@@ -238,7 +239,7 @@ bool module_file_facts(struct module *module, struct file_facts *ret)
 bool module_symbol_starting_at(struct module *module, uint64_t svma, struct symbol *ret)
 {
     LOCK_SCOPE(&module->names.lock);
-    if (fact_store_symbol(&module->names.facts, svma, ret))
+    if (symbol_store_symbol(&module->names.stored_symbols, svma, ret))
         return true;
     struct symbol_table *symbols = file_symbols(module);
     return symbols && symbol_table_has_start(symbols, svma) &&
@@ -291,7 +292,7 @@ bool module_function_code(struct module *module, const struct symbol *symbol, st
                           struct function_code *ret)
 {
     LOCK_SCOPE(&module->names.lock);
-    if (fact_store_code(&module->names.facts, symbol, arena, ret))
+    if (symbol_store_code(&module->names.stored_symbols, symbol, arena, ret))
         return true;
     const struct elf_file *elf = symbol->size <= MAX_FUNCTION_BYTES ? module_elf(module) : NULL;
     if (!elf)
@@ -306,7 +307,7 @@ bool module_function_code(struct module *module, const struct symbol *symbol, st
 
 void module_free_names(struct module *module)
 {
-    fact_store_free(&module->names.facts);
+    symbol_store_free(&module->names.stored_symbols);
     symbol_table_free(&module->names.symbols);
     symbol_table_free(&module->names.listed);
     symbol_table_free(&module->names.windows_symbols);

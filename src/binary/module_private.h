@@ -27,7 +27,7 @@ struct module {
     struct module_identity identity;
     uint32_t number;
 
-    // What `facts_encode` has written.
+    // What `stored_symbols_encode` has written.
     struct {
         pthread_mutex_t lock;
         struct id_map offsets, functions;
@@ -36,7 +36,7 @@ struct module {
 
     struct {
         pthread_mutex_t lock;
-        struct fact_store facts;
+        struct symbol_store stored_symbols;
         bool has_symbols, has_listed, has_debug_info, has_kallsyms; // each: was loaded or tried
         bool has_every_symbol;                                      // not just the exports
         bool has_windows_symbols;
@@ -98,5 +98,5 @@ void module_require_proof(struct module *module, const struct file_proof *proof)
 void module_void(struct module *module);
 
 // What a recording should keep of the file as a whole. False if nothing is known of it.
-bool module_file_facts(struct module *module, struct file_facts *ret);
+bool module_file_summary(struct module *module, struct file_summary *ret);
 void module_free_names(struct module *module);

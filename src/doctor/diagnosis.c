@@ -52,7 +52,7 @@ static struct verdict check_timer(struct string_pool *strings)
 static struct verdict check_kernel_frames(struct string_pool *strings)
 {
     (void)strings;
-    if (perf_wish_error(WISH_KERNEL))
+    if (perf_scope_error(SCOPE_KERNEL))
         return (struct verdict){HEALTH_UNAVAILABLE, "time in the kernel is left out",
                                 SYSCTL "kernel.perf_event_paranoid=1"};
     if (!kernel_mapping().mapping.start)
@@ -64,7 +64,7 @@ static struct verdict check_kernel_frames(struct string_pool *strings)
 static struct verdict check_whole_machine(struct string_pool *strings)
 {
     (void)strings;
-    if (perf_wish_error(WISH_MACHINE))
+    if (perf_scope_error(SCOPE_MACHINE))
         return (struct verdict){HEALTH_UNAVAILABLE, "record -a is not allowed",
                                 SYSCTL "kernel.perf_event_paranoid=0"};
     return well("record -a is allowed");
@@ -73,7 +73,7 @@ static struct verdict check_whole_machine(struct string_pool *strings)
 static struct verdict check_counters(struct string_pool *strings)
 {
     (void)strings;
-    if (perf_wish_error(WISH_COUNTERS))
+    if (perf_scope_error(SCOPE_COUNTERS))
         return (struct verdict){HEALTH_UNAVAILABLE,
                                 "none, as in most virtual machines; a clock is sampled instead"};
     return well("cycles can be sampled");

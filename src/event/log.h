@@ -62,7 +62,7 @@ struct symbol_listing {
 };
 
 // What a recording holds of one binary, in the encoding of binary/stored/symbols.h.
-struct stored_facts {
+struct stored_symbols {
     const uint8_t *bytes;
     size_t size;
 };
@@ -84,7 +84,7 @@ struct event_log {
     VEC(struct marker_event) markers;
     VEC(struct listed_build_id) build_ids;
     VEC(struct symbol_listing) symbol_listings;
-    VEC(struct stored_facts) facts;
+    VEC(struct stored_symbols) stored_symbols;
     VEC(struct named_frame) named_frames;
     VEC(const char *) notes; // what the recorder wants every later reader to know
 

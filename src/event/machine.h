@@ -1,4 +1,4 @@
-// Facts that identify a processor and a binary. The numbers are stored in recordings.
+// What identifies a processor and a binary. The numbers are stored in recordings.
 #pragma once
 
 #include <stdbool.h>

@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-// A sender that goes through the processes one by one may reach the witness after us.
+// A sender that goes through the processes one by one may reach the monitor after us.
 enum { LATE_SIGNAL_NS = 20000000, LOOK_MS = 10 };
 
 struct request {
@@ -47,9 +47,9 @@ static void forget_job_control(void)
     signal_take(SIGTTOU, 0, NULL);
 }
 
-_Noreturn static void be_witness(int channel, pid_t parent)
+_Noreturn static void run_monitor(int channel, pid_t parent)
 {
-    prctl(PR_SET_NAME, "signal-witness");
+    prctl(PR_SET_NAME, "signal-monitor");
     close_all_but(channel);
     for (struct request request; channel_receive(channel, &request, sizeof request);) {
         if (!request.signal) {
@@ -68,43 +68,43 @@ _Noreturn static void be_witness(int channel, pid_t parent)
     _exit(0);
 }
 
-void signal_witness_start(struct signal_witness *witness)
+void signal_witness_start(struct group_monitor *monitor)
 {
     pid_t parent = getpid();
-    witness->pid = fork_with_channel(&witness->channel);
-    if (witness->pid == 0)
-        be_witness(witness->channel, parent);
+    monitor->pid = fork_with_channel(&monitor->channel);
+    if (monitor->pid == 0)
+        run_monitor(monitor->channel, parent);
 }
 
-void signal_witness_end(struct signal_witness *witness)
+void signal_witness_end(struct group_monitor *monitor)
 {
-    if (witness->pid <= 0)
+    if (monitor->pid <= 0)
         return;
-    close_descriptor(&witness->channel);
+    close_descriptor(&monitor->channel);
     // It ends with its channel, if it is awake. A tracer may have taken its status already.
-    if (waitpid(witness->pid, NULL, WNOHANG) == 0 && kill(witness->pid, SIGCONT) == 0)
-        waitpid(witness->pid, NULL, 0);
-    witness->pid = 0;
+    if (waitpid(monitor->pid, NULL, WNOHANG) == 0 && kill(monitor->pid, SIGCONT) == 0)
+        waitpid(monitor->pid, NULL, 0);
+    monitor->pid = 0;
 }
 
-static bool ask(const struct signal_witness *witness, struct request request)
+static bool ask(const struct group_monitor *monitor, struct request request)
 {
-    if (witness->pid <= 0 || !channel_send(witness->channel, &request, sizeof request))
+    if (monitor->pid <= 0 || !channel_send(monitor->channel, &request, sizeof request))
         return false;
     // The whole group may have been stopped, and we alone continued.
-    while (!has_message(witness->channel))
-        wake(witness->pid);
+    while (!has_message(monitor->channel))
+        wake(monitor->pid);
     bool answer;
-    return channel_receive(witness->channel, &answer, sizeof answer) && answer;
+    return channel_receive(monitor->channel, &answer, sizeof answer) && answer;
 }
 
-bool signal_witness_saw(const struct signal_witness *witness, int number)
+bool signal_witness_saw(const struct group_monitor *monitor, int number)
 {
-    return ask(witness, (struct request){.signal = number});
+    return ask(monitor, (struct request){.signal = number});
 }
 
-void signal_witness_watch(const struct signal_witness *witness, pid_t command, pid_t guard)
+void signal_witness_watch(const struct group_monitor *monitor, pid_t command, pid_t guard)
 {
     // The answer is awaited, or it might forget the very SIGCONT that ends our stop.
-    ask(witness, (struct request){.command = command, .guard = guard});
+    ask(monitor, (struct request){.command = command, .guard = guard});
 }

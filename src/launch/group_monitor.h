@@ -6,18 +6,18 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct signal_witness {
+struct group_monitor {
     pid_t pid; // 0 or less if there is none
     int channel;
 };
 
 // Forks. All signals must be blocked.
-void signal_witness_start(struct signal_witness *witness);
-void signal_witness_end(struct signal_witness *witness);
+void signal_witness_start(struct group_monitor *monitor);
+void signal_witness_end(struct group_monitor *monitor);
 
 // Whether it has got the signal too. Each that it got counts once.
-bool signal_witness_saw(const struct signal_witness *witness, int number);
+bool signal_witness_saw(const struct group_monitor *monitor, int number);
 
 // Until the next call, it sends SIGCONT to us, and to `guard` unless that is 0, whenever `command`
 // is not stopped. A `command` of 0 only ends that.
-void signal_witness_watch(const struct signal_witness *witness, pid_t command, pid_t guard);
+void signal_witness_watch(const struct group_monitor *monitor, pid_t command, pid_t guard);

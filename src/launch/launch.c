@@ -55,7 +55,7 @@ bool launch_prepare(struct launch *launch, char *const *argv, char *const *envir
     sigprocmask(SIG_BLOCK, &all, &given_mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &given_child_action);
 
-    signal_witness_start(&launch->witness);
+    signal_witness_start(&launch->monitor);
     launch->pid = fork_with_channel(&launch->channel);
     if (launch->pid == 0) {
         sigaction(SIGCHLD, &given_child_action, NULL);
@@ -104,12 +104,12 @@ void launch_wait(struct launch *launch)
     launch_note_end(launch, status);
 }
 
-// A child's news, a failed write of ours, our own limit on CPU time, or the witness waking us.
+// A child's news, a failed write of ours, our own limit on CPU time, or the monitor waking us.
 static bool is_about_us(const struct launch *launch, const siginfo_t *info)
 {
     if (info->si_code > 0)
         return info->si_signo == SIGCHLD || info->si_signo == SIGXCPU;
-    return info->si_pid == getpid() || info->si_pid == launch->witness.pid;
+    return info->si_pid == getpid() || info->si_pid == launch->monitor.pid;
 }
 
 static bool command_has_signal(struct launch *launch, const siginfo_t *info)
@@ -117,17 +117,17 @@ static bool command_has_signal(struct launch *launch, const siginfo_t *info)
     if (info->si_code < 0) // as from sigqueue, which cannot address a group
         return false;
     bool was_sent_to_both =
-        signal_witness_saw(&launch->witness, info->si_signo) && getpgid(launch->pid) == getpgrp();
+        signal_witness_saw(&launch->monitor, info->si_signo) && getpgid(launch->pid) == getpgrp();
     if (info->si_code == SI_KERNEL)
         return was_sent_to_both;
-    // `pkill -f` reaches the witness without the command, so a repeated signal is always passed on.
+    // `pkill -f` reaches the monitor without the command, so a repeated signal is always passed on.
     bool is_repeated = sigismember(&launch->seen, info->si_signo) == 1;
     sigaddset(&launch->seen, info->si_signo);
     bool is_request_to_end = info->si_signo == SIGINT || info->si_signo == SIGTERM;
     return was_sent_to_both && !(is_repeated && is_request_to_end);
 }
 
-// Of a stop signal and SIGCONT, the later cancels the earlier, in the witness too. So the group may
+// Of a stop signal and SIGCONT, the later cancels the earlier, in the monitor too. So the group may
 // have got either while we were passing on the other, and the later must still come last.
 static bool must_pass_on(struct launch *launch, const siginfo_t *info)
 {
@@ -172,9 +172,9 @@ void launch_follow_stop(struct launch *launch, pid_t guard)
         return;
     }
     launch->has_passed_stop = false;
-    signal_witness_watch(&launch->witness, launch->pid, guard);
+    signal_witness_watch(&launch->monitor, launch->pid, guard);
     stop_by_signal(launch->stop_signal);
-    signal_witness_watch(&launch->witness, 0, 0);
+    signal_witness_watch(&launch->monitor, 0, 0);
 }
 
 void launch_note_end(struct launch *launch, int status)
@@ -187,12 +187,12 @@ void launch_note_end(struct launch *launch, int status)
 
 void launch_finish(struct launch *launch)
 {
-    // Each ends when its channel closes. The command holds the witness's until it has called exec.
+    // Each ends when its channel closes. The command holds the monitor's until it has called exec.
     close_descriptor(&launch->channel);
     if (launch->pid > 0)
         waitpid(launch->pid, NULL, 0);
     launch->pid = 0;
-    signal_witness_end(&launch->witness);
+    signal_witness_end(&launch->monitor);
     static const int job_control[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH};
     sigset_t released;
     sigemptyset(&released);

@@ -17,7 +17,7 @@ struct launch {
     int stop_signal;  // that has stopped it, until it is seen to run again; or 0
 
     int channel;
-    struct signal_witness witness;
+    struct group_monitor monitor;
     sigset_t seen;
     bool has_passed_stop; // and no SIGCONT since
 };

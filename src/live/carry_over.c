@@ -15,7 +15,7 @@ struct fork {
 
 struct pruning {
     const struct space *space;
-    const struct census *census;
+    const struct process_table *table;
     VEC(struct lineage) lineages;
     struct id_map lineage_of_pid;
     VEC(struct fork) forks; // a child has what its parent had then
@@ -25,8 +25,9 @@ static struct lineage *lineage_of(struct pruning *pruning, uint32_t pid)
 {
     uint32_t index = id_map_number(&pruning->lineage_of_pid, pid);
     if (index == pruning->lineages.count)
-        vec_push(&pruning->lineages,
-                 (struct lineage){pid == KERNEL_PID || census_has_process(pruning->census, pid)});
+        vec_push(
+            &pruning->lineages,
+            (struct lineage){pid == KERNEL_PID || process_table_has_process(pruning->table, pid)});
     return &pruning->lineages.items[index];
 }
 
@@ -96,16 +97,16 @@ static void add_name(const struct space *space, uint32_t pid, uint32_t tid, chan
         vec_push(changes, (struct space_event){SPACE_NAME, pid, tid, time_ns, .name = name});
 }
 
-static void add_names(const struct space *space, const struct census *census, change_vec *changes)
+static void add_names(const struct space *space, const struct process_table *table,
+                      change_vec *changes)
 {
     // A process goes by the name of its first thread, even when that has ended.
-    for (size_t i = 0; i < census->processes.count; i++)
-        if (census->processes.items[i].thread_count)
-            add_name(space, census->processes.items[i].pid, census->processes.items[i].pid,
-                     changes);
-    for (size_t i = 0; i < census->process_of_tid.entries.count; i++) {
-        uint32_t tid = (uint32_t)census->process_of_tid.entries.items[i].key;
-        uint32_t pid = census_pid_of_thread(census, tid);
+    for (size_t i = 0; i < table->processes.count; i++)
+        if (table->processes.items[i].thread_count)
+            add_name(space, table->processes.items[i].pid, table->processes.items[i].pid, changes);
+    for (size_t i = 0; i < table->process_of_tid.entries.count; i++) {
+        uint32_t tid = (uint32_t)table->process_of_tid.entries.items[i].key;
+        uint32_t pid = process_table_pid_of_thread(table, tid);
         if (pid != NO_ID && pid != tid)
             add_name(space, pid, tid, changes);
     }
@@ -114,7 +115,7 @@ static void add_names(const struct space *space, const struct census *census, ch
 static bool can_still_run(struct pruning *pruning, const struct jit_code *code)
 {
     if (code->until_ns == UINT64_MAX && process_lives_at(code->process, UINT64_MAX - 1) &&
-        census_has_process(pruning->census, process_pid(code->process)))
+        process_table_has_process(pruning->table, process_pid(code->process)))
         return true;
     vec_each (fork, &pruning->forks)
         if (fork->parent == code->process && code->from_ns <= fork->time_ns &&
@@ -140,11 +141,11 @@ static void give_back(const struct jit_code *code)
                                      .address = code->address});
 }
 
-void carry_over(const struct space *space, const struct census *census, change_vec *changes)
+void carry_over(const struct space *space, const struct process_table *table, change_vec *changes)
 {
-    struct pruning pruning = {.space = space, .census = census};
+    struct pruning pruning = {.space = space, .table = table};
     prune_changes(&pruning, changes);
-    add_names(space, census, changes);
+    add_names(space, table, changes);
     for (uint32_t id = 0; id < space_code_count(space); id++) {
         if (!space_has_code(space, id))
             continue;

@@ -10,4 +10,4 @@ typedef VEC(struct space_event) change_vec;
 // `changes` are those that built the space. It leaves in them the forks, execs and mappings that
 // living processes depend on, and adds their threads' names. The code that they can still run goes
 // back into its sources' events, so that these and the changes build the next space.
-void carry_over(const struct space *space, const struct census *census, change_vec *changes);
+void carry_over(const struct space *space, const struct process_table *table, change_vec *changes);

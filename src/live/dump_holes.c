@@ -44,7 +44,7 @@ static void cut_hole(int fd, uint64_t start, uint64_t end)
 void dump_cut_dead_code(const struct code_source *source, bool has_ended,
                         const struct own_files *own)
 {
-    if (companion_classify(source->path).kind != COMPANION_DUMP)
+    if (jit_file_classify(source->path).kind != JIT_FILE_DUMP)
         return;
     CLEANUP(file_window_close)
     struct file_window window = {.fd = open_own_dump(source->path, own)};

@@ -44,7 +44,7 @@ static int join_tail(struct file_window *window, const struct jitdump_header *he
 struct code_source *dump_open_unflushed(const struct code_source *source, const struct space *space,
                                         const struct clocks *clocks, struct warnings *warnings)
 {
-    if (companion_classify(source->path).kind != COMPANION_DUMP)
+    if (jit_file_classify(source->path).kind != JIT_FILE_DUMP)
         return NULL;
     struct stdio_buffer held;
     CLEANUP(file_window_close)

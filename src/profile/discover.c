@@ -16,9 +16,9 @@
 
 // A file that the recording leads us to expect.
 struct wanted {
-    enum companion_kind kind;
+    enum jit_file_kind kind;
     const char *path;
-    struct companion_owner owner;
+    struct jit_file_owner owner;
     uint64_t inode;
     bool is_announced; // else it is only the usual place of a map
     bool is_found;
@@ -26,7 +26,7 @@ struct wanted {
 
 struct discovery {
     struct source *source;
-    struct companion_set set;
+    struct jit_file_set set;
     VEC(struct wanted) wanted;
     struct id_map seen; // of (pid, base name)
     struct unannounced unannounced;
@@ -39,23 +39,23 @@ static void want(struct discovery *discovery, struct wanted wanted)
 {
     struct string_pool *strings = &discovery->source->log.strings;
     // A map has one name wherever it lies; a process may well announce two dumps of one name.
-    const char *name = wanted.kind == COMPANION_MAP ? path_basename(wanted.path) : wanted.path;
+    const char *name = wanted.kind == JIT_FILE_MAP ? path_basename(wanted.path) : wanted.path;
     uint32_t *index = id_map_slot(
         &discovery->seen, key_of_pair(wanted.owner.pid, pool_id(strings, name, strlen(name))));
     if (*index == NO_ID) {
         *index = (uint32_t)discovery->wanted.count;
         vec_push(&discovery->wanted, wanted);
-    } else if (wanted.kind == COMPANION_MAP &&
+    } else if (wanted.kind == JIT_FILE_MAP &&
                wanted.is_announced >= discovery->wanted.items[*index].is_announced) {
         discovery->wanted.items[*index] = wanted;
     }
 }
 
-static void want_map(struct discovery *discovery, uint32_t inner_pid, struct companion_owner owner)
+static void want_map(struct discovery *discovery, uint32_t inner_pid, struct jit_file_owner owner)
 {
     struct string_pool *strings = &discovery->source->log.strings;
     const char *path = pool_format(strings, "/tmp/perf-%" PRIu32 ".map", inner_pid);
-    want(discovery, (struct wanted){.kind = COMPANION_MAP, .path = path, .owner = owner});
+    want(discovery, (struct wanted){.kind = JIT_FILE_MAP, .path = path, .owner = owner});
 }
 
 static void list_wanted(struct discovery *discovery)
@@ -64,11 +64,11 @@ static void list_wanted(struct discovery *discovery)
         if (change->change != SPACE_MAPPING || change->pid == KERNEL_PID)
             continue;
         const struct mapping_event *mapping = &change->mapping;
-        struct companion_owner owner = {change->pid, change->tid, change->time_ns, UINT64_MAX};
-        struct companion_name name = companion_classify(mapping->path);
+        struct jit_file_owner owner = {change->pid, change->tid, change->time_ns, UINT64_MAX};
+        struct jit_file_name name = jit_file_classify(mapping->path);
         if (name.kind)
             want(discovery, (struct wanted){name.kind, mapping->path, owner, mapping->inode, true});
-        if (name.kind == COMPANION_DUMP)
+        if (name.kind == JIT_FILE_DUMP)
             want_map(discovery, name.pid, owner);
         else if (mapping->is_executable && path_is_memory(mapping->path))
             want_map(discovery, change->pid, owner);
@@ -89,7 +89,7 @@ static bool fits_in_time(const struct source *source, const struct code_source *
 static void use(struct discovery *discovery, struct wanted *wanted, int fd, const char *path)
 {
     wanted->is_found = true;
-    companion_add(&discovery->set, wanted->kind, fd, path, wanted->owner);
+    jit_file_add(&discovery->set, wanted->kind, fd, path, wanted->owner);
 }
 
 // Anyone can plant a file in a folder such as /tmp.
@@ -113,7 +113,7 @@ static bool is_older_than_process(const struct discovery *discovery, const struc
                                   const struct stat *file)
 {
     uint64_t wall_offset_ns = discovery->source->log.wall_minus_clock_ns;
-    return wanted->kind == COMPANION_MAP && wall_offset_ns && wanted->owner.time_ns &&
+    return wanted->kind == JIT_FILE_MAP && wall_offset_ns && wanted->owner.time_ns &&
            (uint64_t)file->st_mtime + 3600 <
                (wanted->owner.time_ns + wall_offset_ns) / NS_PER_SECOND;
 }
@@ -155,20 +155,20 @@ static void try_folder(struct discovery *discovery, const char *folder, bool is_
 // A dump that the user names brings its side file along.
 static void try_side_files_beside(struct discovery *discovery, const char *given_path)
 {
-    struct companion_name given = companion_classify(given_path);
+    struct jit_file_name given = jit_file_classify(given_path);
     AUTO_FREE char *side_name = xasprintf("jit-%" PRIu32 ".side", given.pid);
     AUTO_FREE char *path =
         xasprintf("%.*s%s", (int)(path_basename(given_path) - given_path), given_path, side_name);
-    if (given.kind == COMPANION_DUMP && discovery->is_from_windows)
+    if (given.kind == JIT_FILE_DUMP && discovery->is_from_windows)
         unannounced_try(&discovery->unannounced, path);
     vec_each (wanted, &discovery->wanted)
-        if (given.kind == COMPANION_DUMP && text_equal(path_basename(wanted->path), side_name))
+        if (given.kind == JIT_FILE_DUMP && text_equal(path_basename(wanted->path), side_name))
             try_path(discovery, wanted, path, true);
 }
 
 // A file that was renamed, or never announced, belongs to the pid that it states. Failing that, it
 // belongs to the only process that could have written it.
-static struct wanted *owner_of_given(struct discovery *discovery, struct companion_name name,
+static struct wanted *owner_of_given(struct discovery *discovery, struct jit_file_name name,
                                      const char *path)
 {
     struct wanted *by_pid = NULL, *only = NULL;
@@ -176,7 +176,7 @@ static struct wanted *owner_of_given(struct discovery *discovery, struct compani
     vec_each (wanted, &discovery->wanted) {
         if (text_equal(path_basename(wanted->path), path_basename(path)) && !wanted->is_found)
             return wanted;
-        if ((wanted->owner.pid == name.pid || companion_classify(wanted->path).pid == name.pid) &&
+        if ((wanted->owner.pid == name.pid || jit_file_classify(wanted->path).pid == name.pid) &&
             (!by_pid || wanted->kind == name.kind))
             by_pid = wanted;
         are_several |= only && only->owner.pid != wanted->owner.pid;
@@ -190,16 +190,16 @@ static bool use_given_file(struct discovery *discovery, const char *path, struct
     AUTO_CLOSE int fd = open_regular(path, err);
     if (fd < 0)
         return false;
-    struct companion_name name = companion_classify(path);
+    struct jit_file_name name = jit_file_classify(path);
     uint8_t magic[4];
-    if (name.kind == COMPANION_DUMP ||
+    if (name.kind == JIT_FILE_DUMP ||
         jitdump_has_magic(magic, read_at(fd, magic, sizeof magic, 0))) {
         struct jitdump_header header;
         if (!jitdump_read_header(fd, path, &header, err))
             return false;
-        name = (struct companion_name){COMPANION_DUMP, header.pid};
+        name = (struct jit_file_name){JIT_FILE_DUMP, header.pid};
     } else if (!name.kind) {
-        name.kind = COMPANION_MAP;
+        name.kind = JIT_FILE_MAP;
     }
 
     if (discovery->is_from_windows && name.pid) {
@@ -216,7 +216,7 @@ static bool use_given_file(struct discovery *discovery, const char *path, struct
                 "%s: is of process %" PRIu32 ", which has no generated code in this recording",
                 path, name.pid);
     if (!like || like->kind != name.kind || like->is_found) {
-        struct companion_owner unknown = {name.pid, name.pid, UINT64_MAX, UINT64_MAX};
+        struct jit_file_owner unknown = {name.pid, name.pid, UINT64_MAX, UINT64_MAX};
         vec_push(&discovery->wanted,
                  (struct wanted){name.kind, path, like ? like->owner : unknown});
         like = &vec_last(&discovery->wanted);
@@ -295,15 +295,15 @@ static bool discover(struct discovery *discovery, const struct replay_options *o
     size_t first_found = log->code.count;
     if (!log->is_self_contained)
         try_usual_places(discovery, options->symfs);
-    companions_finish(&discovery->set, EVERY_PID, 0);
+    jit_files_finish(&discovery->set, EVERY_PID, 0);
     drop_dumps_of_other_runs(discovery->source, first, first_found);
     if (discovery->is_from_windows && options->jit_path_count)
         drop_twins(log, first, first_marker);
     return true;
 }
 
-bool discover_companions(struct source *source, const struct replay_options *options,
-                         struct error *err)
+bool discover_jit_files(struct source *source, const struct replay_options *options,
+                        struct error *err)
 {
     struct utsname machine;
     struct stat status;
@@ -317,7 +317,7 @@ bool discover_companions(struct source *source, const struct replay_options *opt
     };
     discovery.unannounced.set = &discovery.set;
     bool ok = discover(&discovery, options, err);
-    companion_set_free(&discovery.set);
+    jit_file_set_free(&discovery.set);
     unannounced_free(&discovery.unannounced);
     vec_free(&discovery.wanted);
     id_map_free(&discovery.seen);

@@ -5,5 +5,5 @@
 
 // Reads them into the source's log. A file is looked for where --jit says, where its mapping says,
 // and beside the recording. Fails only for a --jit path that cannot be used.
-bool discover_companions(struct source *source, const struct replay_options *options,
-                         struct error *err);
+bool discover_jit_files(struct source *source, const struct replay_options *options,
+                        struct error *err);

@@ -46,9 +46,9 @@ static void load_binaries(struct replay *replay, const struct replay_options *op
     if (log_is_from_windows(&source->log))
         vec_each (pdb, &source->log.build_ids)
             module_set_add_pdb(replay->modules, &pdb->build_id, pdb->path);
-    vec_each (facts, &source->log.facts) {
+    vec_each (stored_symbols, &source->log.stored_symbols) {
         struct error err;
-        if (!facts_load(replay->modules, *facts, &err))
+        if (!stored_symbols_load(replay->modules, *stored_symbols, &err))
             warn_of(source->warnings, "%s: %s", source->name, err.text);
     }
 }
@@ -67,7 +67,7 @@ bool replay_open(struct replay *replay, const struct replay_options *options,
         space_apply(replay->space, change);
     if (!options->needs_no_names)
         replay->warm_up = warm_up_start(replay->source, replay->space);
-    if (!discover_companions(replay->source, options, err)) {
+    if (!discover_jit_files(replay->source, options, err)) {
         replay_close(replay);
         return false;
     }

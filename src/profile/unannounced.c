@@ -16,8 +16,7 @@ static bool has_process(const struct event_log *log, uint32_t pid)
     return false;
 }
 
-void unannounced_use(struct unannounced *files, struct companion_name name, int fd,
-                     const char *path)
+void unannounced_use(struct unannounced *files, struct jit_file_name name, int fd, const char *path)
 {
     struct event_log *log = files->set->log;
     struct stat status;
@@ -30,15 +29,15 @@ void unannounced_use(struct unannounced *files, struct companion_name name, int 
     if (log->changes.count && !has_process(log, name.pid))
         warn_of(files->set->warnings, "%s: is of process %" PRIu32 ", which is not in this trace",
                 path, name.pid);
-    companion_add(files->set, name.kind, fd, path,
-                  (struct companion_owner){name.pid, name.tid, UINT64_MAX, UINT64_MAX});
+    jit_file_add(files->set, name.kind, fd, path,
+                 (struct jit_file_owner){name.pid, name.tid, UINT64_MAX, UINT64_MAX});
 }
 
 // A trace of user events alone lists no process.
 void unannounced_try(struct unannounced *files, const char *path)
 {
     const struct event_log *log = files->set->log;
-    struct companion_name name = companion_classify(path);
+    struct jit_file_name name = jit_file_classify(path);
     if (!name.kind || (log->changes.count && !has_process(log, name.pid)))
         return;
     struct error err;

@@ -7,12 +7,12 @@
 
 // All zeros but `set` is a new one.
 struct unannounced {
-    struct companion_set *set;
+    struct jit_file_set *set;
     struct id_map taken; // by device and inode
 };
 
 // Takes `fd`, whichever process the file is of.
-void unannounced_use(struct unannounced *files, struct companion_name name, int fd,
+void unannounced_use(struct unannounced *files, struct jit_file_name name, int fd,
                      const char *path);
 // Only if its name says that it is of one of the trace's processes.
 void unannounced_try(struct unannounced *files, const char *path);

@@ -24,7 +24,7 @@ struct run {
     struct recording_file file; // or, if they are rotated:
     struct rotation rotation;
     struct runtime_setup *setup; // or NULL
-    struct jvm_guests guests;
+    struct attached_jvms jvms;
     struct sampler *sampler;
     struct launch launch;
     struct crash_watch *crash_watch; // or NULL
@@ -112,7 +112,7 @@ static bool is_ours(void *context, const char *path)
 {
     const struct run *run = context;
     return (run->setup && runtime_setup_caused(run->setup, path)) ||
-           jvm_guests_caused(&run->guests, path);
+           jvm_guests_caused(&run->jvms, path);
 }
 
 static void remove_ours(void *context, const char *path)
@@ -125,7 +125,7 @@ static void remove_ours(void *context, const char *path)
 static void end_own_files(void *context)
 {
     struct run *run = context;
-    jvm_guests_leave(&run->guests, run->warnings);
+    jvm_guests_leave(&run->jvms, run->warnings);
     runtime_setup_end(run->setup);
 }
 
@@ -134,17 +134,18 @@ static bool record_with(struct run *run, struct error *err)
     const struct record_options *options = run->options;
     struct rotation *rotation = options->rotate_ns ? &run->rotation : NULL;
     describe_run(run);
-    struct recorder_options wishes = {.sampler = run->sampler,
-                                      .log = &run->log,
-                                      .fd = rotation ? rotation->fd : run->file.fd,
-                                      .path = rotation ? rotation->path : options->path,
-                                      .rotation = rotation,
-                                      .own_files = {is_ours, remove_ours, end_own_files, run},
-                                      .warnings = run->warnings,
-                                      .target = &run->target,
-                                      .duration_ns = options->duration_ns,
-                                      .on_early_end = options->argv ? options->on_early_end : NULL};
-    struct recorder *recorder = recorder_start(&wishes, err);
+    struct recorder_options recorder_options = {
+        .sampler = run->sampler,
+        .log = &run->log,
+        .fd = rotation ? rotation->fd : run->file.fd,
+        .path = rotation ? rotation->path : options->path,
+        .rotation = rotation,
+        .own_files = {is_ours, remove_ours, end_own_files, run},
+        .warnings = run->warnings,
+        .target = &run->target,
+        .duration_ns = options->duration_ns,
+        .on_early_end = options->argv ? options->on_early_end : NULL};
+    struct recorder *recorder = recorder_start(&recorder_options, err);
     if (!recorder)
         return false;
     bool ok = !options->argv || release_command(run, err);
@@ -202,7 +203,7 @@ static bool sample_target(struct run *run, struct error *err)
         return false;
     // Sampling has not begun, so the agent's first listing comes before every sample.
     if (run->target.kind == TARGET_PROCESSES && !options->skips_runtime_setup)
-        jvm_guests_enter(&run->guests, &run->target, run->warnings);
+        jvm_guests_enter(&run->jvms, &run->target, run->warnings);
     return record_with(run, err);
 }
 
@@ -244,7 +245,7 @@ bool record_command(const struct record_options *options, struct warnings *warni
     bool ok = (!options->argv || prepare_command(&run, err)) && sample_target(&run, err);
     if (run.sampler)
         run.sampler->ops->destroy(run.sampler);
-    jvm_guests_leave(&run.guests, warnings);
+    jvm_guests_leave(&run.jvms, warnings);
     if (run.command_pid)
         launch_finish(&run.launch);
     event_log_free(&run.log);

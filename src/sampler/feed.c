@@ -12,7 +12,7 @@ enum {
     ROUND_MS = 10,
     SPARE_BUFFERS = 3,
     LARGEST_SPARE_BYTES = 4 << 20,
-    WISHED_NICENESS = -10,
+    WANTED_NICENESS = -10,
     SHORTEST_TURN_NS = 100000,
     BACKLOG_WITH_STACKS_BYTES = 20 << 20,
     BACKLOG_MAX_BYTES = 256 << 20, // past this the rings are left to overflow, which is counted
@@ -94,11 +94,11 @@ static void ask_for_prompt_turns(void)
         int32_t niceness;
         uint32_t priority;
         uint64_t runtime_ns, deadline_ns, period_ns;
-    } wish = {sizeof wish, SCHED_OTHER, .niceness = niceness, .runtime_ns = SHORTEST_TURN_NS};
+    } request = {sizeof request, SCHED_OTHER, .niceness = niceness, .runtime_ns = SHORTEST_TURN_NS};
     if (sched_getscheduler(0) == SCHED_OTHER)
-        syscall(SYS_sched_setattr, 0, &wish, 0);
-    if (niceness > WISHED_NICENESS)
-        setpriority(PRIO_PROCESS, (id_t)gettid(), WISHED_NICENESS); // where that is allowed
+        syscall(SYS_sched_setattr, 0, &request, 0);
+    if (niceness > WANTED_NICENESS)
+        setpriority(PRIO_PROCESS, (id_t)gettid(), WANTED_NICENESS); // where that is allowed
 }
 
 static struct batch *new_batch(struct feed *feed)

@@ -19,7 +19,7 @@ struct lister {
 static struct build_id build_id_of(struct lister *lister, uint32_t pid,
                                    const struct mapping_event *mapping)
 {
-    if (!mapping->inode || path_is_memory(mapping->path) || companion_classify(mapping->path).kind)
+    if (!mapping->inode || path_is_memory(mapping->path) || jit_file_classify(mapping->path).kind)
         return (struct build_id){0};
     uint32_t *known =
         id_map_slot(&lister->known_files, hash_pair((uintptr_t)mapping->path, mapping->inode));

@@ -5,7 +5,7 @@
 #include "store/symbol_writer.h"
 
 // One address of one process, and the times between which it was sampled.
-struct sighting {
+struct sampled_address {
     const struct process *process;
     uint64_t address, first_ns, last_ns;
     size_t code_count; // that the process had when this was last looked up
@@ -17,8 +17,8 @@ struct sighting {
 struct completer {
     struct space *space;
     struct recording_writer *writer;
-    struct fact_writer *facts;
-    VEC(struct sighting) sightings;
+    struct symbol_writer *stored_symbols;
+    VEC(struct sampled_address) addresses;
     struct hash_index index;
     struct id_map ended_processes;
     struct id_map stored_code;
@@ -32,24 +32,25 @@ struct completer {
 struct completer *completer_create(struct space *space, struct recording_writer *writer,
                                    struct error *err)
 {
-    struct fact_writer *facts = fact_writer_start(writer, err);
-    if (!facts)
+    struct symbol_writer *stored_symbols = symbol_writer_start(writer, err);
+    if (!stored_symbols)
         return NULL;
     struct completer *completer = xmalloc(sizeof *completer);
-    *completer = (struct completer){.space = space, .writer = writer, .facts = facts};
+    *completer =
+        (struct completer){.space = space, .writer = writer, .stored_symbols = stored_symbols};
     return completer;
 }
 
-static uint64_t hash_of(const struct sighting *sighting)
+static uint64_t hash_of(const struct sampled_address *sampled)
 {
-    return hash_pair((uintptr_t)sighting->process, sighting->address);
+    return hash_pair((uintptr_t)sampled->process, sampled->address);
 }
 
-static void note_address(struct completer *completer, const struct sighting *seen)
+static void note_address(struct completer *completer, const struct sampled_address *seen)
 {
     struct probe probe = index_probe(&completer->index, hash_of(seen));
     for (uint32_t id; index_next(&completer->index, &probe, &id);) {
-        struct sighting *known = &completer->sightings.items[id];
+        struct sampled_address *known = &completer->addresses.items[id];
         if (known->address == seen->address && known->process == seen->process) {
             known->first_ns = MIN(known->first_ns, seen->first_ns);
             known->last_ns = MAX(known->last_ns, seen->last_ns);
@@ -58,14 +59,14 @@ static void note_address(struct completer *completer, const struct sighting *see
             return;
         }
     }
-    index_add(&completer->index, hash_of(seen), (uint32_t)completer->sightings.count);
-    vec_push(&completer->sightings, *seen);
+    index_add(&completer->index, hash_of(seen), (uint32_t)completer->addresses.count);
+    vec_push(&completer->addresses, *seen);
 }
 
 void completer_note(struct completer *completer, const struct process *process,
                     const struct sample_event *sample)
 {
-    struct sighting seen = {
+    struct sampled_address seen = {
         .first_ns = sample->time_ns, .last_ns = sample->time_ns, .is_leaf = true, .is_fresh = true};
     const struct process *kernel = space_process(completer->space, KERNEL_PID, 0);
     for (struct chain_walk walk = chain_begin(sample, sample->chain); chain_next(&walk);
@@ -197,59 +198,59 @@ static void store_ends(struct completer *completer)
     completer->living.count = kept;
 }
 
-static void store_owners(struct completer *completer, struct sighting *sighting)
+static void store_owners(struct completer *completer, struct sampled_address *sampled)
 {
-    sighting->is_fresh = sighting->is_unnamed = false;
-    sighting->code_count = process_code_count(sighting->process);
-    for (uint64_t time_ns = sighting->first_ns;;) {
+    sampled->is_fresh = sampled->is_unnamed = false;
+    sampled->code_count = process_code_count(sampled->process);
+    for (uint64_t time_ns = sampled->first_ns;;) {
         struct owner owner =
-            space_owner(completer->space, sighting->process, sighting->address, time_ns);
+            space_owner(completer->space, sampled->process, sampled->address, time_ns);
         store_code(completer, owner.code);
         store_code(completer, owner.rival);
         if (owner.mapping && owner.mapping->module)
-            fact_writer_add(completer->facts, owner.mapping->module,
-                            mapping_offset(owner.mapping, sighting->address), sighting->is_leaf);
-        else if (sighting->is_kernel)
-            fact_writer_add(completer->facts, space_kernel(completer->space), sighting->address,
-                            false);
+            symbol_writer_add(completer->stored_symbols, owner.mapping->module,
+                              mapping_offset(owner.mapping, sampled->address), sampled->is_leaf);
+        else if (sampled->is_kernel)
+            symbol_writer_add(completer->stored_symbols, space_kernel(completer->space),
+                              sampled->address, false);
         else
-            sighting->is_unnamed |= owner.mapping && owner.code == NO_ID;
-        if (owner.until_ns > sighting->last_ns || owner.until_ns <= time_ns)
+            sampled->is_unnamed |= owner.mapping && owner.code == NO_ID;
+        if (owner.until_ns > sampled->last_ns || owner.until_ns <= time_ns)
             return;
         time_ns = owner.until_ns;
     }
 }
 
-static bool must_wait(const struct completer *completer, const struct sighting *sighting,
+static bool must_wait(const struct completer *completer, const struct sampled_address *sampled,
                       uint64_t now_ns)
 {
-    if (now_ns == ALL_CODE_KNOWN || sighting->is_kernel || has_ended(completer, sighting->process))
+    if (now_ns == ALL_CODE_KNOWN || sampled->is_kernel || has_ended(completer, sampled->process))
         return false;
-    uint64_t known_ns = MIN(now_ns, process_code_known_until_ns(sighting->process));
-    return sighting->is_unnamed || known_ns < add_saturating(sighting->last_ns, 2 * LATE_CODE_NS);
+    uint64_t known_ns = MIN(now_ns, process_code_known_until_ns(sampled->process));
+    return sampled->is_unnamed || known_ns < add_saturating(sampled->last_ns, 2 * LATE_CODE_NS);
 }
 
 void completer_store(struct completer *completer, uint64_t now_ns)
 {
     index_free(&completer->index);
     uint32_t kept = 0;
-    vec_each (sighting, &completer->sightings) {
-        if (sighting->is_fresh || sighting->code_count != process_code_count(sighting->process))
-            store_owners(completer, sighting);
-        if (must_wait(completer, sighting, now_ns)) {
-            index_add(&completer->index, hash_of(sighting), kept);
-            completer->sightings.items[kept++] = *sighting;
+    vec_each (sampled, &completer->addresses) {
+        if (sampled->is_fresh || sampled->code_count != process_code_count(sampled->process))
+            store_owners(completer, sampled);
+        if (must_wait(completer, sampled, now_ns)) {
+            index_add(&completer->index, hash_of(sampled), kept);
+            completer->addresses.items[kept++] = *sampled;
         }
     }
-    completer->sightings.count = kept;
+    completer->addresses.count = kept;
     complete_processes(completer, false);
     store_ends(completer);
-    fact_writer_submit(completer->facts);
+    symbol_writer_submit(completer->stored_symbols);
 }
 
 void completer_retire(struct completer *completer, struct module *module)
 {
-    fact_writer_retire(completer->facts, module);
+    symbol_writer_retire(completer->stored_symbols, module);
 }
 
 void completer_finish(struct completer *completer)
@@ -258,9 +259,9 @@ void completer_finish(struct completer *completer)
         return;
     complete_processes(completer, true);
     store_ends(completer);
-    fact_writer_finish(completer->facts);
+    symbol_writer_finish(completer->stored_symbols);
     id_map_free(&completer->sampled_functions);
-    vec_free(&completer->sightings);
+    vec_free(&completer->addresses);
     index_free(&completer->index);
     id_map_free(&completer->ended_processes);
     id_map_free(&completer->stored_code);

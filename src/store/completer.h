@@ -1,6 +1,6 @@
-// Makes a recording complete: it stores the JIT code and the facts about binaries that the samples
-// need, and the names and times of the sampled functions' other compilations. An address whose
-// runtime has not caught up yet is asked about again later.
+// Makes a recording complete: it stores the JIT code and the symbols about binaries that the
+// samples need, and the names and times of the sampled functions' other compilations. An address
+// whose runtime has not caught up yet is asked about again later.
 #pragma once
 
 #include "format/recording/writer.h"
@@ -18,9 +18,9 @@ void completer_note(struct completer *completer, const struct process *process,
 void completer_end_process(struct completer *completer, const struct process *process);
 // Stores what the samples so far need. With ALL_CODE_KNOWN nothing waits.
 void completer_store(struct completer *completer, uint64_t now_ns);
-// Takes a module that has left its set, and destroys it once its facts are stored.
+// Takes a module that has left its set, and destroys it once its symbols are stored.
 void completer_retire(struct completer *completer, struct module *module);
-// Waits for the last facts. Accepts NULL.
+// Waits for the last symbols. Accepts NULL.
 void completer_finish(struct completer *completer);
 
 #define ALL_CODE_KNOWN UINT64_MAX

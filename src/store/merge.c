@@ -267,8 +267,8 @@ static void copy_recording(struct merger *merger, struct source *source)
     copy_changes(merger);
     vec_each (code, &from->code)
         copy_code(merger, *code);
-    vec_each (facts, &from->facts)
-        recording_write_facts(merger->writer, *facts);
+    vec_each (stored_symbols, &from->stored_symbols)
+        recording_write_symbols(merger->writer, *stored_symbols);
     vec_each (note, &from->notes)
         recording_write_note(merger->writer, *note);
     copy_markers(merger, from);

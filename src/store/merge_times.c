@@ -23,7 +23,7 @@ static void note_time(struct time_map *map, struct extent *extent, uint64_t time
 }
 
 void time_map_init(struct time_map *map, const struct source *source, uint64_t free_from_ns,
-                   const uint64_t *wished_shift_ns)
+                   const uint64_t *wanted_shift_ns)
 {
     const struct event_log *log = &source->log;
     struct extent extent = {UINT64_MAX, 0};
@@ -44,9 +44,9 @@ void time_map_init(struct time_map *map, const struct source *source, uint64_t f
     sort_items(map->early_ns.items, sizeof(uint64_t), map->early_ns.count, 0);
 
     uint64_t room_ns = map->early_ns.count + 1, first_ns = free_from_ns + 1 + room_ns;
-    uint64_t wished_ns = wished_shift_ns ? map->first_sample_ns + *wished_shift_ns : 0;
-    if (wished_ns <= INT64_MAX)
-        first_ns = MAX(first_ns, wished_ns);
+    uint64_t wanted_ns = wanted_shift_ns ? map->first_sample_ns + *wanted_shift_ns : 0;
+    if (wanted_ns <= INT64_MAX)
+        first_ns = MAX(first_ns, wanted_ns);
     map->shift_ns = first_ns - map->first_sample_ns;
     map->begin_ns = first_ns - room_ns;
     map->end_ns = extent.last_ns + map->shift_ns;

@@ -13,9 +13,9 @@ struct time_map {
     u64_vec early_ns;          // in the input, ascending
 };
 
-// Shifts by `*wished_shift_ns`, if that is given and leaves all after `free_from_ns`; else as
+// Shifts by `*wanted_shift_ns`, if that is given and leaves all after `free_from_ns`; else as
 // little past it as can be.
 void time_map_init(struct time_map *map, const struct source *source, uint64_t free_from_ns,
-                   const uint64_t *wished_shift_ns);
+                   const uint64_t *wanted_shift_ns);
 void time_map_free(struct time_map *map);
 uint64_t time_map_apply(const struct time_map *map, uint64_t time_ns);

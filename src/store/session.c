@@ -5,7 +5,7 @@
 #include "live/carry_over.h"
 #include "live/dump_holes.h"
 #include "live/dump_tail.h"
-#include "live/jit_files.h"
+#include "live/followed_files.h"
 #include "sampler/off_cpu.h"
 #include "store/completer.h"
 #include "store/rotation.h"
@@ -35,8 +35,8 @@ struct session {
     const struct perf_layouts *layouts;
     struct warnings *warnings;
     struct module_set *modules;
-    struct live_files files;
-    struct census census;
+    struct followed_files files;
+    struct process_table table;
     struct off_cpu *off_cpu; // or NULL
 
     // Made anew for each file.
@@ -126,7 +126,7 @@ struct session *session_create(const struct recorder_options *options, struct er
                                 .warnings = options->warnings,
                                 .modules = module_set_create(&search, options->warnings),
                                 .files.own = options->own_files,
-                                .files.companions = {.log = log, .warnings = options->warnings},
+                                .files.jit_files = {.log = log, .warnings = options->warnings},
                                 .rotation = options->rotation,
                                 .standing_notes = log->notes.count,
                                 .flush_interval_ns = FIRST_FLUSH_MS * NS_PER_MS};
@@ -144,10 +144,10 @@ void session_destroy(struct session *session)
     if (!session)
         return;
     drop_file(session);
-    live_files_free(&session->files);
+    followed_files_free(&session->files);
     module_set_destroy(session->modules);
     off_cpu_destroy(session->off_cpu);
-    census_free(&session->census);
+    process_table_free(&session->table);
     vec_free(&session->changes);
     vec_free(&session->ended);
     vec_free(&session->chain);
@@ -173,13 +173,13 @@ static void take_what_files_said(struct session *session)
 void session_begin_round(struct session *session)
 {
     session->has_unread_files = false;
-    live_files_read(&session->files);
+    followed_files_read(&session->files);
     take_what_files_said(session);
 }
 
 static void end_process(struct session *session, uint32_t pid, uint64_t time_ns)
 {
-    live_files_finish(&session->files, pid);
+    followed_files_finish(&session->files, pid);
     take_what_files_said(session);
     const struct process *process = space_process(session->space, pid, UINT64_MAX);
     completer_end_process(session->completer, process);
@@ -188,7 +188,7 @@ static void end_process(struct session *session, uint32_t pid, uint64_t time_ns)
 
 void session_apply(struct session *session, const struct space_event *change)
 {
-    if (census_note(&session->census, change))
+    if (process_table_note(&session->table, change))
         end_process(session, change->pid, change->time_ns);
     if (session->off_cpu && change->change == SPACE_EXIT)
         off_cpu_forget(session->off_cpu, change->tid, true);
@@ -196,11 +196,11 @@ void session_apply(struct session *session, const struct space_event *change)
         vec_push(&session->changes, *change);
     recording_write_change(session->writer, change);
     const struct mapping *mapping = space_apply(session->space, change);
-    if (mapping && mapping->module && !companion_classify(mapping->path).kind)
+    if (mapping && mapping->module && !jit_file_classify(mapping->path).kind)
         module_hold(mapping->module, change->pid, mapping->start, mapping->start + mapping->size);
     const struct process *process = space_process(session->space, change->pid, change->time_ns);
     session->has_unread_files |=
-        live_files_note(&session->files, change, process_start_ns(process));
+        followed_files_note(&session->files, change, process_start_ns(process));
 }
 
 // The copy of the stack was dropped, so only the kernel's own chain is left.
@@ -276,7 +276,7 @@ static bool forget_process(struct session *session, const struct ended_process *
         // Where records were lost, the count of its threads may be wrong.
         if (is_running(ended->pid))
             return false;
-        live_files_finish(&session->files, ended->pid);
+        followed_files_finish(&session->files, ended->pid);
         take_what_files_said(session);
     }
     return space_forget(session->space, process);
@@ -312,7 +312,7 @@ static void forget_processes(struct session *session, uint64_t ended_before_ns)
         session->ended.count = kept;
     }
     close_forgotten_sources(session);
-    live_files_remove_forgotten(&session->files, session->space);
+    followed_files_remove_forgotten(&session->files, session->space);
 }
 
 static void release_binaries(struct session *session, bool is_file_new)
@@ -329,7 +329,7 @@ static void release_binaries(struct session *session, bool is_file_new)
 
 static bool has_living_writer(const struct session *session, const struct code_source *source)
 {
-    return census_has_process(&session->census, source->pid) &&
+    return process_table_has_process(&session->table, source->pid) &&
            process_lives_at(space_process(session->space, source->pid, source->process_time_ns),
                             UINT64_MAX - 1);
 }
@@ -367,15 +367,15 @@ static bool rotate(struct session *session, struct error *err)
     session_begin_round(session);
     store(session, session->time_ns);
     forget_processes(session, UINT64_MAX);
-    carry_over(session->space, &session->census, &session->changes);
+    carry_over(session->space, &session->table, &session->changes);
     if (!finish_file(session, err))
         return false;
     drop_file(session);
     // The sources' events are now what was carried over.
     vec_each (source, &session->log->code)
         dump_cut_dead_code(*source, false, &session->files.own);
-    census_forget_the_dead(&session->census);
-    facts_begin_anew(session->modules);
+    process_table_forget_the_dead(&session->table);
+    stored_symbols_begin_anew(session->modules);
     malloc_trim(0);
     if (!rotation_next(rotation, err) || !begin_file(session, rotation->fd, rotation->path, err))
         return false;
@@ -430,7 +430,8 @@ bool session_end_round(struct session *session, uint64_t time_ns, struct error *
 static bool has_running_writer(struct session *session)
 {
     vec_each (source, &session->log->code)
-        if (census_has_process(&session->census, (*source)->pid) && is_running((*source)->pid))
+        if (process_table_has_process(&session->table, (*source)->pid) &&
+            is_running((*source)->pid))
             return true;
     return false;
 }
@@ -442,9 +443,9 @@ bool session_finish(struct session *session, uint64_t time_ns, uint64_t lost_in_
     add_clock_pair(session);
     // The files of a process that runs on may well end inside a record, which is no fault.
     if (has_running_writer(session))
-        live_files_read(&session->files);
+        followed_files_read(&session->files);
     else
-        live_files_finish(&session->files, EVERY_PID);
+        followed_files_finish(&session->files, EVERY_PID);
     take_what_files_said(session);
     session->log->lost_samples = MAX(session->log->lost_samples, lost_in_all);
     if (session->skipped_stacks)

@@ -15,7 +15,7 @@ enum { STACK_COPY_BYTES = 8 << 20, PAGE_BYTES = 4096, MAX_GUARD_BYTES = 1 << 20,
 struct examination {
     const struct crash *crash;
     pid_t pid;
-    struct scene scene;
+    struct snapshot snapshot;
     struct unwinder *unwinder;
     uint8_t *stack;
     struct buffer texts[CRASH_FIELD_COUNT];
@@ -35,10 +35,10 @@ static void take_in_lineage(struct examination *exam)
             birth.change = SPACE_FORK;
             birth.parent.pid = birth.parent.tid = (uint32_t)image[1].pid;
         }
-        scene_apply(&exam->scene, &birth);
-        scene_read_mappings(&exam->scene, image->pid, image->start_ns);
+        snapshot_apply(&exam->snapshot, &birth);
+        snapshot_read_mappings(&exam->snapshot, image->pid, image->start_ns);
     }
-    session_begin_round(exam->scene.session);
+    session_begin_round(exam->snapshot.session);
 }
 
 // How far above the address memory can be read; MAX_GUARD_BYTES or more if not nearby.
@@ -82,7 +82,7 @@ static struct chain_walk unwind(struct examination *exam, const struct fault *fa
                                   .stack_bytes =
                                       (uint32_t)copy_stack(fault->tid, registers->sp, exam->stack)};
     const struct process *process =
-        space_process(exam->scene.space, (uint32_t)exam->pid, sample.time_ns);
+        space_process(exam->snapshot.space, (uint32_t)exam->pid, sample.time_ns);
     return chain_begin(&sample, unwinder_walk(exam->unwinder, process, &sample));
 }
 
@@ -112,7 +112,7 @@ static const struct fault *original_fault(struct examination *exam)
 
 static void put_frame(struct examination *exam, uint64_t address, bool is_return)
 {
-    struct place place = scene_place(&exam->scene, exam->pid, address, true);
+    struct place place = snapshot_place(&exam->snapshot, exam->pid, address, true);
     place.address += is_return;
     place.offset += is_return;
     CLEANUP(buffer_free) struct buffer line = {0};
@@ -189,18 +189,18 @@ static void examine(struct examination *exam, struct warnings *warnings)
 {
     const struct fault *last = &exam->crash->last, *fault = last;
     struct error err;
-    if (!scene_open(&exam->scene, -1, NULL, NULL, NULL, &err)) {
+    if (!snapshot_open(&exam->snapshot, -1, NULL, NULL, NULL, &err)) {
         warn_of(warnings, "%s, so the crash of process %d has no stack", err.text, exam->pid);
     } else if (last->registers.sp) {
         take_in_lineage(exam);
-        exam->unwinder = unwinder_create(exam->scene.space, architecture_of_host());
+        exam->unwinder = unwinder_create(exam->snapshot.space, architecture_of_host());
         fault = original_fault(exam);
         put_stack(exam, fault);
         if (fault->signal.si_code > 0)
             put_instruction(&exam->texts[CRASH_INSTRUCTION], fault);
         unwinder_destroy(exam->unwinder);
     }
-    scene_close(&exam->scene);
+    snapshot_close(&exam->snapshot);
     put_cause(exam, fault);
     buffer_format(&exam->texts[CRASH_SIGNAL], "SIG%s", sigabbrev_np(fault->signal.si_signo));
     if (fault->signal.si_signo != last->signal.si_signo)

@@ -12,7 +12,7 @@
 struct seeker {
     struct seeker_options options;
     struct tracer *tracer;
-    struct scene *scene;
+    struct snapshot *snapshot;
     struct warnings *warnings;
     bool has_probed, uses_hardware;
 
@@ -33,11 +33,11 @@ struct sought_process {
     bool is_32_bit;
 };
 
-struct seeker *seeker_create(struct tracer *tracer, struct scene *scene,
+struct seeker *seeker_create(struct tracer *tracer, struct snapshot *snapshot,
                              const struct seeker_options *options, struct warnings *warnings)
 {
     struct seeker *seeker = xmalloc(sizeof *seeker);
-    *seeker = (struct seeker){*options, tracer, scene, warnings};
+    *seeker = (struct seeker){*options, tracer, snapshot, warnings};
     return seeker;
 }
 
@@ -94,7 +94,7 @@ static void add_site(struct seeker *seeker, const struct stop *stop, uint64_t ad
 
 static void search_mapping(struct seeker *seeker, const struct stop *stop, uint64_t start)
 {
-    const struct mapping *mapping = scene_owner(seeker->scene, stop->pid, start).mapping;
+    const struct mapping *mapping = snapshot_owner(seeker->snapshot, stop->pid, start).mapping;
     // Our own wrappers have the names of libc's functions, and would double their calls.
     if (!mapping || !mapping->module ||
         starts_with(path_basename(mapping->path), "libjitsight-preload"))
@@ -112,7 +112,7 @@ static void search_mapping(struct seeker *seeker, const struct stop *stop, uint6
         seeker->has_seen_resolver |= found->is_resolver;
         if (!found->is_resolver && distance < mapping->size &&
             accepts_tier(seeker,
-                         scene_place(seeker->scene, stop->pid, address, false).function.tier))
+                         snapshot_place(seeker->snapshot, stop->pid, address, false).function.tier))
             add_site(seeker, stop, address, NO_ID, NULL);
     }
 }
@@ -128,7 +128,7 @@ static bool is_called(const char *name, const char *wanted)
 
 static void search_new_code(struct seeker *seeker)
 {
-    struct space *space = seeker->scene->space;
+    struct space *space = seeker->snapshot->space;
     CLEANUP(arena_free) struct arena arena = {0};
     for (; seeker->next_code < space_code_count(space); seeker->next_code++) {
         struct code_details details;
@@ -145,11 +145,11 @@ static void search_new_code(struct seeker *seeker)
 
 static void add_code_site(struct seeker *seeker, const struct stop *stop, uint32_t id)
 {
-    struct jit_code code = space_code(seeker->scene->space, id);
+    struct jit_code code = space_code(seeker->snapshot->space, id);
     CLEANUP(arena_free) struct arena arena = {0};
     struct code_details details;
-    if (scene_owner(seeker->scene, stop->pid, code.address).code != id ||
-        !space_describe(seeker->scene->space, id, CODE_BYTES, &arena, &details))
+    if (snapshot_owner(seeker->snapshot, stop->pid, code.address).code != id ||
+        !space_describe(seeker->snapshot->space, id, CODE_BYTES, &arena, &details))
         return;
     uint32_t entry = code_entry_offset(&details);
     bool has_bytes = details.bytes && details.size - entry >= MAX_TRAP_BYTES;
@@ -162,24 +162,24 @@ static void drop_dead_sites(struct seeker *seeker, const struct stop *stop)
     for (size_t i = set->sites.count; i--;) {
         const struct site *site = &set->sites.items[i];
         if (site->code == NO_ID
-                ? !scene_has_mapping(seeker->scene, stop->pid, site->address)
-                : scene_owner(seeker->scene, stop->pid, site->address).code != site->code)
+                ? !snapshot_has_mapping(seeker->snapshot, stop->pid, site->address)
+                : snapshot_owner(seeker->snapshot, stop->pid, site->address).code != site->code)
             breakpoints_drop(set, stop->tid, i);
     }
 }
 
-// The scene's last mappings are new.
+// The snapshot's last mappings are new.
 static void update_sites(struct seeker *seeker, const struct stop *stop, size_t mapping_count)
 {
-    struct scene *scene = seeker->scene;
+    struct snapshot *snapshot = seeker->snapshot;
     struct sought_process *process = process_of(seeker, stop->pid);
     uint64_t version = process->breakpoints.version;
     if (process->is_32_bit)
         return;
     search_new_code(seeker);
     drop_dead_sites(seeker, stop);
-    for (size_t i = scene->mappings.count - mapping_count; i < scene->mappings.count; i++)
-        search_mapping(seeker, stop, scene->mappings.items[i].mapping.start);
+    for (size_t i = snapshot->mappings.count - mapping_count; i < snapshot->mappings.count; i++)
+        search_mapping(seeker, stop, snapshot->mappings.items[i].mapping.start);
     vec_each (id, &process->new_code)
         add_code_site(seeker, stop, *id);
     process->new_code.count = 0;
@@ -197,7 +197,8 @@ static void take_exec(struct seeker *seeker, const struct stop *stop)
     else if (!seeker->has_probed && !seeker->options.avoids_hardware)
         seeker->uses_hardware = hardware_breakpoints_work(stop->tid);
     seeker->has_probed |= !process->is_32_bit;
-    update_sites(seeker, stop, scene_read_mappings(seeker->scene, stop->pid, monotonic_now_ns()));
+    update_sites(seeker, stop,
+                 snapshot_read_mappings(seeker->snapshot, stop->pid, monotonic_now_ns()));
 }
 
 // A process has the breakpoints of its parent, until it calls exec.
@@ -229,7 +230,7 @@ static void end_passing(struct seeker *seeker, const struct stop *stop)
 bool seeker_take(struct seeker *seeker, const struct stop *stop)
 {
     follow_life(seeker, stop);
-    scene_follow_life(seeker->scene, stop);
+    snapshot_follow_life(seeker->snapshot, stop);
     struct tracee *tracee = stop->tracee;
     if (!tracee)
         return false;
@@ -241,8 +242,9 @@ bool seeker_take(struct seeker *seeker, const struct stop *stop)
     if (stop->kind == STOP_EXEC)
         take_exec(seeker, stop);
     if (stop->kind == STOP_SYSTEM_CALL_EXIT) {
-        size_t count = scene_follow_system_call(seeker->scene, stop->pid, &tracee->system_call);
-        session_begin_round(seeker->scene->session);
+        size_t count =
+            snapshot_follow_system_call(seeker->snapshot, stop->pid, &tracee->system_call);
+        session_begin_round(seeker->snapshot->session);
         update_sites(seeker, stop, count);
     }
     if (is_hit && breakpoints_at(set, address)) {
@@ -294,7 +296,7 @@ static void add_namesake(void *context, const char *name)
 static void explain_unknown_name(const struct seeker *seeker, struct error *err)
 {
     const char *name = seeker->options.function;
-    struct space *space = seeker->scene->space;
+    struct space *space = seeker->snapshot->space;
     struct namesakes namesakes = {0};
     CLEANUP(arena_free) struct arena arena = {0};
     for (uint32_t code = 0; code < space_code_count(space); code++) {

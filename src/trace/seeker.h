@@ -16,7 +16,7 @@ struct seeker_options {
 struct seeker;
 
 // Borrows all.
-struct seeker *seeker_create(struct tracer *tracer, struct scene *scene,
+struct seeker *seeker_create(struct tracer *tracer, struct snapshot *snapshot,
                              const struct seeker_options *options, struct warnings *warnings);
 void seeker_destroy(struct seeker *seeker); // Accepts NULL.
 

@@ -17,73 +17,73 @@
 #define MMAP_CALL SYS_mmap
 #endif
 
-bool scene_open(struct scene *scene, int fd, const char *path, const char *command,
-                struct warnings *warnings, struct error *err)
+bool snapshot_open(struct snapshot *snapshot, int fd, const char *path, const char *command,
+                   struct warnings *warnings, struct error *err)
 {
-    *scene = (struct scene){.scratch_fd = -1};
-    describe_machine(&scene->log);
-    scene->log.command = pool_text(&scene->log.strings, command);
-    scene->log.has_times = scene->log.clocks.is_monotonic = true;
-    vec_push(&scene->log.types, (struct event_type){.name = "instructions",
-                                                    .perf_type = PERF_TYPE_HARDWARE,
-                                                    .perf_config = PERF_COUNT_HW_INSTRUCTIONS,
-                                                    .rate = 1,
-                                                    .excludes_kernel = true,
-                                                    .has_stacks = true,
-                                                    .precision = 3});
+    *snapshot = (struct snapshot){.scratch_fd = -1};
+    describe_machine(&snapshot->log);
+    snapshot->log.command = pool_text(&snapshot->log.strings, command);
+    snapshot->log.has_times = snapshot->log.clocks.is_monotonic = true;
+    vec_push(&snapshot->log.types, (struct event_type){.name = "instructions",
+                                                       .perf_type = PERF_TYPE_HARDWARE,
+                                                       .perf_config = PERF_COUNT_HW_INSTRUCTIONS,
+                                                       .rate = 1,
+                                                       .excludes_kernel = true,
+                                                       .has_stacks = true,
+                                                       .precision = 3});
     if (fd < 0) {
         path = "a file in memory";
-        fd = scene->scratch_fd = memfd_create("jitsight", MFD_CLOEXEC);
+        fd = snapshot->scratch_fd = memfd_create("jitsight", MFD_CLOEXEC);
         if (fd < 0)
             return fail_os(err, "cannot create %s", path);
     }
-    scene->recording = (struct recorder_options){.sampler = &scene->no_sampler,
-                                                 .log = &scene->log,
-                                                 .fd = fd,
-                                                 .path = path,
-                                                 .warnings = warnings};
-    scene->session = session_create(&scene->recording, err);
-    scene->space = scene->session ? session_space(scene->session) : NULL;
-    return scene->session != NULL;
+    snapshot->recording = (struct recorder_options){.sampler = &snapshot->no_sampler,
+                                                    .log = &snapshot->log,
+                                                    .fd = fd,
+                                                    .path = path,
+                                                    .warnings = warnings};
+    snapshot->session = session_create(&snapshot->recording, err);
+    snapshot->space = snapshot->session ? session_space(snapshot->session) : NULL;
+    return snapshot->session != NULL;
 }
 
-void scene_close(struct scene *scene)
+void snapshot_close(struct snapshot *snapshot)
 {
-    session_destroy(scene->session);
-    event_log_free(&scene->log);
-    close_descriptor(&scene->scratch_fd);
-    vec_free(&scene->mappings);
+    session_destroy(snapshot->session);
+    event_log_free(&snapshot->log);
+    close_descriptor(&snapshot->scratch_fd);
+    vec_free(&snapshot->mappings);
 }
 
-static void unmap(struct scene *scene, pid_t pid, uint64_t start, uint64_t size)
+static void unmap(struct snapshot *snapshot, pid_t pid, uint64_t start, uint64_t size)
 {
     size_t kept = 0;
-    vec_each (known, &scene->mappings)
+    vec_each (known, &snapshot->mappings)
         if (known->pid != (uint32_t)pid || known->mapping.start >= add_saturating(start, size) ||
             known->mapping.start + known->mapping.size <= start)
-            scene->mappings.items[kept++] = *known;
-    scene->mappings.count = kept;
+            snapshot->mappings.items[kept++] = *known;
+    snapshot->mappings.count = kept;
 }
 
-void scene_apply(struct scene *scene, const struct space_event *change)
+void snapshot_apply(struct snapshot *snapshot, const struct space_event *change)
 {
     if (change->change == SPACE_EXEC || change->pid == change->tid)
-        unmap(scene, (pid_t)change->pid, 0, UINT64_MAX);
+        unmap(snapshot, (pid_t)change->pid, 0, UINT64_MAX);
     bool is_new_process = change->change == SPACE_FORK && change->pid != change->parent.pid;
-    for (size_t i = scene->mappings.count; is_new_process && i--;) {
-        struct space_event inherited = scene->mappings.items[i];
+    for (size_t i = snapshot->mappings.count; is_new_process && i--;) {
+        struct space_event inherited = snapshot->mappings.items[i];
         inherited.pid = change->pid;
         // A child may announce the same files for itself.
-        if (scene->mappings.items[i].pid == change->parent.pid &&
-            !companion_classify(inherited.mapping.path).kind)
-            vec_push(&scene->mappings, inherited);
+        if (snapshot->mappings.items[i].pid == change->parent.pid &&
+            !jit_file_classify(inherited.mapping.path).kind)
+            vec_push(&snapshot->mappings, inherited);
     }
-    session_apply(scene->session, change);
+    session_apply(snapshot->session, change);
 }
 
-static bool is_known(const struct scene *scene, pid_t pid, const struct mapping_event *listed)
+static bool is_known(const struct snapshot *snapshot, pid_t pid, const struct mapping_event *listed)
 {
-    vec_each (known, &scene->mappings)
+    vec_each (known, &snapshot->mappings)
         if (known->pid == (uint32_t)pid && known->mapping.start == listed->start &&
             known->mapping.size == listed->size && known->mapping.inode == listed->inode &&
             known->mapping.file_offset == listed->file_offset)
@@ -92,18 +92,18 @@ static bool is_known(const struct scene *scene, pid_t pid, const struct mapping_
 }
 
 // Much cheaper than a listing, which opens each binary for its build id.
-static bool knows_all_mappings(const struct scene *scene, pid_t pid)
+static bool knows_all_mappings(const struct snapshot *snapshot, pid_t pid)
 {
     CLEANUP(proc_mappings_free) struct proc_mappings mappings = proc_mappings_read((uint32_t)pid);
     vec_each (mapping, &mappings.all)
-        if (!is_known(scene, pid, mapping))
+        if (!is_known(snapshot, pid, mapping))
             return false;
     return mappings.all.count != 0;
 }
 
-size_t scene_read_mappings(struct scene *scene, pid_t pid, uint64_t time_ns)
+size_t snapshot_read_mappings(struct snapshot *snapshot, pid_t pid, uint64_t time_ns)
 {
-    if (knows_all_mappings(scene, pid))
+    if (knows_all_mappings(snapshot, pid))
         return 0;
     CLEANUP(event_log_free) struct event_log listing = {0};
     proc_list_processes(&(struct sampler_target){TARGET_PROCESSES, &(uint32_t){(uint32_t)pid}, 1},
@@ -111,31 +111,32 @@ size_t scene_read_mappings(struct scene *scene, pid_t pid, uint64_t time_ns)
     size_t count = 0;
     vec_each (change, &listing.changes) {
         if (change->change != SPACE_MAPPING || change->pid != (uint32_t)pid ||
-            !change->mapping.is_executable || is_known(scene, pid, &change->mapping))
+            !change->mapping.is_executable || is_known(snapshot, pid, &change->mapping))
             continue;
         change->time_ns = time_ns;
-        change->mapping.path = pool_text(&scene->log.strings, change->mapping.path);
-        unmap(scene, pid, change->mapping.start, change->mapping.size);
-        vec_push(&scene->mappings, *change);
-        session_apply(scene->session, change);
+        change->mapping.path = pool_text(&snapshot->log.strings, change->mapping.path);
+        unmap(snapshot, pid, change->mapping.start, change->mapping.size);
+        vec_push(&snapshot->mappings, *change);
+        session_apply(snapshot->session, change);
         count++;
     }
     return count;
 }
 
-size_t scene_follow_system_call(struct scene *scene, pid_t pid, const struct system_call *call)
+size_t snapshot_follow_system_call(struct snapshot *snapshot, pid_t pid,
+                                   const struct system_call *call)
 {
     uint64_t number = call->number;
     if (number == SYS_munmap)
-        unmap(scene, pid, call->arguments[0], call->arguments[1]);
+        unmap(snapshot, pid, call->arguments[0], call->arguments[1]);
     bool sets_protection =
         number == MMAP_CALL || number == SYS_mprotect || number == SYS_pkey_mprotect;
     return sets_protection && call->arguments[2] & PROT_EXEC
-               ? scene_read_mappings(scene, pid, monotonic_now_ns())
+               ? snapshot_read_mappings(snapshot, pid, monotonic_now_ns())
                : 0;
 }
 
-void scene_follow_life(struct scene *scene, const struct stop *stop)
+void snapshot_follow_life(struct snapshot *snapshot, const struct stop *stop)
 {
     struct space_event change = {.change = SPACE_EXIT,
                                  .pid = (uint32_t)stop->pid,
@@ -148,26 +149,26 @@ void scene_follow_life(struct scene *scene, const struct stop *stop)
         struct proc_stat thread = {0};
         proc_read_stat(change.pid, change.tid, &thread);
         change.change = SPACE_EXEC;
-        change.name = pool_text(&scene->log.strings, thread.name);
+        change.name = pool_text(&snapshot->log.strings, thread.name);
     } else if (stop->kind != STOP_DEATH) {
         return;
     }
-    scene_apply(scene, &change);
+    snapshot_apply(snapshot, &change);
 }
 
-bool scene_has_mapping(const struct scene *scene, pid_t pid, uint64_t address)
+bool snapshot_has_mapping(const struct snapshot *snapshot, pid_t pid, uint64_t address)
 {
-    vec_each (known, &scene->mappings)
+    vec_each (known, &snapshot->mappings)
         if (known->pid == (uint32_t)pid && address - known->mapping.start < known->mapping.size)
             return true;
     return false;
 }
 
-struct owner scene_owner(const struct scene *scene, pid_t pid, uint64_t address)
+struct owner snapshot_owner(const struct snapshot *snapshot, pid_t pid, uint64_t address)
 {
     uint64_t now_ns = monotonic_now_ns();
-    return space_owner(scene->space, space_process(scene->space, (uint32_t)pid, now_ns), address,
-                       now_ns);
+    return space_owner(snapshot->space, space_process(snapshot->space, (uint32_t)pid, now_ns),
+                       address, now_ns);
 }
 
 static bool name_native(const struct mapping *mapping, bool with_source, struct arena *arena,
@@ -226,10 +227,11 @@ static void name_generated(struct space *space, const struct owner *owner, bool 
     }
 }
 
-struct place scene_place(struct scene *scene, pid_t pid, uint64_t address, bool with_source)
+struct place snapshot_place(struct snapshot *snapshot, pid_t pid, uint64_t address,
+                            bool with_source)
 {
     CLEANUP(arena_free) struct arena arena = {0};
-    struct owner owner = scene_owner(scene, pid, address);
+    struct owner owner = snapshot_owner(snapshot, pid, address);
     bool is_in_binary = owner.mapping && owner.mapping->module;
     bool is_generated = !is_in_binary && (owner.mapping || owner.code != NO_ID);
     struct place place = {.function = {.library = is_generated ? JIT_LIBRARY : UNKNOWN_NAME,
@@ -238,7 +240,7 @@ struct place scene_place(struct scene *scene, pid_t pid, uint64_t address, bool 
                           .offset = address};
     if (!(is_in_binary && name_native(owner.mapping, with_source, &arena, &place)) &&
         owner.code != NO_ID)
-        name_generated(scene->space, &owner, with_source, &arena, &place);
-    place_pool_strings(&place, &scene->log.strings);
+        name_generated(snapshot->space, &owner, with_source, &arena, &place);
+    place_pool_strings(&place, &snapshot->log.strings);
     return place;
 }

@@ -1,5 +1,5 @@
-// The code of traced processes as it is now. No sampler tells of their mappings, so the scene looks
-// whenever it is asked to. One thread at a time.
+// The code of traced processes as it is now. No sampler tells of their mappings, so the snapshot
+// looks whenever it is asked to. One thread at a time.
 #pragma once
 
 #include "event/place.h"
@@ -7,7 +7,7 @@
 #include "store/session.h"
 #include "trace/tracer.h"
 
-struct scene {
+struct snapshot {
     struct event_log log;
     struct sampler no_sampler;
     struct recorder_options recording;
@@ -17,24 +17,26 @@ struct scene {
     VEC(struct space_event) mappings; // that the space has been told of
 };
 
-// The scene must not move afterwards. It is recorded into `fd`, or nowhere if that is -1. Close it
-// even after a failure.
-bool scene_open(struct scene *scene, int fd, const char *path, const char *command,
-                struct warnings *warnings, struct error *err);
-void scene_close(struct scene *scene);
+// The snapshot must not move afterwards. It is recorded into `fd`, or nowhere if that is -1. Close
+// it even after a failure.
+bool snapshot_open(struct snapshot *snapshot, int fd, const char *path, const char *command,
+                   struct warnings *warnings, struct error *err);
+void snapshot_close(struct snapshot *snapshot);
 
 // A fork, exec or exit.
-void scene_apply(struct scene *scene, const struct space_event *change);
+void snapshot_apply(struct snapshot *snapshot, const struct space_event *change);
 // Takes in the process's new mappings as of `time_ns`, and the files that they announce. Returns
 // how many there were; they are the last of `mappings`.
-size_t scene_read_mappings(struct scene *scene, pid_t pid, uint64_t time_ns);
+size_t snapshot_read_mappings(struct snapshot *snapshot, pid_t pid, uint64_t time_ns);
 // The same after a system call, if that may have changed them.
-size_t scene_follow_system_call(struct scene *scene, pid_t pid, const struct system_call *call);
+size_t snapshot_follow_system_call(struct snapshot *snapshot, pid_t pid,
+                                   const struct system_call *call);
 // Applies a birth, an exec or a death, and ignores other stops.
-void scene_follow_life(struct scene *scene, const struct stop *stop);
+void snapshot_follow_life(struct snapshot *snapshot, const struct stop *stop);
 // Unlike the space, this knows of code that has been unmapped.
-bool scene_has_mapping(const struct scene *scene, pid_t pid, uint64_t address);
+bool snapshot_has_mapping(const struct snapshot *snapshot, pid_t pid, uint64_t address);
 
-struct owner scene_owner(const struct scene *scene, pid_t pid, uint64_t address);
-// The strings live as long as the scene, and equal ones are the same pointer.
-struct place scene_place(struct scene *scene, pid_t pid, uint64_t address, bool with_source);
+struct owner snapshot_owner(const struct snapshot *snapshot, pid_t pid, uint64_t address);
+// The strings live as long as the snapshot, and equal ones are the same pointer.
+struct place snapshot_place(struct snapshot *snapshot, pid_t pid, uint64_t address,
+                            bool with_source);

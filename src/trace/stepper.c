@@ -18,7 +18,7 @@ struct place_origin {
 
 struct stepper {
     struct stepper_options options;
-    struct scene *scene;
+    struct snapshot *snapshot;
     struct call_trace *trace;
     struct call_tree tree;
     struct disassembler *disassembler;
@@ -59,12 +59,12 @@ static void find_errno(struct stepper *stepper)
     struct registers registers;
     if (!arch_read_registers(stepper->tid, true, &registers))
         return;
-    scene_read_mappings(stepper->scene, stepper->pid, monotonic_now_ns());
-    vec_each (change, &stepper->scene->mappings) {
+    snapshot_read_mappings(stepper->snapshot, stepper->pid, monotonic_now_ns());
+    vec_each (change, &stepper->snapshot->mappings) {
         if (change->pid != (uint32_t)stepper->pid)
             continue;
         const struct mapping *mapping =
-            scene_owner(stepper->scene, stepper->pid, change->mapping.start).mapping;
+            snapshot_owner(stepper->snapshot, stepper->pid, change->mapping.start).mapping;
         uint64_t offset;
         if (mapping && mapping->module && find_errno_in(stepper, mapping, &offset) &&
             remote_read_all(stepper->tid, registers.thread_pointer + offset, &stepper->errno_value,
@@ -92,25 +92,25 @@ static void watch_errno(struct stepper *stepper)
 // Other threads run unwatched, and may have mapped or generated the code just now.
 static uint32_t place_of(struct stepper *stepper, uint64_t address, bool has_jumped)
 {
-    struct scene *scene = stepper->scene;
-    struct owner owner = scene_owner(scene, stepper->pid, address);
+    struct snapshot *snapshot = stepper->snapshot;
+    struct owner owner = snapshot_owner(snapshot, stepper->pid, address);
     if (has_jumped && !(owner.mapping && owner.mapping->module)) {
         if (!owner.mapping)
-            scene_read_mappings(scene, stepper->pid, monotonic_now_ns());
-        session_begin_round(scene->session);
-        owner = scene_owner(scene, stepper->pid, address);
+            snapshot_read_mappings(snapshot, stepper->pid, monotonic_now_ns());
+        session_begin_round(snapshot->session);
+        owner = snapshot_owner(snapshot, stepper->pid, address);
     }
     uint32_t *place = id_map_slot(&stepper->place_of_address, address);
     if (*place == NO_ID || stepper->origins.items[*place].mapping != owner.mapping ||
         stepper->origins.items[*place].code != owner.code) {
-        *place =
-            call_trace_add_place(stepper->trace, scene_place(scene, stepper->pid, address, true));
+        *place = call_trace_add_place(stepper->trace,
+                                      snapshot_place(snapshot, stepper->pid, address, true));
         vec_push(&stepper->origins, (struct place_origin){owner.mapping, owner.code});
     }
     return *place;
 }
 
-struct stepper *stepper_create(struct scene *scene, const struct stop *stop,
+struct stepper *stepper_create(struct snapshot *snapshot, const struct stop *stop,
                                const struct stepper_options *options, struct call_trace *trace,
                                struct error *err)
 {
@@ -120,7 +120,7 @@ struct stepper *stepper_create(struct scene *scene, const struct stop *stop,
         return NULL;
     struct stepper *stepper = xmalloc(sizeof *stepper);
     *stepper = (struct stepper){.options = *options,
-                                .scene = scene,
+                                .snapshot = snapshot,
                                 .trace = trace,
                                 .tree = {trace, options->library, trace_arch.has_link_register},
                                 .disassembler = disassembler,
@@ -187,10 +187,10 @@ static void count_instruction(struct stepper *stepper, uint64_t address)
                                   .tid = (uint32_t)stepper->tid,
                                   .ip = address,
                                   .chain = make_chain(stepper, address)};
-    session_take_sample(stepper->scene->session, sample);
+    session_take_sample(stepper->snapshot->session, sample);
     struct error told_at_the_finish;
     if (stepper->step_count % STEPS_PER_ROUND == 0)
-        session_end_round(stepper->scene->session, sample.time_ns, &told_at_the_finish);
+        session_end_round(stepper->snapshot->session, sample.time_ns, &told_at_the_finish);
 }
 
 static void set_exits(struct stepper *stepper, struct tracee *tracee)
@@ -300,7 +300,7 @@ static void end_system_call(struct stepper *stepper, const struct stop *stop,
                                            .place = stepper->place,
                                            .number = error,
                                            .system_call = system_call_name(stepper, call->number)});
-    scene_follow_system_call(stepper->scene, stepper->pid, call);
+    snapshot_follow_system_call(stepper->snapshot, stepper->pid, call);
     take_step(stepper, now);
 }
 

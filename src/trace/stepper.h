@@ -1,5 +1,5 @@
 // Steps one thread through one call. Each instruction goes into the call tree and, as a sample,
-// into the scene's recording.
+// into the snapshot's recording.
 #pragma once
 
 #include "trace/call_trace.h"
@@ -15,8 +15,8 @@ struct stepper_options {
 
 struct stepper;
 
-// The thread is stopped at the function's first instruction. Borrows the scene and the trace.
-struct stepper *stepper_create(struct scene *scene, const struct stop *stop,
+// The thread is stopped at the function's first instruction. Borrows the snapshot and the trace.
+struct stepper *stepper_create(struct snapshot *snapshot, const struct stop *stop,
                                const struct stepper_options *options, struct call_trace *trace,
                                struct error *err);
 void stepper_destroy(struct stepper *stepper); // Accepts NULL.

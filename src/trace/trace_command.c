@@ -16,7 +16,7 @@ struct run {
     struct trace_outcome *outcome;
     struct recording_file file;
     struct launch launch;
-    struct scene scene;
+    struct snapshot snapshot;
     struct tracer *tracer;
     struct seeker *seeker;
     struct stepper *stepper;
@@ -51,7 +51,7 @@ static void begin_stepping(struct run *run, const struct stop *stop)
                                            seeker_uses_hardware(run->seeker)};
     run->outcome->trace.call_number = options->seeker.skip + 1;
     run->stepper =
-        stepper_create(&run->scene, stop, &stepping, &run->outcome->trace, &run->failure);
+        stepper_create(&run->snapshot, stop, &stepping, &run->outcome->trace, &run->failure);
     run->phase = run->stepper ? STEPPING : LEAVING;
     tracer_release(run->tracer, run->stepper ? stop->tid : 0);
 }
@@ -107,7 +107,7 @@ static void note_death(struct run *run, const struct stop *stop)
 
 static void follow_command(struct run *run)
 {
-    run->seeker = seeker_create(run->tracer, &run->scene, &run->options->seeker, run->warnings);
+    run->seeker = seeker_create(run->tracer, &run->snapshot, &run->options->seeker, run->warnings);
     for (struct stop stop; tracer_next(run->tracer, &stop);) {
         if (stop.kind == STOP_DEATH && run->phase != LEAVING)
             note_death(run, &stop);
@@ -125,7 +125,7 @@ static void follow_command(struct run *run)
     call_trace_sum(&run->outcome->trace);
 }
 
-static bool trace_in_scene(struct run *run, struct error *err)
+static bool run_tracer(struct run *run, struct error *err)
 {
     run->tracer = tracer_start(&run->launch, run->options->guard, err);
     bool ok = run->tracer && launch_release(&run->launch, err);
@@ -137,7 +137,7 @@ static bool trace_in_scene(struct run *run, struct error *err)
         return false;
     }
     return ok && (!run->options->path ||
-                  (session_finish(run->scene.session, monotonic_now_ns(), 0, err) &&
+                  (session_finish(run->snapshot.session, monotonic_now_ns(), 0, err) &&
                    recording_file_take_name(&run->file, err)));
 }
 
@@ -151,10 +151,10 @@ static bool launch_and_trace(struct run *run, char *const *environment, struct e
     allow_many_files();
     CLEANUP(buffer_free) struct buffer command = {0};
     put_command(&command, run->options->argv);
-    bool ok = scene_open(&run->scene, run->file.fd, run->options->path, buffer_text(&command),
-                         run->warnings, err) &&
-              trace_in_scene(run, err);
-    scene_close(&run->scene);
+    bool ok = snapshot_open(&run->snapshot, run->file.fd, run->options->path, buffer_text(&command),
+                            run->warnings, err) &&
+              run_tracer(run, err);
+    snapshot_close(&run->snapshot);
     launch_finish(&run->launch);
     return ok;
 }

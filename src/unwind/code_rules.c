@@ -60,32 +60,32 @@ static struct unwind_rule inspect(const struct arch *arch, struct code_reader *c
     return arch->inspect ? arch->inspect(code, address, is_exact) : (struct unwind_rule){0};
 }
 
-struct frame_facts rules_in_module(const struct arch *arch, struct module *module, uint64_t offset,
-                                   bool is_exact)
+struct frame_info rules_in_module(const struct arch *arch, struct module *module, uint64_t offset,
+                                  bool is_exact)
 {
-    struct frame_facts facts = {.is_code = true};
+    struct frame_info info = {.is_code = true};
     const struct elf_file *elf = module_elf(module);
     uint64_t svma;
     if (!elf || elf->machine != arch->elf_machine ||
         !module_offset_to_svma(module, offset - !is_exact, &svma))
-        return facts;
+        return info;
     uint64_t address = svma + !is_exact;
     struct file_reader file = {.reader = {read_from_file}, .elf = elf};
-    facts.follows_call = !is_exact && arch->follows_call(&file.reader, address);
+    info.follows_call = !is_exact && arch->follows_call(&file.reader, address);
 
-    bool has_table = cfi_find_in_module(module, svma, &arch->registers, &facts.rule);
+    bool has_table = cfi_find_in_module(module, svma, &arch->registers, &info.rule);
     // A handler returns to the first byte of its trampoline, where that one's table may only begin.
     if (!has_table && !is_exact)
-        has_table = cfi_find_in_module(module, address, &arch->registers, &facts.rule) &&
-                    facts.rule.kind == RULE_SIGNAL;
+        has_table = cfi_find_in_module(module, address, &arch->registers, &info.rule) &&
+                    info.rule.kind == RULE_SIGNAL;
     // Where calls use a link register, tables describe a signal frame without that register.
-    if (has_table && (facts.rule.kind != RULE_SIGNAL || arch->link == REGISTER_UNKNOWN))
-        return facts;
+    if (has_table && (info.rule.kind != RULE_SIGNAL || arch->link == REGISTER_UNKNOWN))
+        return info;
     struct unwind_rule inspected = inspect(arch, &file.reader, address, is_exact);
     if (!has_table || inspected.kind == RULE_SIGNAL)
-        facts.rule = inspected;
-    facts.is_near_entry = is_near_entry(elf, svma);
-    return facts;
+        info.rule = inspected;
+    info.is_near_entry = is_near_entry(elf, svma);
+    return info;
 }
 
 struct memory_reader {
@@ -100,31 +100,31 @@ static size_t read_from_memory(struct code_reader *reader, uint64_t offset, size
     return copy_part(code->bytes, code->bytes ? code->size : 0, offset, size, ret);
 }
 
-struct frame_facts rules_in_generated_code(const struct arch *arch, struct generated_code *code,
-                                           uint64_t offset, bool is_exact)
+struct frame_info rules_in_generated_code(const struct arch *arch, struct generated_code *code,
+                                          uint64_t offset, bool is_exact)
 {
     struct memory_reader memory = {{read_from_memory}, code};
-    struct frame_facts facts = {
+    struct frame_info info = {
         .is_code = true,
         .follows_call =
             !is_exact && (code->pushes_returns || arch->follows_call(&memory.reader, offset)),
         .rule = code->fixed_rule,
     };
-    if (facts.rule.kind != RULE_NONE)
-        return facts;
+    if (info.rule.kind != RULE_NONE)
+        return info;
     if (!is_exact && arch->builds_frame && arch->builds_frame(&memory.reader, 0)) {
-        facts.rule = arch->frame_rules[0];
-        return facts;
+        info.rule = arch->frame_rules[0];
+        return info;
     }
     if (!code->table)
         code->table = cfi_from_jitdump(code->unwind, code->size, arch->elf_machine);
     // Generated code is never a thread's first function, whatever a damaged table says.
-    if (!cfi_find(code->table, offset - !is_exact, &arch->registers, &facts.rule) ||
-        facts.rule.kind == RULE_OUTERMOST)
-        facts.rule = inspect(arch, &memory.reader, offset, is_exact);
+    if (!cfi_find(code->table, offset - !is_exact, &arch->registers, &info.rule) ||
+        info.rule.kind == RULE_OUTERMOST)
+        info.rule = inspect(arch, &memory.reader, offset, is_exact);
     // V8's baseline code calls a builtin to build its frame, which reading on cannot see.
-    if (is_exact && facts.rule.kind != RULE_EXACT && code->bytes && arch->is_before_frame &&
+    if (is_exact && info.rule.kind != RULE_EXACT && code->bytes && arch->is_before_frame &&
         arch->is_before_frame(&memory.reader, 0, offset))
-        facts.rule = arch->entry_guess;
-    return facts;
+        info.rule = arch->entry_guess;
+    return info;
 }

@@ -4,8 +4,8 @@
 #include "unwind/walk.h"
 
 // `address` is a return address unless `is_exact`.
-struct frame_facts rules_in_module(const struct arch *arch, struct module *module, uint64_t offset,
-                                   bool is_exact);
+struct frame_info rules_in_module(const struct arch *arch, struct module *module, uint64_t offset,
+                                  bool is_exact);
 
 // One piece of generated code, with what its source tells of it. All zeros is none.
 struct generated_code {
@@ -17,5 +17,5 @@ struct generated_code {
     bool pushes_returns;           // so any of its addresses may be returned to
 };
 
-struct frame_facts rules_in_generated_code(const struct arch *arch, struct generated_code *code,
-                                           uint64_t offset, bool is_exact);
+struct frame_info rules_in_generated_code(const struct arch *arch, struct generated_code *code,
+                                          uint64_t offset, bool is_exact);

@@ -14,7 +14,7 @@ struct cached_rule {
     uint64_t generation, from_ns, until_ns;
     const struct mapping *mapping;
     uint32_t code;
-    struct frame_facts facts;
+    struct frame_info info;
 };
 
 static void forget_code(struct rule_cache *cache)
@@ -66,18 +66,18 @@ static struct generated_code *read_code(struct rule_cache *cache, uint32_t id)
     return &cache->code;
 }
 
-static struct frame_facts compute(struct rule_cache *cache, struct owner owner, uint64_t address,
-                                  bool is_exact)
+static struct frame_info compute(struct rule_cache *cache, struct owner owner, uint64_t address,
+                                 bool is_exact)
 {
-    struct frame_facts facts = {.is_code = owner.mapping != NULL};
+    struct frame_info info = {.is_code = owner.mapping != NULL};
     if (owner.mapping && owner.mapping->module)
-        facts = rules_in_module(cache->arch, owner.mapping->module,
-                                mapping_offset(owner.mapping, address), is_exact);
-    if (facts.rule.kind == RULE_NONE && owner.code != NO_ID)
-        facts = rules_in_generated_code(cache->arch, read_code(cache, owner.code),
-                                        address - space_code(cache->space, owner.code).address,
-                                        is_exact);
-    return facts;
+        info = rules_in_module(cache->arch, owner.mapping->module,
+                               mapping_offset(owner.mapping, address), is_exact);
+    if (info.rule.kind == RULE_NONE && owner.code != NO_ID)
+        info = rules_in_generated_code(cache->arch, read_code(cache, owner.code),
+                                       address - space_code(cache->space, owner.code).address,
+                                       is_exact);
+    return info;
 }
 
 // Asks who owns the address now. Only a new owner costs a new rule.
@@ -86,7 +86,7 @@ static void refresh(struct rule_cache *cache, struct cached_rule *rule)
     struct owner owner =
         space_owner(cache->space, cache->process, rule->address - !rule->is_exact, cache->time_ns);
     if (rule->arch != cache->arch || owner.mapping != rule->mapping || owner.code != rule->code)
-        rule->facts = compute(cache, owner, rule->address, rule->is_exact);
+        rule->info = compute(cache, owner, rule->address, rule->is_exact);
     rule->arch = cache->arch;
     rule->generation = cache->generation;
     rule->from_ns = owner.from_ns;
@@ -114,14 +114,14 @@ static struct cached_rule *find_or_add(struct rule_cache *cache, uint64_t addres
     return &vec_last(&cache->rules);
 }
 
-static const struct frame_facts *find(struct rule_source *source, uint64_t address, bool is_exact)
+static const struct frame_info *find(struct rule_source *source, uint64_t address, bool is_exact)
 {
     struct rule_cache *cache = (struct rule_cache *)source;
     struct cached_rule *rule = find_or_add(cache, address, is_exact);
     if (rule->generation != cache->generation || rule->arch != cache->arch ||
         cache->time_ns < rule->from_ns || cache->time_ns >= rule->until_ns)
         refresh(cache, rule);
-    return &rule->facts;
+    return &rule->info;
 }
 
 void rule_cache_init(struct rule_cache *cache, struct space *space)

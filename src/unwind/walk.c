@@ -17,9 +17,9 @@ struct walk {
     uint64_t stack_start;
 
     struct frame frame;
-    struct frame_facts facts; // of `frame`
-    bool is_exact;            // sampled or interrupted, not waiting for a callee
-    uint64_t floor;           // the stack pointer, or a bound below it if that is unknown
+    struct frame_info info; // of `frame`
+    bool is_exact;          // sampled or interrupted, not waiting for a callee
+    uint64_t floor;         // the stack pointer, or a bound below it if that is unknown
 };
 
 static inline uint64_t bit(unsigned number)
@@ -169,21 +169,21 @@ static inline void restore_registers(struct walk *walk, const struct unwind_rule
 // Takes the signature off `*pc`, and looks it up. No recording states the kernel's address size,
 // but nothing is mapped above it, and the stack is below it: so the widest address that is code is
 // right.
-static inline const struct frame_facts *find_caller(const struct walk *walk, uint64_t *pc,
-                                                    bool is_exact)
+static inline const struct frame_info *find_caller(const struct walk *walk, uint64_t *pc,
+                                                   bool is_exact)
 {
     const uint8_t *sizes = walk->arch->narrower_bits;
     *pc &= walk->arch->address_mask;
-    const struct frame_facts *facts = walk->rules->find(walk->rules, *pc, is_exact);
+    const struct frame_info *info = walk->rules->find(walk->rules, *pc, is_exact);
     for (size_t i = 0;
-         !facts->is_code && i < MAX_ADDRESS_SIZES && sizes[i] && walk->stack_start < bit(sizes[i]);
+         !info->is_code && i < MAX_ADDRESS_SIZES && sizes[i] && walk->stack_start < bit(sizes[i]);
          i++) {
         if (*pc < bit(sizes[i]))
             continue;
         *pc &= bit(sizes[i]) - 1;
-        facts = walk->rules->find(walk->rules, *pc, is_exact);
+        info = walk->rules->find(walk->rules, *pc, is_exact);
     }
-    return facts;
+    return info;
 }
 
 // Moves on to the caller, if the rule leads to a believable one.
@@ -201,14 +201,14 @@ static inline enum step apply(struct walk *walk, const struct unwind_rule *rule)
     if (step != STEP_DONE)
         return step;
     bool is_interrupted = rule->kind == RULE_SIGNAL;
-    const struct frame_facts *facts = find_caller(walk, &pc, is_interrupted);
-    if (!facts->is_code ||
-        (rule->kind == RULE_GUESS && !facts->follows_call && facts->rule.kind != RULE_SIGNAL))
+    const struct frame_info *info = find_caller(walk, &pc, is_interrupted);
+    if (!info->is_code ||
+        (rule->kind == RULE_GUESS && !info->follows_call && info->rule.kind != RULE_SIGNAL))
         return STEP_BAD;
     restore_registers(walk, rule);
     walk->frame.pc = pc;
     walk->is_exact = is_interrupted;
-    walk->facts = *facts;
+    walk->info = *info;
     return STEP_DONE;
 }
 
@@ -221,15 +221,15 @@ static enum step apply_fallbacks(struct walk *walk)
         step = apply(walk, &arch->frame_rules[i]);
     if (step == STEP_DONE || step == STEP_BEYOND_COPY)
         return step;
-    return walk->is_exact && walk->facts.rule.kind == RULE_NONE ? apply(walk, &arch->entry_guess)
-                                                                : STEP_BAD;
+    return walk->is_exact && walk->info.rule.kind == RULE_NONE ? apply(walk, &arch->entry_guess)
+                                                               : STEP_BAD;
 }
 
 // A program starts with a frame pointer of zero.
 static bool is_at_entry(const struct walk *walk)
 {
     uint64_t frame_pointer;
-    return walk->facts.is_near_entry && find_frame_pointer(walk, &frame_pointer) &&
+    return walk->info.is_near_entry && find_frame_pointer(walk, &frame_pointer) &&
            frame_pointer == 0;
 }
 
@@ -289,15 +289,15 @@ static enum walk_end join_chain(struct walk *walk, const struct unwind_rule *rul
     size_t first = find_record_in_chain(walk, record);
     for (size_t i = first; first && i < kernel_chain.count; i++) {
         uint64_t pc = word_at(kernel_chain, i);
-        const struct frame_facts *facts = find_caller(walk, &pc, false);
-        if (!facts->is_code)
+        const struct frame_info *info = find_caller(walk, &pc, false);
+        if (!info->is_code)
             break;
         if (!has_room(chain))
             return WALK_TOO_DEEP;
         chain->words[chain->count++] = pc;
-        if (facts->rule.kind == RULE_OUTERMOST)
+        if (info->rule.kind == RULE_OUTERMOST)
             return WALK_COMPLETE;
-        if (facts->rule.kind != RULE_NONE && !keeps_record(arch, &facts->rule))
+        if (info->rule.kind != RULE_NONE && !keeps_record(arch, &info->rule))
             break;
     }
     return WALK_STACK_EXHAUSTED;
@@ -313,7 +313,7 @@ enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rul
         .rules = rules,
         .stack_start = input->leaf.registers[arch->registers.sp],
         .frame = input->leaf,
-        .facts = *rules->find(rules, input->leaf.pc, true),
+        .info = *rules->find(rules, input->leaf.pc, true),
         .is_exact = true,
         .floor = input->leaf.registers[arch->registers.sp],
     };
@@ -321,19 +321,19 @@ enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rul
     for (size_t offset = 0; offset < MIN(input->stack_bytes, PREFETCH_BYTES); offset += 64)
         __builtin_prefetch(input->stack + offset);
     while (has_room(chain)) {
-        enum rule_kind kind = walk.facts.rule.kind;
+        enum rule_kind kind = walk.info.rule.kind;
         // A handler returns to the very start of its trampoline, which no call precedes.
         if (walk.is_exact || kind == RULE_SIGNAL)
             chain->words[chain->count++] = CHAIN_USER;
         chain->words[chain->count++] = walk.frame.pc;
 
-        enum step step = apply(&walk, &walk.facts.rule);
+        enum step step = apply(&walk, &walk.info.rule);
         if (step == STEP_DONE)
             continue;
         if (step == STEP_OUTERMOST)
             return WALK_COMPLETE;
         if (step == STEP_BEYOND_COPY)
-            return join_chain(&walk, &walk.facts.rule, chain);
+            return join_chain(&walk, &walk.info.rule, chain);
         step = apply_fallbacks(&walk);
         if (step == STEP_BEYOND_COPY && kind != RULE_EXACT)
             return join_chain(&walk, &arch->frame_rules[0], chain);

@@ -5,7 +5,7 @@
 #include "unwind/arch.h"
 
 // What is known of the code at one frame's address.
-struct frame_facts {
+struct frame_info {
     struct unwind_rule rule;
     bool is_code;
     bool follows_call;
@@ -14,7 +14,7 @@ struct frame_facts {
 
 struct rule_source {
     // `address` is a return address unless `is_exact`. The result is valid until the next call.
-    const struct frame_facts *(*find)(struct rule_source *source, uint64_t address, bool is_exact);
+    const struct frame_info *(*find)(struct rule_source *source, uint64_t address, bool is_exact);
 };
 
 struct frame {

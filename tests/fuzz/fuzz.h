@@ -12,5 +12,5 @@ void fuzz_timer(struct cursor input, struct warnings *warnings);
 // fuzz_machine.c: what the recorder reads of the machine and its processes.
 void fuzz_machine(struct cursor input, struct warnings *warnings);
 void fuzz_dump_stream(struct cursor input);
-// fuzz_guests.c: what our libraries read inside the profiled process.
-void fuzz_guests(struct cursor input, struct warnings *warnings);
+// fuzz_in_process.c: what our libraries read inside the profiled process.
+void fuzz_in_process(struct cursor input, struct warnings *warnings);

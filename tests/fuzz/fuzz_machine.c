@@ -69,21 +69,21 @@ struct one_function {
     struct rule_source source;
     const struct arch *arch;
     struct generated_code code; // at address 0
-    struct frame_facts facts;
+    struct frame_info stored_symbols;
     unsigned looks_left; // each may read hundreds of instructions
 };
 
-static const struct frame_facts *find_rule(struct rule_source *source, uint64_t address,
-                                           bool is_exact)
+static const struct frame_info *find_rule(struct rule_source *source, uint64_t address,
+                                          bool is_exact)
 {
     struct one_function *function = (struct one_function *)source;
-    function->facts = (struct frame_facts){0};
+    function->stored_symbols = (struct frame_info){0};
     if (address < function->code.size && function->looks_left) {
         function->looks_left--;
-        function->facts =
+        function->stored_symbols =
             rules_in_generated_code(function->arch, &function->code, address, is_exact);
     }
-    return &function->facts;
+    return &function->stored_symbols;
 }
 
 // input = arch:u8 pc:u8 registers:u8* code_size:u8 code chain_words:u8 chain stack

@@ -78,8 +78,8 @@ static void fuzz_profile(struct cursor input, struct warnings *warnings)
     profile_destroy(profile);
 }
 
-static void add_companion(struct companion_set *set, enum companion_kind kind, const char *name,
-                          struct cursor bytes)
+static void add_jit_file(struct jit_file_set *set, enum jit_file_kind kind, const char *name,
+                         struct cursor bytes)
 {
     const char *path = write_input(name, bytes);
     struct error err;
@@ -91,7 +91,7 @@ static void add_companion(struct companion_set *set, enum companion_kind kind, c
         validate(&file, &validation);
     findings_free(&validation.findings);
     mapped_file_close(&file.bytes);
-    companion_add(set, kind, file.fd, path, (struct companion_owner){PID, PID, 0, UINT64_MAX});
+    jit_file_add(set, kind, file.fd, path, (struct jit_file_owner){PID, PID, 0, UINT64_MAX});
 }
 
 static void use_code(struct space *space, uint32_t id)
@@ -112,12 +112,12 @@ static void use_code(struct space *space, uint32_t id)
 }
 
 // Each runtime has a grammar of its own, which the size of the input chooses.
-static void use_companions(struct companion_set *set, size_t choice)
+static void use_jit_files(struct jit_file_set *set, size_t choice)
 {
     static const char *const binaries[] = {
         "/node",         "/libjvm.so", "/libcoreclr.so", "/mono-sgen",     "/python3.14",
         "/libruby.so.4", "/php8.2",    "/beam.smp",      "/libjulia.so.1", "/other"};
-    companions_finish(set, EVERY_PID, 0);
+    jit_files_finish(set, EVERY_PID, 0);
     struct module_set *modules = module_set_create(&(struct module_search){0}, set->warnings);
     struct space *space = space_create(modules, NULL, set->warnings);
     struct mapping_event runtime = {
@@ -129,31 +129,31 @@ static void use_companions(struct companion_set *set, size_t choice)
         use_code(space, id);
     space_destroy(space);
     module_set_destroy(modules);
-    companion_set_free(set);
+    jit_file_set_free(set);
     event_log_free(set->log);
 }
 
 static void fuzz_jitdump(struct cursor input, struct warnings *warnings)
 {
-    struct companion_set set = {&(struct event_log){.clocks.is_monotonic = true}, warnings};
-    add_companion(&set, COMPANION_DUMP, "jit-7.dump", take_first_file(&input));
+    struct jit_file_set set = {&(struct event_log){.clocks.is_monotonic = true}, warnings};
+    add_jit_file(&set, JIT_FILE_DUMP, "jit-7.dump", take_first_file(&input));
     if (cursor_left(&input))
-        add_companion(&set, COMPANION_SIDE, "jit-7.side", input);
-    use_companions(&set, input.end);
+        add_jit_file(&set, JIT_FILE_SIDE, "jit-7.side", input);
+    use_jit_files(&set, input.end);
 }
 
 static void fuzz_perf_map(struct cursor input, struct warnings *warnings)
 {
-    struct companion_set set = {&(struct event_log){0}, warnings};
-    add_companion(&set, COMPANION_MAP, "perf-7.map", input);
-    use_companions(&set, input.end);
+    struct jit_file_set set = {&(struct event_log){0}, warnings};
+    add_jit_file(&set, JIT_FILE_MAP, "perf-7.map", input);
+    use_jit_files(&set, input.end);
 }
 
 static void fuzz_markers(struct cursor input, struct warnings *warnings)
 {
-    struct companion_set set = {&(struct event_log){.clocks.is_monotonic = true}, warnings};
-    add_companion(&set, COMPANION_MARKERS, "marker-7.txt", input);
-    use_companions(&set, 0);
+    struct jit_file_set set = {&(struct event_log){.clocks.is_monotonic = true}, warnings};
+    add_jit_file(&set, JIT_FILE_MARKERS, "marker-7.txt", input);
+    use_jit_files(&set, 0);
 }
 
 static void ask_module(struct module_identity identity, struct warnings *warnings)
@@ -167,8 +167,8 @@ static void ask_module(struct module_identity identity, struct warnings *warning
         struct unwind_rule rule;
         cfi_find_in_module(module, offsets[i].offset, &registers, &rule);
     }
-    CLEANUP(buffer_free) struct buffer facts = {0};
-    facts_encode(module, offsets, MAX_ASKED, &facts);
+    CLEANUP(buffer_free) struct buffer stored_symbols = {0};
+    stored_symbols_encode(module, offsets, MAX_ASKED, &stored_symbols);
     module_set_destroy(modules);
 }
 
@@ -232,7 +232,7 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
         {"markers", fuzz_markers},       {"elf", fuzz_elf},
         {"source_map", fuzz_source_map}, {"windows_symbols", fuzz_windows_symbols},
         {"timer", fuzz_timer},           {"machine", fuzz_machine},
-        {"guests", fuzz_guests},
+        {"in_process", fuzz_in_process},
     };
     const char *name = *argc > 1 ? after_prefix((*argv)[1], "--parser=") : NULL;
     for (size_t i = 0; name && i < COUNT_OF(parsers); i++)

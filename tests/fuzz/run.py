@@ -155,7 +155,7 @@ def machine_seeds(dump):
         yield bytes([4, arch, 4, *[64] * 33, len(code)]) + code + chain + stack
 
 
-GUEST_WORDS = [
+IN_PROCESS_WORDS = [
     'node|--env-file|.env|-r|a|--perf_prof|--log|a.js|NODE_OPTIONS="--jitless" --prof',
     "python3|-IX|perf|-Wall|-c|pass|PYTHON_JIT=0",
     "ruby|-I|lib|--yjit|a.rb|RUBYOPT=--disable=jit|RUBY_YJIT_ENABLE=1",
@@ -211,7 +211,7 @@ def make_seeds(folder):
     seeds["windows_symbols"] = list(windows_symbol_seeds(folder))
     seeds["timer"] = list(timer_seeds())
     seeds["machine"] = list(machine_seeds(dump.read_bytes()))
-    seeds["guests"] = [words.replace("|", "\0").encode() for words in GUEST_WORDS]
+    seeds["in_process"] = [words.replace("|", "\0").encode() for words in IN_PROCESS_WORDS]
     return seeds
 
 

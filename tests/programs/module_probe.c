@@ -175,7 +175,7 @@ static cJSON *encode(struct probe_state *state, const cJSON *arguments)
         vec_push(&offsets, (struct sampled_offset){strtoull(item->valuestring, NULL, 16),
                                                    number_at(arguments, 1)});
     CLEANUP(buffer_free) struct buffer blob = {0};
-    facts_encode(state->module, offsets.items, offsets.count, &blob);
+    stored_symbols_encode(state->module, offsets.items, offsets.count, &blob);
     vec_free(&offsets);
     return json_bytes(blob.items, blob.count);
 }
@@ -183,10 +183,10 @@ static cJSON *encode(struct probe_state *state, const cJSON *arguments)
 // blob
 static cJSON *load(struct probe_state *state, const cJSON *arguments)
 {
-    struct stored_facts facts;
+    struct stored_symbols stored_symbols;
     struct error err;
-    facts.size = parse_bytes(text_at(arguments, 1), &state->arena, &facts.bytes);
-    return json_text(facts_load(state->set, facts, &err) ? NULL : err.text);
+    stored_symbols.size = parse_bytes(text_at(arguments, 1), &state->arena, &stored_symbols.bytes);
+    return json_text(stored_symbols_load(state->set, stored_symbols, &err) ? NULL : err.text);
 }
 
 static cJSON *warnings(struct probe_state *state, const cJSON *arguments)

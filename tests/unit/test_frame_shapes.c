@@ -21,7 +21,7 @@ TEST(a_trampoline_has_a_rule_at_each_instruction)
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         struct generated_code code = {
             shape_of("python3.12", EM_X86_64, "py::f:a.py", places[i].size).bytes, places[i].size};
-        struct frame_facts facts =
+        struct frame_info facts =
             rules_in_generated_code(&arch_x86_64, &code, places[i].offset, places[i].is_exact);
         assert_int_equal(facts.rule.cfa.offset, places[i].frame_bytes);
     }

@@ -205,14 +205,14 @@ static void a_side_file_may_come_second(void **state)
 {
     struct fixture *f = *state;
     run_writer(f, write_code);
-    struct companion_set set = {.log = &f->log, .warnings = &f->warnings};
-    struct companion_owner owner = {.pid = f->writer};
-    companion_add(&set, COMPANION_DUMP, open_written(f, "jit", f->writer, "dump"),
-                  "/any/jit-1.dump", owner);
-    companion_add(&set, COMPANION_SIDE, open_written(f, "jit", f->writer, "side"),
-                  "/any/jit-1.side", owner);
-    companions_read(&set, NS_PER_SECOND);
-    companion_set_free(&set);
+    struct jit_file_set set = {.log = &f->log, .warnings = &f->warnings};
+    struct jit_file_owner owner = {.pid = f->writer};
+    jit_file_add(&set, JIT_FILE_DUMP, open_written(f, "jit", f->writer, "dump"), "/any/jit-1.dump",
+                 owner);
+    jit_file_add(&set, JIT_FILE_SIDE, open_written(f, "jit", f->writer, "side"), "/any/jit-1.side",
+                 owner);
+    jit_files_read(&set, NS_PER_SECOND);
+    jit_file_set_free(&set);
     assert_int_equal(f->log.code.items[0]->events.count, 6);
     assert_int_equal(details_of(f, f->log.code.items[0], 0).tier, TIER_OPTIMIZED);
 }

@@ -167,8 +167,8 @@ TEST(the_first_version_of_facts_opens)
     CLEANUP(arena_free) struct arena arena = {0};
     struct module_set *set = empty_set();
     struct error err;
-    assert_true(facts_load(
-        set, (struct stored_facts){(const uint8_t *)first_version, sizeof first_version - 1},
+    assert_true(stored_symbols_load(
+        set, (struct stored_symbols){(const uint8_t *)first_version, sizeof first_version - 1},
         &err));
     struct module *module = module_of_first_version(set);
     struct native_place place, gap;
@@ -221,7 +221,7 @@ TEST(damaged_facts_are_refused_or_stay_consistent)
             bytes[random_below(&seed, size)] = (uint8_t)random_below(&seed, round % 2 ? 8 : 256);
         struct module_set *set = empty_set();
         struct error err;
-        refused += !facts_load(set, (struct stored_facts){bytes, size}, &err);
+        refused += !stored_symbols_load(set, (struct stored_symbols){bytes, size}, &err);
         check_answers(module_of_first_version(set));
         module_set_destroy(set);
     }

@@ -66,23 +66,23 @@ TEST(a_probe_from_an_earlier_sleep_is_not_used)
     off_cpu_destroy(off);
 }
 
-static bool note(struct census *census, enum space_change change, uint32_t tid)
+static bool note(struct process_table *census, enum space_change change, uint32_t tid)
 {
-    return census_note(census, &(struct space_event){change, 10, tid, .parent = {10, 10}});
+    return process_table_note(census, &(struct space_event){change, 10, tid, .parent = {10, 10}});
 }
 
 TEST(a_process_ends_with_its_last_thread_however_often_that_was_listed)
 {
-    struct census census = {0};
+    struct process_table census = {0};
     assert_false(note(&census, SPACE_FORK, 11));
     assert_false(note(&census, SPACE_FORK, 11));
     assert_false(note(&census, SPACE_EXIT, 12));
     assert_false(note(&census, SPACE_EXIT, 10));
-    census_forget_the_dead(&census);
-    assert_int_equal(census_pid_of_thread(&census, 11), 10);
+    process_table_forget_the_dead(&census);
+    assert_int_equal(process_table_pid_of_thread(&census, 11), 10);
     assert_true(note(&census, SPACE_EXIT, 11));
-    assert_false(census_has_process(&census, 10));
-    census_free(&census);
+    assert_false(process_table_has_process(&census, 10));
+    process_table_free(&census);
 }
 
 static bool is_duplicate(struct perf_cpu *cpu, uint64_t id, uint32_t tid)

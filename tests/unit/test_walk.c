@@ -31,18 +31,18 @@ static const struct unwind_rule rules[CODE_END >> 12] = {
 
 struct fake_source {
     struct rule_source source;
-    struct frame_facts facts;
+    struct frame_info info;
 };
 
 // Calls end at odd addresses.
-static const struct frame_facts *find(struct rule_source *source, uint64_t address, bool is_exact)
+static const struct frame_info *find(struct rule_source *source, uint64_t address, bool is_exact)
 {
-    struct frame_facts *facts = &((struct fake_source *)source)->facts;
-    *facts = (struct frame_facts){.is_code = address >= PLAIN && address < CODE_END,
-                                  .follows_call = !is_exact && address % 2};
-    if (facts->is_code)
-        facts->rule = rules[address >> 12];
-    return facts;
+    struct frame_info *info = &((struct fake_source *)source)->info;
+    *info = (struct frame_info){.is_code = address >= PLAIN && address < CODE_END,
+                                .follows_call = !is_exact && address % 2};
+    if (info->is_code)
+        info->rule = rules[address >> 12];
+    return info;
 }
 
 #define WORDS(...)                                                                                 \

@@ -99,7 +99,7 @@ static void read_build_id(struct elf_file *elf, uint64_t offset, uint64_t size, 
         elf->build_id =
             build_id_in_notes(cursor_over(notes, size, elf->swap), alignment, &id_offset);
     if (elf->build_id.size)
-        held_file_set_witness(elf->bytes, offset + id_offset, elf->build_id.size);
+        held_file_set_fingerprint(elf->bytes, offset + id_offset, elf->build_id.size);
 }
 
 // ident[16] type machine version entry phoff shoff flags ehsize phentsize phnum shentsize shnum

@@ -88,7 +88,7 @@ static uint32_t frames_reference(struct encoder *e, const struct source_frame *f
     return caller;
 }
 
-static void encode_file(struct encoder *e, const struct file_facts *file)
+static void encode_file(struct encoder *e, const struct file_summary *file)
 {
     struct buffer *out = &e->file;
     buffer_varint(out, (file->proof.has_fingerprint ? FILE_HAS_FINGERPRINT : 0) |
@@ -194,7 +194,7 @@ static void put_identity(struct buffer *out, const struct module_identity *ident
     buffer_varint(out, identity->anchor_address);
 }
 
-static void put_part(struct buffer *out, enum facts_part part, const struct buffer *content)
+static void put_part(struct buffer *out, enum symbols_part part, const struct buffer *content)
 {
     if (!content->count && part != PART_VOIDED)
         return;
@@ -208,7 +208,7 @@ static void put_blob(struct encoder *e, bool is_voided, struct buffer *out)
     CLEANUP(buffer_free) struct buffer strings = {0};
     vec_each (text, &e->strings.strings)
         buffer_string(&strings, *text);
-    buffer_varint(out, FACTS_VERSION);
+    buffer_varint(out, SYMBOLS_VERSION);
     put_identity(out, &e->module->identity);
     put_part(out, PART_STRINGS, &strings);
     put_part(out, PART_FILE, &e->file);
@@ -231,8 +231,8 @@ static int compare_offsets(const void *a, const void *b)
     return COMPARE(x->offset, y->offset);
 }
 
-void facts_encode(struct module *module, const struct sampled_offset *offsets, size_t count,
-                  struct buffer *ret)
+void stored_symbols_encode(struct module *module, const struct sampled_offset *offsets,
+                           size_t count, struct buffer *ret)
 {
     LOCK_SCOPE(&module->written.lock);
     CLEANUP(encoder_free) struct encoder e = {.module = module};
@@ -243,8 +243,8 @@ void facts_encode(struct module *module, const struct sampled_offset *offsets, s
         encode_offset(&e, sampled);
     vec_free(&ascending);
 
-    struct file_facts file;
-    if (e.places.count && !module->written.has_file && module_file_facts(module, &file)) {
+    struct file_summary file;
+    if (e.places.count && !module->written.has_file && module_file_summary(module, &file)) {
         encode_file(&e, &file);
         module->written.has_file = true;
     }
@@ -254,7 +254,7 @@ void facts_encode(struct module *module, const struct sampled_offset *offsets, s
         put_blob(&e, is_newly_voided, ret);
 }
 
-void facts_begin_anew(struct module_set *set)
+void stored_symbols_begin_anew(struct module_set *set)
 {
     LOCK_SCOPE(&set->lock);
     vec_each (module, &set->modules) {

@@ -7,7 +7,7 @@
 
 struct loader {
     struct module *module;
-    struct fact_store *store;
+    struct symbol_store *store;
     VEC(const char *) strings;
     size_t first_symbol, first_frame; // of this blob, within the store
 };
@@ -89,7 +89,7 @@ static void read_layout(struct cursor *c, struct arena *arena, struct module_lay
 static void load_file(struct loader *loader, struct cursor *c)
 {
     uint64_t flags = cursor_varint(c);
-    struct file_facts file = {.has_every_symbol = flags & FILE_HAS_EVERY_SYMBOL};
+    struct file_summary file = {.has_every_symbol = flags & FILE_HAS_EVERY_SYMBOL};
     file.proof.has_fingerprint = flags & FILE_HAS_FINGERPRINT;
     file.proof.build_id = read_build_id(c);
     file.proof.fingerprint.low = cursor_varint(c);
@@ -131,7 +131,7 @@ static void load_frame(struct loader *loader, struct cursor *c)
 
 static void load_places(struct loader *loader, struct cursor *c)
 {
-    struct fact_store *store = loader->store;
+    struct symbol_store *store = loader->store;
     for (uint64_t offset = 0; cursor_left(c);) {
         offset += cursor_varint(c);
         uint64_t gap = cursor_varint(c);
@@ -157,7 +157,7 @@ static void load_places(struct loader *loader, struct cursor *c)
 
 static void load_function(struct loader *loader, struct cursor *c)
 {
-    struct fact_store *store = loader->store;
+    struct symbol_store *store = loader->store;
     uint32_t index = read_symbol(loader, c);
     if (c->failed)
         return;
@@ -202,7 +202,7 @@ static bool load_part(struct loader *loader, uint64_t kind, struct cursor conten
 static bool load_parts(struct module *module, struct cursor *c, struct error *err)
 {
     LOCK_SCOPE(&module->names.lock);
-    struct fact_store *store = &module->names.facts;
+    struct symbol_store *store = &module->names.stored_symbols;
     CLEANUP(loader_free)
     struct loader loader = {.module = module,
                             .store = store,
@@ -223,15 +223,16 @@ static bool load_parts(struct module *module, struct cursor *c, struct error *er
     return is_sound;
 }
 
-bool facts_load(struct module_set *set, struct stored_facts facts, struct error *err)
+bool stored_symbols_load(struct module_set *set, struct stored_symbols stored_symbols,
+                         struct error *err)
 {
-    struct cursor c = cursor_over(facts.bytes, facts.size, false);
+    struct cursor c = cursor_over(stored_symbols.bytes, stored_symbols.size, false);
     uint64_t version = cursor_varint(&c);
-    if (!c.failed && version != FACTS_VERSION)
+    if (!c.failed && version != SYMBOLS_VERSION)
         return fail(err, ERR_UNSUPPORTED,
                     "symbols are stored in version %llu, and this jitsight reads version %d; use a "
                     "newer one",
-                    (unsigned long long)version, FACTS_VERSION);
+                    (unsigned long long)version, SYMBOLS_VERSION);
     struct module_identity identity = {.kind = read_at_most(&c, MODULE_KERNEL_EXTENSION)};
     identity.is_32_bit = cursor_varint(&c) & IDENTITY_IS_32_BIT;
     identity.path = cursor_string(&c);

@@ -2,8 +2,8 @@
 
 #include "base/arena_array.h"
 
-static uint32_t list_frames(const struct fact_store *store, uint32_t innermost, struct arena *arena,
-                            const struct source_frame **ret)
+static uint32_t list_frames(const struct symbol_store *store, uint32_t innermost,
+                            struct arena *arena, const struct source_frame **ret)
 {
     *ret = NULL;
     if (innermost == NO_ID)
@@ -17,8 +17,8 @@ static uint32_t list_frames(const struct fact_store *store, uint32_t innermost, 
     return count;
 }
 
-bool fact_store_place(const struct fact_store *store, uint64_t offset, bool with_source,
-                      struct arena *arena, struct native_place *ret)
+bool symbol_store_place(const struct symbol_store *store, uint64_t offset, bool with_source,
+                        struct arena *arena, struct native_place *ret)
 {
     uint32_t number = id_map_get(&store->place_at, offset);
     if (number == NO_ID)
@@ -32,7 +32,7 @@ bool fact_store_place(const struct fact_store *store, uint64_t offset, bool with
     return true;
 }
 
-bool fact_store_symbol(const struct fact_store *store, uint64_t svma, struct symbol *ret)
+bool symbol_store_symbol(const struct symbol_store *store, uint64_t svma, struct symbol *ret)
 {
     uint32_t number = id_map_get(&store->symbol_at, svma);
     if (number != NO_ID)
@@ -40,8 +40,8 @@ bool fact_store_symbol(const struct fact_store *store, uint64_t svma, struct sym
     return number != NO_ID;
 }
 
-bool fact_store_code(const struct fact_store *store, const struct symbol *symbol,
-                     struct arena *arena, struct function_code *ret)
+bool symbol_store_code(const struct symbol_store *store, const struct symbol *symbol,
+                       struct arena *arena, struct function_code *ret)
 {
     uint32_t number = id_map_get(&store->function_at, symbol->svma);
     if (number == NO_ID || store->functions.items[number].size != symbol->size)
@@ -57,7 +57,7 @@ bool fact_store_code(const struct fact_store *store, const struct symbol *symbol
     return true;
 }
 
-void fact_store_free(struct fact_store *store)
+void symbol_store_free(struct symbol_store *store)
 {
     vec_free(&store->symbols);
     vec_free(&store->frames);

@@ -5,10 +5,10 @@
 #include "base/map.h"
 #include "binary/file_search.h"
 
-enum { FACTS_VERSION = 1 };
+enum { SYMBOLS_VERSION = 1 };
 
 // Stored in recordings, so new parts go at the end.
-enum facts_part {
+enum symbols_part {
     PART_STRINGS = 1,
     PART_FILE,
     PART_SYMBOLS,
@@ -24,7 +24,7 @@ enum { FILE_HAS_FINGERPRINT = 1, FILE_HAS_EVERY_SYMBOL = 2 };
 enum { SEGMENT_IS_EXECUTABLE = 1 };
 enum { SYMBOL_IS_THUMB = 1 };
 
-struct file_facts {
+struct file_summary {
     struct file_proof proof;
     bool has_every_symbol; // no debug file could name what was left unnamed
     struct module_layout layout;
@@ -54,9 +54,9 @@ struct stored_function {
     size_t first_range, range_count;
 };
 
-struct fact_store {
+struct symbol_store {
     bool has_file;
-    struct file_facts file;
+    struct file_summary file;
     VEC(struct symbol) symbols;
     VEC(struct stored_frame) frames;
     VEC(struct stored_place) places;
@@ -68,9 +68,9 @@ struct fact_store {
 };
 
 // Each is false if the store does not hold the answer.
-bool fact_store_place(const struct fact_store *store, uint64_t offset, bool with_source,
-                      struct arena *arena, struct native_place *ret);
-bool fact_store_symbol(const struct fact_store *store, uint64_t svma, struct symbol *ret);
-bool fact_store_code(const struct fact_store *store, const struct symbol *symbol,
-                     struct arena *arena, struct function_code *ret);
-void fact_store_free(struct fact_store *store);
+bool symbol_store_place(const struct symbol_store *store, uint64_t offset, bool with_source,
+                        struct arena *arena, struct native_place *ret);
+bool symbol_store_symbol(const struct symbol_store *store, uint64_t svma, struct symbol *ret);
+bool symbol_store_code(const struct symbol_store *store, const struct symbol *symbol,
+                       struct arena *arena, struct function_code *ret);
+void symbol_store_free(struct symbol_store *store);

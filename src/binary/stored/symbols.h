@@ -11,12 +11,13 @@ struct sampled_offset {
 
 // Appends one self-contained blob with what `module_resolve` says at these offsets, leaving out
 // what an earlier call for this module wrote. Appends nothing if there is nothing new.
-void facts_encode(struct module *module, const struct sampled_offset *offsets, size_t count,
-                  struct buffer *ret);
+void stored_symbols_encode(struct module *module, const struct sampled_offset *offsets,
+                           size_t count, struct buffer *ret);
 
 // Forgets what was written, for the start of another recording. No encoding may be under way.
-void facts_begin_anew(struct module_set *set);
+void stored_symbols_begin_anew(struct module_set *set);
 
 // Gives a blob to the module that it names. Borrows the bytes, which are untrusted. Blobs come in
 // the order of their writing.
-bool facts_load(struct module_set *set, struct stored_facts facts, struct error *err);
+bool stored_symbols_load(struct module_set *set, struct stored_symbols stored_symbols,
+                         struct error *err);

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-struct quest {
+struct lookup {
     const struct module_identity *identity;
     const char *root;
     struct warnings *warnings;
@@ -18,10 +18,10 @@ struct quest {
     char *rejection; // of the first file of another build
 };
 
-static void quest_end(struct quest *quest)
+static void lookup_end(struct lookup *lookup)
 {
-    mapped_file_close(&quest->image);
-    free(quest->rejection);
+    mapped_file_close(&lookup->image);
+    free(lookup->rejection);
 }
 
 struct pdb_identity pdb_identity_of(const struct build_id *id, const char *path)
@@ -44,10 +44,10 @@ static bool map_path(const char *path, struct mapped_file *ret)
     return fd >= 0 && map_descriptor(fd, path, ret, &ignored);
 }
 
-static void reject(struct quest *quest, const char *path, const char *cause)
+static void reject(struct lookup *lookup, const char *path, const char *cause)
 {
-    if (!quest->rejection)
-        quest->rejection = xasprintf("%s: %s", path, cause);
+    if (!lookup->rejection)
+        lookup->rejection = xasprintf("%s: %s", path, cause);
 }
 
 static bool is_recorded_image(const struct module_identity *identity, const struct pe_file *pe)
@@ -58,35 +58,35 @@ static bool is_recorded_image(const struct module_identity *identity, const stru
            identity->inode_generation == pe->image_size;
 }
 
-static bool try_image(struct quest *quest, const char *relative_path)
+static bool try_image(struct lookup *lookup, const char *relative_path)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", quest->root, relative_path);
-    if (!map_path(path, &quest->image))
+    AUTO_FREE char *path = xasprintf("%s/%s", lookup->root, relative_path);
+    if (!map_path(path, &lookup->image))
         return false;
-    bool is_image = pe_file_read(quest->image.data, quest->image.size, &quest->pe);
-    if (is_image && is_recorded_image(quest->identity, &quest->pe))
+    bool is_image = pe_file_read(lookup->image.data, lookup->image.size, &lookup->pe);
+    if (is_image && is_recorded_image(lookup->identity, &lookup->pe))
         return true;
-    reject(quest, path, is_image ? "is not the build that was traced" : "is no Windows image");
-    mapped_file_close(&quest->image);
-    quest->image = (struct mapped_file){0};
+    reject(lookup, path, is_image ? "is not the build that was traced" : "is no Windows image");
+    mapped_file_close(&lookup->image);
+    lookup->image = (struct mapped_file){0};
     return false;
 }
 
 // Windows spells one file in any case, so lower case is tried too.
-static bool seek_image(struct quest *quest)
+static bool seek_image(struct lookup *lookup)
 {
-    const char *recorded = quest->identity->path;
+    const char *recorded = lookup->identity->path;
     AUTO_FREE char *path = xstrdup(strchr(recorded, '\\') + 1);
     for (char *at = path; (at = strchr(at, '\\'));)
         *at = '/';
-    if (try_image(quest, path) || try_image(quest, path_basename(path)))
+    if (try_image(lookup, path) || try_image(lookup, path_basename(path)))
         return true;
     for (char *at = path; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    return try_image(quest, path) || try_image(quest, path_basename(path));
+    return try_image(lookup, path) || try_image(lookup, path_basename(path));
 }
 
-static bool try_breakpad(struct quest *quest, const char *path, const struct pdb_identity *pdb,
+static bool try_breakpad(struct lookup *lookup, const char *path, const struct pdb_identity *pdb,
                          struct symbol_table *table)
 {
     CLEANUP(mapped_file_close) struct mapped_file file = {0};
@@ -94,12 +94,12 @@ static bool try_breakpad(struct quest *quest, const char *path, const struct pdb
         return false;
     AUTO_FREE char *id = breakpad_id(&file);
     if (id && strcasecmp(id, pdb->id) == 0) {
-        breakpad_symbols(&file, path, quest->warnings, table);
+        breakpad_symbols(&file, path, lookup->warnings, table);
         return true;
     }
     AUTO_FREE char *cause = id ? xasprintf("its id is %s, but %s was traced", id, pdb->id)
                                : xstrdup("does not start with Breakpad's MODULE line");
-    reject(quest, path, cause);
+    reject(lookup, path, cause);
     return false;
 }
 
@@ -109,37 +109,37 @@ static int stem_length(const char *name)
     return (int)(dot ? (size_t)(dot - name) : strlen(name));
 }
 
-static bool seek_breakpad(struct quest *quest, const struct build_id *id, const char *pdb_path,
+static bool seek_breakpad(struct lookup *lookup, const struct build_id *id, const char *pdb_path,
                           struct symbol_table *table)
 {
-    const char *image = path_basename(quest->identity->path);
+    const char *image = path_basename(lookup->identity->path);
     struct pdb_identity pdb = pdb_identity_of(id, pdb_path ? pdb_path : image);
     AUTO_FREE char *name = xasprintf("%.*s.sym", stem_length(pdb.name), pdb.name);
-    AUTO_FREE char *in_store = xasprintf("%s/%s/%s/%s", quest->root, pdb.name, pdb.id, name);
-    AUTO_FREE char *by_pdb = xasprintf("%s/%s", quest->root, name);
-    AUTO_FREE char *by_image = xasprintf("%s/%.*s.sym", quest->root, stem_length(image), image);
-    return try_breakpad(quest, in_store, &pdb, table) || try_breakpad(quest, by_pdb, &pdb, table) ||
-           try_breakpad(quest, by_image, &pdb, table);
+    AUTO_FREE char *in_store = xasprintf("%s/%s/%s/%s", lookup->root, pdb.name, pdb.id, name);
+    AUTO_FREE char *by_pdb = xasprintf("%s/%s", lookup->root, name);
+    AUTO_FREE char *by_image = xasprintf("%s/%.*s.sym", lookup->root, stem_length(image), image);
+    return try_breakpad(lookup, in_store, &pdb, table) ||
+           try_breakpad(lookup, by_pdb, &pdb, table) || try_breakpad(lookup, by_image, &pdb, table);
 }
 
 enum module_gap windows_symbols_load(const struct file_search *search,
                                      const struct module_identity *identity, const char *pdb_path,
                                      struct symbol_table *table)
 {
-    CLEANUP(quest_end) struct quest quest = {identity, search->options.symfs, search->warnings};
-    if (!quest.root)
+    CLEANUP(lookup_end) struct lookup lookup = {identity, search->options.symfs, search->warnings};
+    if (!lookup.root)
         return GAP_NO_FILE;
-    if (identity->build_id.size && seek_breakpad(&quest, &identity->build_id, pdb_path, table))
+    if (identity->build_id.size && seek_breakpad(&lookup, &identity->build_id, pdb_path, table))
         return GAP_NONE;
-    if (seek_image(&quest)) {
+    if (seek_image(&lookup)) {
         // A trace that was never merged names no PDB, but the image does.
-        if (identity->build_id.size || !quest.pe.pdb_path ||
-            !seek_breakpad(&quest, &quest.pe.pdb_id, quest.pe.pdb_path, table))
-            pe_file_exports(&quest.pe, table);
+        if (identity->build_id.size || !lookup.pe.pdb_path ||
+            !seek_breakpad(&lookup, &lookup.pe.pdb_id, lookup.pe.pdb_path, table))
+            pe_file_exports(&lookup.pe, table);
         return GAP_NONE;
     }
-    if (!quest.rejection)
+    if (!lookup.rejection)
         return GAP_NO_FILE;
-    warn_of(search->warnings, "%s, so it is not used", quest.rejection);
+    warn_of(search->warnings, "%s, so it is not used", lookup.rejection);
     return GAP_WRONG_FILE;
 }

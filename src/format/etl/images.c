@@ -39,7 +39,8 @@ static uint32_t owner_of(const struct etl_event *event, uint32_t pid, uint64_t b
 }
 
 // base:pointer size:pointer pid:u32 checksum:u32 stamp:u32 u32 pointer u32[4] path:wstr
-static void take_image(struct etl_images *images, struct etl_event *event, enum sighting_kind kind)
+static void take_image(struct etl_images *images, struct etl_event *event,
+                       enum load_event_kind kind)
 {
     struct cursor *c = &event->payload;
     struct string_pool *strings = &images->log->strings;
@@ -49,10 +50,10 @@ static void take_image(struct etl_images *images, struct etl_event *event, enum 
     const char *path = one_spelling(take_wide_string(c, strings), strings);
     if (c->failed || size > UINT32_MAX)
         return;
-    vec_push(&images->sightings,
-             (struct sighting){owner_of(event, pid, base), base, size,
-                               session_ns(images->session, event->ticks), hash_pair(size, checksum),
-                               (uint32_t)images->mappings.count, kind});
+    vec_push(&images->load_events, (struct load_event){owner_of(event, pid, base), base, size,
+                                                       session_ns(images->session, event->ticks),
+                                                       hash_pair(size, checksum),
+                                                       (uint32_t)images->mappings.count, kind});
     vec_push(&images->mappings, (struct mapping_event){.start = base,
                                                        .size = size,
                                                        .path = path,
@@ -100,7 +101,7 @@ void images_take(struct etl_images *images, struct etl_event *event)
     }
 }
 
-static void add_mapping(struct event_log *log, const struct sighting *seen, uint64_t time_ns,
+static void add_mapping(struct event_log *log, const struct load_event *seen, uint64_t time_ns,
                         struct mapping_event mapping)
 {
     uint32_t pid = (uint32_t)seen->pid;
@@ -109,7 +110,7 @@ static void add_mapping(struct event_log *log, const struct sighting *seen, uint
 }
 
 // An entry of another time may be of another image at the same base.
-static struct build_id pdb_id_of(const struct etl_images *images, const struct sighting *seen)
+static struct build_id pdb_id_of(const struct etl_images *images, const struct load_event *seen)
 {
     const struct history_entry *pdb =
         history_until(&images->pdbs, hash_pair(seen->pid, seen->address), seen->time_ns);
@@ -120,14 +121,14 @@ static struct build_id pdb_id_of(const struct etl_images *images, const struct s
 void images_finish(struct etl_images *images, const struct etl_tasks *tasks)
 {
     history_sort(&images->pdbs);
-    lifetimes_settle(&images->sightings, &tasks->process_starts);
+    lifetimes_settle(&images->load_events, &tasks->process_starts);
     // Ends come first, since the next image may begin at the same time.
-    vec_each (seen, &images->sightings)
+    vec_each (seen, &images->load_events)
         if (seen->kind == SEEN_UNLOADING)
             add_mapping(images->log, seen, seen->time_ns,
                         (struct mapping_event){seen->address, seen->size, .is_executable = true,
                                                .path = pool_text(&images->log->strings, "//anon")});
-    vec_each (seen, &images->sightings) {
+    vec_each (seen, &images->load_events) {
         struct mapping_event mapping = images->mappings.items[seen->item];
         mapping.build_id = pdb_id_of(images, seen);
         if (seen->is_first)
@@ -145,7 +146,7 @@ bool images_is_in_ntdll(const struct etl_images *images, uint64_t address)
 
 void images_free(struct etl_images *images)
 {
-    vec_free(&images->sightings);
+    vec_free(&images->load_events);
     vec_free(&images->mappings);
     vec_free(&images->pdbs);
     id_map_free(&images->pdb_of_id);

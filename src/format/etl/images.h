@@ -12,7 +12,7 @@
 struct etl_images {
     const struct etl_session *session;
     struct event_log *log;
-    sighting_vec sightings; // their items index `mappings`
+    load_event_vec load_events; // their items index `mappings`
     VEC(struct mapping_event) mappings;
     struct history pdbs;       // by process and base: an index into the log's build ids
     struct id_map pdb_of_id;   // the same, by the hash of the id

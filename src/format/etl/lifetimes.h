@@ -4,19 +4,19 @@
 
 #include "format/etl/history.h"
 
-enum sighting_kind { SEEN_LOADING, SEEN_PRESENT, SEEN_UNLOADING };
+enum load_event_kind { SEEN_LOADING, SEEN_PRESENT, SEEN_UNLOADING };
 
-struct sighting {
+struct load_event {
     uint64_t pid, address, size, time_ns;
-    uint64_t likeness; // equal for two sightings of one thing
+    uint64_t likeness; // equal for two load events of one thing
     uint32_t item;     // the caller's
-    enum sighting_kind kind;
+    enum load_event_kind kind;
 
     bool is_first; // of this life, which began at `since_ns`
     uint64_t since_ns;
 };
 
-typedef VEC(struct sighting) sighting_vec;
+typedef VEC(struct load_event) load_event_vec;
 
-// Orders the sightings by process, address and time, and sets their last two members.
-void lifetimes_settle(sighting_vec *sightings, const struct history *process_starts);
+// Orders the load events by process, address and time, and sets their last two members.
+void lifetimes_settle(load_event_vec *load_events, const struct history *process_starts);

@@ -14,16 +14,16 @@ enum { CLR_JITTED = 0x8, CLR_HELPER = 0x10, CLR_TIER_SHIFT = 7, CLR_TIER_MASK = 
 enum { LIBRARY_CONTEXT = 0x4A695445, LIBRARY_TIER_MASK = 0xff, LIBRARY_MOVED = 0x8000 };
 
 static void add_method(struct etl_methods *methods, const struct etl_event *event,
-                       enum sighting_kind kind, uint64_t address, uint64_t size,
+                       enum load_event_kind kind, uint64_t address, uint64_t size,
                        struct etl_method method)
 {
     size += !size && kind == SEEN_UNLOADING; // An unload need only say where.
     if (event->payload.failed || !size || size > UINT32_MAX || address > UINT64_MAX - size)
         return;
-    vec_push(&methods->sightings, (struct sighting){event->pid, address, size,
-                                                    session_ns(methods->session, event->ticks),
-                                                    hash_pair((uintptr_t)method.name, size),
-                                                    (uint32_t)methods->methods.count, kind});
+    vec_push(&methods->load_events, (struct load_event){event->pid, address, size,
+                                                        session_ns(methods->session, event->ticks),
+                                                        hash_pair((uintptr_t)method.name, size),
+                                                        (uint32_t)methods->methods.count, kind});
     vec_push(&methods->methods, method);
 }
 
@@ -39,7 +39,7 @@ static void add_origin(struct etl_methods *methods, const struct etl_event *even
 // method:u64 module:u64 address:u64 size:u32 token:u32 flags:u32 class:wstr name:wstr
 // signature:wstr ...
 static void take_clr_method(struct etl_methods *methods, struct etl_event *event,
-                            enum sighting_kind kind)
+                            enum load_event_kind kind)
 {
     struct cursor *c = &event->payload;
     struct string_pool *strings = &methods->log->strings;
@@ -56,7 +56,7 @@ static void take_clr_method(struct etl_methods *methods, struct etl_event *event
 
 // module:u64 assembly:u64 flags:u32 u32 path:wstr ...
 static void take_clr_module(struct etl_methods *methods, struct etl_event *event,
-                            enum sighting_kind kind)
+                            enum load_event_kind kind)
 {
     (void)kind;
     struct cursor *c = &event->payload;
@@ -76,7 +76,7 @@ static uint64_t script_key(const struct etl_event *event, uint64_t context, uint
 // context:pointer address:pointer size:u64 id:u32 flags:u16 range:u16 source:u64 line:u32
 // column:u32 name:wstr
 static void take_script_method(struct etl_methods *methods, struct etl_event *event,
-                               enum sighting_kind kind)
+                               enum load_event_kind kind)
 {
     struct cursor *c = &event->payload;
     uint64_t context = take_pointer(event), address = take_pointer(event), size = cursor_u64(c);
@@ -97,7 +97,7 @@ static void take_script_method(struct etl_methods *methods, struct etl_event *ev
 
 // source:u64 context:pointer flags:u32 url:wstr
 static void take_script(struct etl_methods *methods, struct etl_event *event,
-                        enum sighting_kind kind)
+                        enum load_event_kind kind)
 {
     (void)kind;
     struct cursor *c = &event->payload;
@@ -109,9 +109,9 @@ static void take_script(struct etl_methods *methods, struct etl_event *event,
 
 static const struct {
     const uint8_t *provider;
-    void (*take)(struct etl_methods *methods, struct etl_event *event, enum sighting_kind kind);
+    void (*take)(struct etl_methods *methods, struct etl_event *event, enum load_event_kind kind);
     uint16_t id;
-    enum sighting_kind kind;
+    enum load_event_kind kind;
 } readers[] = {
     {clr, take_clr_method, 143, SEEN_LOADING},
     {clr, take_clr_method, 144, SEEN_UNLOADING},
@@ -195,7 +195,7 @@ static void destroy(struct code_source *source)
     free(source);
 }
 
-static struct code_event load_of(struct etl_methods *methods, const struct sighting *seen)
+static struct code_event load_of(struct etl_methods *methods, const struct load_event *seen)
 {
     struct placed_method placed = {methods->methods.items[seen->item]};
     const struct history_entry *first =
@@ -215,8 +215,8 @@ static struct code_event load_of(struct etl_methods *methods, const struct sight
         .change = CODE_LOAD};
 }
 
-static void add_source(struct etl_methods *methods, const struct sighting *first,
-                       const struct sighting *end, const char *path)
+static void add_source(struct etl_methods *methods, const struct load_event *first,
+                       const struct load_event *end, const char *path)
 {
     static const struct code_source_ops ops = {.describe = describe, .destroy = destroy};
     struct code_source *source = xmalloc(sizeof *source);
@@ -226,11 +226,11 @@ static void add_source(struct etl_methods *methods, const struct sighting *first
                                    .process_time_ns = UINT64_MAX,
                                    .complete_until_ns = UINT64_MAX};
     // Ends come first, since the next method may begin at the same time.
-    for (const struct sighting *seen = first; seen < end; seen++)
+    for (const struct load_event *seen = first; seen < end; seen++)
         if (seen->kind == SEEN_UNLOADING)
             vec_push(&source->events,
                      (struct code_event){seen->time_ns, seen->address, .change = CODE_UNLOAD});
-    for (const struct sighting *seen = first; seen < end; seen++)
+    for (const struct load_event *seen = first; seen < end; seen++)
         if (seen->is_first && (seen->kind != SEEN_UNLOADING || seen->size > 1))
             vec_push(&source->events, load_of(methods, seen));
     vec_push(&methods->log->code, source);
@@ -238,7 +238,7 @@ static void add_source(struct etl_methods *methods, const struct sighting *first
 
 void methods_finish(struct etl_methods *methods, const struct etl_tasks *tasks, const char *path)
 {
-    vec_each (seen, &methods->sightings) {
+    vec_each (seen, &methods->load_events) {
         const struct etl_method *method = &methods->methods.items[seen->item];
         if (method->library_id && !method->has_moved && seen->kind == SEEN_LOADING)
             vec_push(
@@ -247,10 +247,10 @@ void methods_finish(struct etl_methods *methods, const struct etl_tasks *tasks, 
     }
     history_sort(&methods->library_loads);
     history_sort(&methods->origins);
-    lifetimes_settle(&methods->sightings, &tasks->process_starts);
-    const struct sighting *all = methods->sightings.items;
-    for (size_t first = 0, end = 0; first < methods->sightings.count; first = end) {
-        while (end < methods->sightings.count && all[end].pid == all[first].pid)
+    lifetimes_settle(&methods->load_events, &tasks->process_starts);
+    const struct load_event *all = methods->load_events.items;
+    for (size_t first = 0, end = 0; first < methods->load_events.count; first = end) {
+        while (end < methods->load_events.count && all[end].pid == all[first].pid)
             end++;
         add_source(methods, all + first, all + end, path);
     }
@@ -258,7 +258,7 @@ void methods_finish(struct etl_methods *methods, const struct etl_tasks *tasks, 
 
 void methods_free(struct etl_methods *methods)
 {
-    vec_free(&methods->sightings);
+    vec_free(&methods->load_events);
     vec_free(&methods->methods);
     vec_free(&methods->origins);
     vec_free(&methods->library_loads);

@@ -19,7 +19,7 @@ struct etl_method {
 struct etl_methods {
     const struct etl_session *session;
     struct event_log *log;
-    sighting_vec sightings; // their items index `methods`
+    load_event_vec load_events; // their items index `methods`
     VEC(struct etl_method) methods;
     struct history origins;       // names of assemblies, and URLs of scripts
     struct history library_loads; // by `library_id`: an index into `methods`

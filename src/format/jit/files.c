@@ -8,8 +8,8 @@
 
 #include <ctype.h>
 
-struct companion {
-    enum companion_kind kind;
+struct jit_file {
+    enum jit_file_kind kind;
     const char *path;
     uint32_t pid;
     struct code_source *code;    // of a dump or a map
@@ -20,17 +20,17 @@ struct companion {
 
 static const struct {
     const char *prefix, *suffix; // around the pid
-    enum companion_kind kind;
+    enum jit_file_kind kind;
     bool may_name_thread; // as PID-TID
 } names[] = {
-    {"jit-", ".dump", COMPANION_DUMP},
-    {"perf-", ".map", COMPANION_MAP},
-    {"jit-", ".side", COMPANION_SIDE},
-    {"marker-", ".bin", COMPANION_MARKERS},
-    {"marker-", ".txt", COMPANION_MARKERS, .may_name_thread = true},
+    {"jit-", ".dump", JIT_FILE_DUMP},
+    {"perf-", ".map", JIT_FILE_MAP},
+    {"jit-", ".side", JIT_FILE_SIDE},
+    {"marker-", ".bin", JIT_FILE_MARKERS},
+    {"marker-", ".txt", JIT_FILE_MARKERS, .may_name_thread = true},
 };
 
-struct companion_name companion_classify(const char *path)
+struct jit_file_name jit_file_classify(const char *path)
 {
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const char *digits = after_prefix(path_basename(path), names[i].prefix);
@@ -43,16 +43,16 @@ struct companion_name companion_classify(const char *path)
             tid = (uint32_t)strtoul(end + 1, &end, 10);
         const char *rest = after_prefix(end, names[i].suffix);
         if (rest && (!*rest || text_equal(rest, " (deleted)")))
-            return (struct companion_name){names[i].kind, pid, tid};
+            return (struct jit_file_name){names[i].kind, pid, tid};
     }
-    return (struct companion_name){0};
+    return (struct jit_file_name){0};
 }
 
 // The other half of a dump and its side file, if it is waiting. One process may have several
 // dumps of one name, from different runtimes, so the folder decides.
-static struct companion *find_partner(struct companion_set *set, const struct companion *added)
+static struct jit_file *find_partner(struct jit_file_set *set, const struct jit_file *added)
 {
-    enum companion_kind wanted = added->kind == COMPANION_DUMP ? COMPANION_SIDE : COMPANION_DUMP;
+    enum jit_file_kind wanted = added->kind == JIT_FILE_DUMP ? JIT_FILE_SIDE : JIT_FILE_DUMP;
     size_t folder_length = (size_t)(path_basename(added->path) - added->path);
     vec_each (other, &set->open)
         if (other->is_unpaired && other->kind == wanted && other->pid == added->pid &&
@@ -62,7 +62,7 @@ static struct companion *find_partner(struct companion_set *set, const struct co
     return NULL;
 }
 
-static void pair(struct companion_set *set, struct companion *dump, struct companion *side)
+static void pair(struct jit_file_set *set, struct jit_file *dump, struct jit_file *side)
 {
     struct code_source *wrapped =
         side_file_wrap(dump->code, side->side_fd, side->path, &set->log->clocks, set->warnings);
@@ -74,10 +74,10 @@ static void pair(struct companion_set *set, struct companion *dump, struct compa
     dump->is_unpaired = side->is_unpaired = false;
 }
 
-static struct code_source *open_code(struct companion_set *set, enum companion_kind kind, int fd,
-                                     const char *path, struct companion_owner owner)
+static struct code_source *open_code(struct jit_file_set *set, enum jit_file_kind kind, int fd,
+                                     const char *path, struct jit_file_owner owner)
 {
-    struct code_source *code = kind == COMPANION_DUMP
+    struct code_source *code = kind == JIT_FILE_DUMP
                                    ? jitdump_open(fd, path, &set->log->clocks, set->warnings)
                                    : perf_map_open(fd, path, owner.watched_since_ns, set->warnings);
     code->pid = owner.pid;
@@ -86,67 +86,67 @@ static struct code_source *open_code(struct companion_set *set, enum companion_k
     return code;
 }
 
-void companion_add(struct companion_set *set, enum companion_kind kind, int fd, const char *path,
-                   struct companion_owner owner)
+void jit_file_add(struct jit_file_set *set, enum jit_file_kind kind, int fd, const char *path,
+                  struct jit_file_owner owner)
 {
     path = pool_text(&set->log->strings, path);
-    struct companion added = {kind, path, owner.pid, .side_fd = -1,
-                              .is_unpaired = kind == COMPANION_DUMP || kind == COMPANION_SIDE};
-    if (kind == COMPANION_MARKERS)
+    struct jit_file added = {kind, path, owner.pid, .side_fd = -1,
+                             .is_unpaired = kind == JIT_FILE_DUMP || kind == JIT_FILE_SIDE};
+    if (kind == JIT_FILE_MARKERS)
         added.markers = marker_file_open(fd, path, owner.pid, owner.tid, set->log, set->warnings);
-    else if (kind == COMPANION_SIDE)
+    else if (kind == JIT_FILE_SIDE)
         added.side_fd = fd;
     else
         added.code = open_code(set, kind, fd, path, owner);
-    struct companion *partner = added.is_unpaired ? find_partner(set, &added) : NULL;
+    struct jit_file *partner = added.is_unpaired ? find_partner(set, &added) : NULL;
     if (partner)
         pair(set, added.code ? &added : partner, added.code ? partner : &added);
     vec_push(&set->open, added);
 }
 
-static void read_companion(struct companion *companion, uint64_t now_ns, bool is_last)
+static void read_jit_file(struct jit_file *jit_file, uint64_t now_ns, bool is_last)
 {
-    if (companion->code) {
-        companion->is_unpaired = false;
-        companion->code->ops->read_more(companion->code, now_ns, is_last);
-    } else if (companion->markers) {
-        marker_file_read_more(companion->markers, is_last);
+    if (jit_file->code) {
+        jit_file->is_unpaired = false;
+        jit_file->code->ops->read_more(jit_file->code, now_ns, is_last);
+    } else if (jit_file->markers) {
+        marker_file_read_more(jit_file->markers, is_last);
     }
 }
 
-static void close_companion(struct companion *companion)
+static void close_jit_file(struct jit_file *jit_file)
 {
-    marker_file_close(companion->markers);
-    close_descriptor(&companion->side_fd);
+    marker_file_close(jit_file->markers);
+    close_descriptor(&jit_file->side_fd);
 }
 
-void companions_read(struct companion_set *set, uint64_t now_ns)
+void jit_files_read(struct jit_file_set *set, uint64_t now_ns)
 {
-    vec_each (companion, &set->open)
-        read_companion(companion, now_ns, false);
+    vec_each (jit_file, &set->open)
+        read_jit_file(jit_file, now_ns, false);
 }
 
-void companions_finish(struct companion_set *set, uint32_t pid, uint64_t now_ns)
+void jit_files_finish(struct jit_file_set *set, uint32_t pid, uint64_t now_ns)
 {
     size_t kept = 0;
-    vec_each (companion, &set->open) {
-        if (pid != EVERY_PID && companion->pid != pid) {
-            set->open.items[kept++] = *companion;
+    vec_each (jit_file, &set->open) {
+        if (pid != EVERY_PID && jit_file->pid != pid) {
+            set->open.items[kept++] = *jit_file;
             continue;
         }
-        read_companion(companion, now_ns, true);
-        if (companion->is_unpaired)
+        read_jit_file(jit_file, now_ns, true);
+        if (jit_file->is_unpaired)
             warn_of(set->warnings,
                     "%s: not used, because its jitdump was not read from the same folder",
-                    companion->path);
-        close_companion(companion);
+                    jit_file->path);
+        close_jit_file(jit_file);
     }
     set->open.count = kept;
 }
 
-void companion_set_free(struct companion_set *set)
+void jit_file_set_free(struct jit_file_set *set)
 {
-    vec_each (companion, &set->open)
-        close_companion(companion);
+    vec_each (jit_file, &set->open)
+        close_jit_file(jit_file);
     vec_free(&set->open);
 }

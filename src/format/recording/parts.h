@@ -16,7 +16,7 @@ enum part_kind {
     PART_DESCRIPTION = 3,
     PART_CODE = 4,
     PART_CODE_END = 5,
-    PART_FACTS = 6,
+    PART_SYMBOLS = 6,
     PART_MARKERS = 7,
     PART_CLOCK_PAIR = 8,
     PART_NOTE = 9,

@@ -70,8 +70,9 @@ static bool read_part(struct recording_reader *reader, enum part_kind kind, stru
         return stored_code_read(&reader->code, c, CODE_LOAD, reader->name, log);
     case PART_CODE_END:
         return stored_code_read(&reader->code, c, CODE_UNLOAD, reader->name, log);
-    case PART_FACTS:
-        vec_push(&log->facts, (struct stored_facts){arena_copy(&log->arena, c.data, c.end), c.end});
+    case PART_SYMBOLS:
+        vec_push(&log->stored_symbols,
+                 (struct stored_symbols){arena_copy(&log->arena, c.data, c.end), c.end});
         break;
     case PART_MARKERS:
         return stored_markers_read(c, log);

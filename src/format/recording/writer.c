@@ -205,10 +205,10 @@ void recording_write_code(struct recording_writer *writer, const struct stored_c
     write_part(writer, details ? PART_CODE : PART_CODE_END, &payload);
 }
 
-void recording_write_facts(struct recording_writer *writer, struct stored_facts facts)
+void recording_write_symbols(struct recording_writer *writer, struct stored_symbols stored_symbols)
 {
     lock(writer);
-    record_put_part(&writer->others, PART_FACTS, facts.bytes, facts.size);
+    record_put_part(&writer->others, PART_SYMBOLS, stored_symbols.bytes, stored_symbols.size);
     unlock(writer);
 }
 

@@ -22,7 +22,7 @@ void recording_write_losses(struct recording_writer *writer, uint64_t time_ns, u
 // `details` is NULL for an unload.
 void recording_write_code(struct recording_writer *writer, const struct stored_code_event *code,
                           const struct code_details *details);
-void recording_write_facts(struct recording_writer *writer, struct stored_facts facts);
+void recording_write_symbols(struct recording_writer *writer, struct stored_symbols stored_symbols);
 void recording_write_markers(struct recording_writer *writer, const struct marker_event *markers,
                              size_t count);
 void recording_write_named_frames(struct recording_writer *writer, const struct named_frame *frames,

@@ -5,7 +5,7 @@
 
 enum { LINES_TO_LEARN = 2000, MAX_LINE_BYTES = 1 << 20 };
 
-struct census {
+struct line_counts {
     unsigned timed, records, frames, libraries;
     unsigned untimed, with_event, with_cpu; // of headers that are surely such
     unsigned with_tid, without_tid;
@@ -26,12 +26,12 @@ bool is_loose_frame(struct piece line)
     return parse_frame_text(line, true, &frame) && (!is_empty(frame.library) || frame.is_inlined);
 }
 
-static bool count_frame(struct census *census, struct piece text)
+static bool count_frame(struct line_counts *counts, struct piece text)
 {
     struct frame_text frame;
     if (!parse_frame_text(text, false, &frame))
         return false;
-    census->libraries += !is_empty(frame.library);
+    counts->libraries += !is_empty(frame.library);
     return true;
 }
 
@@ -57,34 +57,34 @@ static bool has_code(const struct script_header *header)
     return !is_empty(frame) && take_word(&frame).end - rest.at > ADDRESS_WIDTH;
 }
 
-static void count_header(struct census *census, struct piece line, bool precedes_frame)
+static void count_header(struct line_counts *counts, struct piece line, bool precedes_frame)
 {
     const struct script_layout unknown = {0};
     struct script_header header;
     if (!parse_timed_header(line, &unknown, &header))
         parse_untimed_header(line, &unknown, &header);
     if (header.is_record) {
-        census->records++;
-        census->timed += header.has_time;
+        counts->records++;
+        counts->timed += header.has_time;
         return;
     }
     if (!header.has_time && !precedes_frame && !has_code(&header) && !is_padded(line, &header))
         return;
-    ++*(header.has_time ? &census->timed : &census->untimed);
-    ++*(header.has_tid ? &census->with_tid : &census->without_tid);
-    census->with_event += !is_empty(header.event);
-    census->with_cpu += header.has_cpu;
+    ++*(header.has_time ? &counts->timed : &counts->untimed);
+    ++*(header.has_tid ? &counts->with_tid : &counts->without_tid);
+    counts->with_event += !is_empty(header.event);
+    counts->with_cpu += header.has_cpu;
     header.rest.end = start_of_trailer(header.rest);
-    count_frame(census, find_sampled_address(header.rest));
+    count_frame(counts, find_sampled_address(header.rest));
 }
 
-static bool is_frame(struct census *census, struct piece line, bool follows_header)
+static bool is_frame(struct line_counts *counts, struct piece line, bool follows_header)
 {
     struct script_header header;
     if (*line.at != '\t' && (!follows_header || !is_loose_frame(line) ||
                              parse_timed_header(line, &(struct script_layout){0}, &header)))
         return false;
-    return count_frame(census, line);
+    return count_frame(counts, line);
 }
 
 // Whether the line is a header that a call chain may follow.
@@ -98,7 +98,7 @@ static bool awaits_chain(struct piece line)
 
 bool learn_script_layout(const struct mapped_file *file, struct script_layout *ret)
 {
-    struct census census = {0};
+    struct line_counts counts = {0};
     struct line_reader lines = {.file = file};
     struct piece line, held = {0}; // a line that is a header if a frame follows
     bool is_in_chain = false;
@@ -109,24 +109,24 @@ bool learn_script_layout(const struct mapped_file *file, struct script_layout *r
         bool is_text =
             !is_empty(trimmed(line)) && piece_length(line) < MAX_LINE_BYTES && !has_nul(line);
         bool frame =
-            is_text && is_frame(&census, line, is_in_chain || (held.at && awaits_chain(held)));
+            is_text && is_frame(&counts, line, is_in_chain || (held.at && awaits_chain(held)));
         if (held.at)
-            count_header(&census, held, frame);
-        census.frames += frame;
+            count_header(&counts, held, frame);
+        counts.frames += frame;
         // What is indented within a chain is a source line or a branch stack.
         is_in_chain = frame || (is_in_chain && is_text &&
                                 take_prefix(&(struct piece){line.at, line.end}, "  "));
-        bool is_trailer = start_of_trailer(line) == line.at && census.frames;
+        bool is_trailer = start_of_trailer(line) == line.at && counts.frames;
         held = is_text && !is_in_chain && !is_trailer ? line : (struct piece){0};
     }
-    if (held.at && (!lines.is_cut || !(census.timed + census.untimed)))
-        count_header(&census, held, false);
-    unsigned headers = census.with_tid + census.without_tid;
-    *ret = (struct script_layout){.has_headers = headers || !census.frames,
-                                  .lacks_time = census.timed <= census.untimed,
-                                  .lacks_cpu = census.with_cpu * 4 < headers,
-                                  .lacks_event = census.with_event <= headers / 2,
-                                  .lacks_tid = census.without_tid > 0,
-                                  .has_libraries = census.libraries > 0};
-    return headers || census.records || (census.frames && census.frames >= lines.number / 4);
+    if (held.at && (!lines.is_cut || !(counts.timed + counts.untimed)))
+        count_header(&counts, held, false);
+    unsigned headers = counts.with_tid + counts.without_tid;
+    *ret = (struct script_layout){.has_headers = headers || !counts.frames,
+                                  .lacks_time = counts.timed <= counts.untimed,
+                                  .lacks_cpu = counts.with_cpu * 4 < headers,
+                                  .lacks_event = counts.with_event <= headers / 2,
+                                  .lacks_tid = counts.without_tid > 0,
+                                  .has_libraries = counts.libraries > 0};
+    return headers || counts.records || (counts.frames && counts.frames >= lines.number / 4);
 }

@@ -18,16 +18,16 @@
 
 enum { USUAL_PARANOIA = 2, NO_SUCH_SETTING = -100, TRIAL_PERIOD = 100000, TRIAL_CPU_MS = 20 };
 
-static int open_for(enum perf_wish wish)
+static int open_for(enum perf_scope scope)
 {
-    bool counts = wish == WISH_COUNTERS, is_wide = wish == WISH_MACHINE;
+    bool counts = scope == SCOPE_COUNTERS, is_wide = scope == SCOPE_MACHINE;
     struct perf_event_attr attr = {.type = counts ? PERF_TYPE_HARDWARE : PERF_TYPE_SOFTWARE,
                                    .size = sizeof attr,
                                    .config =
                                        counts ? PERF_COUNT_HW_CPU_CYCLES : PERF_COUNT_SW_CPU_CLOCK,
                                    .sample_period = TRIAL_PERIOD,
                                    .disabled = 1,
-                                   .exclude_kernel = wish != WISH_KERNEL};
+                                   .exclude_kernel = scope != SCOPE_KERNEL};
     return (int)syscall(SYS_perf_event_open, &attr, is_wide ? -1 : 0, is_wide ? sched_getcpu() : -1,
                         -1, PERF_FLAG_FD_CLOEXEC);
 }
@@ -51,17 +51,17 @@ static bool never_fires(int fd)
     return is_silent;
 }
 
-int perf_wish_error(enum perf_wish wish)
+int perf_scope_error(enum perf_scope scope)
 {
-    AUTO_CLOSE int fd = open_for(wish);
+    AUTO_CLOSE int fd = open_for(scope);
     if (fd < 0)
         return errno;
-    return wish == WISH_COUNTERS && never_fires(fd) ? ETIME : 0;
+    return scope == SCOPE_COUNTERS && never_fires(fd) ? ETIME : 0;
 }
 
 int perf_access_error(void)
 {
-    return perf_wish_error(WISH_OWN_CODE);
+    return perf_scope_error(SCOPE_OWN_CODE);
 }
 
 bool perf_can_map_rings(size_t bytes)
@@ -69,7 +69,7 @@ bool perf_can_map_rings(size_t bytes)
     size_t cpus = (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), mapped = 0;
     AUTO_FREE struct ring *rings = xcalloc(cpus, sizeof *rings);
     for (; mapped < cpus; mapped++) {
-        AUTO_CLOSE int fd = open_for(WISH_OWN_CODE);
+        AUTO_CLOSE int fd = open_for(SCOPE_OWN_CODE);
         if (fd < 0 || !ring_map(&rings[mapped], fd, bytes))
             break;
     }

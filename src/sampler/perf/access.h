@@ -7,11 +7,11 @@
 // 0 if it may sample its own user-mode code, else the error number.
 int perf_access_error(void);
 
-enum perf_wish { WISH_OWN_CODE, WISH_KERNEL, WISH_MACHINE, WISH_COUNTERS };
+enum perf_scope { SCOPE_OWN_CODE, SCOPE_KERNEL, SCOPE_MACHINE, SCOPE_COUNTERS };
 
 // The same, for more than that. ETIME for counters that open and never fire, as some virtual
 // machines' do.
-int perf_wish_error(enum perf_wish wish);
+int perf_scope_error(enum perf_scope scope);
 // Whether a ring of this size, a power of two, can be had for every CPU.
 bool perf_can_map_rings(size_t bytes);
 

@@ -100,7 +100,7 @@ static void ask_for_stacks(struct perf_event_attr *attr, enum stack_method metho
     }
 }
 
-static struct perf_event_attr wished_attr(const struct trial *trial,
+static struct perf_event_attr wanted_attr(const struct trial *trial,
                                           const struct event_request *event, uint64_t period)
 {
     bool is_first = !trial->attrs->events.count;
@@ -140,7 +140,7 @@ static struct perf_event_attr wished_attr(const struct trial *trial,
     return attr;
 }
 
-// Gives up the wish that the error points at. False if none is left.
+// Gives up the request that the error points at. False if none is left.
 static bool ask_for_less(struct perf_event_attr *attr, bool needs_kernel, int error)
 {
     if (is_denial(error) && !attr->exclude_kernel && !needs_kernel) {
@@ -183,7 +183,7 @@ static bool refuse_event(const struct trial *trial, const struct event_request *
                     "cannot sample %s: the kernel's side needs root, or `sudo sysctl "
                     "kernel.perf_event_paranoid=1`",
                     event->name);
-    struct perf_event_attr imprecise = wished_attr(trial, event, trial->options->period);
+    struct perf_event_attr imprecise = wanted_attr(trial, event, trial->options->period);
     imprecise.precise_ip = 0;
     if (event->precision && !try_attr(trial, &imprecise, event->wants_kernel))
         return fail(err, ERR_UNSUPPORTED,
@@ -219,7 +219,7 @@ static bool add_event(const struct trial *trial, const struct event_request *eve
         perf_event_counts_time(event->perf_type, event->perf_config))
         return fail(err, ERR_USAGE, "for %s, -c is in nanoseconds and takes %d or more",
                     event->name, SHORTEST_CLOCK_PERIOD_NS);
-    struct perf_event_attr attr = wished_attr(trial, event, period);
+    struct perf_event_attr attr = wanted_attr(trial, event, period);
     int error = try_attr(trial, &attr, event->wants_kernel);
     if (error)
         return refuse_event(trial, event, error, err);
@@ -243,7 +243,7 @@ static bool add_event(const struct trial *trial, const struct event_request *eve
 static bool add_chosen_event(const struct trial *trial, struct event_request event,
                              struct error *err)
 {
-    if (event.perf_type != PERF_TYPE_SOFTWARE && perf_wish_error(WISH_COUNTERS) == ETIME) {
+    if (event.perf_type != PERF_TYPE_SOFTWARE && perf_scope_error(SCOPE_COUNTERS) == ETIME) {
         if (!is_cycles(event.perf_type, event.perf_config))
             return fail(err, ERR_UNSUPPORTED,
                         "cannot sample %s: this machine's counters never fire; cpu-clock works "
@@ -265,7 +265,7 @@ static bool add_default_event(const struct trial *trial, struct error *err)
     static const struct event_request clock = {"cpu-clock", PERF_TYPE_SOFTWARE,
                                                PERF_COUNT_SW_CPU_CLOCK};
     struct error ignored;
-    return (!trial->options->wants_off_cpu && perf_wish_error(WISH_COUNTERS) != ETIME &&
+    return (!trial->options->wants_off_cpu && perf_scope_error(SCOPE_COUNTERS) != ETIME &&
             add_event(trial, &cycles, &ignored)) ||
            add_event(trial, &clock, err);
 }
@@ -274,7 +274,7 @@ static void add_switch_samples(const struct trial *trial)
 {
     static const struct event_request switches = {"context-switches", PERF_TYPE_SOFTWARE,
                                                   PERF_COUNT_SW_CONTEXT_SWITCHES};
-    struct perf_event_attr attr = wished_attr(trial, &switches, 1);
+    struct perf_event_attr attr = wanted_attr(trial, &switches, 1);
     trial->attrs->has_switch_samples = !try_attr(trial, &attr, true);
     if (trial->attrs->has_switch_samples)
         vec_push(&trial->attrs->events, attr);

@@ -1,4 +1,4 @@
-// What to ask of perf_event_open: the user's wishes, cut down to what this kernel allows.
+// What to ask of perf_event_open: the user's requests, cut down to what this kernel allows.
 #pragma once
 
 #include "sampler/sampler.h"

@@ -10,7 +10,7 @@ enum {
     MIB = 1024 * KIB,
     PLAIN_RING_BYTES = 512 * KIB,
     // Among a thousand busy threads on two CPUs, the draining one waits for seconds.
-    WISHED_BACKUP_BYTES = 2 * MIB,
+    WANTED_BACKUP_BYTES = 2 * MIB,
     THREAD_TIMES_RING_BYTES = 128 * KIB,
     SMALLEST_RING_BYTES = 16 * KIB,
     LARGEST_RING_BYTES = 32 * MIB,
@@ -19,7 +19,7 @@ enum {
     USUAL_STACK_BYTES = 48 * KIB,
     SMALL_STACK_BYTES = 4 * KIB,
     // How long a ring should last while the draining thread waits for a CPU.
-    WISHED_MS = 60,
+    WANTED_MS = 60,
     SHORTEST_MS = 20,
     FEWEST_SAMPLES = 32,
     // Switches come in bursts, at any rate.
@@ -53,12 +53,12 @@ static uint64_t lockable_bytes(void)
 }
 
 // A copy of the stack takes its full room in the ring, however little of it is used.
-size_t ring_size_wished(const struct perf_attrs *attrs, size_t ring_count, uint64_t stack_bytes)
+size_t ring_size_wanted(const struct perf_attrs *attrs, size_t ring_count, uint64_t stack_bytes)
 {
     size_t size = PLAIN_RING_BYTES;
     if (attrs->events.items[0].sample_type & PERF_SAMPLE_STACK_USER) {
         uint64_t needed =
-            samples_in_ms(attrs, WISHED_MS) * (stack_bytes ? stack_bytes : USUAL_STACK_BYTES);
+            samples_in_ms(attrs, WANTED_MS) * (stack_bytes ? stack_bytes : USUAL_STACK_BYTES);
         size = ring_count <= 8 ? 4 * MIB : ring_count <= 16 ? 2 * MIB : MIB;
         while (size < MIN(needed, LARGEST_RING_BYTES) && 2 * size * ring_count <= ALL_RINGS_BYTES)
             size *= 2;
@@ -66,7 +66,7 @@ size_t ring_size_wished(const struct perf_attrs *attrs, size_t ring_count, uint6
     uint64_t room = lockable_bytes() / ring_count;
     while (size > room && size / 2 >= ring_size_smallest(stack_bytes))
         size /= 2;
-    if (attrs->has_backup && size > WISHED_BACKUP_BYTES && size + WISHED_BACKUP_BYTES > room)
+    if (attrs->has_backup && size > WANTED_BACKUP_BYTES && size + WANTED_BACKUP_BYTES > room)
         size /= 2;
     return size;
 }
@@ -80,7 +80,7 @@ size_t ring_size_of_backup(size_t ring_bytes, size_t ring_count)
 {
     enum { MOST_TIMES_SMALLER = 8 };
     uint64_t room = subtract_saturating(lockable_bytes() / ring_count, ring_bytes);
-    size_t size = MIN(ring_bytes, WISHED_BACKUP_BYTES);
+    size_t size = MIN(ring_bytes, WANTED_BACKUP_BYTES);
     while (size > room && size > ring_bytes / MOST_TIMES_SMALLER)
         size /= 2;
     return MAX(size, (size_t)sysconf(_SC_PAGESIZE));

@@ -4,7 +4,7 @@
 #include "sampler/perf/attr.h"
 
 // The size to try first, for each of `ring_count` rings.
-size_t ring_size_wished(const struct perf_attrs *attrs, size_t ring_count, uint64_t stack_bytes);
+size_t ring_size_wanted(const struct perf_attrs *attrs, size_t ring_count, uint64_t stack_bytes);
 size_t ring_size_smallest(uint64_t stack_bytes);
 size_t ring_size_of_backup(size_t ring_bytes, size_t ring_count);
 size_t ring_size_of_thread_times(size_t ring_bytes);

@@ -86,7 +86,7 @@ static bool open_largest_rings(struct perf_sampler *perf, const u32_vec *online,
     // A thread's events can wait on a CPU that is offline, and only those are inherited.
     u32_vec numbers = {0};
     cpu_list_of_machine(perf->target.kind == TARGET_MACHINE ? CPUS_ONLINE : CPUS_PRESENT, &numbers);
-    perf->ring_bytes = ring_size_wished(&perf->attrs, numbers.count, stack_bytes);
+    perf->ring_bytes = ring_size_wanted(&perf->attrs, numbers.count, stack_bytes);
     perf->backup_bytes = ring_size_of_backup(perf->ring_bytes, numbers.count);
     int error;
     while ((error = add_cpus(perf, &numbers, online)) == ENOMEM &&

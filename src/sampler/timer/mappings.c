@@ -82,9 +82,9 @@ void timer_mappings_note_sample(struct timer_mappings *mappings, uint64_t ip, ui
 }
 
 // A forked child still maps its parent's dump.
-static bool is_inherited_companion(const struct timer_mappings *mappings, const char *path)
+static bool is_inherited_jit_file(const struct timer_mappings *mappings, const char *path)
 {
-    struct companion_name name = companion_classify(path);
+    struct jit_file_name name = jit_file_classify(path);
     return name.kind && name.pid != mappings->inner_pid;
 }
 
@@ -120,7 +120,7 @@ void timer_mappings_scan(struct timer_mappings *mappings, struct timer_output *o
     if (is_same_program(mappings, &listed.text)) {
         uint64_t now_ns = monotonic_now_ns();
         vec_each (mapping, &listed.all)
-            if (output && !is_inherited_companion(mappings, mapping->path))
+            if (output && !is_inherited_jit_file(mappings, mapping->path))
                 put_if_new(mappings, mapping, now_ns, output);
         mappings->known.count = 0;
         vec_each (mapping, &listed.all)

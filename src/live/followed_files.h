@@ -6,10 +6,10 @@
 #include "live/own_files.h"
 #include "space/space.h"
 
-struct live_files {
+struct followed_files {
     // These, with the set's log and warnings, are set by the caller; the rest starts as zeros.
     struct own_files own;
-    struct companion_set companions;
+    struct jit_file_set jit_files;
 
     VEC(struct announced_file) removable; // our own, until their processes are forgotten
     VEC(struct awaited_map) awaited;
@@ -17,12 +17,12 @@ struct live_files {
 };
 
 // Looks at a change for what it announces or ends. Returns whether it opened a file.
-bool live_files_note(struct live_files *files, const struct space_event *change,
-                     uint64_t process_start_ns);
+bool followed_files_note(struct followed_files *files, const struct space_event *change,
+                         uint64_t process_start_ns);
 // Looks for the maps that have not appeared yet, and reads all files on.
-void live_files_read(struct live_files *files);
+void followed_files_read(struct followed_files *files);
 // Reads the files of a process that has ended, or of EVERY_PID, to their ends.
-void live_files_finish(struct live_files *files, uint32_t pid);
+void followed_files_finish(struct followed_files *files, uint32_t pid);
 // Removes our own files of the processes that the space has forgotten.
-void live_files_remove_forgotten(struct live_files *files, const struct space *space);
-void live_files_free(struct live_files *files);
+void followed_files_remove_forgotten(struct followed_files *files, const struct space *space);
+void followed_files_free(struct followed_files *files);

@@ -6,7 +6,7 @@
 #include "base/vec.h"
 #include "fuzz_switches.h"
 
-void fuzz_guests(struct cursor input, struct warnings *warnings)
+void fuzz_in_process(struct cursor input, struct warnings *warnings)
 {
     (void)warnings;
     VEC(char *) words = {0};

@@ -1,4 +1,4 @@
-#include "live/jit_files.h"
+#include "live/followed_files.h"
 
 #include "base/file.h"
 #include "base/text.h"
@@ -43,8 +43,8 @@ static bool is_in_shared_folder(const char *path)
 }
 
 // Takes `fd`. False if the file is refused, or is being followed already.
-static bool follow(struct live_files *files, enum companion_kind kind, int fd, const char *path,
-                   struct companion_owner owner, uid_t process_owner)
+static bool follow(struct followed_files *files, enum jit_file_kind kind, int fd, const char *path,
+                   struct jit_file_owner owner, uid_t process_owner)
 {
     struct stat file = {0};
     fstat(fd, &file);
@@ -55,13 +55,13 @@ static bool follow(struct live_files *files, enum companion_kind kind, int fd, c
     // Anyone can put a file in /tmp under a name that the process will open, or we look for.
     bool is_trusted =
         file.st_uid == process_owner || file.st_uid == geteuid() || file.st_uid == 0 ||
-        (process_owner == ANY_OWNER && kind != COMPANION_MAP && !is_in_shared_folder(path));
+        (process_owner == ANY_OWNER && kind != JIT_FILE_MAP && !is_in_shared_folder(path));
     if (is_new && !is_trusted)
-        warn_of(files->companions.warnings,
+        warn_of(files->jit_files.warnings,
                 "%s: belongs to another user than process %" PRIu32 ", so it is not used", path,
                 owner.pid);
     if (is_new && is_trusted)
-        companion_add(&files->companions, kind, fd, path, owner);
+        jit_file_add(&files->jit_files, kind, fd, path, owner);
     else
         close(fd);
     return is_new && is_trusted;
@@ -93,7 +93,7 @@ static int open_announced(const struct space_event *change, bool is_own, struct 
     return fd;
 }
 
-static struct awaited_map *find_awaited(struct live_files *files, uint32_t pid)
+static struct awaited_map *find_awaited(struct followed_files *files, uint32_t pid)
 {
     vec_each (awaited, &files->awaited)
         if (awaited->pid == pid)
@@ -101,7 +101,7 @@ static struct awaited_map *find_awaited(struct live_files *files, uint32_t pid)
     return NULL;
 }
 
-static void stop_awaiting(struct live_files *files, struct awaited_map *awaited)
+static void stop_awaiting(struct followed_files *files, struct awaited_map *awaited)
 {
     close_descriptor(&awaited->folder);
     *awaited = files->awaited.items[--files->awaited.count];
@@ -114,7 +114,7 @@ static bool is_our_tmp(int folder)
            theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
 }
 
-static void await_map(struct live_files *files, uint32_t pid, uint64_t start_ns)
+static void await_map(struct followed_files *files, uint32_t pid, uint64_t start_ns)
 {
     if (find_awaited(files, pid))
         return;
@@ -124,15 +124,15 @@ static void await_map(struct live_files *files, uint32_t pid, uint64_t start_ns)
         .folder = proc_open_folder(pid, "/tmp"),
         .start_ns = start_ns,
         .absent_at_ns = start_ns,
-        .born_wall_ns = start_ns ? start_ns + files->companions.log->wall_minus_clock_ns
+        .born_wall_ns = start_ns ? start_ns + files->jit_files.log->wall_minus_clock_ns
                                  : proc_birth_wall_ns(pid)};
     if (awaited.folder >= 0 && is_our_tmp(awaited.folder))
         close_descriptor(&awaited.folder);
     vec_push(&files->awaited, awaited);
 }
 
-bool live_files_note(struct live_files *files, const struct space_event *change,
-                     uint64_t process_start_ns)
+bool followed_files_note(struct followed_files *files, const struct space_event *change,
+                         uint64_t process_start_ns)
 {
     if (change->change == SPACE_FORK && change->pid != change->parent.pid &&
         find_awaited(files, change->parent.pid))
@@ -140,10 +140,10 @@ bool live_files_note(struct live_files *files, const struct space_event *change,
     if (change->change != SPACE_MAPPING || change->pid == KERNEL_PID)
         return false;
     const char *path = change->mapping.path;
-    warn_of_mapped_note(path, files->companions.warnings);
+    warn_of_mapped_note(path, files->jit_files.warnings);
     if (path_is_memory(path))
         await_map(files, change->pid, process_start_ns);
-    struct companion_name name = companion_classify(path);
+    struct jit_file_name name = jit_file_classify(path);
     if (!name.kind)
         return false;
     struct error err;
@@ -152,11 +152,11 @@ bool live_files_note(struct live_files *files, const struct space_event *change,
         vec_push(&files->removable, (struct announced_file){path, change->pid, change->time_ns});
     int fd = open_announced(change, is_own, &err);
     if (fd < 0) {
-        warn_of(files->companions.warnings, "%s; what process %" PRIu32 " wrote there is missing",
+        warn_of(files->jit_files.warnings, "%s; what process %" PRIu32 " wrote there is missing",
                 err.text, change->pid);
         return false;
     }
-    struct companion_owner owner = {change->pid, change->tid, change->time_ns, process_start_ns};
+    struct jit_file_owner owner = {change->pid, change->tid, change->time_ns, process_start_ns};
     return follow(files, name.kind, fd, path, owner, status_of(change->pid).owner);
 }
 
@@ -172,7 +172,7 @@ static bool is_left_over(const struct awaited_map *awaited, int fd)
     return written_ns + FILE_CLOCK_LAG_MS * NS_PER_MS < awaited->born_wall_ns;
 }
 
-static void look_for_map(struct live_files *files, struct awaited_map *awaited, uint64_t now_ns)
+static void look_for_map(struct followed_files *files, struct awaited_map *awaited, uint64_t now_ns)
 {
     char path[32];
     snprintf(path, sizeof path, "/tmp/perf-%" PRIu32 ".map", awaited->status.inner_pid);
@@ -181,20 +181,20 @@ static void look_for_map(struct live_files *files, struct awaited_map *awaited, 
                  ? open_regular_at(AT_FDCWD, path, O_NOFOLLOW, &err)
                  : open_regular_at(awaited->folder, path_basename(path), O_NOFOLLOW, &err);
     if (fd < 0 && err.kind != ERR_ABSENT)
-        warn_of(files->companions.warnings, "%s, so it is not used", err.text);
+        warn_of(files->jit_files.warnings, "%s, so it is not used", err.text);
     if (fd < 0 || is_left_over(awaited, fd)) {
         close_descriptor(&fd);
         awaited->absent_at_ns = now_ns;
         return;
     }
-    struct companion_owner owner = {awaited->pid, awaited->pid, awaited->start_ns,
-                                    awaited->absent_at_ns};
-    follow(files, COMPANION_MAP, fd, path, owner, awaited->status.owner);
+    struct jit_file_owner owner = {awaited->pid, awaited->pid, awaited->start_ns,
+                                   awaited->absent_at_ns};
+    follow(files, JIT_FILE_MAP, fd, path, owner, awaited->status.owner);
     awaited->is_found = true;
     close_descriptor(&awaited->folder);
 }
 
-void live_files_read(struct live_files *files)
+void followed_files_read(struct followed_files *files)
 {
     // Most runtimes write a map at once or never, so the looks grow rarer.
     enum { PATIENCE_DIVISOR = 100, LONGEST_PAUSE_MS = 200 };
@@ -205,10 +205,10 @@ void live_files_read(struct live_files *files)
         if (!awaited->is_found && now_ns - awaited->absent_at_ns >= pause_ns)
             look_for_map(files, awaited, now_ns);
     }
-    companions_read(&files->companions, monotonic_now_ns());
+    jit_files_read(&files->jit_files, monotonic_now_ns());
 }
 
-void live_files_finish(struct live_files *files, uint32_t pid)
+void followed_files_finish(struct followed_files *files, uint32_t pid)
 {
     uint64_t now_ns = monotonic_now_ns();
     bool may_have_files = pid == EVERY_PID;
@@ -221,14 +221,14 @@ void live_files_finish(struct live_files *files, uint32_t pid)
             look_for_map(files, awaited, now_ns);
         stop_awaiting(files, awaited);
     }
-    companions_finish(&files->companions, pid, now_ns);
+    jit_files_finish(&files->jit_files, pid, now_ns);
     // After an exec, the same pid may write the same file anew.
     for (size_t i = 0; may_have_files && i < files->opened.entries.count; i++)
         if (files->opened.entries.items[i].value == pid)
             files->opened.entries.items[i].value = NO_ID;
 }
 
-void live_files_remove_forgotten(struct live_files *files, const struct space *space)
+void followed_files_remove_forgotten(struct followed_files *files, const struct space *space)
 {
     size_t kept = 0;
     vec_each (file, &files->removable) {
@@ -240,12 +240,12 @@ void live_files_remove_forgotten(struct live_files *files, const struct space *s
     files->removable.count = kept;
 }
 
-void live_files_free(struct live_files *files)
+void followed_files_free(struct followed_files *files)
 {
     vec_free(&files->removable);
     vec_each (awaited, &files->awaited)
         close_descriptor(&awaited->folder);
     vec_free(&files->awaited);
     id_map_free(&files->opened);
-    companion_set_free(&files->companions);
+    jit_file_set_free(&files->jit_files);
 }
