@@ -51,6 +51,16 @@ NEVER_NULL void *vec_grow(void *items, size_t *capacity, size_t needed, size_t i
     for (__typeof__(&*(vec)->items) item = (vec)->items;                                           \
          item && item < (vec)->items + (vec)->count; item++)
 
+// Keeps, in order, the items for which the condition on the pointer `item` holds.
+#define vec_keep_if(item, vec, ...)                                                                \
+    do {                                                                                           \
+        size_t kept_ = 0;                                                                          \
+        vec_each (item, vec)                                                                       \
+            if (__VA_ARGS__)                                                                       \
+                (vec)->items[kept_++] = *(item);                                                   \
+        (vec)->count = kept_;                                                                      \
+    } while (0)
+
 #define vec_sort(vec, compare)                                                                     \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
 

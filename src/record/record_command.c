@@ -58,9 +58,9 @@ static void describe_run(struct run *run)
         vec_push(&log->changes, kernel_mapping());
 }
 
-static void add_marker(void *recorder, const struct marker_event *marker)
+static void add_marker(void *rounds, const struct marker_event *marker)
 {
-    recorder_add_marker(recorder, marker);
+    rounds_add_marker(rounds, marker);
 }
 
 // The first thread may end before the others, and a pid may be given to another process.
@@ -74,7 +74,7 @@ static bool has_ended(uint32_t pid, uint64_t *start_ticks)
     return *start_ticks != stat.start_ticks;
 }
 
-static void wait_without_command(const struct sampler_target *target, struct recorder *recorder)
+static void wait_without_command(const struct sampler_target *target, struct rounds *rounds)
 {
     enum { LOOK_MS = 50 };
     AUTO_FREE uint64_t *start_ticks = xcalloc(target->pid_count + 1, sizeof *start_ticks);
@@ -82,15 +82,15 @@ static void wait_without_command(const struct sampler_target *target, struct rec
         size_t ended = 0;
         for (size_t i = 0; i < target->pid_count; i++)
             ended += has_ended(target->pids[i], &start_ticks[i]);
-        is_over = recorder_has_ended(recorder) || (ended && ended == target->pid_count);
+        is_over = rounds_have_ended(rounds) || (ended && ended == target->pid_count);
     }
 }
 
-static void wait_for_end(struct run *run, struct recorder *recorder)
+static void wait_for_end(struct run *run, struct rounds *rounds)
 {
-    struct marker_sink markers = {add_marker, recorder};
+    struct marker_sink markers = {add_marker, rounds};
     if (!run->options->argv) {
-        wait_without_command(&run->target, recorder);
+        wait_without_command(&run->target, rounds);
     } else if (run->crash_watch) {
         crash_watch_wait(run->crash_watch, markers);
     } else {
@@ -102,8 +102,7 @@ static void wait_for_end(struct run *run, struct recorder *recorder)
 
 static bool release_command(struct run *run, struct error *err)
 {
-    if (run->options->watches_crashes &&
-        !(run->crash_watch = crash_watch_start(&run->launch, run->warnings, err)))
+    if (run->options->watches_crashes && !(run->crash_watch = crash_watch_start(&run->launch, err)))
         return false;
     return launch_release(&run->launch, err);
 }
@@ -134,29 +133,29 @@ static bool record_with(struct run *run, struct error *err)
     const struct record_options *options = run->options;
     struct rotation *rotation = options->rotate_ns ? &run->rotation : NULL;
     describe_run(run);
-    struct recorder_options recorder_options = {
-        .sampler = run->sampler,
-        .log = &run->log,
-        .fd = rotation ? rotation->fd : run->file.fd,
-        .path = rotation ? rotation->path : options->path,
-        .rotation = rotation,
-        .own_files = {is_ours, remove_ours, end_own_files, run},
-        .warnings = run->warnings,
-        .target = &run->target,
-        .duration_ns = options->duration_ns,
-        .on_early_end = options->argv ? options->on_early_end : NULL};
-    struct recorder *recorder = recorder_start(&recorder_options, err);
-    if (!recorder)
+    struct recorder recorder;
+    struct recorder_options parts = {
+        .live = {.log = &run->log,
+                 .warnings = run->warnings,
+                 .own_files = {is_ours, remove_ours, end_own_files, run}},
+        .rounds = {.sampler = run->sampler,
+                   .target = &run->target,
+                   .duration_ns = options->duration_ns,
+                   .on_early_end = options->argv ? options->on_early_end : NULL},
+        .target = {.fd = rotation ? rotation->fd : run->file.fd,
+                   .path = rotation ? rotation->path : options->path,
+                   .rotation = rotation}};
+    if (!recorder_start(&recorder, parts, err))
         return false;
     bool ok = !options->argv || release_command(run, err);
     if (ok) {
         ok = run->has_file = rotation || recording_file_take_name(&run->file, err);
         if (ok || options->argv)
-            wait_for_end(run, recorder);
+            wait_for_end(run, recorder.rounds);
     }
     crash_watch_destroy(run->crash_watch);
     struct error lesser;
-    return recorder_finish(recorder, ok ? err : &lesser) && ok;
+    return recorder_finish(&recorder, ok ? err : &lesser) && ok;
 }
 
 // The timer lives in the command's environment, so it is chosen and opened before the launch.

@@ -17,7 +17,7 @@ struct record_options {
     enum sampler_choice choice;
     struct sampler_options sampler;
     uint64_t duration_ns, rotate_ns, kept_files; // each may be 0
-    // Called on another thread if the command outlives the recording. As in recorder.h.
+    // Called on another thread if the command outlives the recording. As in rounds.h.
     void (*on_early_end)(const struct error *failure);
 };
 

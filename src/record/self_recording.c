@@ -32,14 +32,10 @@ static bool start_recorder(struct self_recording *self, struct error *err)
     describe_machine(log);
     if (self->method == JITSIGHT_SAMPLER_PERF && !log->types.items[0].excludes_kernel)
         vec_push(&log->changes, kernel_mapping());
-    self->recorder = recorder_start(&(struct recorder_options){.sampler = self->sampler,
-                                                               .log = log,
-                                                               .fd = self->file.fd,
-                                                               .path = self->path,
-                                                               .warnings = self->warnings,
-                                                               .target = &self->target},
-                                    err);
-    return self->recorder != NULL;
+    struct recorder_options parts = {.live = {.log = log, .warnings = self->warnings},
+                                     .rounds = {.sampler = self->sampler, .target = &self->target},
+                                     .target = {.fd = self->file.fd, .path = self->path}};
+    return recorder_start(&self->recorder, parts, err);
 }
 
 // The command's own message for this names one of its flags.
@@ -67,7 +63,7 @@ bool self_recording_start(struct self_recording *self, const char *path, struct 
 
 bool self_recording_finish(struct self_recording *self, struct error *err)
 {
-    bool ok = self->recorder && recorder_finish(self->recorder, err);
+    bool ok = self->recorder.rounds && recorder_finish(&self->recorder, err);
     if (self->sampler)
         self->sampler->ops->destroy(self->sampler);
     event_log_free(&self->log);

@@ -18,7 +18,7 @@ struct self_recording {
     struct recording_file file;
     struct event_log log;
     struct sampler *sampler;
-    struct recorder *recorder;
+    struct recorder recorder;
 };
 
 // Each leaves nothing to free but a recording that has started.

@@ -38,7 +38,7 @@ static void take_in_lineage(struct examination *exam)
         snapshot_apply(&exam->snapshot, &birth);
         snapshot_read_mappings(&exam->snapshot, image->pid, image->start_ns);
     }
-    session_begin_round(exam->snapshot.session);
+    live_read_files(exam->snapshot.live);
 }
 
 // How far above the address memory can be read; MAX_GUARD_BYTES or more if not nearby.
@@ -185,13 +185,11 @@ static void put_cause(struct examination *exam, const struct fault *fault)
         buffer_format(&exam->texts[CRASH_ADDRESS], "0x%" PRIxPTR, (uintptr_t)signal->si_addr);
 }
 
-static void examine(struct examination *exam, struct warnings *warnings)
+static void examine(struct examination *exam)
 {
     const struct fault *last = &exam->crash->last, *fault = last;
-    struct error err;
-    if (!snapshot_open(&exam->snapshot, -1, NULL, NULL, NULL, &err)) {
-        warn_of(warnings, "%s, so the crash of process %d has no stack", err.text, exam->pid);
-    } else if (last->registers.sp) {
+    snapshot_open(&exam->snapshot, NULL);
+    if (last->registers.sp) {
         take_in_lineage(exam);
         exam->unwinder = unwinder_create(exam->snapshot.space, architecture_of_host());
         fault = original_fault(exam);
@@ -208,7 +206,7 @@ static void examine(struct examination *exam, struct warnings *warnings)
     buffer_append(&exam->texts[CRASH_THREAD], exam->crash->thread_name);
 }
 
-void crash_report(const struct crash *crash, struct warnings *warnings, struct marker_sink sink)
+void crash_report(const struct crash *crash, struct marker_sink sink)
 {
     static const struct marker_field fields[CRASH_FIELD_COUNT] = {
         [CRASH_SIGNAL] = {"signal", MARKER_TEXT},
@@ -222,7 +220,7 @@ void crash_report(const struct crash *crash, struct warnings *warnings, struct m
     uint64_t time_ns = monotonic_now_ns();
     struct examination exam = {
         .crash = crash, .pid = crash->lineage[0].pid, .stack = xmalloc(STACK_COPY_BYTES)};
-    examine(&exam, warnings);
+    examine(&exam);
     union marker_value values[CRASH_FIELD_COUNT];
     for (size_t i = 0; i < CRASH_FIELD_COUNT; i++)
         values[i].text = buffer_text(&exam.texts[i]);

@@ -29,4 +29,4 @@ struct crash {
 };
 
 // The thread must be stopped.
-void crash_report(const struct crash *crash, struct warnings *warnings, struct marker_sink sink);
+void crash_report(const struct crash *crash, struct marker_sink sink);

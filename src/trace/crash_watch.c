@@ -16,7 +16,6 @@ struct watched {
 
 struct crash_watch {
     struct tracer *tracer;
-    struct warnings *warnings;
     struct marker_sink sink;
     struct id_map number_of_pid;
     VEC(struct watched) processes;
@@ -31,14 +30,13 @@ static struct watched *process_of(struct crash_watch *watch, pid_t pid)
     return &watch->processes.items[number];
 }
 
-struct crash_watch *crash_watch_start(struct launch *launch, struct warnings *warnings,
-                                      struct error *err)
+struct crash_watch *crash_watch_start(struct launch *launch, struct error *err)
 {
     struct tracer *tracer = tracer_start(launch, NULL, err);
     if (!tracer)
         return NULL;
     struct crash_watch *watch = xmalloc(sizeof *watch);
-    *watch = (struct crash_watch){.tracer = tracer, .warnings = warnings};
+    *watch = (struct crash_watch){.tracer = tracer};
     return watch;
 }
 
@@ -82,7 +80,7 @@ static void report(struct crash_watch *watch, pid_t pid, const struct fault *fau
          process_of(watch, image.pid)->image.start_ns == image.start_ns;
          image = process_of(watch, image.pid)->parent)
         lineage[crash.lineage_count++] = image;
-    crash_report(&crash, watch->warnings, watch->sink);
+    crash_report(&crash, watch->sink);
     process_of(watch, pid)->has_marker = true;
 }
 

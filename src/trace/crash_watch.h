@@ -20,8 +20,7 @@ struct crash_watch;
 
 // Call it just before `launch_release`, and all else from the same thread. NULL if ptrace is
 // denied.
-struct crash_watch *crash_watch_start(struct launch *launch, struct warnings *warnings,
-                                      struct error *err);
+struct crash_watch *crash_watch_start(struct launch *launch, struct error *err);
 // Takes the place of `launch_wait`, and gives one marker for each process that dies by a signal,
 // the command included. Descendants that outlive the command are let go.
 void crash_watch_wait(struct crash_watch *watch, struct marker_sink sink);

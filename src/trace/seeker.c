@@ -244,7 +244,7 @@ bool seeker_take(struct seeker *seeker, const struct stop *stop)
     if (stop->kind == STOP_SYSTEM_CALL_EXIT) {
         size_t count =
             snapshot_follow_system_call(seeker->snapshot, stop->pid, &tracee->system_call);
-        session_begin_round(seeker->snapshot->session);
+        live_read_files(seeker->snapshot->live);
         update_sites(seeker, stop, count);
     }
     if (is_hit && breakpoints_at(set, address)) {

@@ -17,41 +17,20 @@
 #define MMAP_CALL SYS_mmap
 #endif
 
-bool snapshot_open(struct snapshot *snapshot, int fd, const char *path, const char *command,
-                   struct warnings *warnings, struct error *err)
+void snapshot_open(struct snapshot *snapshot, struct warnings *warnings)
 {
-    *snapshot = (struct snapshot){.scratch_fd = -1};
+    *snapshot = (struct snapshot){0};
     describe_machine(&snapshot->log);
-    snapshot->log.command = pool_text(&snapshot->log.strings, command);
     snapshot->log.has_times = snapshot->log.clocks.is_monotonic = true;
-    vec_push(&snapshot->log.types, (struct event_type){.name = "instructions",
-                                                       .perf_type = PERF_TYPE_HARDWARE,
-                                                       .perf_config = PERF_COUNT_HW_INSTRUCTIONS,
-                                                       .rate = 1,
-                                                       .excludes_kernel = true,
-                                                       .has_stacks = true,
-                                                       .precision = 3});
-    if (fd < 0) {
-        path = "a file in memory";
-        fd = snapshot->scratch_fd = memfd_create("jitsight", MFD_CLOEXEC);
-        if (fd < 0)
-            return fail_os(err, "cannot create %s", path);
-    }
-    snapshot->recording = (struct recorder_options){.sampler = &snapshot->no_sampler,
-                                                    .log = &snapshot->log,
-                                                    .fd = fd,
-                                                    .path = path,
-                                                    .warnings = warnings};
-    snapshot->session = session_create(&snapshot->recording, err);
-    snapshot->space = snapshot->session ? session_space(snapshot->session) : NULL;
-    return snapshot->session != NULL;
+    snapshot->live =
+        live_create(&(struct live_options){.log = &snapshot->log, .warnings = warnings});
+    snapshot->space = live_space(snapshot->live);
 }
 
 void snapshot_close(struct snapshot *snapshot)
 {
-    session_destroy(snapshot->session);
+    live_destroy(snapshot->live);
     event_log_free(&snapshot->log);
-    close_descriptor(&snapshot->scratch_fd);
     vec_free(&snapshot->mappings);
 }
 
@@ -78,7 +57,7 @@ void snapshot_apply(struct snapshot *snapshot, const struct space_event *change)
             !jit_file_classify(inherited.mapping.path).kind)
             vec_push(&snapshot->mappings, inherited);
     }
-    session_apply(snapshot->session, change);
+    live_take_change(snapshot->live, change);
 }
 
 static bool is_known(const struct snapshot *snapshot, pid_t pid, const struct mapping_event *listed)
@@ -117,7 +96,7 @@ size_t snapshot_read_mappings(struct snapshot *snapshot, pid_t pid, uint64_t tim
         change->mapping.path = pool_text(&snapshot->log.strings, change->mapping.path);
         unmap(snapshot, pid, change->mapping.start, change->mapping.size);
         vec_push(&snapshot->mappings, *change);
-        session_apply(snapshot->session, change);
+        live_take_change(snapshot->live, change);
         count++;
     }
     return count;

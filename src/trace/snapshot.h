@@ -3,24 +3,19 @@
 #pragma once
 
 #include "event/place.h"
+#include "live/live.h"
 #include "space/space.h"
-#include "store/session.h"
 #include "trace/tracer.h"
 
 struct snapshot {
     struct event_log log;
-    struct sampler no_sampler;
-    struct recorder_options recording;
-    struct session *session;
-    struct space *space; // the session's
-    int scratch_fd;
+    struct live *live;
+    struct space *space;              // that of `live`
     VEC(struct space_event) mappings; // that the space has been told of
 };
 
-// The snapshot must not move afterwards. It is recorded into `fd`, or nowhere if that is -1. Close
-// it even after a failure.
-bool snapshot_open(struct snapshot *snapshot, int fd, const char *path, const char *command,
-                   struct warnings *warnings, struct error *err);
+// It must not move afterwards.
+void snapshot_open(struct snapshot *snapshot, struct warnings *warnings);
 void snapshot_close(struct snapshot *snapshot);
 
 // A fork, exec or exit.

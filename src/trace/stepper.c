@@ -97,7 +97,7 @@ static uint32_t place_of(struct stepper *stepper, uint64_t address, bool has_jum
     if (has_jumped && !(owner.mapping && owner.mapping->module)) {
         if (!owner.mapping)
             snapshot_read_mappings(snapshot, stepper->pid, monotonic_now_ns());
-        session_begin_round(snapshot->session);
+        live_read_files(snapshot->live);
         owner = snapshot_owner(snapshot, stepper->pid, address);
     }
     uint32_t *place = id_map_slot(&stepper->place_of_address, address);
@@ -187,10 +187,10 @@ static void count_instruction(struct stepper *stepper, uint64_t address)
                                   .tid = (uint32_t)stepper->tid,
                                   .ip = address,
                                   .chain = make_chain(stepper, address)};
-    session_take_sample(stepper->snapshot->session, sample);
+    live_take_sample(stepper->snapshot->live, sample);
     struct error told_at_the_finish;
     if (stepper->step_count % STEPS_PER_ROUND == 0)
-        session_end_round(stepper->snapshot->session, sample.time_ns, &told_at_the_finish);
+        live_end_round(stepper->snapshot->live, sample.time_ns, &told_at_the_finish);
 }
 
 static void set_exits(struct stepper *stepper, struct tracee *tracee)

@@ -4,8 +4,10 @@
 #include "format/recording/file.h"
 #include "launch/runtime_setup.h"
 #include "os/descriptors.h"
+#include "store/recording_sink.h"
 #include "trace/stepper.h"
 
+#include <linux/perf_event.h>
 #include <unistd.h>
 
 enum phase { SEEKING, STEPPING, LEAVING };
@@ -136,9 +138,28 @@ static bool run_tracer(struct run *run, struct error *err)
         *err = run->failure;
         return false;
     }
-    return ok && (!run->options->path ||
-                  (session_finish(run->snapshot.session, monotonic_now_ns(), 0, err) &&
-                   recording_file_take_name(&run->file, err)));
+    return ok &&
+           (!run->options->path || (live_finish(run->snapshot.live, monotonic_now_ns(), err) &&
+                                    recording_file_take_name(&run->file, err)));
+}
+
+// Each instruction is a sample.
+static struct live_sink *record_steps(struct run *run, struct error *err)
+{
+    struct event_log *log = &run->snapshot.log;
+    CLEANUP(buffer_free) struct buffer command = {0};
+    put_command(&command, run->options->argv);
+    log->command = pool_text(&log->strings, buffer_text(&command));
+    vec_push(&log->types, (struct event_type){.name = "instructions",
+                                              .perf_type = PERF_TYPE_HARDWARE,
+                                              .perf_config = PERF_COUNT_HW_INSTRUCTIONS,
+                                              .rate = 1,
+                                              .excludes_kernel = true,
+                                              .has_stacks = true,
+                                              .precision = 3});
+    return recording_sink_create(
+        run->snapshot.live,
+        (struct recording_target){.fd = run->file.fd, .path = run->options->path}, err);
 }
 
 static bool launch_and_trace(struct run *run, char *const *environment, struct error *err)
@@ -149,11 +170,10 @@ static bool launch_and_trace(struct run *run, char *const *environment, struct e
     close_inherited_descriptors(KEEP_STDOUT | KEEP_STDERR |
                                 (isatty(STDIN_FILENO) ? KEEP_STDIN : 0));
     allow_many_files();
-    CLEANUP(buffer_free) struct buffer command = {0};
-    put_command(&command, run->options->argv);
-    bool ok = snapshot_open(&run->snapshot, run->file.fd, run->options->path, buffer_text(&command),
-                            run->warnings, err) &&
-              run_tracer(run, err);
+    snapshot_open(&run->snapshot, run->warnings);
+    struct live_sink *sink = run->options->path ? record_steps(run, err) : NULL;
+    bool ok = (sink || !run->options->path) && run_tracer(run, err);
+    recording_sink_destroy(sink);
     snapshot_close(&run->snapshot);
     launch_finish(&run->launch);
     return ok;

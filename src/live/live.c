@@ -1,0 +1,328 @@
+#include "live/live.h"
+
+#include "binary/stored/symbols.h"
+#include "live/carry_over.h"
+#include "live/dump_holes.h"
+#include "live/dump_tail.h"
+#include "live/followed_files.h"
+#include "unwind/unwinder.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <signal.h>
+
+enum { KEPT_CLOCK_PAIRS = 1024 };
+
+// Not a pointer, since compaction builds the space anew.
+struct ended_process {
+    uint32_t pid;
+    uint64_t start_ns, end_ns;
+};
+
+struct live {
+    struct event_log *log;
+    struct warnings *warnings;
+    struct live_sink *sink; // or NULL
+    struct module_set *modules;
+    struct followed_files files;
+    bool has_unread_files;
+    struct process_table table;
+    VEC(struct ended_process) ended; // and not yet forgotten
+    struct off_cpu *off_cpu;         // or NULL
+    uint64_t time_ns, skipped_stacks;
+    u64_vec chain;
+
+    // Made anew by compaction.
+    struct space *space;
+    struct unwinder *unwinder;
+    change_vec changes;                      // that built the space, if it will be compacted
+    VEC(struct code_source *) spent_sources; // no more is read, but the space may point to them
+};
+
+static void create_space(struct live *live)
+{
+    live->space = space_create(live->modules, NULL, live->warnings);
+    live->unwinder = unwinder_create(live->space, live->log->architecture);
+}
+
+static void destroy_space(struct live *live)
+{
+    unwinder_destroy(live->unwinder);
+    space_destroy(live->space);
+    vec_each (source, &live->spent_sources)
+        code_source_destroy(*source);
+    vec_free(&live->spent_sources);
+}
+
+static void give_sample(void *context, const struct sample_event *sample)
+{
+    struct live *live = context;
+    if (live->sink)
+        live->sink->ops->take_sample(
+            live->sink, space_process(live->space, sample->pid, sample->time_ns), sample);
+}
+
+struct live *live_create(const struct live_options *options)
+{
+    struct live *live = xmalloc(sizeof *live);
+    struct event_log *log = options->log;
+    struct module_search search = {.kernel_release = log->kernel_release, .is_live = true};
+    *live = (struct live){.log = log,
+                          .warnings = options->warnings,
+                          .modules = module_set_create(&search, options->warnings),
+                          .files.own = options->own_files,
+                          .files.jit_files = {.log = log, .warnings = options->warnings}};
+    if (options->off_cpu_period_ns)
+        live->off_cpu =
+            off_cpu_create(options->off_cpu_period_ns, (struct sample_sink){give_sample, live});
+    create_space(live);
+    live_read_clocks(live, &(struct clock_pair){0});
+    return live;
+}
+
+void live_destroy(struct live *live)
+{
+    if (!live)
+        return;
+    destroy_space(live);
+    followed_files_free(&live->files);
+    module_set_destroy(live->modules);
+    off_cpu_destroy(live->off_cpu);
+    process_table_free(&live->table);
+    vec_free(&live->changes);
+    vec_free(&live->ended);
+    vec_free(&live->chain);
+    free(live);
+}
+
+void live_set_sink(struct live *live, struct live_sink *sink)
+{
+    live->sink = sink;
+}
+
+struct space *live_space(struct live *live)
+{
+    return live->space;
+}
+
+struct event_log *live_log(struct live *live)
+{
+    return live->log;
+}
+
+bool live_read_clocks(struct live *live, struct clock_pair *ret)
+{
+    struct clocks *clocks = &live->log->clocks;
+    if (!clock_pair_now(ret))
+        return false;
+    // Only recent times are converted from here on.
+    if (clocks->pairs.count == 2 * KEPT_CLOCK_PAIRS) {
+        memcpy(clocks->pairs.items, clocks->pairs.items + KEPT_CLOCK_PAIRS,
+               KEPT_CLOCK_PAIRS * sizeof *ret);
+        clocks->pairs.count = KEPT_CLOCK_PAIRS;
+    }
+    vec_push(&clocks->pairs, *ret);
+    return true;
+}
+
+void live_read_files(struct live *live)
+{
+    live->has_unread_files = false;
+    followed_files_read(&live->files);
+    space_add_all_code(live->space, live->log);
+}
+
+static void finish_files(struct live *live, uint32_t pid)
+{
+    followed_files_finish(&live->files, pid);
+    space_add_all_code(live->space, live->log);
+}
+
+static void end_process(struct live *live, uint32_t pid, uint64_t time_ns)
+{
+    finish_files(live, pid);
+    const struct process *process = space_process(live->space, pid, UINT64_MAX);
+    vec_push(&live->ended, (struct ended_process){pid, process_start_ns(process), time_ns});
+    if (live->sink)
+        live->sink->ops->end_process(live->sink, process);
+}
+
+void live_take_change(struct live *live, const struct space_event *change)
+{
+    if (process_table_note(&live->table, change))
+        end_process(live, change->pid, change->time_ns);
+    if (live->off_cpu && change->change == SPACE_EXIT)
+        off_cpu_forget(live->off_cpu, change->tid, true);
+    if (live->sink && live->sink->will_compact)
+        vec_push(&live->changes, *change);
+    if (live->sink)
+        live->sink->ops->take_change(live->sink, change);
+    const struct mapping *mapping = space_apply(live->space, change);
+    if (mapping && mapping->module && !jit_file_classify(mapping->path).kind)
+        module_hold(mapping->module, change->pid, mapping->start, mapping->start + mapping->size);
+    const struct process *process = space_process(live->space, change->pid, change->time_ns);
+    live->has_unread_files |= followed_files_note(&live->files, change, process_start_ns(process));
+}
+
+// The copy of the stack was dropped, so only the kernel's own chain is left.
+static struct words mark_as_skipped(struct live *live, struct words chain)
+{
+    live->skipped_stacks++;
+    live->chain.count = 0;
+    vec_append(&live->chain, chain.bytes, chain.count);
+    for (int i = 0; i < WALK_SKIPPED; i++)
+        vec_push(&live->chain, CHAIN_WALK_END);
+    return words_over(live->chain.items, live->chain.count);
+}
+
+void live_take_sample(struct live *live, struct sample_event sample)
+{
+    if (live->has_unread_files)
+        live_read_files(live);
+    const struct process *process = space_process(live->space, sample.pid, sample.time_ns);
+    if (sample.stack)
+        sample.chain = unwinder_walk(live->unwinder, process, &sample);
+    else if (sample.register_abi)
+        sample.chain = mark_as_skipped(live, sample.chain);
+    if (live->off_cpu && sample.type >= live->log->types.count) {
+        off_cpu_stack(live->off_cpu, &sample, sample.mode == MODE_USER);
+        return;
+    }
+    if (live->off_cpu && sample.mode == MODE_USER)
+        off_cpu_forget(live->off_cpu, sample.tid, false);
+    give_sample(live, &sample);
+}
+
+void live_take_switch(struct live *live, struct thread_switch change)
+{
+    if (live->off_cpu)
+        off_cpu_switch(live->off_cpu, change);
+}
+
+bool live_end_round(struct live *live, uint64_t time_ns, struct error *err)
+{
+    live->time_ns = time_ns;
+    if (live->off_cpu)
+        off_cpu_advance(live->off_cpu, time_ns, false);
+    if (!live->sink || live->sink->ops->end_round(live->sink, time_ns, err))
+        return true;
+    own_files_end(&live->files.own);
+    return false;
+}
+
+static bool is_running(uint32_t pid)
+{
+    return pid && pid <= INT32_MAX && (kill((pid_t)pid, 0) == 0 || errno == EPERM);
+}
+
+static const struct process *writer_of(const struct live *live, const struct code_source *source)
+{
+    return space_process(live->space, source->pid, source->process_time_ns);
+}
+
+static bool is_being_written(const struct live *live, const struct code_source *source)
+{
+    return process_table_has_process(&live->table, source->pid) &&
+           process_lives_at(writer_of(live, source), UINT64_MAX - 1) && is_running(source->pid);
+}
+
+bool live_finish(struct live *live, uint64_t time_ns, struct error *err)
+{
+    live->time_ns = time_ns;
+    bool has_writers = false;
+    vec_each (source, &live->log->code)
+        has_writers |= is_being_written(live, *source);
+    // The files of a process that runs on may well end inside a record, which is no fault.
+    if (has_writers)
+        live_read_files(live);
+    else
+        finish_files(live, EVERY_PID);
+    if (live->skipped_stacks)
+        warn_of(live->warnings,
+                "unwinding fell behind, so %" PRIu64
+                " samples have only their frame-pointer chains; "
+                "a lower rate (-F) or a smaller --stack-size avoids that",
+                live->skipped_stacks);
+    bool ok = !live->sink || live->sink->ops->finish(live->sink, time_ns, err);
+    // A process that runs on keeps its dump on the disk, even once that is deleted.
+    vec_each (source, &live->log->code)
+        if (is_being_written(live, *source))
+            dump_cut_dead_code(*source, true, &live->files.own);
+    own_files_end(&live->files.own);
+    return ok;
+}
+
+void live_catch_up(struct live *live)
+{
+    if (live->off_cpu)
+        off_cpu_advance(live->off_cpu, live->time_ns, true);
+    vec_each (source, &live->log->code) {
+        if (!is_being_written(live, *source) || is_own_file(&live->files.own, (*source)->path))
+            continue;
+        struct code_source *tail =
+            dump_open_unflushed(*source, live->space, &live->log->clocks, live->warnings);
+        if (tail) {
+            space_add_code(live->space, tail);
+            vec_push(&live->spent_sources, tail);
+        }
+    }
+}
+
+// True also if there is nothing left to forget.
+static bool forget_process(struct live *live, const struct ended_process *ended)
+{
+    const struct process *process = space_process(live->space, ended->pid, ended->start_ns);
+    if (process_pid(process) != ended->pid || process_start_ns(process) != ended->start_ns)
+        return true;
+    if (process_lives_at(process, UINT64_MAX - 1)) {
+        // Where records were lost, the count of its threads may be wrong.
+        if (is_running(ended->pid))
+            return false;
+        finish_files(live, ended->pid);
+    }
+    return space_forget(live->space, process);
+}
+
+void live_forget_ended(struct live *live, uint64_t before_ns)
+{
+    // A forked child holds on to its parent, so one pass may free others for the next.
+    for (size_t count = SIZE_MAX; live->ended.count < count;) {
+        count = live->ended.count;
+        vec_keep_if(ended, &live->ended, ended->end_ns > before_ns || !forget_process(live, ended));
+    }
+    vec_each (source, &live->log->code) {
+        if (process_is_forgotten(writer_of(live, *source))) {
+            (*source)->ops->close_file(*source);
+            vec_push(&live->spent_sources, *source);
+            *source = NULL;
+        }
+    }
+    vec_keep_if(source, &live->log->code, *source);
+    followed_files_remove_forgotten(&live->files, live->space);
+}
+
+void live_take_obsolete_modules(struct live *live, bool is_compacted, module_vec *ret)
+{
+    CLEANUP(id_map_free) struct id_map mapped = {0};
+    space_list_modules(live->space, &mapped);
+    module_set_take_obsolete(live->modules, &mapped, is_compacted, ret);
+}
+
+const change_vec *live_compact(struct live *live)
+{
+    live_forget_ended(live, UINT64_MAX);
+    carry_over(live->space, &live->table, &live->changes);
+    destroy_space(live);
+    // The sources' events are now what was carried over.
+    vec_each (source, &live->log->code)
+        dump_cut_dead_code(*source, false, &live->files.own);
+    process_table_forget_the_dead(&live->table);
+    stored_symbols_begin_anew(live->modules);
+    malloc_trim(0);
+    create_space(live);
+    vec_each (change, &live->changes)
+        space_apply(live->space, change);
+    space_add_all_code(live->space, live->log);
+    return &live->changes;
+}
