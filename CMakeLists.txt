@@ -20,31 +20,50 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wno-missing-field-initializers $<$<BOOL:${JITSIGHT_WERROR}>:-Werror>)
 
-# All of src but the command line. Libraries that run inside a profiled process do not link it.
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/cli/[^/]*$")
-add_library(jitsight_core STATIC ${core_sources})
-target_include_directories(jitsight_core PUBLIC src include)
-target_compile_definitions(jitsight_core PUBLIC _FILE_OFFSET_BITS=64
+pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf libdw)
+pkg_check_modules(LZMA REQUIRED IMPORTED_TARGET liblzma)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
+pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+# Only its header: src/binary/disasm/arm.c loads the library when it is needed.
+find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)
+
+# How all of src is compiled. Libraries that run inside a profiled process do not use it.
+add_library(src_settings INTERFACE)
+target_include_directories(src_settings INTERFACE src include lib ${PROJECT_BINARY_DIR}/generated
+                           ${CAPSTONE_INCLUDE_DIR})
+target_compile_definitions(src_settings INTERFACE _FILE_OFFSET_BITS=64
                            JITSIGHT_VERSION="${PROJECT_VERSION}")
 if(CMAKE_SIZEOF_VOID_P EQUAL 4)
   # With a 32-bit time_t, `stat` fails on a file that is dated after 2038.
-  target_compile_definitions(jitsight_core PUBLIC _TIME_BITS=64)
+  target_compile_definitions(src_settings INTERFACE _TIME_BITS=64)
 endif()
-pkg_check_modules(CORE REQUIRED IMPORTED_TARGET
-                  libelf libdw liblzma libzstd zlib libcjson libdeflate)
-find_library(IBERTY_LIBRARY iberty REQUIRED)
-find_library(ZYDIS_LIBRARY Zydis REQUIRED)
-target_link_libraries(jitsight_core PUBLIC PkgConfig::CORE ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
-                      Threads::Threads ${CMAKE_DL_LIBS} m)
-# Only its header: src/binary/disasm/arm.c loads the library when it is needed.
-find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)
-target_include_directories(jitsight_core PRIVATE ${CAPSTONE_INCLUDE_DIR})
 if(JITSIGHT_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-  target_compile_options(jitsight_core PUBLIC -O1 -fno-omit-frame-pointer ${sanitizers})
-  target_link_options(jitsight_core PUBLIC ${sanitizers})
+  target_compile_options(src_settings INTERFACE -O1 -fno-omit-frame-pointer ${sanitizers})
+  target_link_options(src_settings INTERFACE ${sanitizers})
 endif()
+
+# All of src, for tests and tools.
+add_library(src_all INTERFACE)
+
+# Makes the library src_NAME of the sources in src/NAME.
+function(add_folder name)
+  cmake_parse_arguments(PARSE_ARGV 1 folder "" "" "USES;LINKS")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  add_library(src_${name} STATIC ${sources})
+  # The sampler library is made of these too.
+  set_target_properties(src_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
+                        C_VISIBILITY_PRESET hidden ARCHIVE_OUTPUT_DIRECTORY src)
+  list(TRANSFORM folder_USES PREPEND src_)
+  target_link_libraries(src_${name} PUBLIC src_settings ${folder_USES} ${folder_LINKS})
+  target_link_libraries(src_all INTERFACE src_${name})
+endfunction()
+include(src/folders.cmake)
 
 # Installs a public library, static and shared, with its header and its file for pkg-config.
 function(install_library name)

@@ -1,7 +1,7 @@
 # The programs of `make bench`: the baseline, a writer of large Windows traces, the library's cost.
 foreach(name walk_records make_trace)
   add_executable(${name} bench/${name}.c)
-  target_link_libraries(${name} jitsight_core)
+  target_link_libraries(${name} src_all)
 endforeach()
 
 add_executable(library_cost bench/library_cost.c)

@@ -1,11 +1,11 @@
 # The fuzzer needs clang. Other builds only list its source, for the linter.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
 if(JITSIGHT_FUZZ)
-  target_compile_options(jitsight_core PUBLIC -fsanitize=fuzzer-no-link)
+  target_compile_options(src_settings INTERFACE -fsanitize=fuzzer-no-link)
   add_executable(fuzz_parsers ${fuzz_sources} lib/agent/java_names.c lib/preload/dump_records.c
                  lib/preload/environment.c lib/preload/switch_dynamic.c lib/preload/switch_node.c)
   target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 else()
   add_library(fuzz_parsers OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
 endif()
-target_link_libraries(fuzz_parsers PRIVATE jitsight_core)
+target_link_libraries(fuzz_parsers PRIVATE src_all)

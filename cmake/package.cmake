@@ -13,7 +13,7 @@ install(DIRECTORY docs TYPE DOC)
 # A program of the build writes these, which a cross build cannot run.
 if(NOT CMAKE_CROSSCOMPILING AND NOT JITSIGHT_SANITIZE)
   add_executable(describe tools/describe.c tools/describe_completions.c tools/describe_pages.c)
-  target_link_libraries(describe jitsight_commands)
+  target_link_libraries(describe src_cli)
   set(described ${PROJECT_BINARY_DIR}/described)
   add_custom_command(OUTPUT ${described}/commands.md DEPENDS describe
                      COMMAND ${CMAKE_COMMAND} -E make_directory ${described}/man1

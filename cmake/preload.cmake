@@ -13,8 +13,7 @@ function(add_preloaded_library name)
 endfunction()
 add_preloaded_library(jitsight-preload)
 
-target_sources(jitsight_core PRIVATE lib/preload/program.c)
-target_include_directories(jitsight_core PUBLIC lib)
+target_sources(src_os PRIVATE lib/preload/program.c)
 
 # A helper library is any that is built into lib/jitsight.
 function(embed_helper_libraries)
@@ -34,7 +33,7 @@ function(embed_helper_libraries)
   set(source ${PROJECT_BINARY_DIR}/embedded/helper_libraries.c)
   file(GENERATE OUTPUT ${source} CONTENT "#include \"os/helper_library_embedded.h\"
 ${definitions}const struct embedded_library embedded_libraries[] = {\n${rows}    {0},\n};\n")
-  target_sources(jitsight_core PRIVATE ${source})
+  target_sources(src_os PRIVATE ${source})
   set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${copies}")
 endfunction()
 cmake_language(DEFER CALL embed_helper_libraries)

@@ -8,11 +8,6 @@ foreach(source ${cli_sources})
 endforeach()
 file(CONFIGURE OUTPUT generated/commands.inc CONTENT "${command_list}")
 
-list(FILTER cli_sources EXCLUDE REGEX "/main\\.c$")
-add_library(jitsight_commands STATIC ${cli_sources})
-target_include_directories(jitsight_commands PRIVATE ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(jitsight_commands PUBLIC jitsight_core)
-
 add_executable(jitsight src/cli/main.c)
-target_link_libraries(jitsight jitsight_commands)
+target_link_libraries(jitsight src_cli)
 install(TARGETS jitsight)

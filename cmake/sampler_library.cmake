@@ -1,7 +1,5 @@
-# The library behind jitsight/sampler.h: what its entry points need of the core, with every other
+# The library behind jitsight/sampler.h: what its entry points need of src, with every other
 # name hidden.
-set_target_properties(jitsight_core PROPERTIES POSITION_INDEPENDENT_CODE ON
-                      C_VISIBILITY_PRESET hidden)
 add_library(sampler_glue OBJECT lib/sampler/out_of_memory.c)
 set_target_properties(sampler_glue PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(sampler_glue PRIVATE lib)
@@ -11,18 +9,20 @@ set(sampler_exports ${PROJECT_SOURCE_DIR}/lib/sampler/exports.map)
 add_library(jitsight_sampler_shared SHARED $<TARGET_OBJECTS:sampler_glue>)
 set_target_properties(jitsight_sampler_shared PROPERTIES VERSION 1.0.0 SOVERSION 1
                       LINK_DEPENDS ${sampler_exports})
-target_link_libraries(jitsight_sampler_shared PRIVATE jitsight_core)
+target_link_libraries(jitsight_sampler_shared PRIVATE src_self)
 # Its signal handler must outlive a dlclose, and lazy binding is not safe there.
 target_link_options(jitsight_sampler_shared PRIVATE ${sampler_entry}
                     -Wl,--version-script=${sampler_exports},-z,nodelete,-z,now,-z,defs,--as-needed)
 
 # An archive hides nothing, so it holds one object whose other names have been made local.
+get_target_property(folders src_all INTERFACE_LINK_LIBRARIES)
+list(TRANSFORM folders REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 set(sampler_object ${PROJECT_BINARY_DIR}/jitsight-sampler.o)
 add_custom_command(OUTPUT ${sampler_object} VERBATIM
-                   DEPENDS jitsight_core sampler_glue $<TARGET_OBJECTS:sampler_glue>
+                   DEPENDS ${folders} sampler_glue $<TARGET_OBJECTS:sampler_glue>
                    COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -Wl,--force-group-allocation
                            ${sampler_entry} -o ${sampler_object} $<TARGET_OBJECTS:sampler_glue>
-                           $<TARGET_FILE:jitsight_core> ${IBERTY_LIBRARY}
+                           -Wl,--start-group ${archives} -Wl,--end-group ${IBERTY_LIBRARY}
                    COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=jitsight_sampler_*
                            ${sampler_object})
 add_library(jitsight_sampler_static STATIC ${sampler_object})
@@ -31,6 +31,6 @@ set_target_properties(jitsight_sampler_static jitsight_sampler_shared PROPERTIES
                       OUTPUT_NAME jitsight-sampler LINKER_LANGUAGE C
                       ARCHIVE_OUTPUT_DIRECTORY lib LIBRARY_OUTPUT_DIRECTORY lib)
 
-list(TRANSFORM CORE_LIBRARIES PREPEND -l OUTPUT_VARIABLE core_flags)
-string(JOIN " " sampler_private_libraries ${core_flags} -lZydis -ldl -lrt -lm -pthread)
+set(sampler_private_libraries
+    "-ldw -lelf -llzma -lzstd -lz -ldeflate -lcjson -lZydis -ldl -lrt -lm -pthread")
 install_library(sampler)

@@ -2,7 +2,7 @@
 # addresses, a marker's fields, what a module knows of an exact address.
 foreach(name chain_probe marker_probe module_probe)
   add_executable(${name} tests/programs/${name}.c)
-  target_link_libraries(${name} jitsight_core)
+  target_link_libraries(${name} src_all)
 endforeach()
 
 add_executable(deny_calls tests/programs/deny_calls.c)

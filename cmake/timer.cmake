@@ -6,5 +6,4 @@ target_compile_definitions(jitsight-timer PRIVATE WITH_TIMER)
 target_compile_options(jitsight-timer PRIVATE -O2)
 target_link_libraries(jitsight-timer PRIVATE Threads::Threads rt)
 
-target_sources(jitsight_core PRIVATE lib/timer/capture.c lib/timer/mailbox.c lib/timer/registers.c)
-target_link_libraries(jitsight_core PUBLIC rt)
+target_sources(src_sampler PRIVATE lib/timer/capture.c lib/timer/mailbox.c lib/timer/registers.c)

@@ -1,15 +1,23 @@
-"""Checks that each folder of src includes only from itself and the folders before it."""
+"""Checks that each folder of src includes only from the folders that it uses, and its size."""
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
-LAYERS = ["base", "event", "os", "format", "binary", "source_map", "runtime", "space", "unwind",
-          "profile", "sampler", "live", "store", "launch", "trace", "record", "doctor", "analysis",
-          "output", "cli"]
 ROOT = Path(__file__).resolve().parents[1]
+MOST_LINES = 4000  # of a folder's own files
 
 
-def faults(path: Path, allowed: list[str]) -> list[str]:
+def read_layers() -> dict[str, set[str]]:
+    """Each folder, with itself and all that it uses."""
+    layers: dict[str, set[str]] = {}
+    text = (ROOT / "src" / "folders.cmake").read_text()
+    for name, uses in re.findall(r"^add_folder\((\w+)(?: USES((?:\s+[a-z_]+)+))?", text, re.M):
+        layers[name] = {name}.union(*(layers[used] for used in uses.split()))
+    return layers
+
+
+def include_faults(path: Path, allowed: set[str]) -> list[str]:
     found = []
     for number, line in enumerate(path.read_text().splitlines(), 1):
         match = re.match(r'#\s*include "(([^/"]+)/.*)"', line)
@@ -19,12 +27,16 @@ def faults(path: Path, allowed: list[str]) -> list[str]:
 
 
 def main() -> int:
+    layers = read_layers()
     found = []
+    sizes: Counter[Path] = Counter()
     for path in sorted(ROOT.glob("src/**/*.[ch]")):
-        layer = path.relative_to(ROOT / "src").parts[0]
-        found += faults(path, LAYERS[:LAYERS.index(layer) + 1])
+        found += include_faults(path, layers[path.relative_to(ROOT / "src").parts[0]])
+        sizes[path.parent] += len(path.read_text().splitlines())
     for path in sorted(ROOT.glob("lib/**/*.[ch]")):
-        found += faults(path, [])
+        found += include_faults(path, set())
+    found += [f"{folder.relative_to(ROOT)}: has {lines} lines; split it by job"
+              for folder, lines in sizes.items() if lines > MOST_LINES]
     for fault in found:
         print(fault, file=sys.stderr)
     return 1 if found else 0

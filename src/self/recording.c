@@ -1,4 +1,4 @@
-#include "record/self_recording.h"
+#include "self/recording.h"
 
 #include "base/text.h"
 #include "os/kernel_settings.h"

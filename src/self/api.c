@@ -4,8 +4,8 @@
 #define JITSIGHT_API __attribute__((visibility("default")))
 
 #include "base/parallel.h"
-#include "record/self_recording.h"
 #include "sampler/out_of_memory.h"
+#include "self/recording.h"
 
 #include <errno.h>
 #include <semaphore.h>

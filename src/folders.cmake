@@ -1,0 +1,25 @@
+# Each folder of src is a library. It may include from the folders that it uses, and from those that
+# they use; scripts/check_layers.py reads that from here.
+# libiberty, the demangler of `binary`, has an xmalloc too, so it must be linked after ours.
+add_folder(base LINKS ${IBERTY_LIBRARY} PkgConfig::ZLIB Threads::Threads m)
+add_folder(event USES base)
+add_folder(os USES event)
+add_folder(format USES event LINKS PkgConfig::ZSTD)
+add_folder(binary USES event LINKS PkgConfig::ELF PkgConfig::LZMA PkgConfig::ZSTD PkgConfig::DEFLATE
+           ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS})
+add_folder(source_map USES event LINKS PkgConfig::CJSON)
+add_folder(runtime USES os source_map)
+add_folder(space USES binary runtime)
+add_folder(unwind USES space LINKS ${ZYDIS_LIBRARY})
+add_folder(profile USES format unwind)
+add_folder(sampler USES os format unwind LINKS rt)
+add_folder(live USES sampler)
+add_folder(store USES live profile)
+add_folder(self USES store)
+add_folder(launch USES sampler)
+add_folder(trace USES launch store)
+add_folder(record USES trace)
+add_folder(doctor USES sampler)
+add_folder(analysis USES profile)
+add_folder(output USES analysis trace LINKS PkgConfig::DEFLATE)
+add_folder(cli USES output record doctor)
