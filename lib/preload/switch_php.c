@@ -1,7 +1,9 @@
 // PHP.
 #include "preload/preload.h"
 
+#include <errno.h>
 #include <fnmatch.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define SETTING "opcache.jit_debug"
@@ -11,6 +13,11 @@ static const char *folder; // that holds our setting, until PHP has read it
 static bool write_settings(void)
 {
     static const char settings[] = SETTING "=32\n"; // a dump, and a map with it
+    struct rlimit limit; // Passing it would raise SIGXFSZ.
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof settings) {
+        note_file_error(EFBIG);
+        return false;
+    }
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/jitsight.ini", folder);
     int fd = openat(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

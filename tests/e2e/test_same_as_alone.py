@@ -109,3 +109,10 @@ def test_erlang_starts_where_code_may_not_be_writable(tmp_path):
     if result.returncode == 99:
         pytest.skip("this kernel cannot forbid it")
     assert result.returncode == 0 and "without MemoryDenyWriteExecute" in result.stderr
+
+
+@pytest.mark.runtimes
+def test_php_runs_where_no_file_may_grow(tmp_path):
+    result = run(JITSIGHT, "record", "--", "sh", "-c", 'ulimit -f 0; exec "$@"', "-", need("php"),
+                 "-r", "echo 42;", cwd=tmp_path)
+    assert result.stdout == "42" and "ulimit -f" in result.stderr
