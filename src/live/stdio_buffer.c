@@ -2,33 +2,18 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/elf/symbols.h"
 #include "binary/file_search.h"
 #include "os/folders.h"
 #include "os/proc.h"
 
 #include <inttypes.h>
 #include <limits.h>
-#include <link.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_STREAMS = 4096, MAX_BUFFER_BYTES = 8 << 20, ATTEMPTS = 3 };
-
-// The value of an exported symbol, or 0.
-static uint64_t find_export(const struct elf_file *elf, const char *name)
-{
-    const struct elf_section *table = elf_section_of_type(elf, SHT_DYNSYM);
-    const struct elf_section *strings = table ? elf_section_at(elf, table->link) : NULL;
-    if (!strings || elf->swap || elf->is_64_bit != (sizeof(void *) == 8))
-        return 0;
-    AUTO_FREE ElfW(Sym) *symbols = elf_section_copy(elf, table);
-    AUTO_FREE char *names = elf_section_copy(elf, strings);
-    for (size_t i = 0; symbols && names && i < table->size / sizeof *symbols; i++)
-        if (symbols[i].st_name < strings->size && text_equal(names + symbols[i].st_name, name))
-            return symbols[i].st_value;
-    return 0;
-}
 
 static uint64_t address_of_export(uint32_t pid, const struct mapping_event *mapping,
                                   const char *name)
@@ -38,12 +23,16 @@ static uint64_t address_of_export(uint32_t pid, const struct mapping_event *mapp
     struct module_identity identity = {.path = mapping->path, .inode = mapping->inode};
     struct elf_file *elf =
         find_mapped_binary(&search, &identity, pid, mapping->start, mapping->start + mapping->size);
-    uint64_t svma = elf ? find_export(elf, name) : 0, address = 0;
-    for (size_t i = 0; svma && i < elf->segments.count; i++) {
+    struct elf_export symbol;
+    uint64_t address = 0;
+    // Its structures are read as our own, so it must be of our word size and byte order.
+    bool is_found = elf_find_export(elf, name, &symbol) && !elf->swap &&
+                    elf->is_64_bit == (sizeof(void *) == 8);
+    for (size_t i = 0; is_found && i < elf->segments.count; i++) {
         const struct elf_segment *segment = &elf->segments.items[i];
         if (segment->type == PT_LOAD && segment->flags & PF_X)
-            address =
-                mapping->start - mapping->file_offset + segment->offset - segment->svma + svma;
+            address = mapping->start - mapping->file_offset + segment->offset - segment->svma +
+                      symbol.svma;
     }
     elf_file_close(elf);
     return address;

@@ -5,25 +5,6 @@
 
 enum { PROBE_COUNT = 7 };
 
-static bool find_export(const struct elf_file *elf, const char *name, struct raw_symbol *ret)
-{
-    const struct elf_section *exports = elf_section_of_type(elf, SHT_DYNSYM);
-    const struct elf_section *strings = exports ? elf_section_at(elf, exports->link) : NULL;
-    AUTO_FREE char *names = elf_section_copy(elf, strings);
-    if (!strings || !names)
-        return false;
-    CLEANUP(symbol_table_free) struct symbol_table table = {0};
-    elf_symbols_add(elf, exports, true, &table);
-    size_t size = strlen(name) + 1;
-    for (size_t i = 0; i < table.symbols.count; i++) {
-        *ret = table.symbols.items[i];
-        if ((uint64_t)ret->name_offset + size <= strings->size &&
-            memcmp(names + ret->name_offset, name, size) == 0)
-            return true;
-    }
-    return false;
-}
-
 static bool has_same_frame(const struct unwind_rule *a, const struct unwind_rule *b)
 {
     return b->kind == RULE_EXACT && a->cfa.base == b->cfa.base && a->cfa.offset == b->cfa.offset;
@@ -33,8 +14,8 @@ struct unwind_rule host_frame_rule(const struct arch *arch, struct module *binar
                                    const struct frame_shape *shape)
 {
     const struct elf_file *elf = module_elf(binary);
-    struct raw_symbol host;
-    if (!elf || !find_export(elf, shape->host, &host) || host.size < shape->host_min_bytes)
+    struct elf_export host;
+    if (!elf_find_export(elf, shape->host, &host) || host.size < shape->host_min_bytes)
         return (struct unwind_rule){0};
     // Any one place may be in an epilogue, or among pushed arguments. Most are not.
     struct unwind_rule rules[PROBE_COUNT] = {0};

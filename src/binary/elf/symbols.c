@@ -1,6 +1,7 @@
 #include "binary/elf/symbols.h"
 
 #include "base/buffer.h"
+#include "base/text.h"
 
 #include <lzma.h>
 
@@ -47,6 +48,14 @@ static bool is_mapping_symbol(const struct symbol_reader *reader, const struct e
            reader->names[symbol->name_offset] == '$';
 }
 
+// The lowest bit of an ARM function's value tells its instruction set.
+static bool is_thumb_function(const struct elf_file *elf, const struct elf_symbol *symbol)
+{
+    unsigned type = ELF64_ST_TYPE(symbol->info);
+    return elf->machine == EM_ARM && (type == STT_FUNC || type == STT_GNU_IFUNC) &&
+           symbol->value & 1;
+}
+
 static void add_symbol(struct symbol_reader *reader, const struct elf_symbol *symbol)
 {
     unsigned type = ELF64_ST_TYPE(symbol->info), binding = ELF64_ST_BIND(symbol->info);
@@ -58,7 +67,7 @@ static void add_symbol(struct symbol_reader *reader, const struct elf_symbol *sy
         (!(section->flags & SHF_EXECINSTR) || (type != STT_NOTYPE && type != STT_OBJECT) ||
          is_mapping_symbol(reader, symbol)))
         return;
-    bool is_thumb = reader->elf->machine == EM_ARM && is_function && symbol->value & 1;
+    bool is_thumb = is_thumb_function(reader->elf, symbol);
     uint64_t svma = symbol->value - is_thumb;
     uint64_t room =
         svma < section->svma ? 0 : subtract_saturating(section->size, svma - section->svma);
@@ -112,6 +121,27 @@ void elf_symbols_add(const struct elf_file *elf, const struct elf_section *secti
     // Half a table would let symbols without a size run over those that are missing.
     if (!held_file_stream(elf->bytes, section->offset, section->size, add_block, &reader))
         table->symbols.count = count_before;
+}
+
+bool elf_find_export(const struct elf_file *elf, const char *name, struct elf_export *ret)
+{
+    const struct elf_section *table = elf ? elf_section_of_type(elf, SHT_DYNSYM) : NULL;
+    const struct elf_section *strings = table ? elf_section_at(elf, table->link) : NULL;
+    if (!strings)
+        return false;
+    AUTO_FREE void *symbols = elf_section_copy(elf, table);
+    AUTO_FREE char *names = elf_section_copy(elf, strings);
+    struct cursor c = cursor_over(symbols, symbols ? table->size : 0, elf->swap);
+    while (names && cursor_left(&c)) {
+        struct elf_symbol symbol = parse_symbol(elf, &c);
+        if (!c.failed && symbol.section != SHN_UNDEF && symbol.name_offset < strings->size &&
+            text_equal(names + symbol.name_offset, name)) {
+            *ret = (struct elf_export){.svma = symbol.value - is_thumb_function(elf, &symbol),
+                                       .size = symbol.size};
+            return true;
+        }
+    }
+    return false;
 }
 
 struct elf_file *elf_open_mini_debug_info(const struct elf_file *elf)

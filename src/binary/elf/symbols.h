@@ -16,5 +16,12 @@ void elf_symbols_add_plt(const struct elf_file *elf, struct symbol_table *table)
 // work. Gives those functions their exports' names.
 void elf_symbols_add_vdso_bodies(const struct elf_file *vdso, struct symbol_table *table);
 
+struct elf_export {
+    uint64_t svma, size;
+};
+
+// A function or variable that the file defines in its dynamic symbols. `elf` may be NULL.
+bool elf_find_export(const struct elf_file *elf, const char *name, struct elf_export *ret);
+
 // The ELF file that a stripped one may carry in .gnu_debugdata, or NULL. The caller closes it.
 struct elf_file *elf_open_mini_debug_info(const struct elf_file *elf);
