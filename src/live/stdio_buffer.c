@@ -6,6 +6,7 @@
 #include "binary/file_search.h"
 #include "os/folders.h"
 #include "os/proc.h"
+#include "os/remote_memory.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -40,7 +41,7 @@ static uint64_t address_of_export(uint32_t pid, const struct mapping_event *mapp
 
 static bool read_memory(uint32_t pid, const void *address, void *ret, size_t size)
 {
-    return proc_read_memory(pid, (uintptr_t)address, ret, size) == size;
+    return remote_read_all((pid_t)pid, (uintptr_t)address, ret, size);
 }
 
 // The head of glibc's list of all streams, as an address in that process.

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -18,13 +17,6 @@ bool proc_read(uint32_t pid, const char *name, struct buffer *ret)
     struct error ignored;
     ret->count = 0;
     return read_file(path, MAX_BYTES, ret, &ignored);
-}
-
-size_t proc_read_memory(uint32_t pid, uint64_t address, void *ret, size_t size)
-{
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never dereferenced here
-    struct iovec ours = {ret, size}, theirs = {(void *)(uintptr_t)address, size};
-    return (size_t)MAX(process_vm_readv((pid_t)pid, &ours, 1, &theirs, 1, 0), 0);
 }
 
 int proc_open_folder(uint32_t pid, const char *path)

@@ -9,8 +9,6 @@
 
 // Replaces `ret` by the content of /proc/PID/NAME.
 bool proc_read(uint32_t pid, const char *name, struct buffer *ret);
-// Returns how many bytes came before the first that cannot be read.
-size_t proc_read_memory(uint32_t pid, uint64_t address, void *ret, size_t size);
 // Opens an absolute path without links as the process sees it, with O_PATH. -1 on failure.
 int proc_open_folder(uint32_t pid, const char *path);
 

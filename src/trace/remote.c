@@ -1,7 +1,6 @@
 #include "trace/remote.h"
 
-#include "os/proc.h"
-
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,16 +12,6 @@ bool ptrace_with(enum __ptrace_request request, pid_t tid, uint64_t address, uin
 bool ptrace_into(enum __ptrace_request request, pid_t tid, uint64_t address, void *ret)
 {
     return syscall(SYS_ptrace, request, tid, (uintptr_t)address, ret) >= 0;
-}
-
-size_t remote_read(pid_t tid, uint64_t address, void *ret, size_t size)
-{
-    return proc_read_memory((uint32_t)tid, address, ret, size);
-}
-
-bool remote_read_all(pid_t tid, uint64_t address, void *ret, size_t size)
-{
-    return remote_read(tid, address, ret, size) == size;
 }
 
 struct code_window remote_code(pid_t tid, uint64_t address)

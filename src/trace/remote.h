@@ -1,6 +1,7 @@
 // The memory of a traced thread. Nothing that is read there can be trusted.
 #pragma once
 
+#include "os/remote_memory.h"
 #include "trace/arch.h"
 
 #include <sys/ptrace.h>
@@ -9,9 +10,6 @@
 bool ptrace_with(enum __ptrace_request request, pid_t tid, uint64_t address, uint64_t data);
 bool ptrace_into(enum __ptrace_request request, pid_t tid, uint64_t address, void *ret);
 
-// Returns how many bytes came before the first that cannot be read.
-size_t remote_read(pid_t tid, uint64_t address, void *ret, size_t size);
-bool remote_read_all(pid_t tid, uint64_t address, void *ret, size_t size);
 struct code_window remote_code(pid_t tid, uint64_t address);
 // Writes within one aligned word, even to read-only code. The thread must be stopped.
 bool remote_patch(pid_t tid, uint64_t address, const void *bytes, size_t size);

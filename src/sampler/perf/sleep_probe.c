@@ -2,6 +2,7 @@
 
 #include "format/recording/records.h"
 #include "os/proc.h"
+#include "os/remote_memory.h"
 
 enum {
     PATIENCE_MS = 2,    // a shorter sleep is caught only by luck
@@ -157,7 +158,7 @@ static void give_stack(struct sleep_probe *probe, const struct thread_switch *th
     struct buffer *stack = &probe->text, *out = &probe->record;
     stack->count = 0;
     vec_reserve(stack, probe->stack_bytes);
-    size_t used = proc_read_memory(thread->tid, sp, stack->items, probe->stack_bytes) / 8 * 8;
+    size_t used = remote_read((pid_t)thread->tid, sp, stack->items, probe->stack_bytes) / 8 * 8;
     size_t room = MAX(used, 8);
     uint64_t ended_ns = monotonic_now_ns();
 

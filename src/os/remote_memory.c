@@ -1,0 +1,201 @@
+#include "os/remote_memory.h"
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "event/clock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+// A block divides every page size, so it can be read whole or not at all.
+enum { BLOCK_BYTES = 1024, BLOCK_COUNT = 256, LONG_READ_BYTES = 2 * BLOCK_BYTES };
+
+struct block {
+    uint64_t address, begun_ns; // it counts only while `begun_ns` is the cache's
+    bool is_readable;
+    uint8_t bytes[BLOCK_BYTES];
+};
+
+struct remote_memory {
+    uint32_t pid;
+    // /proc/PID/mem stays with the program that it was opened on, whatever becomes of the pid.
+    int file;
+    bool needs_file, is_gone;
+    const struct saved_pages *saved;
+    size_t saved_count;
+    uint64_t begun_ns;
+    struct block *blocks;
+};
+
+size_t remote_read(pid_t tid, uint64_t address, void *ret, size_t size)
+{
+    struct iovec ours = {ret, size}, theirs = {(void *)(uintptr_t)address, size};
+    return (size_t)MAX(process_vm_readv(tid, &ours, 1, &theirs, 1, 0), 0);
+}
+
+bool remote_read_all(pid_t tid, uint64_t address, void *ret, size_t size)
+{
+    return remote_read(tid, address, ret, size) == size;
+}
+
+struct remote_memory *remote_memory_open(uint32_t pid)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%" PRIu32 "/mem", pid);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return NULL;
+    struct remote_memory *memory = xmalloc(sizeof *memory);
+    *memory = (struct remote_memory){.pid = pid,
+                                     .file = file,
+                                     .begun_ns = 1,
+                                     .blocks = xcalloc(BLOCK_COUNT, sizeof *memory->blocks)};
+    return memory;
+}
+
+struct remote_memory *remote_memory_of_saved(const struct saved_pages *pages, size_t count)
+{
+    struct remote_memory *memory = xmalloc(sizeof *memory);
+    *memory = (struct remote_memory){.file = -1, .saved = pages, .saved_count = count};
+    return memory;
+}
+
+void remote_memory_close(struct remote_memory *memory)
+{
+    if (!memory)
+        return;
+    close_descriptor(&memory->file);
+    free(memory->blocks);
+    free(memory);
+}
+
+uint64_t remote_memory_refresh(struct remote_memory *memory, uint64_t time_ns)
+{
+    if (memory->begun_ns >= time_ns)
+        return memory->begun_ns;
+    if (memory->saved)
+        return memory->begun_ns = time_ns;
+    // While the program lives, address 0 gives an error and not the end of the file.
+    memory->is_gone = pread(memory->file, &(char){0}, 1, 0) == 0;
+    return memory->begun_ns = MAX(monotonic_now_ns(), time_ns);
+}
+
+bool remote_memory_is_gone(const struct remote_memory *memory)
+{
+    return memory->is_gone;
+}
+
+static bool read_saved(const struct remote_memory *memory, uint64_t address, void *ret, size_t size)
+{
+    for (size_t i = 0; i < memory->saved_count; i++) {
+        const struct saved_pages *pages = &memory->saved[i];
+        uint64_t offset = address - pages->address;
+        if (offset <= pages->size && size <= pages->size - offset) {
+            memcpy(ret, pages->bytes + offset, size);
+            return true;
+        }
+    }
+    return false;
+}
+
+// The call is preferred: the file is slower, and forces its way into pages that are only reserved.
+// But some containers deny the call, and it fails once the first thread has ended.
+static bool read_process(struct remote_memory *memory, uint64_t address, void *ret, size_t size)
+{
+    if (memory->is_gone || address > MIN(UINTPTR_MAX, (uint64_t)INT64_MAX) - size)
+        return false;
+    if (!memory->needs_file) {
+        size_t count = remote_read((pid_t)memory->pid, address, ret, size);
+        if (count || !size || errno == EFAULT)
+            return count == size;
+        memory->needs_file = true;
+    }
+    return pread(memory->file, ret, size, (off_t)address) == (ssize_t)size;
+}
+
+bool remote_memory_read_uncached(struct remote_memory *memory, uint64_t address, void *ret,
+                                 size_t size)
+{
+    bool ok = memory->saved ? read_saved(memory, address, ret, size)
+                            : read_process(memory, address, ret, size);
+    if (!ok)
+        memset(ret, 0, size);
+    return ok;
+}
+
+static const struct block *block_at(struct remote_memory *memory, uint64_t address)
+{
+    struct block *block = &memory->blocks[hash_word(address) % BLOCK_COUNT];
+    if (block->address != address || block->begun_ns != memory->begun_ns) {
+        block->address = address;
+        block->begun_ns = memory->begun_ns;
+        block->is_readable = read_process(memory, address, block->bytes, BLOCK_BYTES);
+    }
+    return block;
+}
+
+bool remote_memory_read(struct remote_memory *memory, uint64_t address, void *ret, size_t size)
+{
+    if (memory->saved || size >= LONG_READ_BYTES)
+        return remote_memory_read_uncached(memory, address, ret, size);
+    for (size_t done = 0; done < size;) {
+        size_t offset = (address + done) % BLOCK_BYTES;
+        size_t count = MIN(size - done, BLOCK_BYTES - offset);
+        const struct block *block = block_at(memory, address + done - offset);
+        if (!block->is_readable) {
+            memset(ret, 0, size);
+            return false;
+        }
+        memcpy((uint8_t *)ret + done, block->bytes + offset, count);
+        done += count;
+    }
+    return true;
+}
+
+bool remote_memory_read_text(struct remote_memory *memory, uint64_t address, char *ret, size_t size)
+{
+    // In aligned pieces, since the text may end just before memory that cannot be read.
+    enum { PIECE_BYTES = 64 };
+    for (size_t done = 0; done < size;) {
+        size_t count = MIN(size - done, (size_t)(PIECE_BYTES - (address + done) % PIECE_BYTES));
+        if (!remote_memory_read(memory, address + done, ret + done, count))
+            break;
+        if (memchr(ret + done, '\0', count))
+            return true;
+        done += count;
+    }
+    memset(ret, 0, size);
+    return false;
+}
+
+uint8_t remote_u8(struct remote_memory *memory, uint64_t address)
+{
+    uint8_t value;
+    remote_memory_read(memory, address, &value, sizeof value);
+    return value;
+}
+
+uint16_t remote_u16(struct remote_memory *memory, uint64_t address)
+{
+    uint16_t value;
+    remote_memory_read(memory, address, &value, sizeof value);
+    return value;
+}
+
+uint32_t remote_u32(struct remote_memory *memory, uint64_t address)
+{
+    uint32_t value;
+    remote_memory_read(memory, address, &value, sizeof value);
+    return value;
+}
+
+uint64_t remote_u64(struct remote_memory *memory, uint64_t address)
+{
+    uint64_t value;
+    remote_memory_read(memory, address, &value, sizeof value);
+    return value;
+}
