@@ -5,7 +5,7 @@
 #include "event/clock.h"
 #include "os/helper_library.h"
 #include "preload/program.h"
-#include "preload/protocol.h"
+#include "runtime/runtimes.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -17,70 +17,6 @@
 #include <unistd.h>
 
 enum { PATIENCE_MS = 10000, MOST_ANSWER_BYTES = 16384 };
-
-struct need {
-    const char *lack;    // NULL if there is no such need
-    const char *command; // or NULL
-};
-
-// Each question is one that writes no file.
-static const struct known_runtime {
-    const char *id, *title;
-    const char *question[4];
-    const char *before_version;
-    const char *usage; // that it takes to get names
-    unsigned least_major, least_minor;
-    struct need newer;
-    const char *sign; // in its answer, of a JIT
-    struct need jit;
-    const char *library; // of ours
-} known_runtimes[] = {
-    {"node", "Node", {"node", "--version"}, "v"},
-    {"java",
-     "JVM",
-     {"java", "-XX:-UsePerfData", "-version"},
-     "version \"",
-     .library = AGENT_LIBRARY},
-    {"dotnet", ".NET", {"dotnet", "--list-runtimes"}, "Microsoft.NETCore.App "},
-    {"mono", "Mono", {"mono", "--version"}, "version "},
-    {"python",
-     "CPython",
-     {"python3", "--version"},
-     "Python ",
-     .least_major = 3,
-     .least_minor = 12,
-     .newer = {"functions have names from 3.12 on",
-               "conda create -n py -c conda-forge python=3.13"}},
-    {"ruby",
-     "Ruby",
-     {"ruby", "--yjit", "--version"},
-     "\nruby ",
-     "under ruby --yjit",
-     3,
-     3,
-     .newer = {"methods have names from 3.3 on", "conda create -n rb -c conda-forge ruby"},
-     "+YJIT",
-     .jit = {"it is built without YJIT, so methods have no names",
-             "conda create -n rb -c conda-forge ruby"}},
-    {"php",
-     "PHP",
-     {"php", "--version"},
-     "PHP ",
-     "under php -d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M",
-     8,
-     0,
-     .newer = {"functions have names from 8.0 on"},
-     "OPcache",
-     .jit = {"OPcache is not loaded, so functions have no names", "sudo apt install php-opcache"}},
-    {"erlang",
-     "Erlang",
-     {"erl", "-version"},
-     "version ",
-     .least_major = 12,
-     .newer = {"functions have names from OTP 24 (emulator 12) on",
-               "conda create -n otp -c conda-forge erlang"}},
-    {"julia", "Julia", {"julia", "--version"}, "version "},
-};
 
 static pid_t start_asking(const char *path, const char *const *question, int out)
 {
@@ -126,7 +62,7 @@ static void ask(const char *path, const char *const *question, struct buffer *re
     close(ends[0]);
 }
 
-// The last one, since .NET lists its runtimes from the oldest.
+// The last one, since a list of installed versions starts with the oldest.
 static const char *find_version(const char *answer, const char *before, struct string_pool *strings)
 {
     const char *version = NULL;
@@ -139,21 +75,12 @@ static const char *find_version(const char *answer, const char *before, struct s
                    : NULL;
 }
 
-static bool is_too_old(const struct known_runtime *runtime, const char *version)
-{
-    char *rest;
-    unsigned long major = strtoul(version, &rest, 10),
-                  minor = *rest ? strtoul(rest + 1, NULL, 10) : 0;
-    return major < runtime->least_major ||
-           (major == runtime->least_major && minor < runtime->least_minor);
-}
-
 static struct verdict limited(struct need need)
 {
     return (struct verdict){HEALTH_LIMITED, need.lack, need.command};
 }
 
-static struct verdict judge(const struct known_runtime *runtime, const struct runtime_check *found,
+static struct verdict judge(const struct install_check *runtime, const struct runtime_check *found,
                             const char *answer, struct string_pool *strings)
 {
     char program[PATH_MAX];
@@ -164,24 +91,25 @@ static struct verdict judge(const struct known_runtime *runtime, const struct ru
             (struct need){"no library can be loaded into it, so set its switches yourself"});
     if (!found->version)
         return limited((struct need){"it did not tell its version"});
-    if (is_too_old(runtime, found->version))
-        return limited(runtime->newer);
-    if (runtime->sign && !strstr(answer, runtime->sign))
-        return limited(runtime->jit);
+    if (runtime->least_version && strverscmp(found->version, runtime->least_version) < 0)
+        return limited(runtime->too_old);
+    if (runtime->jit_sign && !strstr(answer, runtime->jit_sign))
+        return limited(runtime->no_jit);
     if (runtime->library && !helper_library_is_built(runtime->library))
-        return limited(
-            (struct need){"jitsight was built without its agent; build it again with a JDK",
-                          "sudo apt install default-jdk-headless"});
+        return limited(runtime->no_library);
     return (struct verdict){
-        HEALTH_OK, runtime->usage ? pool_format(strings, "its code gets names %s", runtime->usage)
-                                  : "its code gets names"};
+        HEALTH_OK, runtime->usage
+                       ? pool_format(strings, "its code gets names under %s", runtime->usage)
+                       : "its code gets names"};
 }
 
 void diagnose_runtimes(struct diagnosis *diagnosis)
 {
-    for (size_t i = 0; i < COUNT_OF(known_runtimes); i++) {
-        const struct known_runtime *runtime = &known_runtimes[i];
-        struct runtime_check check = {runtime->id, runtime->title,
+    for (runtime_list row = runtimes; *row; row++) {
+        const struct install_check *runtime = &(*row)->check;
+        if (!runtime->id)
+            continue;
+        struct runtime_check check = {runtime->id, (*row)->name,
                                       .verdict = {HEALTH_UNAVAILABLE, "not in PATH"}};
         char path[PATH_MAX];
         find_program(runtime->question[0], getenv("PATH"), path);

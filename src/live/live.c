@@ -5,6 +5,7 @@
 #include "live/dump_holes.h"
 #include "live/dump_tail.h"
 #include "live/followed_files.h"
+#include "runtime/runtimes.h"
 #include "unwind/unwinder.h"
 
 #include <errno.h>
@@ -42,7 +43,7 @@ struct live {
 
 static void create_space(struct live *live)
 {
-    live->space = space_create(live->modules, NULL, live->warnings);
+    live->space = space_create(live->modules, runtimes, NULL, live->warnings);
     live->unwinder = unwinder_create(live->space, live->log->architecture);
 }
 

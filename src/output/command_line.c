@@ -4,38 +4,16 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "runtime/runtimes.h"
 
 #include <fnmatch.h>
 
-struct interpreter {
-    // Each is a pattern for `matches`.
-    const char *programs, *scripts;
-    const char *skipped;    // words before the script that are no options
-    const char *with_value; // options whose value is the next word
-    const char *with_code;  // options after which no script comes
-};
-
-static const struct interpreter interpreters[] = {
-    {.programs = "node|nodejs|deno|bun|d8|js|jsc|tsx|ts-node",
-     .scripts = "*.?([cm])[jt]s?(x)",
-     .skipped = "run",
-     .with_value = "-r|--require|--import|--loader",
-     .with_code = "-[ep]|-pe|--eval*|--print*"},
-    {.programs = "python*|pypy*",
-     .scripts = "*.py",
-     .with_value = "-[WX]",
-     .with_code = "-*([a-zA-Z])[cm]|-[cm]*"},
-    {.programs = "java",
-     .scripts = "*.jar|*.war|*.java",
-     .with_value = "-cp|-classpath|--class-path|-p|--module-path|--add-opens|--add-modules"},
-    {.programs = "dotnet|mono", .scripts = "*.dll|*.exe"},
-    {.programs = "ruby*|perl*",
-     .scripts = "*.rb|*.pl",
+// Interpreters that have no descriptor.
+static const struct script_syntax others[] = {
+    {.programs = "perl*",
+     .scripts = "*.pl",
      .with_value = "-[Ir]",
      .with_code = "-*([a-z])[eE]|-[eE]*"},
-    {.programs = "php*", .scripts = "*.php|*.phar", .with_value = "-[cd]", .with_code = "-r*"},
-    {.programs = "lua*|julia", .scripts = "*.lua|*.jl", .with_code = "-[eE]*|--eval*"},
-    {.programs = "escript|elixir", .scripts = "*.erl|*.escript|*.exs", .with_code = "-e"},
     {.programs = "sh|bash|dash|zsh", .scripts = "*.sh", .with_code = "-*([a-z])c*([a-z])"},
 };
 
@@ -74,18 +52,25 @@ static bool is_plain_path(const char *word)
     return *word != '-' && !strpbrk(word, "=:?'\"(;");
 }
 
+static const struct script_syntax *syntax_of(const char *program)
+{
+    for (runtime_list row = runtimes; *row; row++)
+        if (matches((*row)->command.programs, program))
+            return &(*row)->command;
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (matches(others[i].programs, program))
+            return &others[i];
+    return NULL;
+}
+
 static const char *find_script(char **words)
 {
-    const char *name = path_basename(*words);
-    for (size_t i = 0; i < COUNT_OF(interpreters); i++) {
-        const struct interpreter *known = &interpreters[i];
-        if (!matches(known->programs, name))
-            continue;
-        char **first = words + 1 + (words[1] && matches(known->skipped, words[1]));
-        const char *word = *skip_options(first, known->with_value, known->with_code);
-        return word && is_plain_path(word) && matches(known->scripts, word) ? word : NULL;
-    }
-    return NULL;
+    const struct script_syntax *known = syntax_of(path_basename(*words));
+    if (!known)
+        return NULL;
+    char **first = words + 1 + (words[1] && matches(known->skipped, words[1]));
+    const char *word = *skip_options(first, known->with_value, known->with_code);
+    return word && is_plain_path(word) && matches(known->scripts, word) ? word : NULL;
 }
 
 // `record -p` and `record -a` store what they sampled in place of a command.

@@ -4,6 +4,7 @@
 #include "base/sort.h"
 #include "profile/functions.h"
 #include "profile/symbolize_text.h"
+#include "runtime/runtimes.h"
 
 #include <stdatomic.h>
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "binary/demangle.h"
+#include "runtime/runtimes.h"
 
 #define KERNEL_LIBRARY "[kernel.kallsyms]"
 
@@ -36,7 +37,7 @@ static const struct runtime *find_only_runtime(const struct event_log *log)
         size_t count = seen.entries.count;
         if (!frame->library || id_map_number(&seen, (uintptr_t)frame->library) < count)
             continue;
-        const struct runtime *runtime = runtime_of_binary(frame->library);
+        const struct runtime *runtime = runtime_of_binary(runtimes, frame->library);
         if (runtime && found && runtime != found)
             return NULL;
         found = runtime ? runtime : found;
@@ -114,10 +115,10 @@ static bool interpret(struct text_namer *namer, const struct location *location,
     const struct runtime *runtime = process_runtime(location->process);
     *ret = (struct code_details){.raw_name = frame->symbol};
     runtime = !is_jit ? NULL : runtime ? runtime : namer->only_runtime;
-    runtime_interpret(runtime, ret, &namer->arena);
+    runtime_interpret(runtimes, runtime, ret, &namer->arena);
     if (!is_jit && ret->tier == TIER_JIT && text_equal(ret->function.name, frame->symbol))
         return false;
-    runtime_normalize(runtime, ret, &namer->arena);
+    runtime_normalize(runtimes, runtime, ret, &namer->arena);
     return true;
 }
 
@@ -144,9 +145,10 @@ static uint32_t function_of(struct text_namer *namer, struct location *location,
         function =
             frame->address || frame->library
                 ? function_of_text(namer->functions, frame->symbol, library, location->module)
-                : function_of_placeholder(namer->functions,
-                                          runtime_stable_name(NULL, frame->symbol, &namer->arena),
-                                          library, NULL);
+                : function_of_placeholder(
+                      namer->functions,
+                      without_run_numbers(runtimes, frame->symbol, false, &namer->arena), library,
+                      NULL);
     }
     location->tier = role.tier;
     location->tier_word = pool_text(&namer->profile->strings, role.tier_word);

@@ -1,15 +1,5 @@
 #include "runtime/grammar.h"
 
-#include <fnmatch.h>
-
-bool matches_any(const char *const *patterns, const char *text)
-{
-    for (; *patterns; patterns++)
-        if (fnmatch(*patterns, text, 0) == 0)
-            return true;
-    return false;
-}
-
 const char *take_tier_mark(const struct tier_mark *marks, const char *text, struct parsed_name *ret)
 {
     for (const struct tier_mark *mark = marks; mark->text; mark++) {
@@ -58,4 +48,15 @@ bool cut_line_and_column(struct slice *slice, struct parsed_name *ret)
     ret->line = line;
     ret->column = column;
     return true;
+}
+
+const char *start_of_arguments(const char *text)
+{
+    const char *close = strrchr(text, ')');
+    for (size_t at = close ? (size_t)(close - text) : 0, depth = 1; at--;) {
+        depth += text[at] == ')';
+        if (text[at] == '(' && !--depth)
+            return text + at;
+    }
+    return strchr(text, '(');
 }

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "source_map/script.h"
-#include "source_map/url.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

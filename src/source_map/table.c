@@ -2,7 +2,7 @@
 
 #include "base/search.h"
 #include "base/text.h"
-#include "source_map/url.h"
+#include "base/url.h"
 
 #include <cJSON.h>
 #include <limits.h>

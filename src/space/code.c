@@ -32,7 +32,7 @@ static void label_span(const struct space *space, struct span *span)
     span->label = 1;
     if (!code->source->ops->describe(code->source, &code->load, CODE_NAME, &arena, &details))
         return;
-    // Erlang puts a dollar before the names in its map, but not before those in its dump.
+    // A runtime may put a dollar before the names in its map, but not before those in its dump.
     const char *name = details.raw_name + (details.raw_name[0] == '$');
     span->label |= (uint32_t)hash_bytes(name, strlen(name), 0);
 }
@@ -98,7 +98,7 @@ static void apply_event(struct space *space, struct process *process, struct cod
     }
     if (event->address >= end)
         return;
-    if (source->timing != TIMING_EXACT && runtime_lists_patches(process->runtime))
+    if (source->timing != TIMING_EXACT && process->runtime && process->runtime->lists_patches)
         begin_patch(space, code, event->address, end, when);
     else
         begin_code(space, code, event->address, end, when);
@@ -214,12 +214,12 @@ bool space_describe(struct space *space, uint32_t id, enum code_parts parts, str
     pthread_mutex_lock(&space->describe_lock);
     bool ok = code->source->ops->describe(code->source, &code->load, parts, arena, ret);
     if (ok && !ret->is_final) {
-        runtime_interpret(code->process->runtime, ret, arena);
+        runtime_interpret(space->runtimes, code->process->runtime, ret, arena);
         source_maps_apply(space->source_maps, ret);
         ret->is_final = true;
     }
     pthread_mutex_unlock(&space->describe_lock);
     if (ok)
-        runtime_normalize(code->process->runtime, ret, arena);
+        runtime_normalize(space->runtimes, code->process->runtime, ret, arena);
     return ok;
 }

@@ -44,6 +44,7 @@ struct code_block {
 
 struct space {
     struct module_set *modules;
+    runtime_list runtimes;
     uint64_t generation;
     VEC(struct process *) processes;  // the first stands for all unknown ones
     struct id_map pids;               // to an index into `successions`

@@ -124,7 +124,8 @@ const struct mapping *space_add_mapping(struct space *space, const struct space_
     timeline_add(mapping.module ? &process->binaries : &process->memory, mapping.start, end,
                  moment_at(change->time_ns), OVERLAP_KEEPS_REST, index);
     if (mapping.module && !process->runtime) {
-        process->runtime = runtime_of_binary(module_identity(mapping.module)->path);
+        process->runtime =
+            runtime_of_binary(space->runtimes, module_identity(mapping.module)->path);
         process->runtime_binary = process->runtime ? mapping.module : NULL;
     }
     if (mapping.module && process->awaits_program) {

@@ -12,10 +12,12 @@ static struct process *new_process(struct space *space, uint32_t pid)
     return process;
 }
 
-struct space *space_create(struct module_set *modules, const char *symfs, struct warnings *warnings)
+struct space *space_create(struct module_set *modules, runtime_list runtimes, const char *symfs,
+                           struct warnings *warnings)
 {
     struct space *space = xmalloc(sizeof *space);
     *space = (struct space){.modules = modules,
+                            .runtimes = runtimes,
                             .describe_lock = PTHREAD_MUTEX_INITIALIZER,
                             .source_maps = source_maps_create(symfs, warnings)};
     new_process(space, 0);

@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "binary/module.h"
 #include "event/log.h"
-#include "runtime/runtime.h"
+#include "space/runtime.h"
 #include "space/thread_names.h"
 
 struct space;
@@ -53,7 +53,7 @@ struct owner {
 };
 
 // `modules` and `warnings` must outlive the space. `symfs` may be NULL.
-struct space *space_create(struct module_set *modules, const char *symfs,
+struct space *space_create(struct module_set *modules, runtime_list runtimes, const char *symfs,
                            struct warnings *warnings);
 void space_destroy(struct space *space); // Accepts NULL.
 

@@ -3,7 +3,7 @@
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "os/kernel_settings.h"
-#include "runtime/runtime.h"
+#include "runtime/runtimes.h"
 
 struct request {
     uint64_t module_number;

@@ -6,6 +6,7 @@
 #include "os/kernel_settings.h"
 #include "os/proc.h"
 #include "profile/profile.h"
+#include "runtime/runtimes.h"
 #include "sampler/proc_listing.h"
 
 #include <sys/mman.h>

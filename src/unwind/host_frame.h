@@ -1,7 +1,7 @@
 // Generated code that an interpreter jumps to runs in the interpreter's frame, and so has its rule.
 #pragma once
 
-#include "runtime/frame_shapes.h"
+#include "space/runtime.h"
 #include "unwind/arch.h"
 
 // The rule for the body of the shape's host in the runtime's binary, or RULE_NONE. It reads all of

@@ -2,6 +2,7 @@
 // Prints a line for each sample: its thread, its time, and the user frames as offsets into their
 // files. No report shows addresses, and names could hide a wrong frame.
 #include "format/source.h"
+#include "runtime/runtimes.h"
 #include "unwind/unwinder.h"
 
 #include <inttypes.h>
@@ -36,7 +37,7 @@ int main(int argc, char **argv)
         return 1;
     }
     struct module_set *modules = module_set_create(&(struct module_search){.is_live = true}, NULL);
-    struct replay replay = {space_create(modules, NULL, NULL)};
+    struct replay replay = {space_create(modules, runtimes, NULL, NULL)};
     event_log_sort(&source->log);
     vec_each (change, &source->log.changes)
         space_apply(replay.space, change);

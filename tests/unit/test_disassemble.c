@@ -1,7 +1,7 @@
 #include "testing.h"
 
 #include "binary/disasm/map.h"
-#include "runtime/bytecode_names.h"
+#include "runtime/runtimes.h"
 
 enum { ADDRESS = 0x1000 };
 

@@ -1,12 +1,12 @@
 #include "testing.h"
 
-#include "runtime/frame_shapes.h"
+#include "runtime/runtimes.h"
 #include "unwind/code_rules.h"
 
 static struct frame_shape shape_of(const char *binary, uint16_t machine, const char *name,
                                    uint32_t size)
 {
-    return runtime_frame_shape(runtime_of_binary(binary), machine,
+    return runtime_frame_shape(runtime_of_binary(runtimes, binary), machine,
                                &(struct code_details){.raw_name = name, .size = size});
 }
 

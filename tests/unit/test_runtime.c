@@ -1,7 +1,7 @@
 #include "testing.h"
 
 #include "base/text.h"
-#include "runtime/runtime.h"
+#include "runtime/runtimes.h"
 
 #include <stdlib.h>
 
@@ -97,10 +97,10 @@ static const struct example examples[] = {
 static struct code_details interpret(const char *binary, struct code_details details,
                                      struct arena *arena)
 {
-    const struct runtime *runtime = binary ? runtime_of_binary(binary) : NULL;
+    const struct runtime *runtime = binary ? runtime_of_binary(runtimes, binary) : NULL;
     assert_true(!binary || runtime);
-    runtime_interpret(runtime, &details, arena);
-    runtime_normalize(runtime, &details, arena);
+    runtime_interpret(runtimes, runtime, &details, arena);
+    runtime_normalize(runtimes, runtime, &details, arena);
     return details;
 }
 
@@ -198,9 +198,9 @@ TEST(spliced_names_are_survived)
 
 TEST(binaries_reveal_their_runtime)
 {
-    assert_string_equal(runtime_name(runtime_of_binary("/usr/lib/libnode.so.137")), "Node");
-    assert_string_equal(runtime_name(runtime_of_binary("/usr/bin/python3.14")), "CPython");
-    assert_null(runtime_of_binary("/opt/node/bin/nodemon"));
+    assert_string_equal(runtime_of_binary(runtimes, "/usr/lib/libnode.so.137")->name, "Node");
+    assert_string_equal(runtime_of_binary(runtimes, "/usr/bin/python3.14")->name, "CPython");
+    assert_null(runtime_of_binary(runtimes, "/opt/node/bin/nodemon"));
     assert_true(runtime_native_role("Builtins_AddWideHandler").is_bytecode_handler);
     assert_int_equal(runtime_native_role("SignalHandler").tier, TIER_NATIVE);
 }

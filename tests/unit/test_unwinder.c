@@ -2,6 +2,7 @@
 #include "testing.h"
 
 #include "base/file.h"
+#include "runtime/runtimes.h"
 #include "unwind/unwinder.h"
 
 #include <stdio.h>
@@ -63,7 +64,7 @@ static struct fixture *load(void **state, const char *source, const char *target
                   target, source, f->path);
     assert_int_equal(system(command), 0);
     f->modules = module_set_create(&(struct module_search){0}, NULL);
-    f->space = space_create(f->modules, NULL, NULL);
+    f->space = space_create(f->modules, runtimes, NULL, NULL);
     map_text(f, f->path, 0);
     f->unwinder = unwinder_create(f->space, kernel);
     return f;

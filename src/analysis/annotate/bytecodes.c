@@ -2,7 +2,7 @@
 
 #include "analysis/stack_amounts.h"
 #include "base/text.h"
-#include "runtime/bytecode_names.h"
+#include "runtime/runtimes.h"
 
 #include <regex.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "source_map/url.h"
+#include "base/url.h"
 
 #include <limits.h>
 #include <sys/stat.h>

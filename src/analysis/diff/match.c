@@ -7,7 +7,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "binary/demangle.h"
-#include "runtime/runtime.h"
+#include "runtime/runtimes.h"
 
 // Classes of files and libraries. Each pair of paths has a further one.
 enum { NO_PATH, UNPAIRED_LIBRARY, FIRST_PATH_CLASS };
@@ -61,7 +61,7 @@ static void classify_paths(struct matcher *matcher, bool is_library)
 static void append_loosely(struct buffer *key, const char *text)
 {
     CLEANUP(arena_free) struct arena arena = {0};
-    buffer_append(key, runtime_loose_name(text, &arena));
+    buffer_append(key, without_run_numbers(runtimes, text, true, &arena));
 }
 
 static uint32_t name_class(struct matcher *matcher, const struct function *function, bool is_loose,

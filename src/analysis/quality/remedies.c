@@ -54,8 +54,16 @@ static const char *unnamed_code_remedy(const struct profile *profile, const stru
     const struct process *process = location->process;
     const struct mapping *mapping =
         space_owner(profile->replay.space, process, location->address, sample->time_ns).mapping;
-    return runtime_naming_remedy(process_runtime(process), mapping ? mapping->path : NULL,
-                                 process_code_count(process) > 0);
+    const struct runtime *runtime = process_runtime(process);
+    if (!runtime)
+        return "have the program write a jitdump or /tmp/perf-PID.map, as jitsight/jit.h does";
+    if (!runtime->naming_remedy ||
+        (runtime->other_jit_remedy && mapping && !matches_any(runtime->own_memory, mapping->path)))
+        return runtime->other_jit_remedy;
+    return process_code_count(process)
+               ? "the runtime's switch is on, so it left this code out, or a library "
+                 "with a JIT of its own made it and must write a jitdump too"
+               : runtime->naming_remedy;
 }
 
 static bool has_stamped_map(const struct profile *profile, const struct location *location)
@@ -107,12 +115,15 @@ struct shortcoming stack_shortcoming(const struct profile *profile, const struct
     const struct runtime *runtime = last->process ? process_runtime(last->process) : NULL;
     if (last->naming == NAMING_NO_CODE && stack->end != WALK_STACK_EXHAUSTED)
         fault.remedy = unnamed_code_remedy(profile, sample, last);
-    else if (runtime_stack_limit(runtime))
-        fault.remedy = runtime_stack_limit(runtime);
+    else if (runtime && runtime->stack_limit)
+        fault.remedy = runtime->stack_limit;
     else if (stack->end == WALK_STACK_EXHAUSTED)
         fault.remedy = short_copy_remedy(profile->log, &profile->log->types.items[sample->type]);
     else if (location_is_generated(last))
-        fault.remedy = runtime_frame_remedy(runtime);
+        fault.remedy = !runtime
+                           ? "have generated code keep frame pointers or announce unwind tables"
+                       : runtime->frame_remedy ? runtime->frame_remedy
+                                               : "the runtime has no switch for that";
     else if (last->naming == NAMING_NO_FILE || last->naming == NAMING_WRONG_FILE)
         fault.remedy = "put the recorded binaries under a folder and give --symfs FOLDER";
     return fault;

@@ -1,5 +1,7 @@
 #include "analysis/tiers/charge.h"
 
+#include "runtime/runtimes.h"
+
 bool is_program_code(const struct profile *profile, const struct location *location)
 {
     if (!location_is_generated(location) || location->tier == TIER_STUB)

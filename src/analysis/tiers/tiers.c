@@ -3,7 +3,7 @@
 #include "analysis/tiers/charge.h"
 #include "base/sort.h"
 #include "profile/compilations.h"
-#include "runtime/runtime.h"
+#include "runtime/runtimes.h"
 
 enum { LEVEL_NONE, LEVEL_INTERPRETER, LEVEL_BASELINE, LEVEL_MID, LEVEL_TOP };
 
@@ -69,7 +69,7 @@ static bool is_interpreter(const struct profile *profile, const struct location 
     const struct function *function =
         &profile->functions.items[compiled_function(profile, location)];
     return location->tier == TIER_INTERPRETER && !function->file &&
-           runtime_is_interpreter(function->name);
+           runtime_of_interpreter(function->name);
 }
 
 static const struct charge *charge_of(struct builder *builder, const struct sample *sample)

@@ -88,7 +88,7 @@ static bool parse_javascript(const char *text, struct parsed_name *ret)
 }
 
 // NAME "-" INDEX "-liftoff", or "-turbofan"
-static bool parse_wasm(const char *text, struct arena *arena, struct parsed_name *ret)
+static bool parse_wasm(const char *text, struct parsed_name *ret)
 {
     struct slice whole = slice_of(text);
     for (const struct tier_mark *suffix = wasm_suffixes; suffix->text; suffix++) {
@@ -97,7 +97,7 @@ static bool parse_wasm(const char *text, struct arena *arena, struct parsed_name
         if (!cut_suffix(&name, suffix->text) || !cut_number(&name, '-', &index))
             continue;
         enum { ROOM = sizeof "wasm-function[4294967295]" };
-        char *signature = arena_alloc(arena, ROOM);
+        char *signature = arena_alloc(ret->arena, ROOM);
         snprintf(signature, ROOM, "wasm-function[%u]", index);
         *ret = (struct parsed_name){.name = name,
                                     .signature = slice_of(signature),
@@ -131,7 +131,7 @@ static struct slice builtin_symbol(const char *name, const char *suffix, struct 
     return slice_between(symbol, stpcpy(next, suffix));
 }
 
-static bool parse_other_kind(const char *raw, struct arena *arena, struct parsed_name *ret)
+static bool parse_other_kind(const char *raw, struct parsed_name *ret)
 {
     const char *rest = take_tier_mark(other_kinds, raw, ret);
     if (!rest)
@@ -141,26 +141,26 @@ static bool parse_other_kind(const char *raw, struct arena *arena, struct parsed
     else if (!*rest || strchr(rest, ' '))
         return false;
     else if (ret->tier == TIER_STUB)
-        ret->name = builtin_symbol(rest, "", arena);
+        ret->name = builtin_symbol(rest, "", ret->arena);
     else
         ret->name =
-            builtin_symbol(text_equal(rest, "Star0") ? "ShortStar" : rest, "Handler", arena);
+            builtin_symbol(text_equal(rest, "Star0") ? "ShortStar" : rest, "Handler", ret->arena);
     return true;
 }
 
-bool parse_v8_name(const char *raw, struct arena *arena, struct parsed_name *ret)
+static bool parse_name(const char *raw, struct parsed_name *ret)
 {
     for (size_t i = 0; i < COUNT_OF(function_kinds); i++) {
         const char *rest = after_prefix(raw, function_kinds[i]);
         if (rest)
-            return parse_wasm(rest, arena, ret) || parse_javascript(rest, ret) ||
+            return parse_wasm(rest, ret) || parse_javascript(rest, ret) ||
                    parse_wasm_wrapper(rest, ret);
     }
-    return parse_other_kind(raw, arena, ret);
+    return parse_other_kind(raw, ret);
 }
 
 // "RegExp.> src: '" SOURCE "' flags: '" FLAGS "'" in Node 24. A long name is cut anywhere.
-const char *v8_regexp_name(const char *name, struct arena *arena)
+static const char *regexp_name(const char *name, struct arena *arena)
 {
     const char *source = after_prefix(name, "RegExp.> src: '");
     source = source ? source : after_prefix(name, "RegExp.< src: '");
@@ -177,8 +177,74 @@ const char *v8_regexp_name(const char *name, struct arena *arena)
     return text;
 }
 
-const struct run_number v8_run_numbers[] = {
+static const struct run_number run_numbers[] = {
     // An index moves when the module is built again.
     {.context = "wasm-function[", .digits = DECIMAL, .is_identity = true},
     {0},
+};
+
+static struct native_role native_role(const char *symbol)
+{
+    if (!starts_with(symbol, "Builtins_"))
+        return (struct native_role){TIER_NATIVE};
+    // Atomics.Mutex has promise handlers, which are no bytecodes.
+    if (ends_with(symbol, "Handler") && !starts_with(symbol, "Builtins_Atomics"))
+        return (struct native_role){TIER_INTERPRETER, "Ignition", .is_bytecode_handler = true};
+    return (struct native_role){TIER_STUB};
+}
+
+static const char *bytecode(const char *symbol, struct string_pool *strings)
+{
+    static const char *const operand_scales[] = {"ExtraWide", "Wide"};
+    if (!native_role(symbol).is_bytecode_handler)
+        return NULL;
+    if (text_equal(symbol, "Builtins_ShortStarHandler"))
+        return pool_text(strings, "Star0");
+    struct slice name = slice_of(symbol + strlen("Builtins_"));
+    cut_suffix(&name, "Handler");
+    for (size_t i = 0; i < COUNT_OF(operand_scales); i++) {
+        if (!cut_suffix(&name, operand_scales[i]))
+            continue;
+        // A scale alone is the prefix bytecode itself.
+        return pool_format(strings, "%.*s%s%s", (int)name.length, name.text, name.length ? "." : "",
+                           operand_scales[i]);
+    }
+    return pool_slice(strings, name.text, name.length);
+}
+
+const struct runtime node_runtime = {
+    .name = "Node",
+    .binaries = {"node", "nodejs", "libnode.so*", "node.exe"},
+    .grammar = parse_name,
+    .run_numbers = run_numbers,
+    .is_unmistakable = true,
+    .debug_address_bias = ELF_HEADER_BIAS,
+    .naming_remedy = "give node `--perf-prof --interpreted-frames-native-stack`" AS_RECORD_DOES,
+    .command = {.programs = "node|nodejs|tsx|ts-node", JAVASCRIPT_COMMAND},
+    .notes = {{"off-node-jitless",
+               "Node ran without its JIT, so JavaScript functions have no names; leave "
+               "out --jitless or --lite-mode"},
+              {"off-node-snapshot", "Node's switches were left off, since a start-up snapshot "
+                                    "loads only under the flags that "
+                                    "built it; give --perf-prof --interpreted-frames-native-stack "
+                                    "both to build it and to run it"},
+              {"off-node-unknown",
+               "Node's switches were left off, since this build has no safe way to take "
+               "them; give it --perf-prof yourself"}},
+    .check = {.id = "node", .question = {"node", "--version"}, .before_version = "v"},
+};
+
+const struct runtime v8_runtime = {
+    .name = "V8",
+    .binaries = {"chrome", "chromium", "electron", "d8", "deno", "libv8.so*", "chrome.dll",
+                 "msedge.dll"},
+    .grammar = parse_name,
+    .run_numbers = run_numbers,
+    .debug_address_bias = ELF_HEADER_BIAS,
+    .naming_remedy = "give V8 the flag --perf-prof: through --js-flags with --no-sandbox in "
+                     "Chromium, through --v8-flags in Deno",
+    .respell = regexp_name,
+    .native_role = native_role,
+    .bytecode = bytecode,
+    .command = {.programs = "deno|d8", JAVASCRIPT_COMMAND},
 };

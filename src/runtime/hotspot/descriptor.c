@@ -1,17 +1,5 @@
-// The JVM, .NET and Mono, whose names are a method's class and signature.
+#include "preload/protocol.h"
 #include "runtime/grammar.h"
-
-// The match of the last ")", since Kotlin and F# allow parentheses in names. Else the first "(".
-static const char *start_of_arguments(const char *text)
-{
-    const char *close = strrchr(text, ')');
-    for (size_t at = close ? (size_t)(close - text) : 0, depth = 1; at--;) {
-        depth += text[at] == ')';
-        if (text[at] == '(' && !--depth)
-            return text + at;
-    }
-    return strchr(text, '(');
-}
 
 // RETURN_TYPE " " CLASS "." METHOD "(" ARGUMENTS ")"
 static bool parse_java_method(const char *raw, struct parsed_name *ret)
@@ -81,9 +69,9 @@ static bool is_hotspot_stub(const char *raw)
                : !matches_any(with_class, raw) && matches_any(stubs, raw);
 }
 
-bool parse_jvm_name(const char *raw, struct arena *arena, struct parsed_name *ret)
+static bool parse_name(const char *raw, struct parsed_name *ret)
 {
-    if (parse_java_method(as_utf8(raw, arena), ret))
+    if (parse_java_method(as_utf8(raw, ret->arena), ret))
         return true;
     ret->name = slice_of(raw);
     ret->tier = text_equal(raw, "Interpreter") ? TIER_INTERPRETER : TIER_STUB;
@@ -91,7 +79,7 @@ bool parse_jvm_name(const char *raw, struct arena *arena, struct parsed_name *re
 }
 
 // These classes only forward a call. A lambda's own code is a method such as lambda$main$0.
-const struct run_number jvm_run_numbers[] = {
+static const struct run_number run_numbers[] = {
     {.context = "$$Lambda", .opening = "$", .digits = DECIMAL},
     // A hidden class ends in its address, and before Java 15 in a hash code.
     {.opening = "/0x", .digits = HEXADECIMAL, .min_digits = 8},
@@ -112,78 +100,27 @@ const struct run_number jvm_run_numbers[] = {
     {0},
 };
 
-static const struct tier_mark dotnet_suffixes[] = {
-    {"[QuickJitted]", TIER_BASELINE, "Tier0"},
-    {"[InstrumentedTier]", TIER_BASELINE, "Tier0 instrumented"},
-    {"[MinOptJitted]", TIER_BASELINE, "MinOpts"},
-    {"[InstrumentedTierOptimized]", TIER_MID, "Tier1 instrumented"},
-    {"[PreJIT]", TIER_MID, "ReadyToRun"},
-    {"[ReadyToRun]", TIER_MID, "ReadyToRun"},
-    {"[OptimizedTier1]", TIER_OPTIMIZED, "Tier1"},
-    {"[OptimizedTier1OSR]", TIER_OPTIMIZED, "Tier1 OSR"},
-    {"[Optimized]", TIER_OPTIMIZED, "FullOpts"},
-    {0},
-};
-
-static bool parse_dotnet_stub(const char *raw, struct parsed_name *ret)
-{
-    static const char *const stubs[] = {"stub *<*>", "stub<[0-9]*> *<*>", NULL};
-    ret->name = slice_of(raw);
-    ret->tier = TIER_STUB;
-    return matches_any(stubs, raw);
-}
-
-const struct run_number dotnet_run_numbers[] = {
-    {.opening = " /* MT: 0x", .digits = HEXADECIMAL, .closing = " */"},
-    {.context = "stub", .opening = "<", .digits = DECIMAL, .closing = ">"},
-    // Compiled expressions and regular expressions, in the order of their compilation.
-    {.context = "lambda_method", .digits = DECIMAL, .is_identity = true},
-    {.context = "Regex", .digits = DECIMAL, .is_identity = true},
-    {0},
-};
-
-// RETURN_TYPE " [" ASSEMBLY "] " CLASS "::" METHOD "(" ARGUMENTS ")", perhaps with "[" TIER "]"
-bool parse_dotnet_name(const char *raw, struct arena *arena, struct parsed_name *ret)
-{
-    (void)arena;
-    const char *colons = strstr(raw, "::"), *assembly = strstr(raw, " [");
-    const char *open = colons ? start_of_arguments(colons) : NULL;
-    if (!open || !assembly || assembly > colons)
-        return parse_dotnet_stub(raw, ret);
-    ret->name = slice_between(colons + 2, open);
-    ret->signature = slice_between(raw, strrchr(open, ')') ? strrchr(open, ')') + 1 : open);
-    take_tier_mark(dotnet_suffixes, slice_end(ret->signature), ret);
-    if (starts_with(ret->name.text, "IL_STUB_")) {
-        ret->tier = TIER_STUB;
-        ret->tier_word = NULL;
-    }
-    return true;
-}
-
-// CLASS ":" METHOD " (" ARGUMENTS ")", after "(wrapper " KIND ") " if Mono made the method up
-bool parse_mono_name(const char *raw, struct arena *arena, struct parsed_name *ret)
-{
-    static const char *const stubs[] = {"*_trampoline",    "*_trampoline_*",    "delegate_invoke_*",
-                                        "throw_exception", "rethrow_exception", NULL};
-    (void)arena;
-    const char *colon = strchr(raw, ':');
-    const char *open = colon ? strstr(colon, " (") : NULL;
-    // A dynamic method is code that the program made, such as a compiled expression.
-    bool is_wrapper =
-        starts_with(raw, "(wrapper ") && !starts_with(raw, "(wrapper dynamic-method)");
-    if (open && ends_with(open, ")") && !is_wrapper) {
-        ret->name = slice_between(colon + 1, start_of_arguments(open));
-        cut_suffix(&ret->name, " ");
-        ret->signature = slice_of(raw);
-        return colon[1] != ':';
-    }
-    ret->name = slice_of(raw);
-    ret->tier = TIER_STUB;
-    return open || (!colon && matches_any(stubs, raw));
-}
-
-const struct run_number mono_run_numbers[] = {
-    {.context = "wrapper_native", .opening = "_0x", .digits = HEXADECIMAL},
-    {.context = "rgctx", .opening = "_", .digits = DECIMAL}, // a slot, in the order of first use
-    {0},
+const struct runtime hotspot_runtime = {
+    .name = "JVM",
+    .binaries = {"libjvm.so"},
+    .grammar = parse_name,
+    .run_numbers = run_numbers,
+    .naming_remedy = "give java `-agentpath:/PATH/libjitsight-agent.so -XX:+PreserveFramePointer "
+                     "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints`" AS_RECORD_DOES,
+    .frame_remedy = "give java `-XX:+PreserveFramePointer`" AS_RECORD_DOES,
+    .x86_64_shapes = {{.pattern = "Interpreter", .pushes_returns = true}},
+    .interpreters = {"Interpreter"},
+    .command = {.programs = "java",
+                .scripts = "*.jar|*.war|*.java",
+                .with_value =
+                    "-cp|-classpath|--class-path|-p|--module-path|--add-opens|--add-modules"},
+    .notes = {{"off-jvm-no-agent",
+               "the JVM could not reach " AGENT_LIBRARY ", so Java methods have no names; "
+               "give Java 17 or later -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"}},
+    .check = {.id = "java",
+              .question = {"java", "-XX:-UsePerfData", "-version"},
+              .before_version = "version \"",
+              .library = AGENT_LIBRARY,
+              .no_library = {"jitsight was built without its agent; build it again with a JDK",
+                             "sudo apt install default-jdk-headless"}},
 };

@@ -1,4 +1,4 @@
-#include "source_map/url.h"
+#include "base/url.h"
 
 #include "base/text.h"
 

@@ -1,0 +1,8 @@
+// Every runtime: NAME stands for the descriptor NAME_runtime. The order is that of `doctor`.
+#pragma once
+
+// clang-format off
+#define EACH_RUNTIME(X) \
+    X(node) X(v8) X(hotspot) X(dotnet) X(mono) X(cpython) X(ruby) X(php) X(beam) X(julia) \
+    X(spidermonkey) X(javascriptcore) X(wasmtime) X(luajit)
+// clang-format on
