@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/sort.h"
 #include "format/jit/files.h"
-#include "live/dump_layout.h"
+#include "format/jit/jitdump_details.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -49,7 +49,8 @@ void dump_cut_dead_code(const struct code_source *source, bool has_ended,
     CLEANUP(file_window_close)
     struct file_window window = {.fd = open_own_dump(source->path, own)};
     struct jitdump_header header;
-    if (!dump_read_native_header(window.fd, source->path, &header))
+    struct error ignored;
+    if (!jitdump_read_header(window.fd, source->path, &header, &ignored) || header.swap)
         return;
     VEC(struct code_event) loads = {0};
     for (size_t i = 0; i < source->events.count; i++)
@@ -59,7 +60,7 @@ void dump_cut_dead_code(const struct code_source *source, bool has_ended,
     uint64_t kept_until = header.size;
     vec_each (load, &loads) {
         cut_hole(window.fd, kept_until, load->key);
-        uint64_t end = dump_end_of_load(&window, load);
+        uint64_t end = jitdump_end_of_load(&window, &header, load);
         kept_until = end ? MAX(kept_until, end) : UINT64_MAX;
     }
     vec_free(&loads);

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "format/jit/files.h"
-#include "live/dump_layout.h"
+#include "format/jit/jitdump_details.h"
 #include "live/stdio_buffer.h"
 
 #include <sys/mman.h>
@@ -50,12 +50,14 @@ struct code_source *dump_open_unflushed(const struct code_source *source, const 
     CLEANUP(file_window_close)
     struct file_window window = {.fd = stdio_buffer_read(source->pid, source->path, &held)};
     struct jitdump_header header;
+    struct error ignored;
     struct code_event last;
     int fd = -1;
-    if (dump_read_native_header(window.fd, source->path, &header))
+    if (jitdump_read_header(window.fd, source->path, &header, &ignored))
         fd = join_tail(&window, &header,
-                       find_last_load(space, source, &last) ? dump_end_of_load(&window, &last)
-                                                            : header.size,
+                       find_last_load(space, source, &last)
+                           ? jitdump_end_of_load(&window, &header, &last)
+                           : header.size,
                        &held);
     buffer_free(&held.bytes);
     if (fd < 0)

@@ -1,12 +1,13 @@
 #include "format/jit/jitdump.h"
 
-#include "base/cursor.h"
 #include "base/file.h"
 #include "format/jit/jitdump_details.h"
+#include "format/jit/jitdump_record.h"
 
 #include <inttypes.h>
 
-enum { MAGIC = 0x4A695444, FLAG_TSC = 1, MOVE_BYTES = 64 };
+enum { MAGIC = 0x4A695444, FLAG_TSC = 1 };
+enum { VERSION_AT = 4, SIZE_AT = 8, MACHINE_AT = 12, FLAGS_AT = 32 };
 
 struct waiting_debug {
     uint64_t code_address, offset;
@@ -43,23 +44,24 @@ bool jitdump_read_header(int fd, const char *path, struct jitdump_header *ret, s
     if (size < sizeof bytes)
         return fail_at(err, ERR_TRUNCATED, path, size, "the jitdump ends inside its header");
     bool swap = load_u32(bytes, false) != MAGIC;
-    uint32_t version = load_u32(bytes + 4, swap);
-    uint64_t flags = load_u64(bytes + 32, swap);
-    *ret =
-        (struct jitdump_header){.swap = swap,
-                                .clock = flags & FLAG_TSC ? FILE_CLOCK_TSC : FILE_CLOCK_UNSTATED,
-                                .size = load_u32(bytes + 8, swap),
-                                .architecture = architecture_from_elf(load_u32(bytes + 12, swap)),
-                                .pid = load_u32(bytes + 20, swap)};
+    uint32_t version = load_u32(bytes + VERSION_AT, swap);
+    uint64_t flags = load_u64(bytes + FLAGS_AT, swap);
+    *ret = (struct jitdump_header){.swap = swap,
+                                   .clock = flags & FLAG_TSC ? FILE_CLOCK_TSC : FILE_CLOCK_UNSTATED,
+                                   .size = load_u32(bytes + SIZE_AT, swap),
+                                   .architecture =
+                                       architecture_from_elf(load_u32(bytes + MACHINE_AT, swap)),
+                                   .pid = load_u32(bytes + JITDUMP_PID_AT, swap)};
     // The specification once said 2, and some writers followed it. The layout is the same.
     if (version != 1 && version != 2)
-        return fail_at(err, ERR_UNSUPPORTED, path, 4, "unknown jitdump version %" PRIu32, version);
+        return fail_at(err, ERR_UNSUPPORTED, path, VERSION_AT, "unknown jitdump version %" PRIu32,
+                       version);
     if (ret->size < JITDUMP_HEADER_BYTES)
-        return fail_at(err, ERR_MALFORMED, path, 8,
+        return fail_at(err, ERR_MALFORMED, path, SIZE_AT,
                        "a jitdump header cannot be %" PRIu32 " bytes long", ret->size);
     if (flags & ~(uint64_t)FLAG_TSC)
-        return fail_at(err, ERR_UNSUPPORTED, path, 32, "unknown jitdump header flags 0x%" PRIx64,
-                       flags);
+        return fail_at(err, ERR_UNSUPPORTED, path, FLAGS_AT,
+                       "unknown jitdump header flags 0x%" PRIx64, flags);
     return true;
 }
 
@@ -125,55 +127,51 @@ static void add_event(struct jitdump *dump, struct code_event event, uint64_t si
     dump->source.complete_until_ns = MAX(dump->source.complete_until_ns, event.time_ns);
 }
 
-// record = id:u32 size:u32 time:u64 body; size counts all of it. `bytes` has up to MOVE_BYTES.
-// move = pid:u32 tid:u32 vma:u64 old_address:u64 new_address:u64 size:u64 index:u64
-static void index_record(struct jitdump *dump, const uint8_t *bytes, uint32_t size)
+static void index_code(struct jitdump *dump, struct jitdump_record *record)
 {
-    bool swap = dump->header.swap;
-    uint32_t id = load_u32(bytes, swap);
-    struct code_event event = {.time_ns = load_u64(bytes + 8, swap)};
-    if (id == JITDUMP_LOAD || id == JITDUMP_MOVE)
-        event.time_ns = clocks_to_ns(dump->clocks, dump->header.clock, event.time_ns);
-
-    if (id == JITDUMP_LOAD && size > LOAD_NAME_AT) {
-        event.change = CODE_LOAD;
-        event.address = load_u64(bytes + LOAD_ADDRESS_AT, swap);
-        event.key = first_offset_for(dump, event.address);
-        add_event(dump, event, load_u64(bytes + LOAD_SIZE_AT, swap));
-    } else if (id == JITDUMP_MOVE && size >= MOVE_BYTES) {
-        event.change = CODE_MOVE;
-        event.old_address = load_u64(bytes + 32, swap);
-        event.address = load_u64(bytes + 40, swap);
-        add_event(dump, event, load_u64(bytes + 48, swap));
-    } else if (id == JITDUMP_LOAD || id == JITDUMP_MOVE) {
+    bool is_load = record->type == JITDUMP_LOAD;
+    struct jitdump_code code = jitdump_take_code(&record->body, record->type);
+    if (record->body.failed || (is_load && !cursor_left(&record->body))) {
         warn_of(dump->warnings, "%s: offset 0x%" PRIx64 ": a %s record is shorter than its fields",
-                dump->source.path, dump->next_offset, id == JITDUMP_LOAD ? "load" : "move");
-    } else if (id == JITDUMP_DEBUG && size >= JITDUMP_RECORD_HEADER_BYTES + 8) {
-        note_debug(dump, load_u64(bytes + JITDUMP_RECORD_HEADER_BYTES, swap));
-    } else if (id == JITDUMP_UNWINDING) {
-        dump->unwinding_offset = dump->next_offset;
-    } else if (id == JITDUMP_CLOSE) {
-        dump->source.complete_until_ns = UINT64_MAX;
+                dump->source.path, dump->next_offset, is_load ? "load" : "move");
+        return;
     }
+    struct code_event event = {.change = is_load ? CODE_LOAD : CODE_MOVE,
+                               .time_ns =
+                                   clocks_to_ns(dump->clocks, dump->header.clock, record->time),
+                               .address = code.address};
+    if (is_load)
+        event.key = first_offset_for(dump, code.address);
+    else
+        event.old_address = code.old_address;
+    add_event(dump, event, code.size);
+}
+
+static void index_record(struct jitdump *dump, struct jitdump_record *record)
+{
+    if (record->type == JITDUMP_LOAD || record->type == JITDUMP_MOVE)
+        index_code(dump, record);
+    else if (record->type == JITDUMP_DEBUG && cursor_left(&record->body) >= sizeof(uint64_t))
+        note_debug(dump, cursor_u64(&record->body));
+    else if (record->type == JITDUMP_UNWINDING)
+        dump->unwinding_offset = dump->next_offset;
+    else if (record->type == JITDUMP_CLOSE)
+        dump->source.complete_until_ns = UINT64_MAX;
 }
 
 // Returns what stopped it before the end of the file, or NULL.
 static const char *index_records(struct jitdump *dump, uint64_t file_bytes)
 {
-    const char *cut = "the jitdump ends inside a record";
     while (dump->next_offset < file_bytes) {
         uint64_t left = file_bytes - dump->next_offset;
-        const uint8_t *bytes =
-            file_window_at(&dump->window, dump->next_offset, MIN(left, MOVE_BYTES));
-        if (!bytes || left < JITDUMP_RECORD_HEADER_BYTES)
-            return cut;
-        uint32_t size = load_u32(bytes + 4, dump->header.swap);
-        if (size < JITDUMP_RECORD_HEADER_BYTES)
+        struct jitdump_record record = jitdump_record_at(
+            &dump->window, dump->next_offset, MIN(left, JITDUMP_MOVE_BYTES), dump->header.swap);
+        if (record.body.failed || record.size > left)
+            return "the jitdump ends inside a record";
+        if (record.size < JITDUMP_RECORD_HEADER_BYTES)
             return "a record is smaller than its own header";
-        if (size > left)
-            return cut;
-        index_record(dump, bytes, size);
-        dump->next_offset += size;
+        index_record(dump, &record);
+        dump->next_offset += record.size;
     }
     return NULL;
 }

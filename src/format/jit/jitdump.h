@@ -5,7 +5,7 @@
 #include "event/clock.h"
 #include "event/code.h"
 
-enum jitdump_record {
+enum jitdump_type {
     JITDUMP_LOAD,
     JITDUMP_MOVE,
     JITDUMP_DEBUG,
@@ -13,7 +13,7 @@ enum jitdump_record {
     JITDUMP_UNWINDING,
 };
 
-enum { JITDUMP_HEADER_BYTES = 40, JITDUMP_RECORD_HEADER_BYTES = 16 };
+enum { JITDUMP_HEADER_BYTES = 40, JITDUMP_PID_AT = 20, JITDUMP_RECORD_HEADER_BYTES = 16 };
 
 struct jitdump_header {
     bool swap;

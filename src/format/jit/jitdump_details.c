@@ -1,24 +1,14 @@
 #include "format/jit/jitdump_details.h"
 
 #include "base/arena_array.h"
-#include "base/buffer.h"
-#include "base/cursor.h"
 #include "base/text.h"
+#include "format/jit/jitdump_record.h"
 
 enum { ENTRY_FIXED_BYTES = 16, USUAL_NAME_BYTES = 512, MAX_NAME_BYTES = 1 << 20 };
 
 enum { FREED_NAME_BYTES = 16 };
 
 #define SAME_FILE "\xff" // as in the entry before
-
-static struct cursor record_body(struct file_window *window, uint64_t offset, size_t size,
-                                 bool swap)
-{
-    const uint8_t *bytes = file_window_at(window, offset, size);
-    struct cursor c = cursor_over(bytes, bytes ? size : 0, swap);
-    cursor_take(&c, JITDUMP_RECORD_HEADER_BYTES);
-    return c;
-}
 
 static bool is_plausible_file_name(const char *name)
 {
@@ -92,8 +82,6 @@ static const char *read_freed_name(struct cursor *c, const char *load_name, stru
     return NULL;
 }
 
-// debug = code_address:u64 count:u64 (address:u64 line:u32 column:u32 file)*
-// The specification calls the column a discriminator; V8 puts the column there.
 static void read_positions(struct cursor c, const struct code_event *load, bool mends_names,
                            struct arena *arena, struct code_details *ret)
 {
@@ -107,10 +95,9 @@ static void read_positions(struct cursor c, const struct code_event *load, bool 
     const char *file = NULL;
     bool is_file_lost = false; // Its lines would be taken for those of the function's own file.
     for (uint64_t i = 0; i < count; i++) {
-        uint64_t offset = cursor_u64(&c) - load->address;
-        struct code_position position = {.offset = (uint32_t)offset, .inlined = NO_ID};
-        position.line = cursor_u32(&c);
-        position.column = cursor_u32(&c);
+        struct code_position position = {.inlined = NO_ID};
+        uint64_t offset = jitdump_take_entry(&c, &position) - load->address;
+        position.offset = (uint32_t)offset;
         const char *name = mends_names && is_freed_name(&c)
                                ? read_freed_name(&c, ret->raw_name, &mended)
                                : cursor_string(&c);
@@ -130,27 +117,14 @@ static void read_positions(struct cursor c, const struct code_event *load, bool 
     }
 }
 
-// unwinding = data_size:u64 header_size:u64 mapped_size:u64 data
-static struct code_unwind_data read_unwind_data(struct cursor c, struct arena *arena)
-{
-    uint64_t size = cursor_u64(&c), header_size = cursor_u64(&c);
-    cursor_u64(&c);
-    const uint8_t *bytes = cursor_take(&c, size);
-    if (!bytes || header_size > size)
-        return (struct code_unwind_data){0};
-    return (struct code_unwind_data){arena_copy(arena, bytes, size), (uint32_t)size,
-                                     (uint32_t)header_size};
-}
-
-// load = pid:u32 tid:u32 vma:u64 address:u64 size:u64 index:u64 name code
 static bool read_load(struct file_window *window, uint64_t offset, size_t record_bytes,
                       enum code_parts parts, struct arena *arena, struct code_details *ret)
 {
-    size_t room = record_bytes - LOAD_NAME_AT, size = MIN(room, USUAL_NAME_BYTES);
-    const char *name = (const char *)file_window_at(window, offset + LOAD_NAME_AT, size);
+    size_t room = record_bytes - JITDUMP_LOAD_BYTES, size = MIN(room, USUAL_NAME_BYTES);
+    const char *name = (const char *)file_window_at(window, offset + JITDUMP_LOAD_BYTES, size);
     if (name && strnlen(name, size) == size) {
         size = MIN(room, MAX_NAME_BYTES);
-        name = (const char *)file_window_at(window, offset + LOAD_NAME_AT, size);
+        name = (const char *)file_window_at(window, offset + JITDUMP_LOAD_BYTES, size);
     }
     if (!name)
         return false;
@@ -159,24 +133,51 @@ static bool read_load(struct file_window *window, uint64_t offset, size_t record
     if ((parts & CODE_BYTES) && length < size && ret->size <= room - length - 1) {
         // Right after the name, as specified; some writers pad the record's end.
         const uint8_t *bytes =
-            file_window_at(window, offset + LOAD_NAME_AT + length + 1, ret->size);
+            file_window_at(window, offset + JITDUMP_LOAD_BYTES + length + 1, ret->size);
         ret->bytes = bytes ? arena_copy(arena, bytes, ret->size) : NULL;
     }
     return true;
 }
 
-static bool concerns(struct file_window *window, uint64_t offset, bool swap, uint64_t address)
+struct extent {
+    uint64_t offset;
+    uint32_t size; // 0: there is no such record
+};
+
+struct code_records {
+    struct extent debug, unwinding, load;
+};
+
+// The load's key is the offset of the first record that concerns it: debug, unwinding or the load.
+static struct code_records find_records(struct file_window *window, bool swap,
+                                        const struct code_event *load)
 {
-    const uint8_t *bytes = file_window_at(window, offset, 8);
-    return bytes && load_u64(bytes, swap) == address;
+    struct code_records found = {0};
+    for (struct extent at = {.offset = load->key}; !found.load.size; at.offset += at.size) {
+        at.size = jitdump_record_at(window, at.offset, JITDUMP_RECORD_HEADER_BYTES, swap).size;
+        if (at.size < JITDUMP_RECORD_HEADER_BYTES)
+            break;
+        struct jitdump_record record =
+            jitdump_record_at(window, at.offset, MIN(at.size, JITDUMP_LOAD_BYTES), swap);
+        if (record.type == JITDUMP_UNWINDING) {
+            found.unwinding = at;
+        } else if (record.type == JITDUMP_DEBUG && cursor_u64(&record.body) == load->address) {
+            found.debug = at;
+        } else if (record.type == JITDUMP_LOAD && at.size > JITDUMP_LOAD_BYTES) {
+            if (jitdump_take_code(&record.body, JITDUMP_LOAD).address == load->address)
+                found.load = at;
+            else
+                found.unwinding.size = 0;
+        }
+    }
+    return found;
 }
 
-static void read_debug_record(struct cursor body, const struct code_event *load,
-                              struct arena *arena, struct code_details *ret)
+uint64_t jitdump_end_of_load(struct file_window *window, const struct jitdump_header *header,
+                             const struct code_event *load)
 {
-    read_positions(body, load, false, arena, ret);
-    if (ret->position_count == 0)
-        read_positions(body, load, true, arena, ret);
+    struct extent record = find_records(window, header->swap, load).load;
+    return record.offset + record.size;
 }
 
 bool jitdump_read_details(struct file_window *window, const struct jitdump_header *header,
@@ -184,31 +185,24 @@ bool jitdump_read_details(struct file_window *window, const struct jitdump_heade
                           struct code_details *ret)
 {
     *ret = (struct code_details){.size = load->size, .architecture = header->architecture};
-    bool swap = header->swap;
-    uint64_t debug_offset = 0;
-    uint32_t debug_size = 0;
-    for (uint64_t offset = load->key;;) {
-        const uint8_t *bytes = file_window_at(window, offset, JITDUMP_RECORD_HEADER_BYTES);
-        uint32_t size = bytes ? load_u32(bytes + 4, swap) : 0;
-        if (size < JITDUMP_RECORD_HEADER_BYTES)
-            return false;
-        uint32_t id = load_u32(bytes, swap);
-        if (id == JITDUMP_LOAD && size > LOAD_NAME_AT) {
-            if (concerns(window, offset + LOAD_ADDRESS_AT, swap, load->address)) {
-                bool is_read = read_load(window, offset, size, parts, arena, ret);
-                if (is_read && debug_size)
-                    read_debug_record(record_body(window, debug_offset, debug_size, swap), load,
-                                      arena, ret);
-                return is_read;
-            }
-            ret->unwind = (struct code_unwind_data){0};
-        } else if (id == JITDUMP_UNWINDING && (parts & CODE_UNWIND)) {
-            ret->unwind = read_unwind_data(record_body(window, offset, size, swap), arena);
-        } else if (id == JITDUMP_DEBUG && (parts & CODE_POSITIONS) &&
-                   concerns(window, offset + JITDUMP_RECORD_HEADER_BYTES, swap, load->address)) {
-            debug_offset = offset;
-            debug_size = size;
-        }
-        offset += size;
+    struct code_records at = find_records(window, header->swap, load);
+    if (!at.load.size || !read_load(window, at.load.offset, at.load.size, parts, arena, ret))
+        return false;
+    if (at.debug.size && (parts & CODE_POSITIONS)) {
+        struct cursor body =
+            jitdump_record_at(window, at.debug.offset, at.debug.size, header->swap).body;
+        read_positions(body, load, false, arena, ret);
+        if (ret->position_count == 0)
+            read_positions(body, load, true, arena, ret);
     }
+    if (at.unwinding.size && (parts & CODE_UNWIND)) {
+        struct cursor body =
+            jitdump_record_at(window, at.unwinding.offset, at.unwinding.size, header->swap).body;
+        struct code_unwind_data data;
+        if (jitdump_take_unwinding(&body, &data) && !body.failed) {
+            ret->unwind = data;
+            ret->unwind.bytes = arena_copy(arena, data.bytes, data.size);
+        }
+    }
+    return true;
 }

@@ -1,14 +1,12 @@
-#include "format/jit/jitdump.h"
-
-#include "base/cursor.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "format/jit/jitdump_record.h"
 #include "format/validate/validate.h"
 
 #include <inttypes.h>
 
 // V8 and LLVM add this to the addresses of lines.
-enum { KNOWN_LINE_BIAS = 0x40, HEADER_PID_AT = 20 };
+enum { KNOWN_LINE_BIAS = 0x40 };
 
 // A debug record whose load has not come.
 struct awaited_load {
@@ -29,15 +27,17 @@ struct dump_check {
 #define fault(check, ...) add_fault((check)->findings, (check)->offset, __VA_ARGS__)
 #define note(check, ...) add_note((check)->findings, (check)->offset, __VA_ARGS__)
 
-static void check_writer(struct dump_check *check, struct cursor *c)
+static struct jitdump_code check_code(struct dump_check *check, struct cursor *c,
+                                      enum jitdump_type type)
 {
-    uint32_t pid = cursor_u32(c);
-    cursor_u32(c);
-    if (!c->failed && pid != check->header.pid)
+    bool has_writer = cursor_left(c) >= 2 * sizeof(uint32_t);
+    struct jitdump_code code = jitdump_take_code(c, type);
+    if (has_writer && code.pid != check->header.pid)
         fault(check,
               "the record is of pid %" PRIu32 " and the file of pid %" PRIu32
               "; a forked child must write a file of its own",
-              pid, check->header.pid);
+              code.pid, check->header.pid);
+    return code;
 }
 
 static void check_lines_fit(struct dump_check *check, uint64_t address, uint64_t size)
@@ -52,12 +52,10 @@ static void check_lines_fit(struct dump_check *check, uint64_t address, uint64_t
                   "a line is at 0x%" PRIx64 ", past the end of its code", debug->highest_address);
 }
 
-// load = pid:u32 tid:u32 vma:u64 address:u64 size:u64 index:u64 name:str code
 static void check_load(struct dump_check *check, struct cursor *c)
 {
-    check_writer(check, c);
-    cursor_u64(c);
-    uint64_t address = cursor_u64(c), size = cursor_u64(c), index = cursor_u64(c);
+    struct jitdump_code code = check_code(check, c, JITDUMP_LOAD);
+    uint64_t address = code.address, size = code.size, index = code.index;
     if (c->failed)
         return;
     check_lines_fit(check, address, size);
@@ -82,12 +80,9 @@ static void check_load(struct dump_check *check, struct cursor *c)
         note(check, "the name is empty");
 }
 
-// move = pid:u32 tid:u32 vma:u64 old_address:u64 new_address:u64 size:u64 index:u64
 static void check_move(struct dump_check *check, struct cursor *c)
 {
-    check_writer(check, c);
-    cursor_take_array(c, 4, sizeof(uint64_t));
-    uint64_t index = cursor_u64(c);
+    uint64_t index = check_code(check, c, JITDUMP_MOVE).index;
     if (!c->failed && id_map_get(&check->indexes, index) == NO_ID)
         note(check, "no earlier load has the index %" PRIu64 ", so perf loses the code", index);
 }
@@ -99,14 +94,12 @@ static bool has_control_character(const char *text)
     return *text;
 }
 
-// debug = code_address:u64 count:u64 (address:u64 line:u32 column:u32 file:str)*
 static void check_debug(struct dump_check *check, struct cursor *c)
 {
     uint64_t code_address = cursor_u64(c), count = cursor_u64(c), highest = code_address;
     for (uint64_t i = 0; i < count; i++) {
         size_t entry_offset = check->offset + JITDUMP_RECORD_HEADER_BYTES + c->pos;
-        uint64_t address = cursor_u64(c);
-        cursor_u64(c);
+        uint64_t address = jitdump_take_entry(c, &(struct code_position){0});
         const char *file = cursor_string(c);
         if (c->failed)
             return;
@@ -130,12 +123,9 @@ static void check_close(struct dump_check *check, struct cursor *c)
     check->is_closed = true;
 }
 
-// unwinding = size:u64 header_size:u64 mapped_size:u64 data
 static void check_unwinding(struct dump_check *check, struct cursor *c)
 {
-    uint64_t size = cursor_u64(c), header_size = cursor_u64(c);
-    cursor_u64(c);
-    if (cursor_take(c, size) && header_size > size)
+    if (!jitdump_take_unwinding(c, &(struct code_unwind_data){0}) && !c->failed)
         fault(check, "the .eh_frame_hdr is larger than all the unwinding data");
 }
 
@@ -144,27 +134,28 @@ static const struct {
     const char *name, *plural;
     void (*check)(struct dump_check *check, struct cursor *c);
 } record_kinds[] = {
-    [JITDUMP_LOAD] = {"load", "loads", check_load},
-    [JITDUMP_MOVE] = {"move", "moves", check_move},
-    [JITDUMP_DEBUG] = {"debug", "debug records", check_debug},
-    [JITDUMP_CLOSE] = {"close", "close records", check_close},
-    [JITDUMP_UNWINDING] = {"unwinding", "unwinding records", check_unwinding},
+    [JITDUMP_LOAD] = {.name = "load", .plural = "loads", .check = check_load},
+    [JITDUMP_MOVE] = {.name = "move", .plural = "moves", .check = check_move},
+    [JITDUMP_DEBUG] = {.name = "debug", .plural = "debug records", .check = check_debug},
+    [JITDUMP_CLOSE] = {.name = "close", .plural = "close records", .check = check_close},
+    [JITDUMP_UNWINDING] = {.name = "unwinding",
+                           .plural = "unwinding records",
+                           .check = check_unwinding},
 };
 
 _Static_assert(COUNT_OF(record_kinds) <= MAX_TALLIES, "each kind of record has a tally");
 
-// record = id:u32 size:u32 time:u64 body. False if no further record can be found.
+// False if no further record can be found.
 static bool check_record(struct dump_check *check, struct cursor *c, struct tally *tallies)
 {
     check->offset = c->pos;
-    uint32_t id = cursor_u32(c), size = cursor_u32(c);
-    uint64_t time = cursor_u64(c);
+    struct jitdump_record record = jitdump_take_record(c);
+    uint32_t id = record.type, size = record.size;
     if (!c->failed && size < JITDUMP_RECORD_HEADER_BYTES) {
         fault(check, "a record's size is %" PRIu32 ", less than its own header", size);
         return false;
     }
-    struct cursor body = cursor_slice(c, size - JITDUMP_RECORD_HEADER_BYTES);
-    if (c->failed) {
+    if (c->failed || c->pos - check->offset < size) {
         fault(check, "the file ends inside a record; was it flushed?");
         return false;
     }
@@ -175,11 +166,11 @@ static bool check_record(struct dump_check *check, struct cursor *c, struct tall
         note(check, "the record type %" PRIu32 " is unknown, and is skipped", id);
         return true;
     }
-    if (!time && (id == JITDUMP_LOAD || id == JITDUMP_MOVE))
+    if (!record.time && (id == JITDUMP_LOAD || id == JITDUMP_MOVE))
         fault(check, "the time is 0, so the record cannot be ordered among the samples");
     tallies[id].count++;
-    record_kinds[id].check(check, &body);
-    if (body.failed)
+    record_kinds[id].check(check, &record.body);
+    if (record.body.failed)
         fault(check, "this %s record is shorter than its fields", record_kinds[id].name);
     return true;
 }
@@ -188,7 +179,7 @@ static void check_file_name(struct dump_check *check, const char *path)
 {
     AUTO_FREE char *expected = xasprintf("jit-%" PRIu32 ".dump", check->header.pid);
     if (!text_equal(path, "-") && !text_equal(path_basename(path), expected))
-        add_note(check->findings, HEADER_PID_AT, "profilers look for this dump under the name %s",
+        add_note(check->findings, JITDUMP_PID_AT, "profilers look for this dump under the name %s",
                  expected);
 }
 
