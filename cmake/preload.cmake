@@ -1,10 +1,10 @@
 # The library that switches runtimes on, and a copy of every helper library inside the program.
 function(add_preloaded_library name)
-  file(GLOB preload_sources CONFIGURE_DEPENDS lib/preload/*.c)
+  file(GLOB preload_sources CONFIGURE_DEPENDS lib/preload/*.c src/runtime/*/switch.c)
   add_library(${name} MODULE ${preload_sources} ${ARGN})
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/jitsight)
-  target_include_directories(${name} PRIVATE lib)
+  target_include_directories(${name} PRIVATE lib src)
   # It defines functions that fortified headers make inline, and callers do pass them NULL.
   target_compile_options(${name} PRIVATE -U_FORTIFY_SOURCE -fno-delete-null-pointer-checks)
   target_link_options(${name} PRIVATE -Wl,-z,defs,-z,now,--as-needed)

@@ -21,7 +21,7 @@ def include_faults(path: Path, allowed: set[str]) -> list[str]:
     found = []
     for number, line in enumerate(path.read_text().splitlines(), 1):
         match = re.match(r'#\s*include "(([^/"]+)/.*)"', line)
-        if match and (ROOT / "src" / match[1]).exists() and match[2] not in allowed:
+        if match and (ROOT / "src" / match[1]).exists() and not allowed & {match[1], match[2]}:
             found.append(f"{path.relative_to(ROOT)}:{number}: may not include from {match[2]}")
     return found
 
@@ -33,8 +33,8 @@ def main() -> int:
     for path in sorted(ROOT.glob("src/**/*.[ch]")):
         found += include_faults(path, layers[path.relative_to(ROOT / "src").parts[0]])
         sizes[path.parent] += len(path.read_text().splitlines())
-    for path in sorted(ROOT.glob("lib/**/*.[ch]")):
-        found += include_faults(path, set())
+    for path in sorted([*ROOT.glob("lib/**/*.[ch]"), *ROOT.glob("src/runtime/*/switch.c")]):
+        found += include_faults(path, {"runtime/list.h"})  # They run inside the program.
     found += [f"{folder.relative_to(ROOT)}: has {lines} lines; split it by job"
               for folder, lines in sizes.items() if lines > MOST_LINES]
     for fault in found:

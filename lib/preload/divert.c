@@ -2,7 +2,6 @@
 #include "preload/preload.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -22,7 +21,7 @@ bool divert_files(const char *runtime, enum diverted_files files)
         leave_note(NOTE_SECOND_RUNTIME, "");
         return false;
     }
-    // Also when the recording is over: Erlang has its switch by now, and its dump must not spill.
+    // Also when the recording is over: an option is given by now, and its dump must not spill.
     diverted_runtime = runtime;
     diverted = files;
     if (is_recording_over())
@@ -141,10 +140,9 @@ static FILE *open_stream(enum next_function next, const char *path, const char *
 {
     int flags = O_RDWR | (mode[0] == 'w' ? O_CREAT | O_TRUNC : 0) |
                 (mode[0] == 'a' ? O_CREAT | O_APPEND : 0);
-    notice_php_settings(path);
-    if ((diverted & DISCARD_LOG) && (flags & O_CREAT) && path &&
-        fnmatch("isolate-0x*-v8.log", path, FNM_PATHNAME) == 0)
-        return open_discarding_stream();
+    for (struct runtime_switch *const *row = switches; path && *row; row++)
+        if ((*row)->discards_file && (*row)->discards_file(path, flags))
+            return open_discarding_stream();
     enum file_kind kind = classify_file(path, flags);
     if (kind == FILE_OTHER)
         return ((__typeof__(fopen) *)find_next(next))(path, mode);
@@ -160,15 +158,4 @@ EXPORT FILE *fopen(const char *filename, const char *modes)
 EXPORT FILE *fopen64(const char *filename, const char *modes)
 {
     return open_stream(NEXT_fopen64, filename, modes);
-}
-
-// YJIT prints its map's usual path on the program's standard output, once.
-bool take_notice(const void *bytes, size_t size)
-{
-    static const char notice[] = "YJIT perf map: /tmp/perf-";
-    if (!(diverted & DISCARD_NOTICE) || size < sizeof notice ||
-        memcmp(bytes, notice, sizeof notice - 1) != 0)
-        return false;
-    diverted &= ~DISCARD_NOTICE;
-    return true;
 }

@@ -1,4 +1,4 @@
-// Gathers the pieces in which a runtime writes its jitdump into whole records. V8 and CPython
+// Gathers the pieces in which a runtime writes its jitdump into whole records. Some
 // buffer their dumps, and would lose the end when a signal kills them.
 #pragma once
 

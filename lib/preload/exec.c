@@ -66,15 +66,22 @@ static bool is_reachable(const char *entry, size_t length)
 
 static bool is_runtime(const char *path)
 {
-    static const char *const names[] = {"node", "nodejs",    "java",    "dotnet",
-                                        "mono", "mono-sgen", "python",  "ruby",
-                                        "php",  "julia",     "erlexec", "beam.smp"};
     const char *name = base_name(path);
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const char *version = starts_with(name, names[i]) ? name + strlen(names[i]) : NULL;
-        if (version && !version[strspn(version, "0123456789.")])
-            return true;
+    for (struct runtime_switch *const *row = switches; *row; row++) {
+        for (const char *const *program = (*row)->programs; *program; program++) {
+            const char *version = starts_with(name, *program) ? name + strlen(*program) : NULL;
+            if (version && !version[strspn(version, "0123456789.")])
+                return true;
+        }
     }
+    return false;
+}
+
+static bool is_switch_of_ours(const char *entry)
+{
+    for (struct runtime_switch *const *row = switches; *row; row++)
+        if ((*row)->has_added && (*row)->has_added(entry))
+            return true;
     return false;
 }
 
@@ -114,7 +121,7 @@ static char **copy_environment(char *const *old, enum library_change change, cha
                                char **next)
 {
     for (char *const *entry = old; entry && *entry; entry++)
-        if (!is_dotnet_switch_of_ours(*entry) &&
+        if (!is_switch_of_ours(*entry) &&
             (change == KEEP_AS_IS || !entry_value(*entry, "LD_PRELOAD")))
             *next++ = *entry;
     if (change != KEEP_AS_IS && *entry_value(preload_variable, "LD_PRELOAD"))
@@ -152,16 +159,18 @@ static int launch_guarded(struct launch launch)
     size_t length;
     bool has_library = change == RESTORE_LIBRARY ||
                        (change == KEEP_AS_IS && list && find_preload_entry(list, &length));
-    if (process.is_recorded && has_library && kind == PROGRAM_NATIVE &&
-        wants_erlang_switch(path, launch.arguments)) {
+    bool can_switch = process.is_recorded && has_library && kind == PROGRAM_NATIVE;
+    for (struct runtime_switch *const *row = switches; can_switch && *row; row++) {
+        if (!(*row)->wants_option || !(*row)->wants_option(path, launch.arguments))
+            continue;
         size_t count = count_strings(launch.arguments);
         char **arguments = alloca((count + 3) * sizeof *arguments);
         arguments[0] = launch.arguments[0];
-        arguments[1] = "-JPperf";
-        arguments[2] = "true"; // a dump, a map and frame pointers
+        memcpy(arguments + 1, (*row)->option, sizeof(*row)->option);
         memcpy(arguments + 3, launch.arguments + 1, count * sizeof *arguments);
         launch.arguments = arguments;
-        *end++ = ERLANG_VARIABLE "=1";
+        *end++ = (*row)->option_mark;
+        break;
     }
     *end = NULL;
     launch.environment = entries;

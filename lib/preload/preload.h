@@ -16,9 +16,8 @@
 #define EXPORT __attribute__((visibility("default")))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-// Our own additions to an environment, which are taken out again before the program can see them.
+// Our own addition to an environment, which is taken out again before the program can see them.
 #define HIDDEN_VARIABLE "JITSIGHT_HIDDEN" // the parent left our variables out on purpose
-#define ERLANG_VARIABLE "JITSIGHT_ERLANG" // the emulator's -JPperf is ours
 
 static inline bool starts_with(const char *text, const char *prefix)
 {
@@ -145,12 +144,10 @@ void rebind_file_functions(const char *library_name);
 // divert.c
 
 enum diverted_files {
-    DIVERT_DUMP = 1,     // jit-PID.dump
-    DIVERT_MAP = 2,      // /tmp/perf-PID.map and /tmp/perfinfo-PID.map
-    DISCARD_MAP = 4,     // the same, where the dump tells it all
-    DISCARD_LOG = 8,     // V8's isolate-*.log
-    UNBUFFER_DUMP = 16,  // the user's own, which stays where it is
-    DISCARD_NOTICE = 32, // YJIT's line on standard output
+    DIVERT_DUMP = 1,   // jit-PID.dump
+    DIVERT_MAP = 2,    // /tmp/perf-PID.map and /tmp/perfinfo-PID.map
+    DISCARD_MAP = 4,   // the same, where the dump tells it all
+    UNBUFFER_DUMP = 8, // the user's own, which stays where it is
 };
 
 // False if the switches must stay off.
@@ -158,22 +155,35 @@ bool divert_files(const char *runtime, enum diverted_files files);
 void stop_diverting(void);
 // Creates a file in a private folder of this process.
 void open_diverted(struct private_file *file, const char *name, int flags);
-// Whether this write to standard output is the notice that is to be discarded.
-bool take_notice(const void *bytes, size_t size);
 
-// The runtimes. An answer gets the address that called getenv and the variable's true value, and
-// returns the value to give instead, or NULL for the true one.
+// switches.c, and the runtimes' own src/runtime/NAME/switch.c
 
-typedef const char *answer_function(const void *asker, const char *value);
-answer_function answer_node, answer_jvm, answer_dotnet_host, answer_mono_options, answer_mono_debug;
-answer_function answer_python_map, answer_python_dump, answer_ruby, answer_php;
-answer_function answer_julia, answer_julia_folder;
+// A variable by which a runtime gives itself away.
+struct question {
+    const char *variable;
+    const char *symbol; // that the asker must have, or NULL if the answer checks for itself
+    // Gets the address that called getenv and the true value. Returns another value, or NULL.
+    const char *(*answer)(const void *asker, const char *value);
+    // Other than these, later askers are the user's program, and get the true value.
+    bool repeats_to_all, repeats_to_first_asker;
+    const void *_Atomic first_asker;
+    const char *_Atomic given;
+};
 
-void note_unswitchable_python(void);
-void notice_php_settings(const char *path); // A file of the user's may set what we did.
-bool is_dotnet_switch_of_ours(const char *entry);
-// Whether to add -JPperf to this command. May run between vfork and exec.
-bool wants_erlang_switch(const char *path, char *const *arguments);
+// Each part may be zero. Lists end with zeros.
+struct runtime_switch {
+    const char *programs[3]; // get this library back if their environment lacks it; no versions
+    struct question questions[3];
+    void (*start)(void);                                // in every recorded process, before main
+    bool (*discards_file)(const char *path, int flags); // sees every fopen
+    bool (*discards_output)(const void *bytes, size_t size); // sees every write to standard output
+    // These two may run between vfork and exec.
+    bool (*has_added)(const char *entry); // to the environment, so that no child may get it
+    bool (*wants_option)(const char *path, char *const *arguments); // for a program that starts
+    char *option[2], *option_mark; // its name and value, and the entry that tells it is ours
+};
+
+extern struct runtime_switch *const switches[]; // It ends with NULL.
 
 // "OURS SEPARATOR THEIRS", so that the user's settings come last and win. Never freed.
 const char *join_options(const char *ours, char separator, const char *theirs);

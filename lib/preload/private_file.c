@@ -61,7 +61,7 @@ bool private_file_open(struct private_file *file, const char *path, int flags, m
     if (!take_descriptor(file, openat(AT_FDCWD, path, flags, mode), &status))
         return false;
     file->path = realpath(path, NULL);
-    // Mapping it as code tells the recorder of it. Ruby opens its map again for each line.
+    // Mapping it as code tells the recorder of it. A map may be opened anew for each line.
     void *page = status.st_size ? MAP_FAILED
                                 : mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, file->fd, 0);
     file->announcement = page == MAP_FAILED ? NULL : page;

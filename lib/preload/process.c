@@ -87,12 +87,9 @@ static void join_recording(char *const *arguments)
     process.is_recorded = has_scratch && process.arguments && process.arguments[0];
     if (user_setting(HIDDEN_VARIABLE))
         hide_our_variables();
-    if (process.is_recorded && user_setting(ERLANG_VARIABLE)) {
-        environment_remove(ERLANG_VARIABLE);
-        divert_files("erlang", DIVERT_DUMP | DISCARD_MAP);
-    }
-    if (process.is_recorded)
-        note_unswitchable_python();
+    for (struct runtime_switch *const *row = switches; process.is_recorded && *row; row++)
+        if ((*row)->start)
+            (*row)->start();
 }
 
 // glibc passes a constructor the program's arguments. Other C libraries pass nothing.

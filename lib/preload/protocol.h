@@ -11,19 +11,10 @@
 #define TIMER_VARIABLE "JITSIGHT_TIMER" // as timer/protocol.h describes it
 
 // In the scratch folder, a process makes a folder "RUNTIME.XXXXXX" for its files. What else the
-// recorder should know, it tells by a note: an empty file with one of these names. Where that
-// cannot be made, it maps a memfd as code instead, whose name is the note's after this prefix.
+// recorder should know, it tells by a note: an empty file with one of these names, or one that a
+// descriptor explains. Where that cannot be made, it maps a memfd as code instead, whose name is
+// the note's after this prefix.
 #define MAPPED_NOTE_PREFIX "jitsight-"
-#define NOTE_NODE_JITLESS "off-node-jitless"
-#define NOTE_NODE_SNAPSHOT "off-node-snapshot"
-#define NOTE_NODE_UNKNOWN "off-node-unknown"
-#define NOTE_JVM_NO_AGENT "off-jvm-no-agent"
-#define NOTE_PYTHON_OLD "off-python-old"
-#define NOTE_PYTHON_ISOLATED "off-python-isolated"
-#define NOTE_PYTHON_JIT "off-python-jit"
-#define NOTE_RUBY_NO_YJIT "off-ruby-no-yjit"
-#define NOTE_ERLANG_NO_JIT "off-erlang-no-jit"
-#define NOTE_ERLANG_PROTECTED "off-erlang-protected"
 #define NOTE_SECOND_RUNTIME "off-second-runtime"
 #define NOTE_UNREACHABLE "off-unreachable"
 #define NOTE_DISK_FULL "disk-full"

@@ -131,8 +131,7 @@ static int close_discarding_stream(void *file)
     return 0;
 }
 
-// V8 logs to standard output unless `fstat` shows it a regular file, which it asks before it
-// writes.
+// A runtime may log to standard output instead, unless `fstat` shows it a regular file.
 FILE *open_discarding_stream(void)
 {
     struct private_file *file = malloc(sizeof *file);
@@ -151,8 +150,9 @@ EXPORT ssize_t write(int fd, const void *buf, size_t n)
     struct stand_in *stand_in = find_stand_in(fd);
     if (stand_in)
         return write_stand_in(stand_in, buf, n);
-    if (fd == STDOUT_FILENO && take_notice(buf, n))
-        return (ssize_t)n;
+    for (struct runtime_switch *const *row = switches; fd == STDOUT_FILENO && *row; row++)
+        if ((*row)->discards_output && (*row)->discards_output(buf, n))
+            return (ssize_t)n;
     return CALL_NEXT(write, fd, buf, n);
 }
 

@@ -1,4 +1,5 @@
-// Every runtime: NAME stands for the descriptor NAME_runtime. The order is that of `doctor`.
+// Every runtime: NAME stands for the descriptor NAME_runtime, and for NAME_switch if it has one.
+// The order is that of `doctor`.
 #pragma once
 
 // clang-format off

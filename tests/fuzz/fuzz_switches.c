@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 struct process process;
+extern struct runtime_switch node_switch, cpython_switch, ruby_switch, beam_switch;
 
 static void ignore_flags(const char *flags)
 {
@@ -64,10 +65,10 @@ void ask_for_switches(char **words)
 {
     char **own_environment = environ;
     process.arguments = environ = words;
-    answer_node(NULL, NULL);
-    note_unswitchable_python();
-    answer_python_map(NULL, NULL);
-    answer_ruby(NULL, NULL);
-    wants_erlang_switch(words[0], words);
+    node_switch.questions[0].answer(NULL, NULL);
+    cpython_switch.start();
+    cpython_switch.questions[0].answer(NULL, NULL);
+    ruby_switch.questions[0].answer(NULL, NULL);
+    beam_switch.wants_option(words[0], words);
     environ = own_environment;
 }

@@ -2,30 +2,15 @@
 // displace the NODE_OPTIONS of an --env-file. The user's flags are applied later, and so win.
 #include "preload/preload.h"
 
+#include <fnmatch.h>
+
 static const char *const options_with_a_value[] = {
-    "-r",
-    "--require",
-    "--import",
-    "-e",
-    "--eval",
-    "-p",
-    "--print",
-    "-pe",
-    "-C",
-    "--conditions",
-    "--loader",
-    "--experimental-loader",
-    "--input-type",
-    "--title",
-    "--inspect-port",
-    "--disable-warning",
-    "--env-file",
-    "--env-file-if-exists",
-    "--experimental-config-file",
-    "--snapshot-blob",
-    "--watch-path",
-    "--test-reporter",
-    "--unhandled-rejections",
+    // clang-format off
+    "-r", "--require", "--import", "-e", "--eval", "-p", "--print", "-pe", "-C", "--conditions",
+    "--loader", "--experimental-loader", "--input-type", "--title", "--inspect-port",
+    "--disable-warning", "--env-file", "--env-file-if-exists", "--experimental-config-file",
+    "--snapshot-blob", "--watch-path", "--test-reporter", "--unhandled-rejections"
+    // clang-format on
 };
 
 static bool takes_a_value(const char *option)
@@ -73,26 +58,42 @@ static bool has_flag(const char *flag)
     return false;
 }
 
-static enum diverted_files files_of_ours(void)
+static bool is_log_ours;
+
+static bool divert(void)
 {
     bool wants_dump = has_flag("--perf-prof=") || has_flag("--perf-prof-unwinding-info");
     bool wants_log = wants_dump || has_flag("--perf-basic-prof") || has_flag("--prof=") ||
                      has_flag("--prof-cpp") || has_flag("--log") || has_flag("--ll-prof");
-    return UNBUFFER_DUMP | (wants_dump ? 0 : DIVERT_DUMP) | (wants_log ? 0 : DISCARD_LOG);
+    bool is_on = divert_files("node", UNBUFFER_DUMP | (wants_dump ? 0 : DIVERT_DUMP));
+    is_log_ours = is_on && !wants_log;
+    return is_on;
 }
 
-const char *answer_node(const void *asker, const char *value)
+static bool discards_file(const char *path, int flags)
+{
+    return is_log_ours && (flags & O_CREAT) &&
+           fnmatch("isolate-0x*-v8.log", path, FNM_PATHNAME) == 0;
+}
+
+static const char *answer(const void *asker, const char *value)
 {
     (void)value;
     void (*set_flags)(const char *) = symbol_near(asker, "_ZN2v82V818SetFlagsFromStringEPKc");
     const bool *has_started = symbol_near(asker, "_ZN4node11per_process14v8_initializedE");
     if (!set_flags || !has_started || *has_started) // V8 dies if its flags change once it runs.
-        leave_note(NOTE_NODE_UNKNOWN, "");
+        leave_note("off-node-unknown", "");
     else if (has_flag("--jitless") || has_flag("--lite-mode"))
-        leave_note(NOTE_NODE_JITLESS, "");
+        leave_note("off-node-jitless", "");
     else if (has_flag("--snapshot-blob") || has_flag("--build-snapshot"))
-        leave_note(NOTE_NODE_SNAPSHOT, ""); // A snapshot loads only under the flags that made it.
-    else if (divert_files("node", files_of_ours()))
+        leave_note("off-node-snapshot", ""); // A snapshot loads only under the flags that made it.
+    else if (divert())
         set_flags("--perf-prof --interpreted-frames-native-stack");
     return NULL;
 }
+
+struct runtime_switch node_switch = {
+    .programs = {"node", "nodejs"},
+    .questions = {{.variable = "NODE_OPTIONS", .symbol = "node_module_register", .answer = answer}},
+    .discards_file = discards_file,
+};

@@ -1,4 +1,3 @@
-// PHP.
 #include "preload/preload.h"
 
 #include <errno.h>
@@ -13,7 +12,7 @@ static const char *folder; // that holds our setting, until PHP has read it
 static bool write_settings(void)
 {
     static const char settings[] = SETTING "=32\n"; // a dump, and a map with it
-    struct rlimit limit; // Passing it would raise SIGXFSZ.
+    struct rlimit limit;                            // Passing it would raise SIGXFSZ.
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof settings) {
         note_file_error(EFBIG);
         return false;
@@ -51,7 +50,7 @@ static bool has_user_setting(const void *asker)
 }
 
 // An empty item in the list stands for PHP's own folder, and an empty list for none.
-const char *answer_php(const void *asker, const char *value)
+static const char *answer(const void *asker, const char *value)
 {
     int (**hook)(void) = symbol_near(asker, "zend_post_startup_cb");
     if (!hook || *hook || has_user_setting(asker) ||
@@ -68,11 +67,22 @@ const char *answer_php(const void *asker, const char *value)
     return asprintf(&list, "%s:", folder) < 0 ? NULL : list;
 }
 
-void notice_php_settings(const char *path)
+// A file of the user's may set what we did.
+static bool notice_settings(const char *path, int flags)
 {
-    if (folder && path && fnmatch("*.ini", path, 0) == 0 && !starts_with(path, folder) &&
+    (void)flags;
+    if (folder && fnmatch("*.ini", path, 0) == 0 && !starts_with(path, folder) &&
         file_holds_line(path, SETTING)) {
         stop_diverting();
         leave_note(NOTE_WROTE_CODE, "php");
     }
+    return false;
 }
+
+struct runtime_switch php_switch = {
+    .programs = {"php"},
+    .questions = {{.variable = "PHP_INI_SCAN_DIR",
+                   .symbol = "php_module_startup",
+                   .answer = answer}},
+    .discards_file = notice_settings,
+};
