@@ -13,23 +13,16 @@ static const struct {
     [HEALTH_UNAVAILABLE] = {"no", "unavailable", STYLE_RED},
 };
 
-static void print_line(const struct terminal *terminal, enum style style, const char *text)
-{
-    terminal_print(terminal, style, "%s", text);
-    terminal_end_line(terminal);
-}
-
 // No table, which would shorten a command to fit the terminal.
 static void print_verdict(const struct terminal *terminal, const char *title,
                           struct verdict verdict)
 {
     terminal_print(terminal, healths[verdict.health].style, "  %-*s", HEALTH_WIDTH,
                    healths[verdict.health].word);
-    terminal_print(terminal, STYLE_PLAIN, "%-*s %s", TITLE_WIDTH - 1, title, verdict.finding);
-    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_PLAIN, "%-*s %s", TITLE_WIDTH - 1, title, verdict.finding);
     if (verdict.command) {
         terminal_print(terminal, STYLE_PLAIN, "  %*s$ ", HEALTH_WIDTH + TITLE_WIDTH, "");
-        print_line(terminal, STYLE_BOLD, verdict.command);
+        terminal_line(terminal, STYLE_BOLD, "%s", verdict.command);
     }
 }
 
@@ -45,16 +38,16 @@ static void print_runtimes(const struct terminal *terminal, const struct diagnos
             buffer_format(&absent, "%s%s", absent.count ? ", " : "  not in PATH: ", runtime->title);
     }
     if (absent.count)
-        print_line(terminal, STYLE_DIM, buffer_text(&absent));
+        terminal_line(terminal, STYLE_DIM, "%s", buffer_text(&absent));
 }
 
 static void print_diagnosis(const struct terminal *terminal, const struct diagnosis *diagnosis)
 {
-    print_line(terminal, STYLE_BOLD, "This machine");
+    terminal_line(terminal, STYLE_BOLD, "This machine");
     vec_each (check, &diagnosis->machine)
         print_verdict(terminal, check->title, check->verdict);
     terminal_end_line(terminal);
-    print_line(terminal, STYLE_BOLD, "Runtimes");
+    terminal_line(terminal, STYLE_BOLD, "Runtimes");
     print_runtimes(terminal, diagnosis);
     terminal_end_line(terminal);
     if (diagnosis->sampler)

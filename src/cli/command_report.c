@@ -57,10 +57,9 @@ static void print_tree(const struct terminal *terminal, const struct profile *pr
     call_tree_init(&tree, profile, &request->tree);
     print_call_tree(terminal, &tree);
     if (tree.is_pruned) {
-        terminal_print(terminal, STYLE_DIM,
-                       "Lighter branches are left out; --min-percent 0%s shows all.",
-                       request->limit ? " --limit 0" : "");
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_DIM,
+                      "Lighter branches are left out; --min-percent 0%s shows all.",
+                      request->limit ? " --limit 0" : "");
     }
 }
 
@@ -83,8 +82,7 @@ static void write_text(const struct terminal *terminal, const struct view *view)
         (request->is_tree ? print_tree : print_flat)(terminal, profile, request);
         terminal_end_line(terminal);
     } else if (profile->log->markers.count) {
-        terminal_print(terminal, STYLE_PLAIN, "It has markers, which `jitsight markers` lists.");
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_PLAIN, "It has markers, which `jitsight markers` lists.");
     }
 }
 

@@ -31,8 +31,7 @@ static void print_message(enum style style, const char *label, const char *messa
 {
     struct terminal terminal = error_terminal();
     terminal_print(&terminal, style, "%s", label);
-    terminal_print(&terminal, STYLE_PLAIN, " %s", message);
-    terminal_end_line(&terminal);
+    terminal_line(&terminal, STYLE_PLAIN, " %s", message);
 }
 
 void print_error(const char *message)

@@ -38,9 +38,8 @@ static void print_death(const struct terminal *terminal, const struct record_opt
     bool is_crash = tells_of_crash(signal);
     if (!signal || signal == SIGINT || (is_crash && options->watches_crashes))
         return;
-    terminal_print(terminal, STYLE_RED, "The command was killed by signal %d (%s)%s.", signal,
-                   strsignal(signal), is_crash ? "; `record --crashes` shows where" : "");
-    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_RED, "The command was killed by signal %d (%s)%s.", signal,
+                  strsignal(signal), is_crash ? "; `record --crashes` shows where" : "");
 }
 
 static void print_loss_remedy(const struct terminal *terminal, const struct record_options *options,
@@ -63,8 +62,7 @@ static void print_next_step(const struct terminal *terminal, const char *path)
         put_shell_word(&operand, path);
     }
     terminal_print(terminal, STYLE_PLAIN, "Next: ");
-    terminal_print(terminal, STYLE_BOLD, "jitsight report%s", buffer_text(&operand));
-    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_BOLD, "jitsight report%s", buffer_text(&operand));
 }
 
 static const char *advice_without_samples(const struct record_options *options,
@@ -118,10 +116,9 @@ void print_record_summary(const struct record_options *options,
     }
     struct terminal terminal = error_terminal();
     if (outcome->file_count > 1) {
-        terminal_print(&terminal, STYLE_PLAIN,
-                       "jitsight: kept %zu files, which `jitsight merge` adds up; this is the last",
-                       outcome->file_count);
-        terminal_end_line(&terminal);
+        terminal_line(&terminal, STYLE_PLAIN,
+                      "jitsight: kept %zu files, which `jitsight merge` adds up; this is the last",
+                      outcome->file_count);
     }
     terminal_print(&terminal, STYLE_PLAIN, "jitsight: wrote %s (%s): ", path,
                    size_text((uint64_t)outcome->file.st_size).text);
@@ -139,7 +136,6 @@ void print_record_summary(const struct record_options *options,
     if (profile->sample_count) {
         print_next_step(&terminal, path);
     } else {
-        terminal_print(&terminal, STYLE_PLAIN, "%s", advice_without_samples(options, outcome));
-        terminal_end_line(&terminal);
+        terminal_line(&terminal, STYLE_PLAIN, "%s", advice_without_samples(options, outcome));
     }
 }

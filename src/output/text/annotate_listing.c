@@ -166,8 +166,7 @@ void print_listing(const struct terminal *terminal, const struct annotation_view
     jump_arrows_init(&listing.arrows, compilation, is_shown);
     measure_columns(&listing);
     print_counts(&listing, STYLE_BOLD, "Percent", "Self", "Called", "Host");
-    terminal_print(terminal, STYLE_BOLD, "%*s", listing.address_width, "Address");
-    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_BOLD, "%*s", listing.address_width, "Address");
     for (size_t i = 0, end = 1; i < count; i = end++) {
         if (!is_shown[i]) {
             while (end < count && !is_shown[end])

@@ -19,8 +19,7 @@ static void print_function(const struct terminal *terminal, const struct annotat
                    function->is_ambiguous ? AMBIGUOUS_MARK : "");
     if (source)
         terminal_print(terminal, STYLE_PLAIN, "  %s", source);
-    terminal_print(terminal, STYLE_DIM, "  %s", function->library);
-    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_DIM, "  %s", function->library);
 
     struct heat heat = annotation->heat;
     terminal_print(terminal, STYLE_PLAIN, "%s sample%s in its code (%.1f%% of all)",
@@ -87,10 +86,9 @@ static void print_heading(const struct terminal *terminal, const struct annotati
     if (compilation->code != NO_ID)
         terminal_print(terminal, STYLE_PLAIN, " in process %" PRIu32,
                        process_pid(space_code(profile->replay.space, compilation->code).process));
-    terminal_print(terminal, STYLE_PLAIN, ": %s sample%s, %.1f%%", with_commas(amount.count).text,
-                   amount.count == 1 ? "" : "s",
-                   percent_of(amount.weight, heat_total(annotation->heat).weight));
-    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_PLAIN, ": %s sample%s, %.1f%%", with_commas(amount.count).text,
+                  amount.count == 1 ? "" : "s",
+                  percent_of(amount.weight, heat_total(annotation->heat).weight));
 }
 
 static void print_compilation(const struct terminal *terminal, const struct annotation_view *view,
@@ -98,13 +96,11 @@ static void print_compilation(const struct terminal *terminal, const struct anno
 {
     print_heading(terminal, view->annotation, compilation);
     if (compilation->missing_code) {
-        terminal_print(terminal, STYLE_YELLOW, "No disassembly: %s.", compilation->missing_code);
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_YELLOW, "No disassembly: %s.", compilation->missing_code);
     } else if (compilation->tier == TIER_INTERPRETER && compilation->code != NO_ID &&
                compilation->heat.called.count > compilation->heat.self.count) {
-        terminal_print(terminal, STYLE_DIM,
-                       "This code enters the interpreter; `jitsight bytecodes` looks inside.");
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_DIM,
+                      "This code enters the interpreter; `jitsight bytecodes` looks inside.");
     }
     print_listing(terminal, view, compilation);
 }
@@ -132,14 +128,12 @@ void print_annotation(const struct terminal *terminal, const struct annotation_v
     for (size_t i = listed; i < MIN(count, listed + MOST_HEADINGS); i++)
         print_heading(terminal, annotation, &annotation->compilations.items[i]);
     if (listed < count) {
-        terminal_print(terminal, STYLE_DIM, "--all lists the code of %s lighter compilation%s too.",
-                       with_commas(count - listed).text, count - listed == 1 ? "" : "s");
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_DIM, "--all lists the code of %s lighter compilation%s too.",
+                      with_commas(count - listed).text, count - listed == 1 ? "" : "s");
     }
     const char *skid = skid_note(annotation->profile);
     if (skid) {
-        terminal_print(terminal, STYLE_PLAIN, "%s", skid);
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_PLAIN, "%s", skid);
     }
 }
 
@@ -171,8 +165,7 @@ void print_candidates(const struct terminal *terminal, const struct profile *pro
     }
     table_print(&table, terminal);
     if (candidates->count > limit) {
-        terminal_print(terminal, STYLE_DIM, "%s more; --all shows them.",
-                       with_commas(candidates->count - limit).text);
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_DIM, "%s more; --all shows them.",
+                      with_commas(candidates->count - limit).text);
     }
 }

@@ -33,11 +33,10 @@ void print_bytecodes(const struct terminal *terminal, const struct bytecodes *by
 {
     const struct profile *profile = bytecodes->profile;
     size_t count = bytecodes->handlers.count;
-    terminal_print(terminal, STYLE_PLAIN, "%s of them (%.1f%%) in or under %s handler%s",
-                   with_commas(bytecodes->in_handlers.count).text,
-                   percent_of(bytecodes->in_handlers.weight, profile->total_weight),
-                   with_commas(count).text, count == 1 ? "" : "s");
-    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_PLAIN, "%s of them (%.1f%%) in or under %s handler%s",
+                  with_commas(bytecodes->in_handlers.count).text,
+                  percent_of(bytecodes->in_handlers.weight, profile->total_weight),
+                  with_commas(count).text, count == 1 ? "" : "s");
     terminal_end_line(terminal);
 
     CLEANUP(table_free) struct table table = {0};

@@ -126,24 +126,16 @@ static void print_entry(const struct terminal *terminal, const struct call_trace
     terminal_end_line(terminal);
 }
 
-static void print_remark(const struct terminal *terminal, const char *sentence)
-{
-    terminal_print(terminal, STYLE_YELLOW, "%s", sentence);
-    terminal_end_line(terminal);
-}
-
 void print_call_trace(const struct terminal *terminal, const struct call_trace *trace)
 {
     const struct trace_entry *root = &trace->entries.items[0];
     CLEANUP(buffer_free) struct buffer name = {0};
     put_place_name(&name, &trace->places.items[root->place]);
-    terminal_print(terminal, STYLE_PLAIN, "Call %s of %s: %s instructions",
-                   with_commas(trace->call_number).text, buffer_text(&name),
-                   with_commas(root->total).text);
-    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_PLAIN, "Call %s of %s: %s instructions",
+                  with_commas(trace->call_number).text, buffer_text(&name),
+                  with_commas(root->total).text);
     int width = (int)MAX(strlen("Total"), strlen(with_commas(root->total).text));
-    terminal_print(terminal, STYLE_BOLD, "%*s  %*s  Function", width, "Total", width, "Self");
-    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_BOLD, "%*s  %*s  Function", width, "Total", width, "Self");
 
     AUTO_FREE uint32_t *sizes = subtree_sizes(trace);
     AUTO_FREE size_t *repeats = xcalloc(trace->entries.count, sizeof *repeats); // entries to skip
@@ -156,14 +148,14 @@ void print_call_trace(const struct terminal *terminal, const struct call_trace *
         print_entry(terminal, trace, &trace->entries.items[i], width, times);
     }
     if (trace->fatal_signal) {
-        terminal_print(terminal, STYLE_RED, "%s killed the process before the call returned.",
-                       signal_name(trace->fatal_signal).text);
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_RED, "%s killed the process before the call returned.",
+                      signal_name(trace->fatal_signal).text);
     } else if (ends[trace->end].sentence) {
-        print_remark(terminal, ends[trace->end].sentence);
+        terminal_line(terminal, STYLE_YELLOW, "%s", ends[trace->end].sentence);
     }
     if (!trace->knows_errno)
-        print_remark(terminal, "This thread's errno was not found, so its changes are not shown.");
+        terminal_line(terminal, STYLE_YELLOW,
+                      "This thread's errno was not found, so its changes are not shown.");
 }
 
 static void json_entry(struct json *json, const struct trace_entry *entry,

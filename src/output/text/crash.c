@@ -27,15 +27,13 @@ static void print_stack(const struct terminal *terminal, const char *stack)
         size_t length = strcspn(stack, "\n");
         if (count < SHOWN_FRAMES) {
             terminal_print(terminal, STYLE_DIM, "  %2zu  ", count);
-            terminal_print(terminal, count ? STYLE_PLAIN : STYLE_BOLD, "%.*s", (int)length, stack);
-            terminal_end_line(terminal);
+            terminal_line(terminal, count ? STYLE_PLAIN : STYLE_BOLD, "%.*s", (int)length, stack);
         }
         stack += length + (stack[length] != '\0');
     }
     if (count > SHOWN_FRAMES) {
-        terminal_print(terminal, STYLE_DIM, "      and %zu more lines in the marker",
-                       count - SHOWN_FRAMES);
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_DIM, "      and %zu more lines in the marker",
+                      count - SHOWN_FRAMES);
     }
 }
 
@@ -59,8 +57,7 @@ static void print_crash(const struct terminal *terminal, const struct marker_eve
                            values[details[i].field].text);
     terminal_end_line(terminal);
     if (*values[CRASH_INSTRUCTION].text) {
-        terminal_print(terminal, STYLE_YELLOW, "      %s", values[CRASH_INSTRUCTION].text);
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_YELLOW, "      %s", values[CRASH_INSTRUCTION].text);
     }
     print_stack(terminal, values[CRASH_STACK].text);
 }
@@ -72,8 +69,7 @@ void print_crashes(const struct terminal *terminal, const struct event_log *log)
         if (is_crash(marker) && count++ < SHOWN_CRASHES)
             print_crash(terminal, marker);
     if (count > SHOWN_CRASHES) {
-        terminal_print(terminal, STYLE_RED, "%zu more crashes are markers in the recording.",
-                       count - SHOWN_CRASHES);
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_RED, "%zu more crashes are markers in the recording.",
+                      count - SHOWN_CRASHES);
     }
 }

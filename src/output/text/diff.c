@@ -51,8 +51,7 @@ static void print_verdict(const struct terminal *terminal, const struct diff *di
                    diff->is_exact ? "" : " beyond sampling noise");
     if (retiered)
         terminal_print(terminal, STYLE_BOLD, "; %s changed tier", with_commas(retiered).text);
-    terminal_print(terminal, STYLE_BOLD, ".");
-    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_BOLD, ".");
     if (diff->is_exact)
         terminal_print(
             terminal, STYLE_DIM,

@@ -45,8 +45,7 @@ static void print_faults(const struct terminal *terminal, const shortcoming_vec 
             break;
         terminal_print(terminal, STYLE_YELLOW, "  %s %s%s: %s", with_commas(fault->samples).text,
                        what, fault->library ? fault->library : "", fault->cause);
-        terminal_print(terminal, STYLE_PLAIN, "; %s", fault->remedy);
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_PLAIN, "; %s", fault->remedy);
     }
 }
 
@@ -67,8 +66,7 @@ void print_quality(const struct terminal *terminal, const struct quality *qualit
     print_faults(terminal, &quality->name_faults, "in ", min_weight);
     print_faults(terminal, &quality->stack_faults, "under " TRUNCATED_NAME, min_weight);
     vec_each (note, &quality->notes) {
-        terminal_print(terminal, STYLE_PLAIN, "%s", *note);
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_PLAIN, "%s", *note);
     }
 }
 

@@ -152,9 +152,8 @@ void print_more_rows(const struct terminal *terminal, size_t count, size_t limit
 {
     if (count <= limit)
         return;
-    terminal_print(terminal, STYLE_DIM, "%s more row%s; --limit 0 shows all.",
-                   with_commas(count - limit).text, count - limit == 1 ? "" : "s");
-    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_DIM, "%s more row%s; --limit 0 shows all.",
+                  with_commas(count - limit).text, count - limit == 1 ? "" : "s");
 }
 
 void table_free(struct table *table)

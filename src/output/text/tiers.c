@@ -15,14 +15,7 @@ static const enum tier tiers_in_order[TIER_COUNT] = {
 static void print_title(const struct terminal *terminal, const char *title)
 {
     terminal_end_line(terminal);
-    terminal_print(terminal, STYLE_BOLD, "%s", title);
-    terminal_end_line(terminal);
-}
-
-static void print_note(const struct terminal *terminal, const char *note)
-{
-    terminal_print(terminal, STYLE_DIM, "%s", note);
-    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_BOLD, "%s", title);
 }
 
 static void print_rows(const struct terminal *terminal, struct table *table, size_t count,
@@ -30,7 +23,7 @@ static void print_rows(const struct terminal *terminal, struct table *table, siz
 {
     table_print(table, terminal);
     if (!count)
-        print_note(terminal, "None.");
+        terminal_line(terminal, STYLE_DIM, "None.");
     print_more_rows(terminal, count, limit);
 }
 
@@ -177,7 +170,7 @@ static void print_falls(const struct terminal *terminal, const struct tier_repor
     }
     print_title(terminal, "Fell back after being optimised");
     if (!count && report->fell_back.count)
-        print_note(terminal, "None that cost much; --limit 0 shows all.");
+        terminal_line(terminal, STYLE_DIM, "None that cost much; --limit 0 shows all.");
     else
         print_rows(terminal, &table, count, limit);
 }
@@ -195,8 +188,9 @@ void print_tier_report(const struct terminal *terminal, const struct tier_report
         print_histories(terminal, report, &cells, limit);
     if (!has_levels) {
         terminal_end_line(terminal);
-        print_note(terminal, report->functions.count ? "This runtime does not tell its tiers."
-                                                     : "No sample is in named JIT code.");
+        terminal_line(terminal, STYLE_DIM, "%s",
+                      report->functions.count ? "This runtime does not tell its tiers."
+                                              : "No sample is in named JIT code.");
         return;
     }
     print_never_optimized(terminal, report, &cells, limit);

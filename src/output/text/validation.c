@@ -32,8 +32,7 @@ void print_validation(const struct terminal *terminal, const char *path,
         terminal_print(terminal, STYLE_PLAIN, "%s: offset 0x%" PRIx64 ": ", path, finding->offset);
         terminal_print(terminal, finding->is_fault ? STYLE_RED : STYLE_YELLOW, "%s",
                        finding->is_fault ? "fault:" : "note:");
-        terminal_print(terminal, STYLE_PLAIN, " %s", finding->text);
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_PLAIN, " %s", finding->text);
     }
     print_summary(terminal, path, validation);
     if (left_out)
