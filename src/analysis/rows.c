@@ -55,8 +55,7 @@ static uint32_t intern_group(struct grouping *grouping, struct hash_index *index
     // Functions are numbered as frames are, so this keeps the index in the cache.
     uint64_t hash = key.function ? key.function * 2 + hash_word(key.line * TIER_COUNT + key.tier)
                                  : hash_bytes(&key, sizeof key, 0);
-    struct probe probe = index_probe(index, hash);
-    for (uint32_t id; index_next(index, &probe, &id);) {
+    index_each (id, index, hash) {
         const struct group *known = &grouping->groups.items[id];
         struct group_key known_key = key_of(grouping, known->frame, &locations[known->location]);
         if (memcmp(&key, &known_key, sizeof key) == 0)

@@ -1,8 +1,7 @@
 // Hashing, and the one hash table. The table only indexes: items live in the caller's array, and
 // the caller compares the candidates.
 //
-//     struct probe probe = index_probe(&index, hash);
-//     for (uint32_t id; index_next(&index, &probe, &id);)
+//     index_each (id, &index, hash)
 //         if (equal(&items[id], key))
 //             return id;
 //     index_add(&index, hash, count);
@@ -68,6 +67,11 @@ static inline bool index_next(const struct hash_index *index, struct probe *prob
     }
     return false;
 }
+
+// Declares `id` as each item in turn that may have this hash.
+#define index_each(id, index, hash)                                                                \
+    for (struct probe probe_ = index_probe(index, hash), *once_ = &probe_; once_; once_ = NULL)    \
+        for (uint32_t id; index_next(index, &probe_, &id);)
 
 // Gives another id to the candidate that `index_next` last returned.
 static inline void index_replace(struct hash_index *index, const struct probe *probe, uint32_t id)

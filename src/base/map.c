@@ -2,8 +2,7 @@
 
 static struct id_map_entry *find(const struct id_map *map, uint64_t key)
 {
-    struct probe probe = index_probe(&map->index, hash_word(key));
-    for (uint32_t id; index_next(&map->index, &probe, &id);)
+    index_each (id, &map->index, hash_word(key))
         if (map->entries.items[id].key == key)
             return &map->entries.items[id];
     return NULL;

@@ -5,8 +5,7 @@
 uint32_t pool_id(struct string_pool *pool, const char *text, size_t length)
 {
     uint64_t hash = hash_bytes(text, length, 0);
-    struct probe probe = index_probe(&pool->index, hash);
-    for (uint32_t id; index_next(&pool->index, &probe, &id);) {
+    index_each (id, &pool->index, hash) {
         const char *known = pool->strings.items[id];
         if (strncmp(known, text, length) == 0 && !known[strnlen(known, length)])
             return id;

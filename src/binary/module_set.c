@@ -84,8 +84,7 @@ struct module *module_set_get(struct module_set *set, const struct module_identi
     struct module_identity own = *identity;
     own.path = pool_text(&set->strings, identity->path);
     own.anchor_symbol = pool_text(&set->strings, identity->anchor_symbol);
-    struct probe probe = index_probe(&set->index, identity_hash(&own));
-    for (uint32_t id; index_next(&set->index, &probe, &id);)
+    index_each (id, &set->index, identity_hash(&own))
         if (identities_equal(&set->modules.items[id]->identity, &own))
             return set->modules.items[id];
     struct module *module = module_create(set, &own);

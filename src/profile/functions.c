@@ -26,8 +26,7 @@ static uint32_t intern(struct function_table *table, struct function function)
     uint64_t hash =
         hash_pair(hash_pair((uintptr_t)function.name, (uintptr_t)function.file),
                   ((uintptr_t)function.signature ^ (uintptr_t)function.module) + function.line);
-    struct probe probe = index_probe(&table->first_on_line, hash);
-    for (uint32_t first; index_next(&table->first_on_line, &probe, &first);) {
+    index_each (first, &table->first_on_line, hash) {
         struct function *known = &table->profile->functions.items[first];
         if (!are_namesakes_on_one_line(known, &function))
             continue;
@@ -90,8 +89,7 @@ uint32_t function_of_symbol(struct function_table *table, struct module *module,
                             const struct native_names *names, const struct source_frame *declared)
 {
     uint64_t hash = hash_pair((uintptr_t)module, svma);
-    struct probe probe = index_probe(&table->by_symbol_address, hash);
-    for (uint32_t id; index_next(&table->by_symbol_address, &probe, &id);) {
+    index_each (id, &table->by_symbol_address, hash) {
         const struct symbol_function *known = &table->symbols.items[id];
         if (known->module == module && known->svma == svma)
             return known->function;

@@ -15,8 +15,7 @@ uint32_t intern_location(struct interner *interner, const struct location *locat
     uint64_t hash = hash_pair(location->offset * 2 + location->is_return,
                               ((uintptr_t)location->module ^ (uintptr_t)process) + location->code +
                                   location->named_frame);
-    struct probe probe = index_probe(&interner->location_index, hash);
-    for (uint32_t id; index_next(&interner->location_index, &probe, &id);) {
+    index_each (id, &interner->location_index, hash) {
         const struct location *known = &interner->tables.locations.items[id];
         if (known->offset == location->offset && known->module == location->module &&
             known->code == location->code && known->kind == location->kind &&
@@ -34,8 +33,7 @@ uint32_t intern_location(struct interner *interner, const struct location *locat
 uint32_t intern_thread(struct interner *interner, const struct thread *thread)
 {
     uint64_t hash = thread_key(thread);
-    struct probe probe = index_probe(&interner->thread_index, hash);
-    for (uint32_t id; index_next(&interner->thread_index, &probe, &id);) {
+    index_each (id, &interner->thread_index, hash) {
         const struct thread *known = &interner->tables.threads.items[id];
         if (known->pid == thread->pid && known->tid == thread->tid &&
             known->process == thread->process && known->name == thread->name)
@@ -62,8 +60,7 @@ static uint32_t intern_hashed_callers(struct interner *interner, const uint32_t 
 {
     u32_vec *all = &interner->tables.stack_locations;
     size_t length = length_of(&shape);
-    struct probe probe = index_probe(&interner->callers_index, hash);
-    for (uint32_t id; index_next(&interner->callers_index, &probe, &id);) {
+    index_each (id, &interner->callers_index, hash) {
         const struct stack *known = &interner->callers.items[id];
         if (known->count == shape.count && known->end == shape.end &&
             known->branch_count == shape.branch_count &&
@@ -93,8 +90,7 @@ void interner_expect_tallies(struct interner *interner, size_t count)
 
 static void intern_tally(struct interner *interner, const struct tally *tally, uint64_t hash)
 {
-    struct probe probe = index_probe(&interner->tally_index, hash);
-    for (uint32_t id; index_next(&interner->tally_index, &probe, &id);) {
+    index_each (id, &interner->tally_index, hash) {
         struct tally *known = &interner->tallies.items[id];
         if (known->callers == tally->callers && known->leaf == tally->leaf &&
             known->origin == tally->origin && fold_tally(tally, &known->count, &known->weight))

@@ -48,8 +48,7 @@ static uint64_t hash_of(const struct sampled_address *sampled)
 
 static void note_address(struct completer *completer, const struct sampled_address *seen)
 {
-    struct probe probe = index_probe(&completer->index, hash_of(seen));
-    for (uint32_t id; index_next(&completer->index, &probe, &id);) {
+    index_each (id, &completer->index, hash_of(seen)) {
         struct sampled_address *known = &completer->addresses.items[id];
         if (known->address == seen->address && known->process == seen->process) {
             known->first_ns = MIN(known->first_ns, seen->first_ns);

@@ -98,8 +98,7 @@ static void refresh(struct rule_cache *cache, struct cached_rule *rule)
 static struct cached_rule *find_or_add(struct rule_cache *cache, uint64_t address, bool is_exact)
 {
     uint64_t hash = hash_word(address ^ (uint64_t)(uintptr_t)cache->process << 16);
-    struct probe probe = index_probe(&cache->index, hash);
-    for (uint32_t id; index_next(&cache->index, &probe, &id);) {
+    index_each (id, &cache->index, hash) {
         struct cached_rule *rule = &cache->rules.items[id];
         if (rule->address == address && rule->process == cache->process &&
             rule->is_exact == is_exact)

@@ -140,8 +140,7 @@ static struct hit_group *find_group(struct hit_groups *all, const struct profile
     hit->offset = place.offset;
     uint32_t code = hit->location->is_in_code ? hit->location->code : NO_ID;
     uint64_t hash = hash_pair(key_of_pair(host, code), place.start);
-    struct probe probe = index_probe(&all->index, hash);
-    for (uint32_t id; index_next(&all->index, &probe, &id);) {
+    index_each (id, &all->index, hash) {
         struct hit_group *group = &all->groups.items[id];
         if (group->host == host && group->code == code && group->start == place.start)
             return group;

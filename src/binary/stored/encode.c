@@ -59,8 +59,7 @@ static uint32_t symbol_reference(struct encoder *e, const struct symbol *symbol)
 static uint32_t frame_reference(struct encoder *e, const struct frame_record *record)
 {
     uint64_t hash = hash_bytes(record, sizeof *record, 0);
-    struct probe probe = index_probe(&e->frame_index, hash);
-    for (uint32_t id; index_next(&e->frame_index, &probe, &id);)
+    index_each (id, &e->frame_index, hash)
         if (memcmp(&e->frame_records.items[id], record, sizeof *record) == 0)
             return id + 1;
     index_add(&e->frame_index, hash, (uint32_t)e->frame_records.count);

@@ -63,8 +63,7 @@ static uint32_t intern_part(struct etl_samples *samples, size_t first)
         return NO_ID;
     const uint64_t *all = samples->addresses.items;
     uint64_t hash = hash_bytes(all + first, count * sizeof *all, 0);
-    struct probe probe = index_probe(&samples->part_index, hash);
-    for (uint32_t id; index_next(&samples->part_index, &probe, &id);) {
+    index_each (id, &samples->part_index, hash) {
         const struct stack_part *known = &samples->parts.items[id];
         if (known->count == count && !memcmp(all + known->first, all + first, count * sizeof *all))
             return id;

@@ -167,8 +167,7 @@ static struct stored_source *source_for(struct stored_code_reader *reader,
 {
     static const struct code_source_ops ops = {.describe = describe, .destroy = destroy};
     uint64_t hash = hash_pair(stored->process_time_ns, key_of_pair(stored->pid, stored->timing));
-    struct probe probe = index_probe(&reader->index, hash);
-    for (uint32_t id; index_next(&reader->index, &probe, &id);) {
+    index_each (id, &reader->index, hash) {
         const struct code_source *known = &reader->sources.items[id]->source;
         if (known->pid == stored->pid && known->timing == stored->timing &&
             known->process_time_ns == stored->process_time_ns)

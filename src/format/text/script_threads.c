@@ -13,8 +13,7 @@ static uint32_t intern_script_thread(struct script_threads *set, const struct sc
     uint32_t pid = header->has_pid ? header->pid : id_map_get(&set->pid_of_tid, header->tid);
     uint64_t hash =
         hash_bytes(header->name.at, piece_length(header->name), key_of_pair(pid, header->tid));
-    struct probe probe = index_probe(&set->index, hash);
-    for (uint32_t id; index_next(&set->index, &probe, &id);) {
+    index_each (id, &set->index, hash) {
         struct script_thread *known = &set->threads.items[id];
         if (known->told_pid == pid && known->tid == header->tid &&
             piece_is(header->name, known->name))

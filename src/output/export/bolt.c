@@ -39,8 +39,7 @@ static uint64_t address_of(const struct bolt_writer *writer, const struct locati
 static struct tally *tally_of(struct bolt_writer *writer, uint64_t from, uint64_t to)
 {
     uint64_t hash = hash_pair(from, to);
-    struct probe probe = index_probe(&writer->index, hash);
-    for (uint32_t id; index_next(&writer->index, &probe, &id);)
+    index_each (id, &writer->index, hash)
         if (writer->tallies.items[id].from == from && writer->tallies.items[id].to == to)
             return &writer->tallies.items[id];
     index_add(&writer->index, hash, (uint32_t)writer->tallies.count);

@@ -31,8 +31,7 @@ static void add_stack(struct folder *folder, uint32_t stack, uint64_t count)
 
     size_t size = labels->count * sizeof *labels->items;
     uint64_t hash = hash_bytes(labels->items, size, 0);
-    struct probe probe = index_probe(&folder->index, hash);
-    for (uint32_t id; index_next(&folder->index, &probe, &id);) {
+    index_each (id, &folder->index, hash) {
         struct folded_line *line = &folder->lines.items[id];
         if (line->depth == labels->count && (!size || !memcmp(line->labels, labels->items, size))) {
             line->count = add_saturating(line->count, count);
