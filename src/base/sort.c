@@ -86,9 +86,6 @@ void sort_items(void *items, size_t item_size, size_t count, size_t key_offset)
         ordered++;
     if (ordered == count)
         return;
-    AUTO_FREE struct sort_entry *order = xcalloc(count, sizeof *order);
-    for (size_t i = 0; i < count; i++)
-        order[i] = (struct sort_entry){key_at(keys, item_size, i), (uint32_t)i};
-    sort_by_key(order, count);
+    AUTO_FREE struct sort_entry *order = sorted_ids(i, count, key_at(keys, item_size, i));
     sort_apply(items, item_size, order, count);
 }

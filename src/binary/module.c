@@ -1,5 +1,6 @@
 // Answering for a module: from stored symbols, else from its file, the kernel's list or a listing.
 // The static functions expect `names.lock` to be held.
+#include "base/sort.h"
 #include "base/text.h"
 #include "binary/elf/symbols.h"
 #include "binary/module_private.h"
@@ -260,11 +261,6 @@ static bool frames_equal(const struct source_range *a, const struct source_range
     return true;
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static void read_source_ranges(struct module *module, const struct symbol *symbol,
                                struct arena *arena, struct function_code *code)
 {
@@ -272,7 +268,7 @@ static void read_source_ranges(struct module *module, const struct symbol *symbo
     u64_vec boundaries = {0};
     if (info)
         debug_info_boundaries(info, symbol->svma, symbol->svma + symbol->size, &boundaries);
-    vec_sort(&boundaries, compare_addresses);
+    sort_items(boundaries.items, sizeof *boundaries.items, boundaries.count, 0);
     struct source_range *ranges = arena_alloc(arena, boundaries.count * sizeof *ranges);
     size_t count = 0;
     for (size_t i = 0; i < boundaries.count; i++) {

@@ -41,10 +41,7 @@ static uint64_t claim(const struct raw_symbol *symbol)
 void symbol_table_finish(struct symbol_table *table)
 {
     size_t count = table->symbols.count;
-    struct sort_entry *order = table->order = xcalloc(count, sizeof *order);
-    for (size_t i = 0; i < count; i++)
-        order[i] = (struct sort_entry){table->symbols.items[i].svma, (uint32_t)i};
-    sort_by_key(order, count);
+    struct sort_entry *order = table->order = sorted_ids(i, count, table->symbols.items[i].svma);
 
     uint32_t kept = 0;
     for (size_t first = 0, end; first < count; first = end) {

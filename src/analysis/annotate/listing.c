@@ -49,12 +49,8 @@ static void list_sampled_places(struct machine_code *code, const hit_vec *hits,
 // The more samples a place has, the surer it is that an instruction starts there.
 static void map_code(struct code_map *map, const struct machine_code *code, const hit_vec *hits)
 {
-    AUTO_FREE struct sort_entry *order = xcalloc(hits->count, sizeof *order);
-    for (uint32_t i = 0; i < hits->count; i++) {
-        const struct hit *hit = &hits->items[i];
-        order[i] = (struct sort_entry){~(heat_total(hit->heat).count + hit->host_samples), i};
-    }
-    sort_by_key(order, hits->count);
+    AUTO_FREE struct sort_entry *order = sorted_ids(
+        i, hits->count, ~(heat_total(hits->items[i].heat).count + hits->items[i].host_samples));
     u64_vec ran = {0};
     for (size_t i = 0; i < hits->count; i++)
         vec_push(&ran, boundary_of(code, &hits->items[order[i].id]));

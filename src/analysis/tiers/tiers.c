@@ -277,10 +277,7 @@ static void rank_functions(struct tier_report *report)
 {
     struct tier_history *functions = report->functions.items;
     size_t count = report->functions.count;
-    AUTO_FREE struct sort_entry *order = xcalloc(count, sizeof *order);
-    for (uint32_t id = 0; id < count; id++)
-        order[id] = (struct sort_entry){~functions[id].amount.weight, id};
-    sort_by_key(order, count);
+    AUTO_FREE struct sort_entry *order = sorted_ids(id, count, ~functions[id].amount.weight);
     sort_apply(functions, sizeof *functions, order, count);
 
     for (uint32_t id = 0; id < count; id++) {

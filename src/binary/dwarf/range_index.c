@@ -21,19 +21,10 @@ static uint32_t innermost(const struct indexed_range *ranges, size_t count, uint
 
 void range_index_finish(struct range_index *index)
 {
-    size_t count = index->ranges.count;
-    AUTO_FREE struct sort_entry *order = xcalloc(count, sizeof *order);
-    for (size_t i = 0; i < count; i++)
-        order[i] = (struct sort_entry){index->ranges.items[i].start, (uint32_t)i};
-    sort_by_key(order, count);
-    struct indexed_range *sorted = xcalloc(count, sizeof *sorted);
-    for (size_t i = 0; i < count; i++) {
-        sorted[i] = index->ranges.items[order[i].id];
-        sorted[i].enclosing = innermost(sorted, i, sorted[i].start);
-    }
-    free(index->ranges.items);
-    index->ranges.items = sorted;
-    index->ranges.capacity = count;
+    vec_sort_by(&index->ranges, start);
+    struct indexed_range *ranges = index->ranges.items;
+    for (size_t i = 0; i < index->ranges.count; i++)
+        ranges[i].enclosing = innermost(ranges, i, ranges[i].start);
 }
 
 size_t range_index_first_after(const struct range_index *index, uint64_t address)

@@ -1,4 +1,5 @@
 // docs/file-format.md describes the encoding.
+#include "base/sort.h"
 #include "binary/stored/symbols.h"
 
 #include "binary/branch_scan.h"
@@ -224,12 +225,6 @@ static void put_blob(struct encoder *e, bool is_voided, struct buffer *out)
         put_part(out, PART_VOIDED, &(struct buffer){0});
 }
 
-static int compare_offsets(const void *a, const void *b)
-{
-    const struct sampled_offset *x = a, *y = b;
-    return COMPARE(x->offset, y->offset);
-}
-
 void stored_symbols_encode(struct module *module, const struct sampled_offset *offsets,
                            size_t count, struct buffer *ret)
 {
@@ -237,7 +232,7 @@ void stored_symbols_encode(struct module *module, const struct sampled_offset *o
     CLEANUP(encoder_free) struct encoder e = {.module = module};
     VEC(struct sampled_offset) ascending = {0};
     vec_append(&ascending, offsets, count);
-    vec_sort(&ascending, compare_offsets);
+    vec_sort_by(&ascending, offset);
     vec_each (sampled, &ascending)
         encode_offset(&e, sampled);
     vec_free(&ascending);

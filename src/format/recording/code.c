@@ -222,10 +222,7 @@ static void order_by_serial(struct stored_source *stored)
 {
     struct code_source *source = &stored->source;
     size_t count = source->events.count;
-    AUTO_FREE struct sort_entry *order = xcalloc(count, sizeof *order);
-    for (size_t i = 0; i < count; i++)
-        order[i] = (struct sort_entry){stored->orders.items[i], (uint32_t)i};
-    sort_by_key(order, count);
+    AUTO_FREE struct sort_entry *order = sorted_ids(i, count, stored->orders.items[i]);
     sort_apply(source->events.items, sizeof *source->events.items, order, count);
     vec_free(&stored->orders);
 }

@@ -1,5 +1,6 @@
 #include "format/validate/validate.h"
 
+#include "base/sort.h"
 #include "base/text.h"
 #include "format/jit/jitdump.h"
 #include "format/jit/marker_file.h"
@@ -79,13 +80,6 @@ struct listed_code {
     uint64_t address, end, offset, line_number;
 };
 
-static int compare_listed_code(const void *left, const void *right)
-{
-    const struct listed_code *a = left, *b = right;
-    return a->address != b->address ? COMPARE(a->address, b->address)
-                                    : COMPARE(a->offset, b->offset);
-}
-
 void validate_perf_map(const struct validated_file *file, struct validation *ret)
 {
     VEC(struct listed_code) listed = {0};
@@ -102,7 +96,7 @@ void validate_perf_map(const struct validated_file *file, struct validation *ret
     ret->format = "perf map";
     ret->tallies[0] = (struct tally){"entries", listed.count};
 
-    vec_sort(&listed, compare_listed_code);
+    vec_sort_by(&listed, address);
     const struct listed_code *furthest = NULL;
     vec_each (code, &listed) {
         if (furthest && code->address < furthest->end && code->address < code->end)

@@ -86,10 +86,8 @@ static struct track *track_of_marker(struct tracks *tracks, const struct profile
 static void add_markers(struct tracks *tracks, struct firefox *firefox)
 {
     const struct event_log *log = firefox->profile->log;
-    AUTO_FREE struct sort_entry *order = xcalloc(log->markers.count, sizeof *order);
-    for (uint32_t id = 0; id < log->markers.count; id++)
-        order[id] = (struct sort_entry){log->markers.items[id].start_ns, id};
-    sort_by_key(order, log->markers.count);
+    AUTO_FREE struct sort_entry *order =
+        sorted_ids(id, log->markers.count, log->markers.items[id].start_ns);
     for (size_t i = 0; i < log->markers.count; i++) {
         struct track *track =
             track_of_marker(tracks, firefox->profile, &log->markers.items[order[i].id]);

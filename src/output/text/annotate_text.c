@@ -38,10 +38,8 @@ static void print_hottest_lines(const struct terminal *terminal, const struct an
     size_t count = annotation->lines.count;
     if (!count)
         return;
-    AUTO_FREE struct sort_entry *order = xcalloc(count, sizeof *order);
-    for (uint32_t i = 0; i < count; i++)
-        order[i] = (struct sort_entry){~heat_total(annotation->lines.items[i].heat).weight, i};
-    sort_by_key(order, count);
+    AUTO_FREE struct sort_entry *order =
+        sorted_ids(i, count, ~heat_total(annotation->lines.items[i].heat).weight);
 
     CLEANUP(table_free) struct table table = {0};
     table_column(&table, "Percent", COLUMN_NUMBER);

@@ -50,10 +50,8 @@ static void write_timed_samples(struct sample_writer *writer, const uint32_t *no
     const struct profile *profile = writer->page->profile;
     const struct sample *samples = profile->tables.samples.items;
     size_t count = profile->tables.samples.count;
-    AUTO_FREE struct sort_entry *order = xcalloc(count, sizeof *order);
-    for (uint32_t id = 0; id < count; id++)
-        order[id] = (struct sort_entry){ticks_of(profile, samples[id].time_ns), id};
-    sort_by_key(order, count);
+    AUTO_FREE struct sort_entry *order =
+        sorted_ids(id, count, ticks_of(profile, samples[id].time_ns));
 
     struct column columns[SAMPLE_AREA + 1] = {0};
     for (size_t i = 0; i < count; i++) {
