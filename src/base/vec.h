@@ -61,6 +61,9 @@ NEVER_NULL void *vec_grow(void *items, size_t *capacity, size_t needed, size_t i
         (vec)->count = kept_;                                                                      \
     } while (0)
 
+// Frees a local vector when it leaves its scope. Its first member is the pointer to free.
+#define AUTO_VEC AUTO_FREE
+
 #define vec_sort(vec, compare)                                                                     \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
 

@@ -265,7 +265,7 @@ static void read_source_ranges(struct module *module, const struct symbol *symbo
                                struct arena *arena, struct function_code *code)
 {
     struct debug_info *info = file_debug_info(module);
-    u64_vec boundaries = {0};
+    AUTO_VEC u64_vec boundaries = {0};
     if (info)
         debug_info_boundaries(info, symbol->svma, symbol->svma + symbol->size, &boundaries);
     sort_items(boundaries.items, sizeof *boundaries.items, boundaries.count, 0);
@@ -279,7 +279,6 @@ static void read_source_ranges(struct module *module, const struct symbol *symbo
         if (!count || !frames_equal(&ranges[count - 1], &range))
             ranges[count++] = range;
     }
-    vec_free(&boundaries);
     code->ranges = ranges;
     code->range_count = count;
 }

@@ -60,10 +60,9 @@ static bool run(struct call *call)
         load_profile(call, input_path(call), (struct profile_options){.needs_lines = true});
     if (!profile)
         return false;
-    candidate_vec candidates = find_candidates(profile, option_text(call, "symbol"));
+    AUTO_VEC candidate_vec candidates = find_candidates(profile, option_text(call, "symbol"));
     uint32_t function = NO_ID;
     bool is_chosen = choose(call, profile, &candidates, pick, &function);
-    vec_free(&candidates);
     return is_chosen && show_annotation(call, profile, function, options);
 }
 

@@ -50,13 +50,12 @@ static int connect_to(const struct jvm *jvm)
 
 static bool has_thread_named(uint32_t pid, const char *name)
 {
-    u32_vec tids = {0};
+    AUTO_VEC u32_vec tids = {0};
     proc_list_threads(pid, &tids);
     bool is_found = false;
     struct proc_stat stat;
     for (size_t i = 0; !is_found && i < tids.count; i++)
         is_found = proc_read_stat(pid, tids.items[i], &stat) && text_equal(stat.name, name);
-    vec_free(&tids);
     return is_found;
 }
 

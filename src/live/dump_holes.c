@@ -52,7 +52,7 @@ void dump_cut_dead_code(const struct code_source *source, bool has_ended,
     struct error ignored;
     if (!jitdump_read_header(window.fd, source->path, &header, &ignored) || header.swap)
         return;
-    VEC(struct code_event) loads = {0};
+    AUTO_VEC VEC(struct code_event) loads = {0};
     for (size_t i = 0; i < source->events.count; i++)
         if (source->events.items[i].change == CODE_LOAD)
             vec_push(&loads, source->events.items[i]);
@@ -63,7 +63,6 @@ void dump_cut_dead_code(const struct code_source *source, bool has_ended,
         uint64_t end = jitdump_end_of_load(&window, &header, load);
         kept_until = end ? MAX(kept_until, end) : UINT64_MAX;
     }
-    vec_free(&loads);
     if (has_ended)
         cut_hole(window.fd, kept_until, file_window_size(&window));
 }

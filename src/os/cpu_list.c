@@ -69,11 +69,10 @@ static void add_counter_type(const char *cpus_path, struct id_map *types)
     AUTO_FREE char *type_path = xasprintf("%s/type", folder);
     CLEANUP(buffer_free) struct buffer type = {0};
     struct error ignored;
-    u32_vec cpus = {0};
+    AUTO_VEC u32_vec cpus = {0};
     if (read_file(type_path, 64, &type, &ignored) && read_list(cpus_path, &cpus))
         vec_each (cpu, &cpus)
             *id_map_slot(types, *cpu) = (uint32_t)strtoul(buffer_text(&type), NULL, 10);
-    vec_free(&cpus);
 }
 
 // Only the counters of cores have a file "cpus"; the others call theirs "cpumask".

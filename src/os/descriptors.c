@@ -39,7 +39,7 @@ static bool holds_record_lock(int fd)
 
 void close_inherited_descriptors(enum kept_streams kept)
 {
-    u32_vec all = list_descriptors();
+    AUTO_VEC u32_vec all = list_descriptors();
     vec_each (number, &all) {
         int fd = (int)*number;
         bool is_kept = fd <= STDERR_FILENO && kept >> fd & 1;
@@ -47,15 +47,13 @@ void close_inherited_descriptors(enum kept_streams kept)
         if (!is_kept && fcntl(fd, F_GETFD) == 0 && !holds_record_lock(fd))
             close(fd);
     }
-    vec_free(&all);
     reserve_closed_streams();
 }
 
 void close_all_but(int kept_fd)
 {
-    u32_vec all = list_descriptors();
+    AUTO_VEC u32_vec all = list_descriptors();
     vec_each (fd, &all)
         if ((int)*fd != kept_fd)
             close((int)*fd);
-    vec_free(&all);
 }

@@ -54,11 +54,10 @@ static void store(struct recording_sink *self, uint64_t time_ns, uint64_t code_k
 
 static void release_binaries(struct recording_sink *self, bool is_compacted)
 {
-    module_vec obsolete = {0};
+    AUTO_VEC module_vec obsolete = {0};
     live_take_obsolete_modules(self->live, is_compacted, &obsolete);
     vec_each (module, &obsolete)
         completer_retire(self->completer, *module);
-    vec_free(&obsolete);
 }
 
 static bool finish(struct live_sink *sink, uint64_t time_ns, struct error *err)

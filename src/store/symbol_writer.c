@@ -49,7 +49,7 @@ static void write_symbols(struct symbol_writer *symbols, struct module *module,
 static void write_requests(struct symbol_writer *symbols, request_vec *requests)
 {
     vec_sort_by(requests, module_number);
-    VEC(struct sampled_offset) offsets = {0};
+    AUTO_VEC VEC(struct sampled_offset) offsets = {0};
     vec_each (request, requests) {
         if (!request->is_last) {
             request->sampled.wants_code =
@@ -63,7 +63,6 @@ static void write_requests(struct symbol_writer *symbols, request_vec *requests)
         if (request->is_last)
             module_destroy(request->module);
     }
-    vec_free(&offsets);
     struct error reported_later;
     recording_flush(symbols->writer, false, &reported_later);
 }

@@ -51,11 +51,10 @@ static void map_code(struct code_map *map, const struct machine_code *code, cons
 {
     AUTO_FREE struct sort_entry *order = sorted_ids(
         i, hits->count, ~(heat_total(hits->items[i].heat).count + hits->items[i].host_samples));
-    u64_vec ran = {0};
+    AUTO_VEC u64_vec ran = {0};
     for (size_t i = 0; i < hits->count; i++)
         vec_push(&ran, boundary_of(code, &hits->items[order[i].id]));
     code_map_fill(map, &ran);
-    vec_free(&ran);
 }
 
 static void describe_data(const struct code_map *map, size_t offset, struct string_pool *strings,

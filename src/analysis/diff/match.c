@@ -211,7 +211,7 @@ static const struct last_resort last_resorts[] = {
 static void pair_leftovers(struct matcher *matcher, const struct last_resort *way)
 {
     CLEANUP(buffer_free) struct buffer key = {0};
-    VEC(struct sort_entry) left = {0};
+    AUTO_VEC VEC(struct sort_entry) left = {0};
     struct candidate *all = matcher->candidates.items;
     for (uint32_t i = 0; i < matcher->candidates.count; i++)
         if (!all[i].partner)
@@ -224,7 +224,6 @@ static void pair_leftovers(struct matcher *matcher, const struct last_resort *wa
         if (end - first == 2 && a->side != b->side && way->fit(a, b))
             pair(a, b);
     }
-    vec_free(&left);
 }
 
 void function_matches_init(struct function_matches *matches, const struct profile *base,

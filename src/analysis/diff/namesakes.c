@@ -169,7 +169,7 @@ static void pair_in_file(struct candidate **file, size_t count)
 
 void pair_namesakes(struct candidate *candidates, size_t count)
 {
-    VEC(struct candidate *) list = {0};
+    AUTO_VEC VEC(struct candidate *) list = {0};
     for (struct candidate *candidate = candidates; candidate < candidates + count; candidate++)
         if (candidate->side == SIDE_BASE && has_place(candidate->function))
             vec_push(&list, candidate);
@@ -179,5 +179,4 @@ void pair_namesakes(struct candidate *candidates, size_t count)
             end++;
         pair_in_file(list.items + first, end - first);
     }
-    vec_free(&list);
 }

@@ -116,7 +116,7 @@ static bool is_below_a_root(const struct path *path, const struct id_map *roots)
 uint32_t *pair_paths(const struct string_pool *base, const struct string_pool *next)
 {
     const struct string_pool *sides[] = {base, next};
-    path_vec paths = {0};
+    AUTO_VEC path_vec paths = {0};
     for (uint32_t side = 0; side < 2; side++) {
         for (uint32_t id = 0; id < sides[side]->strings.count; id++) {
             const char *text = sides[side]->strings.items[id];
@@ -143,6 +143,5 @@ uint32_t *pair_paths(const struct string_pool *base, const struct string_pool *n
     }
     id_map_free(&roots[0]);
     id_map_free(&roots[1]);
-    vec_free(&paths);
     return counterparts;
 }

@@ -128,7 +128,7 @@ struct code_extent {
 // Code that reused an address counts once.
 static void list_tiers(struct heatmap *map, const struct span_set *set)
 {
-    VEC(struct code_extent) extents = {0};
+    AUTO_VEC VEC(struct code_extent) extents = {0};
     vec_each (span, &set->spans) {
         if (span->location->code == NO_ID)
             continue;
@@ -153,7 +153,6 @@ static void list_tiers(struct heatmap *map, const struct span_set *set)
         }
         vec_push(&map->sections, section);
     }
-    vec_free(&extents);
 }
 
 static size_t section_of(const struct heatmap *map, const struct share *share)
@@ -197,7 +196,7 @@ static void fill_sections(struct heatmap *map, const share_vec *shares)
 static struct working_set working_set_of(const share_vec *lines, const char *unit,
                                          uint64_t unit_bytes)
 {
-    VEC(struct sort_entry) units = {0};
+    AUTO_VEC VEC(struct sort_entry) units = {0};
     double total = 0;
     vec_each (line, lines) {
         if (!units.count || line[-1].address / unit_bytes != line->address / unit_bytes)
@@ -211,17 +210,15 @@ static struct working_set working_set_of(const share_vec *lines, const char *uni
     for (size_t i = units.count; i--; held += (double)units.items[i].key)
         for (size_t share = 0; share < HEAT_SHARE_COUNT; share++)
             set.holding[share] += held * 100 < total * heat_share_percents[share];
-    vec_free(&units);
     return set;
 }
 
 static void fill_working_sets(struct heatmap *map, const struct span_set *set)
 {
-    share_vec lines = spread(set, HEAT_LINE_BYTES);
+    AUTO_VEC share_vec lines = spread(set, HEAT_LINE_BYTES);
     map->working_sets[0] = working_set_of(&lines, "cache line", HEAT_LINE_BYTES);
     map->working_sets[1] = working_set_of(&lines, "page", 4 << 10);
     map->working_sets[2] = working_set_of(&lines, "huge page", 2 << 20);
-    vec_free(&lines);
 }
 
 static void fill_moments(struct heatmap *map)
@@ -268,7 +265,7 @@ bool heatmap_init(struct heatmap *map, const struct profile *profile,
     collect_runs(map, &set);
     if (!map->counts_runs)
         collect_samples(map, &set);
-    share_vec shares = spread(&set, map->bucket_bytes);
+    AUTO_VEC share_vec shares = spread(&set, map->bucket_bytes);
     fill_buckets(map, &shares);
     if (target->process)
         list_tiers(map, &set);
@@ -278,7 +275,6 @@ bool heatmap_init(struct heatmap *map, const struct profile *profile,
     fill_working_sets(map, &set);
     if (options->with_time && profile->log->has_times && map->total.count)
         fill_moments(map);
-    vec_free(&shares);
     vec_free(&set.spans);
     id_map_free(&set.numbers);
     return true;

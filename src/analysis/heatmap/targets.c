@@ -142,11 +142,10 @@ static bool choose(const struct profile *profile, heat_target_vec *targets, cons
 bool heat_target_find(const struct profile *profile, const char *library, struct heat_target *ret,
                       struct error *err)
 {
-    heat_target_vec targets = {0};
+    AUTO_VEC heat_target_vec targets = {0};
     heat_targets(profile, &targets);
     bool ok = choose(profile, &targets, library, err);
     if (ok)
         *ret = targets.items[0];
-    vec_free(&targets);
     return ok;
 }

@@ -24,7 +24,7 @@ static void claim(struct code_map *map, size_t offset, size_t size)
 
 static void follow_flow(struct code_map *map, uint64_t root)
 {
-    u64_vec pending = {0};
+    AUTO_VEC u64_vec pending = {0};
     vec_push(&pending, root);
     for (size_t next = 0; next < pending.count; next++) {
         struct instruction instruction;
@@ -40,7 +40,6 @@ static void follow_flow(struct code_map *map, uint64_t root)
                 break;
         }
     }
-    vec_free(&pending);
 }
 
 // Decodes from `from` for as long as it can, and returns where that ended. Data often decodes too,

@@ -104,7 +104,7 @@ static void read_aranges(struct debug_info *info)
 // .debug_aranges may list only some units, or none.
 static void scan_units(struct debug_info *info)
 {
-    u64_vec unlisted = {0};
+    AUTO_VEC u64_vec unlisted = {0};
     size_t header_size;
     for (Dwarf_Off at = 0, next;
          dwarf_nextcu(info->own.dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0 && next > at;
@@ -119,7 +119,6 @@ static void scan_units(struct debug_info *info)
             for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;)
                 add_unit_range(info, unit, start, end);
     }
-    vec_free(&unlisted);
     range_index_finish(&info->unit_ranges);
     info->has_scanned_units = true;
 }

@@ -132,7 +132,7 @@ static void encode_branch_targets(struct encoder *e, const struct symbol *functi
                                   const uint8_t *bytes)
 {
     const struct module_layout *layout = module_layout(e->module);
-    u64_vec targets = {0};
+    AUTO_VEC u64_vec targets = {0};
     if (layout)
         scan_branch_targets(layout->architecture, function, bytes, &targets);
     vec_each (target, &targets) {
@@ -140,7 +140,6 @@ static void encode_branch_targets(struct encoder *e, const struct symbol *functi
         if (module_symbol_starting_at(e->module, *target, &callee))
             symbol_reference(e, &callee);
     }
-    vec_free(&targets);
 }
 
 static void encode_function(struct encoder *e, const struct symbol *symbol, struct arena *arena)

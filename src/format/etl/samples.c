@@ -306,7 +306,7 @@ static void append_part(const struct etl_samples *samples, const struct etl_samp
 void samples_give(const struct etl_samples *samples, size_t first, size_t end,
                   struct sample_sink sink)
 {
-    u64_vec chain = {0};
+    AUTO_VEC u64_vec chain = {0};
     for (size_t i = first; i < MIN(end, samples->samples.count); i++) {
         const struct etl_sample *sample = &samples->samples.items[i];
         chain.count = 0;
@@ -324,7 +324,6 @@ void samples_give(const struct etl_samples *samples, size_t first, size_t end,
                                          .mode = sample->is_in_kernel ? MODE_KERNEL : MODE_USER,
                                          .chain = words_over(chain.items, chain.count)});
     }
-    vec_free(&chain);
 }
 
 void samples_free(struct etl_samples *samples)

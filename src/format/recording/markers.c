@@ -72,7 +72,7 @@ static const union marker_value *decode_values(struct cursor *c, const struct ma
 bool stored_markers_read(struct cursor block, struct event_log *log)
 {
     struct cursor *c = &block;
-    VEC(const struct marker_schema *) schemas = {0};
+    AUTO_VEC VEC(const struct marker_schema *) schemas = {0};
     while (cursor_left(c)) {
         struct marker_event marker = {.start_ns = cursor_varint(c)};
         marker.end_ns = add_saturating(marker.start_ns, cursor_varint(c));
@@ -92,6 +92,5 @@ bool stored_markers_read(struct cursor block, struct event_log *log)
         if (!c->failed)
             vec_push(&log->markers, marker);
     }
-    vec_free(&schemas);
     return !c->failed;
 }

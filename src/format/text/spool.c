@@ -109,7 +109,7 @@ static void read_chain(const struct event_log *log, struct cursor *c, u64_vec *c
 static void read_chunk(const struct source *source, struct cursor c, struct sample_sink sink)
 {
     const struct spool *spool = source->reader;
-    u64_vec chain = {0};
+    AUTO_VEC u64_vec chain = {0};
     for (uint64_t time_ns = 0; cursor_left(&c);) {
         struct sample_event sample = {.time_ns = time_ns += cursor_varint(&c)};
         sample.period = cursor_varint(&c);
@@ -128,7 +128,6 @@ static void read_chunk(const struct source *source, struct cursor c, struct samp
         sample.branches.bytes = cursor_take_array(&c, sample.branches.count, 8);
         sink.take(sink.context, &sample);
     }
-    vec_free(&chain);
 }
 
 void spool_read_samples(const struct source *source, size_t first, size_t end,

@@ -82,7 +82,7 @@ struct listed_code {
 
 void validate_perf_map(const struct validated_file *file, struct validation *ret)
 {
-    VEC(struct listed_code) listed = {0};
+    AUTO_VEC VEC(struct listed_code) listed = {0};
     for (struct line line = {0}; next_line(&file->bytes, &line);) {
         struct perf_map_line entry;
         const char *fault = line.has_newline ? perf_map_parse_line(line.text, line.length, &entry)
@@ -107,7 +107,6 @@ void validate_perf_map(const struct validated_file *file, struct validation *ret
         if (!furthest || code->end > furthest->end)
             furthest = code;
     }
-    vec_free(&listed);
 }
 
 void validate_marker_file(const struct validated_file *file, struct validation *ret)

@@ -154,13 +154,12 @@ static bool write_profile(FILE *out, struct bolt_writer *writer, const char *pat
 // BOLT can do nothing with JIT code or the kernel, however hot. NULL if nothing else has samples.
 static const char *hottest_binary(const struct profile *profile)
 {
-    heat_target_vec targets = {0};
+    AUTO_VEC heat_target_vec targets = {0};
     heat_targets(profile, &targets);
     const char *path = NULL;
     vec_each (target, &targets)
         if (!path && target->module && module_identity(target->module)->kind == MODULE_FILE)
             path = target->library;
-    vec_free(&targets);
     return path;
 }
 
@@ -174,13 +173,12 @@ bool write_bolt(FILE *out, const struct profile *profile, const char *library, s
                     profile->replay.source->name, target.library,
                     target.process ? "choose one with --library"
                                    : "print the text with --show-mmap-events");
-    binary_load_vec loads = {0};
+    AUTO_VEC binary_load_vec loads = {0};
     AUTO_FREE uint64_t *counts = numbers_by_stack(profile);
     struct bolt_writer writer = {
         .profile = profile, .module = target.module, .count_of_stack = counts};
     bool ok = binary_loads(profile, target.module, &loads, err) &&
               write_profile(out, &writer, target.library, err);
-    vec_free(&loads);
     bolt_names_free(&writer.names);
     vec_free(&writer.tallies);
     index_free(&writer.index);

@@ -29,7 +29,7 @@ static void write_frames(struct json *json, const struct profile *profile)
 static uint64_t write_samples(struct json *json, const struct profile *profile,
                               const struct sort_entry *order, size_t count)
 {
-    u64_vec weights = {0};
+    AUTO_VEC u64_vec weights = {0};
     uint64_t total = 0;
     uint32_t last_stack = NO_ID;
     json_begin_array(json, "samples");
@@ -53,7 +53,6 @@ static uint64_t write_samples(struct json *json, const struct profile *profile,
     vec_each (weight, &weights)
         json_unsigned(json, NULL, *weight);
     json_end_array(json);
-    vec_free(&weights);
     return total;
 }
 

@@ -149,7 +149,7 @@ static void print_summary(const struct terminal *terminal, const struct heatmap 
 
 static void print_other_targets(const struct terminal *terminal, const struct heatmap *map)
 {
-    heat_target_vec targets = {0};
+    AUTO_VEC heat_target_vec targets = {0};
     heat_targets(map->profile, &targets);
     size_t shown = 0;
     vec_each (other, &targets) {
@@ -164,7 +164,6 @@ static void print_other_targets(const struct terminal *terminal, const struct he
             terminal_print(terminal, STYLE_DIM, " --pid %" PRIu32, other->pid);
         terminal_end_line(terminal);
     }
-    vec_free(&targets);
 }
 
 void print_heatmap(const struct terminal *terminal, const struct heatmap *map, bool is_exact)

@@ -47,7 +47,7 @@ void jump_arrows_init(struct jump_arrows *arrows, const struct compilation *comp
     const struct annotated_instruction *rows = compilation->instructions.items;
     *arrows =
         (struct jump_arrows){compilation, xcalloc(compilation->instructions.count, CELLS_IN_ROW)};
-    VEC(struct sort_entry) jumps = {0};
+    AUTO_VEC VEC(struct sort_entry) jumps = {0};
     for (uint32_t from = 0; from < compilation->instructions.count; from++) {
         uint32_t to = rows[from].jump_to, length = MAX(from, to) - MIN(from, to);
         if (to != NO_ID && is_shown[from] && is_shown[to] && length && length <= LONGEST_ARROW)
@@ -56,7 +56,6 @@ void jump_arrows_init(struct jump_arrows *arrows, const struct compilation *comp
     sort_by_key(jumps.items, jumps.count);
     vec_each (jump, &jumps)
         draw_arrow(arrows, jump->id, rows[jump->id].jump_to);
-    vec_free(&jumps);
 }
 
 void jump_arrows_free(struct jump_arrows *arrows)

@@ -201,7 +201,7 @@ void print_call_tree(const struct terminal *terminal, const struct call_tree *tr
     add_key_columns(&listing);
     vec_each (node, &tree->nodes)
         note_row(&listing, &node->row);
-    u32_vec indent_of_depth = {0};
+    AUTO_VEC u32_vec indent_of_depth = {0};
     CLEANUP(buffer_free) struct buffer indent = {0};
     CLEANUP(buffer_free) struct buffer branches = {0};
     vec_each (node, &tree->nodes) {
@@ -211,6 +211,5 @@ void print_call_tree(const struct terminal *terminal, const struct call_tree *tr
         draw_branches(node, &indent_of_depth, &indent, &branches);
         add_key_cells(&listing, &node->row, buffer_text(&branches));
     }
-    vec_free(&indent_of_depth);
     print_listing(&listing, terminal);
 }

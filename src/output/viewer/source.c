@@ -57,7 +57,7 @@ static wanted_line_vec wanted_lines(struct page *page)
 // Each as [file, line, indentation, text]. Returns the number of files that had any.
 static size_t json_lines(struct page *page, struct json *json, struct source_texts *texts)
 {
-    wanted_line_vec lines = wanted_lines(page);
+    AUTO_VEC wanted_line_vec lines = wanted_lines(page);
     struct wanted_line last = {0};
     size_t file_count = 0, line_count = 0;
     vec_each (wanted, &lines) {
@@ -80,7 +80,6 @@ static size_t json_lines(struct page *page, struct json *json, struct source_tex
     }
     if (line_count == MAX_LINES)
         warn_of(page->options->warnings, "the page holds only %d lines of source", MAX_LINES);
-    vec_free(&lines);
     return file_count;
 }
 
