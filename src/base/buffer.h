@@ -22,6 +22,14 @@ void buffer_string(struct buffer *buffer, const char *text); // With its NUL; NU
 void buffer_append(struct buffer *buffer, const char *text); // Without its NUL.
 void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 void buffer_vformat(struct buffer *buffer, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+// In a function with `...` after `format`: appends what its caller gave.
+#define buffer_format_rest(buffer, format)                                                         \
+    do {                                                                                           \
+        va_list rest_;                                                                             \
+        va_start(rest_, format);                                                                   \
+        buffer_vformat(buffer, format, rest_);                                                     \
+        va_end(rest_);                                                                             \
+    } while (0)
 // The content, terminated. Valid until the buffer changes.
 NEVER_NULL const char *buffer_text(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);

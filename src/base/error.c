@@ -53,10 +53,7 @@ void warn_of(struct warnings *warnings, const char *format, ...)
     if (!warnings)
         return;
     CLEANUP(buffer_free) struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vformat(&text, format, arguments);
-    va_end(arguments);
+    buffer_format_rest(&text, format);
 
     pthread_mutex_lock(&warnings->lock);
     if (warnings->texts.strings.count < MAX_WARNINGS)

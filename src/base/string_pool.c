@@ -30,10 +30,7 @@ const char *pool_text(struct string_pool *pool, const char *text)
 const char *pool_format(struct string_pool *pool, const char *format, ...)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vformat(&text, format, arguments);
-    va_end(arguments);
+    buffer_format_rest(&text, format);
     return pool_text(pool, buffer_text(&text));
 }
 

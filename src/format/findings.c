@@ -3,33 +3,15 @@
 #include "base/buffer.h"
 #include "base/text.h"
 
-PRINTF_LIKE(4, 0)
-static void add_finding(struct findings *findings, uint64_t offset, bool is_fault,
-                        const char *format, va_list arguments)
+void add_finding(struct findings *findings, uint64_t offset, bool is_fault, const char *format, ...)
 {
     uint64_t *count = is_fault ? &findings->fault_count : &findings->note_count;
     if (++*count > MAX_LISTED_FINDINGS)
         return;
     CLEANUP(buffer_free) struct buffer text = {0};
-    buffer_vformat(&text, format, arguments);
+    buffer_format_rest(&text, format);
     vec_push(&findings->list,
              (struct finding){offset, is_fault, pool_text(&findings->texts, buffer_text(&text))});
-}
-
-void add_fault(struct findings *findings, uint64_t offset, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    add_finding(findings, offset, true, format, arguments);
-    va_end(arguments);
-}
-
-void add_note(struct findings *findings, uint64_t offset, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    add_finding(findings, offset, false, format, arguments);
-    va_end(arguments);
 }
 
 void add_error_as_fault(struct findings *findings, const char *path, const struct error *err)

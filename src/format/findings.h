@@ -17,10 +17,10 @@ struct findings {
 
 enum { MAX_LISTED_FINDINGS = 1000 };
 
-void add_fault(struct findings *findings, uint64_t offset, const char *format, ...)
-    PRINTF_LIKE(3, 4);
-void add_note(struct findings *findings, uint64_t offset, const char *format, ...)
-    PRINTF_LIKE(3, 4);
+void add_finding(struct findings *findings, uint64_t offset, bool is_fault, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+#define add_fault(findings, offset, ...) add_finding(findings, offset, true, __VA_ARGS__)
+#define add_note(findings, offset, ...) add_finding(findings, offset, false, __VA_ARGS__)
 // Adds an error that `fail_at` made for this path.
 void add_error_as_fault(struct findings *findings, const char *path, const struct error *err);
 void findings_sort(struct findings *findings); // By offset.

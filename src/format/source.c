@@ -78,10 +78,7 @@ void source_close(struct source *source)
 void warn_of_damage(const struct source *source, const char *format, ...)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vformat(&text, format, arguments);
-    va_end(arguments);
+    buffer_format_rest(&text, format);
     warn_of(source->warnings, "%s", buffer_text(&text));
     *source->met_damage = true;
 }

@@ -71,10 +71,7 @@ void terminal_print(const struct terminal *terminal, enum style style, const cha
 {
     static const char *const codes[] = {"", "1", "2", "31", "32", "33", "34", "35", "36"};
     CLEANUP(buffer_free) struct buffer raw = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vformat(&raw, format, arguments);
-    va_end(arguments);
+    buffer_format_rest(&raw, format);
     CLEANUP(buffer_free) struct buffer escaped = {0};
     escape_text(&escaped, buffer_text(&raw));
     if (terminal->has_colour && style != STYLE_PLAIN)

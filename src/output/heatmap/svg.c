@@ -77,10 +77,7 @@ PRINTF_LIKE(4, 5)
 static void put_text(struct drawing *drawing, int x, const char *class, const char *format, ...)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vformat(&text, format, arguments);
-    va_end(arguments);
+    buffer_format_rest(&text, format);
     put_name(drawing, x, class, buffer_text(&text), SIZE_MAX);
 }
 

@@ -54,10 +54,7 @@ static void take_ends(struct buffer *ret, struct buffer *raw)
 void table_cell(struct table *table, enum style style, const char *format, ...)
 {
     struct buffer *escaped = &table->next_text;
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vformat(&table->raw_text, format, arguments);
-    va_end(arguments);
+    buffer_format_rest(&table->raw_text, format);
     take_ends(escaped, &table->raw_text);
 
     const char *text = arena_text(&table->texts, buffer_text(escaped), escaped->count);
