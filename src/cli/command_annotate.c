@@ -14,9 +14,8 @@ static bool offer_choice(struct call *call, const struct profile *profile,
     result_open(&result, call);
     if (option_given(call, "json")) {
         struct json json = {.out = result.terminal.out};
-        json_begin_object(&json, NULL);
-        json_candidates(&json, profile, candidates);
-        json_end_object(&json);
+        json_object (&json, NULL)
+            json_candidates(&json, profile, candidates);
     } else {
         print_candidates(&result.terminal, profile, candidates,
                          option_given(call, "all") ? SIZE_MAX : DEFAULT_CANDIDATES);

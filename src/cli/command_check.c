@@ -49,10 +49,9 @@ static void json_account(FILE *out, const char *path, const struct profile *prof
     json_bool(&json, "ok", is_ok);
     json_profile_heading(&json, profile);
     json_quality(&json, quality);
-    json_begin_array(&json, "warnings");
-    vec_each (text, &warnings->texts.strings)
-        json_string(&json, NULL, *text);
-    json_end_array(&json);
+    json_array (&json, "warnings")
+        vec_each (text, &warnings->texts.strings)
+            json_string(&json, NULL, *text);
     json_end_object(&json);
 }
 

@@ -70,22 +70,13 @@ static void json_diagnosis(struct json *json, const struct diagnosis *diagnosis)
 {
     json_begin_object(json, NULL);
     json_string(json, "sampler", diagnosis->sampler);
-    json_begin_array(json, "machine");
-    vec_each (check, &diagnosis->machine) {
-        json_begin_object(json, NULL);
+    json_each_object (json, "machine", check, &diagnosis->machine)
         json_verdict(json, check->id, check->verdict);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_begin_array(json, "runtimes");
-    vec_each (runtime, &diagnosis->runtimes) {
-        json_begin_object(json, NULL);
+    json_each_object (json, "runtimes", runtime, &diagnosis->runtimes) {
         json_verdict(json, runtime->id, runtime->verdict);
         json_string(json, "path", runtime->path);
         json_string(json, "version", runtime->version);
-        json_end_object(json);
     }
-    json_end_array(json);
     json_end_object(json);
 }
 

@@ -49,9 +49,8 @@ static bool print_result(struct call *call, const struct call_trace *trace)
     result_open(&result, call);
     if (option_given(call, "json")) {
         struct json json = {.out = result.terminal.out};
-        json_begin_object(&json, NULL);
-        json_call_trace(&json, trace);
-        json_end_object(&json);
+        json_object (&json, NULL)
+            json_call_trace(&json, trace);
     } else {
         print_call_trace(&result.terminal, trace);
     }

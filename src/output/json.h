@@ -1,8 +1,8 @@
 // Writes JSON as it goes. `key` is NULL inside an array and at the top.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/vec.h"
+
 #include <stdio.h>
 
 struct json {
@@ -15,6 +15,19 @@ void json_begin_object(struct json *json, const char *key);
 void json_end_object(struct json *json); // The outermost ends the line.
 void json_begin_array(struct json *json, const char *key);
 void json_end_array(struct json *json);
+
+// Each puts what the statement after it writes into brackets. That must not break or return.
+#define json_object(json, key) JSON_SCOPE_(object, json, key, __COUNTER__)
+#define json_array(json, key) JSON_SCOPE_(array, json, key, __COUNTER__)
+#define JSON_SCOPE_(kind, json, key, n) JSON_NAMED_SCOPE_(kind, json, key, n)
+#define JSON_NAMED_SCOPE_(kind, json, key, n)                                                      \
+    for (bool open_##n = (json_begin_##kind(json, key), true); open_##n;                           \
+         open_##n = false, json_end_##kind(json))
+// An array with an object for each item of a vector.
+#define json_each_object(json, key, item, vec)                                                     \
+    json_array (json, key)                                                                         \
+        vec_each (item, vec)                                                                       \
+            json_object (json, NULL)
 
 // NULL is null. Bad UTF-8 becomes U+FFFD. The result is also safe inside an HTML script element and
 // on a terminal.

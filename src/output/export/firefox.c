@@ -41,13 +41,12 @@ void firefox_string(struct firefox *firefox, const char *text)
 
 void firefox_constant(struct firefox *firefox, const char *key, size_t length, const char *value)
 {
-    json_begin_array(&firefox->json, key);
-    for (size_t i = 0; i < length; i++) {
-        if (i)
-            putc_unlocked(',', firefox->json.out);
-        fputs_unlocked(value, firefox->json.out);
-    }
-    json_end_array(&firefox->json);
+    json_array (&firefox->json, key)
+        for (size_t i = 0; i < length; i++) {
+            if (i)
+                putc_unlocked(',', firefox->json.out);
+            fputs_unlocked(value, firefox->json.out);
+        }
 }
 
 static void add_sampled_threads(struct tracks *tracks, const struct profile *profile,

@@ -129,18 +129,17 @@ static void write_schema(struct json *json, const struct marker_schema *schema, 
     json_begin_object(json, NULL);
     put_schema_name(json, "name", id);
     COLUMN(json, "display", COUNT_OF(places), json_string(json, NULL, places[i]));
-    json_begin_array(json, "fields");
-    for (uint32_t i = 0; i < schema->field_count; i++) {
-        char room[KEY_BYTES];
-        const char *key = field_key(schema, i, room);
-        buffer_format(&label, "%s%s: {marker.data.%s}", i ? ", " : "", key, key);
-        json_begin_object(json, NULL);
-        json_string(json, "key", key);
-        json_string(json, "label", schema->fields[i].name);
-        json_string(json, "format", formats[schema->fields[i].type]);
-        json_end_object(json);
-    }
-    json_end_array(json);
+    json_array (json, "fields")
+        for (uint32_t i = 0; i < schema->field_count; i++) {
+            char room[KEY_BYTES];
+            const char *key = field_key(schema, i, room);
+            buffer_format(&label, "%s%s: {marker.data.%s}", i ? ", " : "", key, key);
+            json_begin_object(json, NULL);
+            json_string(json, "key", key);
+            json_string(json, "label", schema->fields[i].name);
+            json_string(json, "format", formats[schema->fields[i].type]);
+            json_end_object(json);
+        }
     json_string(json, "tableLabel", buffer_text(&label));
     json_end_object(json);
 }

@@ -29,12 +29,9 @@ struct firefox {
 
 // Runs the statement once for each row `i`, inside an array.
 #define COLUMN(json, key, count, statement)                                                        \
-    do {                                                                                           \
-        json_begin_array(json, key);                                                               \
+    json_array (json, key)                                                                         \
         for (size_t i = 0; i < (count); i++)                                                       \
-            statement;                                                                             \
-        json_end_array(json);                                                                      \
-    } while (0)
+    statement
 
 static inline void begin_table(struct json *json, const char *key, size_t length)
 {

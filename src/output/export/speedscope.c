@@ -10,19 +10,18 @@ static void write_frames(struct json *json, const struct profile *profile)
 {
     CLEANUP(pool_free) struct string_pool labels = {0};
     AUTO_FREE const char **label_of = label_functions(profile, LABEL_BESIDE_FILE, &labels);
-    json_begin_array(json, "frames");
-    for (size_t i = 0; i < profile->functions.count; i++) {
-        const struct function *function = &profile->functions.items[i];
-        json_begin_object(json, NULL);
-        json_string(json, "name", label_of[i]);
-        json_string(json, "file", function->file ? function->file : function->library);
-        if (function->line)
-            json_unsigned(json, "line", function->line);
-        if (function->column)
-            json_unsigned(json, "col", function->column);
-        json_end_object(json);
-    }
-    json_end_array(json);
+    json_array (json, "frames")
+        for (size_t i = 0; i < profile->functions.count; i++) {
+            const struct function *function = &profile->functions.items[i];
+            json_begin_object(json, NULL);
+            json_string(json, "name", label_of[i]);
+            json_string(json, "file", function->file ? function->file : function->library);
+            if (function->line)
+                json_unsigned(json, "line", function->line);
+            if (function->column)
+                json_unsigned(json, "col", function->column);
+            json_end_object(json);
+        }
 }
 
 // Equal stacks in a row become one. Returns the weight of all.
@@ -32,27 +31,24 @@ static uint64_t write_samples(struct json *json, const struct profile *profile,
     AUTO_VEC u64_vec weights = {0};
     uint64_t total = 0;
     uint32_t last_stack = NO_ID;
-    json_begin_array(json, "samples");
-    for (size_t i = 0; i < count; i++) {
-        const struct sample *sample = &profile->tables.samples.items[order[i].id];
-        total = add_saturating(total, sample->weight);
-        if (weights.count && sample->stack == last_stack) {
-            vec_last(&weights) = add_saturating(vec_last(&weights), sample->weight);
-            continue;
+    json_array (json, "samples")
+        for (size_t i = 0; i < count; i++) {
+            const struct sample *sample = &profile->tables.samples.items[order[i].id];
+            total = add_saturating(total, sample->weight);
+            if (weights.count && sample->stack == last_stack) {
+                vec_last(&weights) = add_saturating(vec_last(&weights), sample->weight);
+                continue;
+            }
+            last_stack = sample->stack;
+            vec_push(&weights, sample->weight);
+            json_array (json, NULL)
+                for (struct frame_walk walk = frames_from_root(profile, sample->stack);
+                     next_frame(profile, &walk);)
+                    json_unsigned(json, NULL, profile->frames.items[walk.frame].function);
         }
-        last_stack = sample->stack;
-        vec_push(&weights, sample->weight);
-        json_begin_array(json, NULL);
-        for (struct frame_walk walk = frames_from_root(profile, sample->stack);
-             next_frame(profile, &walk);)
-            json_unsigned(json, NULL, profile->frames.items[walk.frame].function);
-        json_end_array(json);
-    }
-    json_end_array(json);
-    json_begin_array(json, "weights");
-    vec_each (weight, &weights)
-        json_unsigned(json, NULL, *weight);
-    json_end_array(json);
+    json_array (json, "weights")
+        vec_each (weight, &weights)
+            json_unsigned(json, NULL, *weight);
     return total;
 }
 
@@ -62,29 +58,29 @@ static void write_threads(struct json *json, const struct profile *profile)
     thread_samples_init(&samples, profile);
     enum weight_unit unit = event_unit(shown_event(profile));
     uint64_t written = 0, busiest = 0, most = 0;
-    json_begin_array(json, "profiles");
-    for (size_t id = 0; id < profile->tables.threads.count; id++) {
-        const struct thread *thread = &profile->tables.threads.items[id];
-        size_t count = samples.starts[id + 1] - samples.starts[id];
-        if (!count)
-            continue;
-        AUTO_FREE char *name = xasprintf("%s (pid %" PRId32 ", tid %" PRId32 ")", thread->name,
-                                         (int32_t)thread->pid, (int32_t)thread->tid);
-        json_begin_object(json, NULL);
-        json_string(json, "type", "sampled");
-        json_string(json, "name", name);
-        json_string(json, "unit", unit == WEIGHT_COUNT ? "none" : weight_unit_name(unit));
-        uint64_t total = write_samples(json, profile, samples.order + samples.starts[id], count);
-        json_unsigned(json, "startValue", 0);
-        json_unsigned(json, "endValue", total);
-        json_end_object(json);
-        if (total > most) {
-            most = total;
-            busiest = written;
+    json_array (json, "profiles")
+        for (size_t id = 0; id < profile->tables.threads.count; id++) {
+            const struct thread *thread = &profile->tables.threads.items[id];
+            size_t count = samples.starts[id + 1] - samples.starts[id];
+            if (!count)
+                continue;
+            AUTO_FREE char *name = xasprintf("%s (pid %" PRId32 ", tid %" PRId32 ")", thread->name,
+                                             (int32_t)thread->pid, (int32_t)thread->tid);
+            json_begin_object(json, NULL);
+            json_string(json, "type", "sampled");
+            json_string(json, "name", name);
+            json_string(json, "unit", unit == WEIGHT_COUNT ? "none" : weight_unit_name(unit));
+            uint64_t total =
+                write_samples(json, profile, samples.order + samples.starts[id], count);
+            json_unsigned(json, "startValue", 0);
+            json_unsigned(json, "endValue", total);
+            json_end_object(json);
+            if (total > most) {
+                most = total;
+                busiest = written;
+            }
+            written++;
         }
-        written++;
-    }
-    json_end_array(json);
     json_unsigned(json, "activeProfileIndex", busiest);
 }
 

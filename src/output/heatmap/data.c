@@ -45,23 +45,17 @@ static void json_amount(struct json *json, const char *count_key, struct amount 
 
 static void json_loads(struct json *json, const struct heatmap *map)
 {
-    json_begin_array(json, "loads");
-    vec_each (load, &map->loads) {
-        json_begin_object(json, NULL);
+    json_each_object (json, "loads", load, &map->loads) {
         json_unsigned(json, "pid", load->pid);
         json_address(json, "base", load->base);
         json_unsigned(json, "size", load->size);
         json_unsigned(json, "text_segments", load->segment_count);
-        json_end_object(json);
     }
-    json_end_array(json);
 }
 
 static void json_sections(struct json *json, const struct heatmap *map)
 {
-    json_begin_array(json, "sections");
-    vec_each (section, &map->sections) {
-        json_begin_object(json, NULL);
+    json_each_object (json, "sections", section, &map->sections) {
         json_string(json, "name", section->name);
         if (section->size && !map->target.process)
             json_address(json, "address", section->address);
@@ -71,42 +65,35 @@ static void json_sections(struct json *json, const struct heatmap *map)
         }
         json_amount(json, "count", section->amount);
         json_unsigned(json, "touched_buckets", section->touched_buckets);
-        json_end_object(json);
     }
-    json_end_array(json);
 }
 
 static void json_working_set(struct json *json, const struct heatmap *map)
 {
-    json_begin_array(json, "working_set");
-    for (size_t unit = 0; unit < HEAT_UNIT_COUNT; unit++) {
-        const struct working_set *set = &map->working_sets[unit];
-        json_begin_object(json, NULL);
-        json_string(json, "unit", set->unit);
-        json_unsigned(json, "unit_bytes", set->unit_bytes);
-        for (size_t i = 0; i < HEAT_SHARE_COUNT; i++) {
-            char key[16];
-            snprintf(key, sizeof key, "p%u", heat_share_percents[i]);
-            json_unsigned(json, key, set->holding[i]);
+    json_array (json, "working_set")
+        for (size_t unit = 0; unit < HEAT_UNIT_COUNT; unit++) {
+            const struct working_set *set = &map->working_sets[unit];
+            json_begin_object(json, NULL);
+            json_string(json, "unit", set->unit);
+            json_unsigned(json, "unit_bytes", set->unit_bytes);
+            for (size_t i = 0; i < HEAT_SHARE_COUNT; i++) {
+                char key[16];
+                snprintf(key, sizeof key, "p%u", heat_share_percents[i]);
+                json_unsigned(json, key, set->holding[i]);
+            }
+            json_unsigned(json, "touched", set->touched);
+            json_end_object(json);
         }
-        json_unsigned(json, "touched", set->touched);
-        json_end_object(json);
-    }
-    json_end_array(json);
 }
 
 static void json_buckets(struct json *json, const struct heatmap *map)
 {
-    json_begin_array(json, "buckets");
-    vec_each (bucket, &map->buckets) {
-        json_begin_object(json, NULL);
+    json_each_object (json, "buckets", bucket, &map->buckets) {
         json_address(json, "address", bucket->address);
         json_amount(json, "count", bucket->amount);
         json_string(json, "section", bucket->section);
         json_string(json, "function", heat_function(map->profile, bucket->hottest)->name);
-        json_end_object(json);
     }
-    json_end_array(json);
 }
 
 static void json_moments(struct json *json, const struct heatmap *map)
@@ -115,15 +102,11 @@ static void json_moments(struct json *json, const struct heatmap *map)
     json_unsigned(json, "start_ns", map->start_ns - map->profile->tables.start_ns);
     json_unsigned(json, "end_ns", map->end_ns - map->profile->tables.start_ns);
     json_unsigned(json, "slots", HEAT_TIME_SLOTS);
-    json_begin_array(json, "cells");
-    vec_each (moment, &map->moments) {
-        json_begin_object(json, NULL);
+    json_each_object (json, "cells", moment, &map->moments) {
         json_unsigned(json, "bucket", moment->bucket);
         json_unsigned(json, "slot", moment->slot);
         json_amount(json, "samples", moment->amount);
-        json_end_object(json);
     }
-    json_end_array(json);
     json_end_object(json);
 }
 

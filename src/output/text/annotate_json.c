@@ -28,7 +28,6 @@ static void json_instruction(struct json *json, const struct annotation *annotat
 {
     static const char *const kinds[] = {
         [FLOW_CALL] = "call", [FLOW_RETURN] = "return", [FLOW_JUMP] = "jump", [FLOW_TRAP] = "trap"};
-    json_begin_object(json, NULL);
     json_address(json, "address", row->address);
     json_unsigned(json, "offset", row->address - compilation->address);
     json_unsigned(json, "size", row->size);
@@ -51,14 +50,12 @@ static void json_instruction(struct json *json, const struct annotation *annotat
     if (row->sampled_callee != NO_ID)
         json_string(json, "seen_in",
                     annotation->profile->functions.items[row->sampled_callee].name);
-    json_end_object(json);
 }
 
 static void json_compilation(struct json *json, const struct annotation *annotation,
                              const struct compilation *compilation)
 {
     const struct profile *profile = annotation->profile;
-    json_begin_object(json, NULL);
     json_string(json, "tier", tier_name(compilation->tier));
     json_string(json, "tier_word", compilation->tier_word);
     json_string(json, "inlined_into",
@@ -72,11 +69,8 @@ static void json_compilation(struct json *json, const struct annotation *annotat
     json_heat(json, compilation->heat, heat_total(annotation->heat).weight);
     json_unsigned(json, "off_boundary", compilation->off_boundary);
     json_string(json, "missing_code", compilation->missing_code);
-    json_begin_array(json, "instructions");
-    vec_each (row, &compilation->instructions)
+    json_each_object (json, "instructions", row, &compilation->instructions)
         json_instruction(json, annotation, compilation, row);
-    json_end_array(json);
-    json_end_object(json);
 }
 
 void json_annotation(struct json *json, const struct annotation_view *view)
@@ -85,32 +79,22 @@ void json_annotation(struct json *json, const struct annotation_view *view)
     json_identity(json, &annotation->profile->functions.items[annotation->function]);
     json_heat(json, annotation->heat, annotation->profile->total_weight);
     json_string(json, "skid", skid_note(annotation->profile));
-    json_begin_array(json, "lines");
-    vec_each (line, &annotation->lines) {
-        json_begin_object(json, NULL);
+    json_each_object (json, "lines", line, &annotation->lines) {
         json_string(json, "file", line->file);
         json_unsigned(json, "line", line->line);
         json_string(json, "text", source_line(view->sources, line->file, line->line));
         json_heat(json, line->heat, heat_total(annotation->heat).weight);
-        json_end_object(json);
     }
-    json_end_array(json);
-    json_begin_array(json, "compilations");
-    vec_each (compilation, &annotation->compilations)
+    json_each_object (json, "compilations", compilation, &annotation->compilations)
         json_compilation(json, annotation, compilation);
-    json_end_array(json);
 }
 
 void json_candidates(struct json *json, const struct profile *profile,
                      const candidate_vec *candidates)
 {
-    json_begin_array(json, "candidates");
-    vec_each (candidate, candidates) {
-        json_begin_object(json, NULL);
+    json_each_object (json, "candidates", candidate, candidates) {
         json_identity(json, &profile->functions.items[candidate->function]);
         json_unsigned(json, "self", candidate->self.count);
         json_unsigned(json, "total", candidate->total.count);
-        json_end_object(json);
     }
-    json_end_array(json);
 }

@@ -54,28 +54,22 @@ void print_bytecodes(const struct terminal *terminal, const struct bytecodes *by
 static void json_handler(struct json *json, const struct profile *profile,
                          const struct handler *handler)
 {
-    json_begin_object(json, NULL);
     json_string(json, "handler", handler->name);
     json_string(json, "function", profile->functions.items[handler->function].name);
     json_real(json, "percent", percent_of(handler_cost(handler).weight, profile->total_weight));
     for (int part = 0; part < HANDLER_PART_COUNT; part++)
         json_unsigned(json, parts[part].key, handler->parts[part].count);
-    json_begin_array(json, "callees");
-    vec_each (callee, &handler->callees) {
-        json_begin_object(json, NULL);
+    json_each_object (json, "callees", callee, &handler->callees) {
         json_string(json, "function", profile->functions.items[callee->function].name);
         json_unsigned(json, "samples", callee->amount.count);
-        json_end_object(json);
     }
-    json_end_array(json);
-    json_end_object(json);
 }
 
 void json_bytecodes(struct json *json, const struct bytecodes *bytecodes, size_t limit)
 {
     json_unsigned(json, "in_handlers", bytecodes->in_handlers.count);
-    json_begin_array(json, "handlers");
-    for (size_t i = 0; i < MIN(bytecodes->handlers.count, limit); i++)
-        json_handler(json, bytecodes->profile, &bytecodes->handlers.items[i]);
-    json_end_array(json);
+    json_array (json, "handlers")
+        for (size_t i = 0; i < MIN(bytecodes->handlers.count, limit); i++)
+            json_object (json, NULL)
+                json_handler(json, bytecodes->profile, &bytecodes->handlers.items[i]);
 }

@@ -166,7 +166,6 @@ static void json_entry(struct json *json, const struct trace_entry *entry,
                                         [ENTRY_SIGNAL] = "signal",
                                         [ENTRY_ERRNO] = "errno",
                                         [ENTRY_FAILED_SYSTEM_CALL] = "failed-system-call"};
-    json_begin_object(json, NULL);
     json_string(json, "kind", kinds[entry->kind]);
     json_unsigned(json, "depth", entry->depth);
     json_place_function(json, &place->function);
@@ -185,7 +184,6 @@ static void json_entry(struct json *json, const struct trace_entry *entry,
         json_string(json, "previous", error_name(entry->previous_errno).text);
     else if (entry->kind == ENTRY_FAILED_SYSTEM_CALL)
         json_string(json, "system_call", entry->system_call);
-    json_end_object(json);
 }
 
 void json_call_trace(struct json *json, const struct call_trace *trace)
@@ -198,8 +196,6 @@ void json_call_trace(struct json *json, const struct call_trace *trace)
     if (trace->fatal_signal)
         json_string(json, "killed_by", signal_name(trace->fatal_signal).text);
     json_bool(json, "knows_errno", trace->knows_errno);
-    json_begin_array(json, "entries");
-    vec_each (entry, &trace->entries)
+    json_each_object (json, "entries", entry, &trace->entries)
         json_entry(json, entry, &trace->places.items[entry->place]);
-    json_end_array(json);
 }

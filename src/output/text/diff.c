@@ -117,19 +117,18 @@ void json_diff(struct json *json, const struct diff *diff, size_t limit)
     json_bool(json, "exact", diff->is_exact);
     json_real(json, "noise_level", DIFF_NOISE_LEVEL);
     json_unsigned(json, "compared", diff->compared_count);
-    json_begin_array(json, "rows");
-    for (size_t i = 0; i < MIN(diff->rows.count, limit); i++) {
-        const struct diff_row *row = &diff->rows.items[i];
-        json_begin_object(json, NULL);
-        json_function(json, diff_row_function(diff, row));
-        json_string(json, "library", diff_row_function(diff, row)->library);
-        json_side(json, "a", diff->profiles[SIDE_BASE], &row->sides[SIDE_BASE]);
-        json_side(json, "b", diff->profiles[SIDE_NEXT], &row->sides[SIDE_NEXT]);
-        json_real(json, "change", 100 * row->change);
-        json_real(json, "p_value", row->p_value);
-        json_bool(json, "beyond_noise", row->is_beyond_noise);
-        json_bool(json, "tier_changed", row->has_changed_tier);
-        json_end_object(json);
-    }
-    json_end_array(json);
+    json_array (json, "rows")
+        for (size_t i = 0; i < MIN(diff->rows.count, limit); i++) {
+            const struct diff_row *row = &diff->rows.items[i];
+            json_begin_object(json, NULL);
+            json_function(json, diff_row_function(diff, row));
+            json_string(json, "library", diff_row_function(diff, row)->library);
+            json_side(json, "a", diff->profiles[SIDE_BASE], &row->sides[SIDE_BASE]);
+            json_side(json, "b", diff->profiles[SIDE_NEXT], &row->sides[SIDE_NEXT]);
+            json_real(json, "change", 100 * row->change);
+            json_real(json, "p_value", row->p_value);
+            json_bool(json, "beyond_noise", row->is_beyond_noise);
+            json_bool(json, "tier_changed", row->has_changed_tier);
+            json_end_object(json);
+        }
 }

@@ -54,7 +54,6 @@ void print_marker_report(const struct terminal *terminal, const struct marker_re
 
 static void json_row(struct json *json, const struct profile *profile, const struct marker_row *row)
 {
-    json_begin_object(json, NULL);
     json_string(json, "name", row->name);
     json_string(json, "category", row->category);
     json_unsigned(json, "instants", row->instant_count);
@@ -64,25 +63,20 @@ static void json_row(struct json *json, const struct profile *profile, const str
     json_unsigned(json, "p99_ns", row->p99_ns);
     json_unsigned(json, "max_ns", row->max_ns);
     json_unsigned(json, "samples", row->inside.count);
-    json_begin_array(json, "functions");
-    vec_each (hot, &row->hottest) {
+    json_each_object (json, "functions", hot, &row->hottest) {
         const struct function *function = &profile->functions.items[hot->function];
-        json_begin_object(json, NULL);
         json_function(json, function);
         json_string(json, "library", function->library);
         json_unsigned(json, "self", hot->self.count);
         json_real(json, "self_percent",
                   round(percent_of(hot->self.weight, row->inside.weight) * 1e4) / 1e4);
-        json_end_object(json);
     }
-    json_end_array(json);
-    json_end_object(json);
 }
 
 void json_marker_report(struct json *json, const struct marker_report *report, size_t limit)
 {
-    json_begin_array(json, "markers");
-    for (size_t i = 0; i < MIN(report->rows.count, limit); i++)
-        json_row(json, report->profile, &report->rows.items[i]);
-    json_end_array(json);
+    json_array (json, "markers")
+        for (size_t i = 0; i < MIN(report->rows.count, limit); i++)
+            json_object (json, NULL)
+                json_row(json, report->profile, &report->rows.items[i]);
 }

@@ -81,9 +81,7 @@ void json_profile_heading(struct json *json, const struct profile *profile)
 static void json_faults(struct json *json, const char *key, const shortcoming_vec *faults,
                         uint64_t whole_weight)
 {
-    json_begin_array(json, key);
-    vec_each (fault, faults) {
-        json_begin_object(json, NULL);
+    json_each_object (json, key, fault, faults) {
         json_string(json, "code", fault->code);
         if (fault->library)
             json_string(json, "library", fault->library);
@@ -91,9 +89,7 @@ static void json_faults(struct json *json, const char *key, const shortcoming_ve
         json_real(json, "percent", percent_of(fault->weight, whole_weight));
         json_string(json, "cause", fault->cause);
         json_string(json, "remedy", fault->remedy);
-        json_end_object(json);
     }
-    json_end_array(json);
 }
 
 void json_quality(struct json *json, const struct quality *quality)
@@ -112,9 +108,8 @@ void json_quality(struct json *json, const struct quality *quality)
     json_bool(json, "damaged", quality->is_damaged);
     json_faults(json, "name_faults", &quality->name_faults, quality->weight);
     json_faults(json, "stack_faults", &quality->stack_faults, quality->weight);
-    json_begin_array(json, "notes");
-    vec_each (note, &quality->notes)
-        json_string(json, NULL, *note);
-    json_end_array(json);
+    json_array (json, "notes")
+        vec_each (note, &quality->notes)
+            json_string(json, NULL, *note);
     json_end_object(json);
 }

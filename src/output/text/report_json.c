@@ -65,13 +65,10 @@ static void json_row(struct json *json, const struct grouping *grouping,
 
 void json_flat_report(struct json *json, const struct flat_report *report, size_t limit)
 {
-    json_begin_array(json, "rows");
-    for (size_t i = 0; i < MIN(report->rows.count, limit); i++) {
-        json_begin_object(json, NULL);
-        json_row(json, &report->grouping, &report->shares, &report->rows.items[i]);
-        json_end_object(json);
-    }
-    json_end_array(json);
+    json_array (json, "rows")
+        for (size_t i = 0; i < MIN(report->rows.count, limit); i++)
+            json_object (json, NULL)
+                json_row(json, &report->grouping, &report->shares, &report->rows.items[i]);
 }
 
 static void close_nodes(struct json *json, uint32_t *open, uint32_t remaining)

@@ -206,17 +206,16 @@ static void json_amount(struct json *json, struct amount amount, struct amount w
 
 static void json_slice_tiers(struct json *json, const struct tier_slice *slice)
 {
-    json_begin_array(json, "tiers");
-    for (size_t rank = 0; rank < TIER_COUNT; rank++) {
-        enum tier tier = tiers_in_order[rank];
-        if (!slice->tiers[tier].count)
-            continue;
-        json_begin_object(json, NULL);
-        json_string(json, "tier", tier_name(tier));
-        json_amount(json, slice->tiers[tier], slice->all);
-        json_end_object(json);
-    }
-    json_end_array(json);
+    json_array (json, "tiers")
+        for (size_t rank = 0; rank < TIER_COUNT; rank++) {
+            enum tier tier = tiers_in_order[rank];
+            if (!slice->tiers[tier].count)
+                continue;
+            json_begin_object(json, NULL);
+            json_string(json, "tier", tier_name(tier));
+            json_amount(json, slice->tiers[tier], slice->all);
+            json_end_object(json);
+        }
 }
 
 static void json_if_known(struct json *json, const char *key, uint64_t value, bool is_known)
@@ -230,54 +229,47 @@ static void json_if_known(struct json *json, const char *key, uint64_t value, bo
 static void json_history(struct json *json, const struct tier_report *report,
                          const struct tier_history *history)
 {
-    json_begin_object(json, NULL);
     json_function(json, function_of(report, history));
     json_amount(json, history->amount, report->whole.all);
     json_string(json, "highest_tier", tier_name(history->best));
     json_if_known(json, "compilations", history->compilations, history->compilations);
     json_if_known(json, "falls", history->falls, report->slices.count);
     json_if_known(json, "fallen_samples", history->fallen.count, report->slices.count);
-    json_begin_array(json, "tiers");
-    for (size_t rank = 0; rank < TIER_COUNT; rank++) {
-        enum tier tier = tiers_in_order[rank];
-        const struct tier_stay *stay = &history->stays[tier];
-        if (stay->reached_ns == NEVER)
-            continue;
-        json_begin_object(json, NULL);
-        json_string(json, "tier", tier_name(tier));
-        json_string(json, "word", stay->word);
-        json_amount(json, stay->amount, history->amount);
-        json_if_known(json, "reached_ns", stay->reached_ns, report->slices.count);
-        json_if_known(json, "compilations", stay->compilations, history->compilations);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_end_object(json);
+    json_array (json, "tiers")
+        for (size_t rank = 0; rank < TIER_COUNT; rank++) {
+            enum tier tier = tiers_in_order[rank];
+            const struct tier_stay *stay = &history->stays[tier];
+            if (stay->reached_ns == NEVER)
+                continue;
+            json_begin_object(json, NULL);
+            json_string(json, "tier", tier_name(tier));
+            json_string(json, "word", stay->word);
+            json_amount(json, stay->amount, history->amount);
+            json_if_known(json, "reached_ns", stay->reached_ns, report->slices.count);
+            json_if_known(json, "compilations", stay->compilations, history->compilations);
+            json_end_object(json);
+        }
 }
 
 // `ids` NULL: the first ones.
 static void json_histories(struct json *json, const char *key, const struct tier_report *report,
                            const u32_vec *ids, size_t limit)
 {
-    json_begin_array(json, key);
-    for (size_t i = 0; i < MIN(ids ? ids->count : report->functions.count, limit); i++)
-        json_history(json, report, &report->functions.items[ids ? ids->items[i] : i]);
-    json_end_array(json);
+    json_array (json, key)
+        for (size_t i = 0; i < MIN(ids ? ids->count : report->functions.count, limit); i++)
+            json_object (json, NULL)
+                json_history(json, report, &report->functions.items[ids ? ids->items[i] : i]);
 }
 
 void json_tier_report(struct json *json, const struct tier_report *report, size_t limit)
 {
     json_slice_tiers(json, &report->whole);
-    json_begin_array(json, "timeline");
-    vec_each (slice, &report->slices) {
-        json_begin_object(json, NULL);
+    json_each_object (json, "timeline", slice, &report->slices) {
         json_unsigned(json, "from_ns", slice->from_ns);
         json_unsigned(json, "until_ns", slice->until_ns);
         json_unsigned(json, "samples", slice->all.count);
         json_slice_tiers(json, slice);
-        json_end_object(json);
     }
-    json_end_array(json);
     json_histories(json, "functions", report, NULL, limit);
     json_histories(json, "never_optimized", report, &report->never_optimized, limit);
     json_histories(json, "fell_back", report, &report->fell_back, limit);

@@ -43,16 +43,15 @@ void print_validation(const struct terminal *terminal, const char *path,
 static void json_findings(struct json *json, const char *key, const struct findings *findings,
                           bool are_faults)
 {
-    json_begin_array(json, key);
-    vec_each (finding, &findings->list) {
-        if (finding->is_fault != are_faults)
-            continue;
-        json_begin_object(json, NULL);
-        json_unsigned(json, "offset", finding->offset);
-        json_string(json, "text", finding->text);
-        json_end_object(json);
-    }
-    json_end_array(json);
+    json_array (json, key)
+        vec_each (finding, &findings->list) {
+            if (finding->is_fault != are_faults)
+                continue;
+            json_begin_object(json, NULL);
+            json_unsigned(json, "offset", finding->offset);
+            json_string(json, "text", finding->text);
+            json_end_object(json);
+        }
 }
 
 void json_validation(struct json *json, const char *path, const struct validation *validation)

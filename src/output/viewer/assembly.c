@@ -76,10 +76,9 @@ static void json_listing(struct listing_writer *writer, const struct compilation
     json_address(json, "address", compilation->address);
     json_string(json, "missing", compilation->missing_code);
     json_bool(json, "is_doubtful", compilation->off_boundary != 0);
-    json_begin_array(json, "instructions");
-    vec_each (instruction, &compilation->instructions)
-        json_instruction(writer, compilation, instruction);
-    json_end_array(json);
+    json_array (json, "instructions")
+        vec_each (instruction, &compilation->instructions)
+            json_instruction(writer, compilation, instruction);
     json_end_object(json);
 }
 
@@ -159,9 +158,8 @@ void write_assembly(struct page *page)
     struct json_block block;
     json_block_begin(&block);
     json_string(&block.json, "skid", skid_note(page->profile));
-    json_begin_array(&block.json, "listings");
-    list_hottest(&(struct listing_writer){.page = page, .json = &block.json, .places = places});
-    json_end_array(&block.json);
+    json_array (&block.json, "listings")
+        list_hottest(&(struct listing_writer){.page = page, .json = &block.json, .places = places});
     json_block_write(&block, page->out, "assembly");
 
     struct column columns[2] = {0};

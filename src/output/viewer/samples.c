@@ -77,35 +77,28 @@ static void write_base_samples(struct page *page, const uint32_t *nodes)
 static void write_threads(const struct sample_writer *writer)
 {
     struct json *json = writer->page->about;
-    json_begin_array(json, "threads");
-    vec_each (entry, &writer->threads.entries) {
+    json_each_object (json, "threads", entry, &writer->threads.entries) {
         const struct thread *thread = &writer->page->profile->tables.threads.items[entry->key];
-        json_begin_object(json, NULL);
         json_signed(json, "pid", (int32_t)thread->pid);
         json_signed(json, "tid", (int32_t)thread->tid);
         json_string(json, "name", thread->name);
         json_string(json, "process", thread->process_name);
-        json_end_object(json);
     }
-    json_end_array(json);
 }
 
 static void json_area(struct json *json, const struct heat_target *area)
 {
     const struct module_layout *layout = area->module ? module_layout(area->module) : NULL;
-    json_begin_object(json, NULL);
     json_string(json, "library", area->library);
     json_unsigned(json, "pid", area->pid);
-    json_begin_array(json, "sections");
-    for (size_t i = 0; layout && i < layout->section_count; i++) {
-        json_begin_object(json, NULL);
-        json_string(json, "name", layout->sections[i].name);
-        json_address(json, "address", layout->sections[i].svma);
-        json_unsigned(json, "size", layout->sections[i].size);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_end_object(json);
+    json_array (json, "sections")
+        for (size_t i = 0; layout && i < layout->section_count; i++) {
+            json_begin_object(json, NULL);
+            json_string(json, "name", layout->sections[i].name);
+            json_address(json, "address", layout->sections[i].svma);
+            json_unsigned(json, "size", layout->sections[i].size);
+            json_end_object(json);
+        }
 }
 
 // An address may not fit a JavaScript number, so it goes as its page, in text, and an offset.
@@ -114,10 +107,8 @@ static void write_places(const struct sample_writer *writer)
     struct page *page = writer->page;
     struct json_block block;
     json_block_begin(&block);
-    json_begin_array(&block.json, "areas");
-    vec_each (area, &writer->areas)
+    json_each_object (&block.json, "areas", area, &writer->areas)
         json_area(&block.json, area);
-    json_end_array(&block.json);
     json_block_write(&block, page->out, "heat");
 
     struct column columns[2] = {0};

@@ -69,14 +69,10 @@ static void add_frames(struct tables *tables, const struct profile *profile,
 static void write_kinds(const struct tables *tables)
 {
     struct page *page = tables->page;
-    json_begin_array(page->about, "kinds");
-    vec_each (kind, &tables->kinds.entries) {
-        json_begin_object(page->about, NULL);
+    json_each_object (page->about, "kinds", kind, &tables->kinds.entries) {
         json_string(page->about, "tier", tier_name((enum tier)(kind->key >> 32)));
         json_string(page->about, "word", page->strings.strings.items[(uint32_t)kind->key]);
-        json_end_object(page->about);
     }
-    json_end_array(page->about);
 }
 
 // Returns the node of each stack, which is 0 for one without samples.
