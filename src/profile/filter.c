@@ -12,11 +12,7 @@ typedef bool sample_test(const struct sample *sample, const void *context);
 
 static void keep_only(struct profile *profile, sample_test *test, const void *context)
 {
-    size_t kept = 0;
-    vec_each (sample, &profile->tables.samples)
-        if (test(sample, context))
-            profile->tables.samples.items[kept++] = *sample;
-    profile->tables.samples.count = kept;
+    vec_keep_if(sample, &profile->tables.samples, test(sample, context));
 }
 
 static bool has_chosen_type(const struct sample *sample, const void *is_chosen)

@@ -13,11 +13,8 @@ static void drop_twin_code(struct event_log *log, size_t own_count)
     }
     for (size_t i = 0; i < own_count; i++) {
         struct code_source *source = log->code.items[i];
-        size_t kept = 0;
-        vec_each (event, &source->events)
-            if (id_map_get(&dumped, hash_pair(source->pid, event->address)) == NO_ID)
-                source->events.items[kept++] = *event;
-        source->events.count = kept;
+        vec_keep_if(event, &source->events,
+                    id_map_get(&dumped, hash_pair(source->pid, event->address)) == NO_ID);
     }
 }
 
@@ -33,11 +30,8 @@ static void drop_twin_markers(struct event_log *log, size_t own_count)
     struct marker_event *markers = log->markers.items;
     for (size_t i = own_count; i < log->markers.count; i++)
         id_map_number(&filed, key_of(&markers[i]));
-    size_t kept = 0;
-    for (size_t i = 0; i < log->markers.count; i++)
-        if (i >= own_count || id_map_get(&filed, key_of(&markers[i])) == NO_ID)
-            markers[kept++] = markers[i];
-    log->markers.count = kept;
+    vec_keep_if(marker, &log->markers,
+                marker >= markers + own_count || id_map_get(&filed, key_of(marker)) == NO_ID);
 }
 
 void drop_twins(struct event_log *log, size_t own_code, size_t own_markers)

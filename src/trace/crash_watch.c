@@ -59,14 +59,11 @@ static void begin_image(struct crash_watch *watch, pid_t pid, struct image paren
 // `pc` is NULL for all faults of the thread.
 static void forget_faults(struct crash_watch *watch, pid_t tid, const uint64_t *pc)
 {
-    size_t kept = 0;
-    vec_each (fault, &watch->handled) {
-        bool makes_room =
-            fault == watch->handled.items && watch->handled.count == MAX_HANDLED_FAULTS;
-        if (!makes_room && (fault->tid != tid || (pc && fault->registers.pc != *pc)))
-            watch->handled.items[kept++] = *fault;
-    }
-    watch->handled.count = kept;
+    // The oldest makes room when the list is full.
+    const struct fault *oldest =
+        watch->handled.count == MAX_HANDLED_FAULTS ? watch->handled.items : NULL;
+    vec_keep_if(fault, &watch->handled,
+                fault != oldest && (fault->tid != tid || (pc && fault->registers.pc != *pc)));
 }
 
 static void report(struct crash_watch *watch, pid_t pid, const struct fault *fault)

@@ -37,12 +37,10 @@ void snapshot_close(struct snapshot *snapshot)
 
 static void unmap(struct snapshot *snapshot, pid_t pid, uint64_t start, uint64_t size)
 {
-    size_t kept = 0;
-    vec_each (known, &snapshot->mappings)
-        if (known->pid != (uint32_t)pid || known->mapping.start >= add_saturating(start, size) ||
-            known->mapping.start + known->mapping.size <= start)
-            snapshot->mappings.items[kept++] = *known;
-    snapshot->mappings.count = kept;
+    vec_keep_if(known, &snapshot->mappings,
+                known->pid != (uint32_t)pid ||
+                    known->mapping.start >= add_saturating(start, size) ||
+                    known->mapping.start + known->mapping.size <= start);
 }
 
 void snapshot_apply(struct snapshot *snapshot, const struct space_event *change)

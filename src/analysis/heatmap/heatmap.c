@@ -186,11 +186,7 @@ static void fill_sections(struct heatmap *map, const share_vec *shares)
         if (map->target.process && share->span->location->code == NO_ID)
             section->size = section->bucket_count = 0;
     }
-    size_t kept = 0;
-    vec_each (section, &map->sections)
-        if (section->amount.count || section->size)
-            map->sections.items[kept++] = *section;
-    map->sections.count = kept;
+    vec_keep_if(section, &map->sections, section->amount.count || section->size);
 }
 
 static struct working_set working_set_of(const share_vec *lines, const char *unit,

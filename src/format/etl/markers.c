@@ -234,11 +234,7 @@ static void join_halves(struct etl_markers *markers, struct event_log *log)
             *open = start->outer;
         }
     }
-    size_t kept = 0;
-    vec_each (marker, &log->markers)
-        if (marker->name)
-            log->markers.items[kept++] = *marker;
-    log->markers.count = kept;
+    vec_keep_if(marker, &log->markers, marker->name);
 }
 
 void markers_finish(struct etl_markers *markers)
