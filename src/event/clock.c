@@ -125,11 +125,16 @@ uint64_t clocks_to_ns(const struct clocks *clocks, enum file_clock clock, uint64
     return clock == FILE_CLOCK_QPC && qpc_rate(clocks) ? ticks_to_ns(time, qpc_rate(clocks)) : time;
 }
 
+uint64_t clock_now_ns(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
 uint64_t monotonic_now_ns(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+    return clock_now_ns(CLOCK_MONOTONIC);
 }
 
 bool clock_pair_now(struct clock_pair *ret)

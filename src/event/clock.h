@@ -3,6 +3,8 @@
 
 #include "base/vec.h"
 
+#include <time.h>
+
 // The kernel's own conversion of the time-stamp counter, as in perf's TIME_CONV record.
 struct tsc_conversion {
     uint64_t shift, mult, zero; // mult 0: none
@@ -60,6 +62,7 @@ uint64_t clocks_tsc_to_ns(const struct clocks *clocks, uint64_t tsc);
 // The rate is from 1 to MAX_TICKS_PER_SECOND. The result saturates.
 uint64_t ticks_to_ns(uint64_t ticks, uint64_t ticks_per_second);
 
+uint64_t clock_now_ns(clockid_t clock); // 0 if there is no such clock.
 uint64_t monotonic_now_ns(void);
 // False where the processor has no such counter.
 bool clock_pair_now(struct clock_pair *ret);

@@ -177,22 +177,23 @@ static struct words mark_as_skipped(struct live *live, struct words chain)
     return words_over(live->chain.items, live->chain.count);
 }
 
-void live_take_sample(struct live *live, struct sample_event sample)
+void live_take_sample(struct live *live, struct raw_sample raw)
 {
+    struct sample_event *sample = &raw.sample;
     if (live->has_unread_files)
         live_read_files(live);
-    const struct process *process = space_process(live->space, sample.pid, sample.time_ns);
-    if (sample.stack)
-        sample.chain = unwinder_walk(live->unwinder, process, &sample);
-    else if (sample.register_abi)
-        sample.chain = mark_as_skipped(live, sample.chain);
-    if (live->off_cpu && sample.type >= live->log->types.count) {
-        off_cpu_stack(live->off_cpu, &sample, sample.mode == MODE_USER);
+    const struct process *process = space_process(live->space, sample->pid, sample->time_ns);
+    if (sample->stack)
+        sample->chain = unwinder_walk(live->unwinder, process, sample);
+    else if (raw.stack_was_dropped)
+        sample->chain = mark_as_skipped(live, sample->chain);
+    if (raw.cause != SAMPLED_RUNNING) {
+        off_cpu_stack(live->off_cpu, &raw);
         return;
     }
-    if (live->off_cpu && sample.mode == MODE_USER)
-        off_cpu_forget(live->off_cpu, sample.tid, false);
-    give_sample(live, &sample);
+    if (live->off_cpu && sample->mode == MODE_USER)
+        off_cpu_forget(live->off_cpu, sample->tid, false);
+    give_sample(live, sample);
 }
 
 void live_take_switch(struct live *live, struct thread_switch change)

@@ -50,7 +50,7 @@ struct event_log *live_log(struct live *live);
 // Reads what runtimes have written. Call it before each round of events.
 void live_read_files(struct live *live);
 void live_take_change(struct live *live, const struct space_event *change); // Borrows its strings.
-void live_take_sample(struct live *live, struct sample_event sample);
+void live_take_sample(struct live *live, struct raw_sample raw);
 void live_take_switch(struct live *live, struct thread_switch change);
 bool live_end_round(struct live *live, uint64_t time_ns, struct error *err);
 bool live_finish(struct live *live, uint64_t time_ns, struct error *err);

@@ -2,28 +2,24 @@
 
 #include "base/parallel.h"
 #include "base/sort.h"
-#include "format/perf/changes.h"
 #include "format/recording/markers.h"
-#include "sampler/feed.h"
 #include "sampler/proc_listing.h"
 #include "sampler/unsampled.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
 
-struct timed_record {
+struct timed_event {
     uint64_t time_ns;
-    const uint8_t *bytes;
-    const struct thread_time *thread_time; // in place of `bytes`
+    struct sampler_event *event;
 };
 
 struct rounds {
     struct rounds_options options;
-    const struct perf_layouts *layouts;
     struct live *live;
     struct feed *feed;
     pthread_t thread;
-    VEC(struct timed_record) waiting;
+    VEC(struct timed_event) waiting;
     struct unsampled unsampled;
     uint64_t sample_count;
     struct error failure;
@@ -33,29 +29,25 @@ struct rounds {
     VEC(struct buffer) markers; // encoded, which copies all that they point to
 };
 
+static uint64_t time_of(const struct sampler_event *event)
+{
+    return event->kind == EVENT_SAMPLE        ? event->raw.sample.time_ns
+           : event->kind == EVENT_CHANGE      ? event->change.time_ns
+           : event->kind == EVENT_SWITCH      ? event->thread_switch.time_ns
+           : event->kind == EVENT_THREAD_TIME ? event->thread_time.time_ns
+                                              : UINT64_MAX;
+}
+
 static void add_batch(struct rounds *rounds, const struct batch *batch)
 {
-    for (size_t offset = 0; offset < batch->records.count;) {
-        struct timed_record timed = {batch->end_ns, batch->records.items + offset};
-        struct perf_record record = perf_record_at(timed.bytes, false);
-        struct sample_event sample;
-        uint64_t time_ns = timed.time_ns;
-        if (record.type != PERF_RECORD_SAMPLE) {
-            perf_trailer_time(rounds->layouts, &record, &time_ns);
-        } else if (perf_decode_sample(rounds->layouts, &record, NULL, &sample)) {
-            time_ns = sample.time_ns;
+    vec_each (event, &batch->events) {
+        if (event->kind == EVENT_SAMPLE && event->raw.cause == SAMPLED_RUNNING) {
             rounds->sample_count++;
-            unsampled_note_sample(&rounds->unsampled, &sample);
+            unsampled_note_sample(&rounds->unsampled, &event->raw.sample);
         }
-        // So that no record outstays its batch.
-        timed.time_ns = MIN(time_ns, batch->end_ns);
-        vec_push(&rounds->waiting, timed);
-        offset += RECORD_HEADER_BYTES + record.body.end;
+        // No event may outstay its batch.
+        vec_push(&rounds->waiting, (struct timed_event){MIN(time_of(event), batch->end_ns), event});
     }
-    vec_each (thread, &batch->thread_times)
-        vec_push(&rounds->waiting,
-                 (struct timed_record){.time_ns = MIN(thread->time_ns, batch->end_ns),
-                                       .thread_time = thread});
     vec_sort_by(&rounds->waiting, time_ns);
 }
 
@@ -80,57 +72,52 @@ static void take_markers(struct rounds *rounds)
     pthread_mutex_unlock(&rounds->marker_lock);
 }
 
-static void take_record(struct rounds *rounds, const struct perf_record *record, uint64_t time_ns)
+static void dispatch(struct rounds *rounds, struct sampler_event *event)
 {
     struct event_log *log = live_log(rounds->live);
-    struct sample_event sample;
-    struct thread_switch thread_switch;
-    if (thread_switch_decode(record, &thread_switch))
-        live_take_switch(rounds->live, thread_switch);
-    else if (record->type != PERF_RECORD_SAMPLE)
-        perf_decode_change(rounds->layouts, record, time_ns, log);
-    else if (perf_decode_sample(rounds->layouts, record, NULL, &sample))
-        live_take_sample(rounds->live, sample);
-    if (log->changes.count) {
-        struct space_event change = log->changes.items[--log->changes.count];
-        live_take_change(rounds->live, &change);
+    if (event->kind == EVENT_SAMPLE) {
+        live_take_sample(rounds->live, event->raw);
+    } else if (event->kind == EVENT_CHANGE) {
+        const char **text = space_event_text(&event->change);
+        if (text)
+            *text = pool_text(&log->strings, *text);
+        live_take_change(rounds->live, &event->change);
+    } else if (event->kind == EVENT_SWITCH) {
+        live_take_switch(rounds->live, event->thread_switch);
+    } else if (event->kind == EVENT_THREAD_TIME) {
+        unsampled_end_thread(&rounds->unsampled, &event->thread_time);
+    } else {
+        log->lost_samples = add_saturating(log->lost_samples, event->losses.samples);
+        log->throttles += event->losses.throttles;
     }
 }
 
 static void take_until(struct rounds *rounds, uint64_t time_ns)
 {
-    size_t kept = 0;
     take_markers(rounds);
     live_read_files(rounds->live);
-    vec_each (timed, &rounds->waiting) {
-        if (timed->time_ns > time_ns) {
-            rounds->waiting.items[kept++] = *timed;
-        } else if (timed->thread_time) {
-            unsampled_end_thread(&rounds->unsampled, timed->thread_time);
-        } else {
-            struct perf_record record = perf_record_at(timed->bytes, false);
-            take_record(rounds, &record, timed->time_ns);
-        }
-    }
-    rounds->waiting.count = kept;
+    vec_each (timed, &rounds->waiting)
+        if (timed->time_ns <= time_ns)
+            dispatch(rounds, timed->event);
+    vec_keep_if(timed, &rounds->waiting, timed->time_ns > time_ns);
 }
 
 static void take_unsampled(void *context, const struct sample_event *sample)
 {
-    live_take_sample(((struct rounds *)context)->live, *sample);
+    live_take_sample(((struct rounds *)context)->live, (struct raw_sample){.sample = *sample});
 }
 
-static void note_missed_ticks(const struct rounds *rounds)
+static void note_losses(const struct rounds *rounds, struct losses in_all)
 {
     enum { NOTABLE_ONE_IN = 10, FEWEST_NOTABLE = 100 };
     struct event_log *log = live_log(rounds->live);
-    uint64_t missed = rounds->options.sampler->missed_ticks;
-    if (missed > MAX(rounds->sample_count / NOTABLE_ONE_IN, FEWEST_NOTABLE))
+    log->lost_samples = MAX(log->lost_samples, in_all.samples);
+    if (in_all.missed_ticks > MAX(rounds->sample_count / NOTABLE_ONE_IN, FEWEST_NOTABLE))
         vec_push(&log->notes, pool_format(&log->strings,
                                           "The kernel missed %" PRIu64
                                           " ticks, as it does at high rates and while a virtual "
                                           "machine is held up; no buffer lost them.",
-                                          missed));
+                                          in_all.missed_ticks));
 }
 
 // Each ring is in order by itself, and all are complete up to the end of the round before.
@@ -144,12 +131,9 @@ static void *merge_rounds(void *argument)
         if (!rounds->failure.kind) {
             uint64_t complete_ns = is_last ? batch->end_ns : previous ? previous->end_ns : 0;
             add_batch(rounds, batch);
-            if (is_last)
-                note_missed_ticks(rounds);
             take_until(rounds, complete_ns);
             if (is_last) {
-                struct event_log *log = live_log(rounds->live);
-                log->lost_samples = MAX(log->lost_samples, batch->lost_in_all);
+                note_losses(rounds, batch->losses_in_all);
                 live_finish(rounds->live, complete_ns, &rounds->failure);
             } else if (!live_end_round(rounds->live, complete_ns, &rounds->failure)) {
                 feed_stop(rounds->feed);
@@ -176,7 +160,7 @@ static void destroy(struct rounds *rounds)
     free(rounds);
 }
 
-// Sampling is on by now, so whatever changes during the listing is told by a record as well.
+// Sampling is on by now, so whatever changes during the listing is told by an event as well.
 static void apply_what_was_there(struct rounds *rounds)
 {
     struct event_log *log = live_log(rounds->live);
@@ -194,10 +178,9 @@ struct rounds *rounds_start(struct live *live, const struct rounds_options *opti
     *rounds = (struct rounds){
         .options = *options,
         .live = live,
-        .layouts = &options->sampler->layouts,
         .unsampled = {.clock = options->sampler->clock, .sink = {take_unsampled, rounds}},
         .marker_lock = PTHREAD_MUTEX_INITIALIZER};
-    rounds->feed = feed_start(options->sampler, options->duration_ns, err);
+    rounds->feed = feed_start(options->sampler, options->filter, options->duration_ns, err);
     if (rounds->feed) {
         apply_what_was_there(rounds);
         if (start_thread(&rounds->thread, merge_rounds, rounds, err))

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "live/live.h"
-#include "sampler/sampler.h"
+#include "sampler/feed.h"
 
 struct rounds;
 
@@ -10,6 +10,7 @@ struct rounds;
 struct rounds_options {
     struct sampler *sampler;
     const struct sampler_target *target; // those that run already are listed once sampling is on
+    struct feed_filter filter;
     uint64_t duration_ns;
     // Called on another thread if sampling ends before `rounds_finish`. `failure` is the sink's, or
     // NULL if the time was up.

@@ -36,8 +36,5 @@ void describe_machine(struct event_log *log)
         log->host = pool_text(&log->strings, machine.nodename);
         log->kernel_release = pool_text(&log->strings, machine.release);
     }
-    struct timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
-    log->wall_minus_clock_ns =
-        (uint64_t)wall.tv_sec * NS_PER_SECOND + (uint64_t)wall.tv_nsec - monotonic_now_ns();
+    log->wall_minus_clock_ns = clock_now_ns(CLOCK_REALTIME) - monotonic_now_ns();
 }

@@ -93,19 +93,12 @@ bool proc_read_stat(uint32_t pid, uint32_t tid, struct proc_stat *ret)
     return proc_read(pid, name, &text) && proc_parse_stat(buffer_text(&text), ret);
 }
 
-static uint64_t now_on(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
 uint64_t proc_birth_wall_ns(uint32_t pid)
 {
     struct proc_stat stat;
     if (!proc_read_stat(pid, pid, &stat))
         return 0;
-    return now_on(CLOCK_REALTIME) - now_on(CLOCK_BOOTTIME) +
+    return clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_BOOTTIME) +
            stat.start_ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 

@@ -10,7 +10,7 @@
 
 enum {
     ROUND_MS = 10,
-    SPARE_BUFFERS = 3,
+    SPARE_BATCHES = 3,
     LARGEST_SPARE_BYTES = 4 << 20,
     WANTED_NICENESS = -10,
     SHORTEST_TURN_NS = 100000,
@@ -20,6 +20,7 @@ enum {
 
 struct feed {
     struct sampler *sampler;
+    struct feed_filter filter;
     uint64_t deadline_ns;
     pthread_t thread;
     atomic_bool should_stop;
@@ -30,48 +31,49 @@ struct feed {
     pthread_cond_t has_batch;
     struct batch *first, **end;
     // Fresh memory for each round would cost more in page faults than all the copying.
-    struct buffer spares[SPARE_BUFFERS];
+    struct batch *spares[SPARE_BATCHES];
     size_t spare_count;
 };
 
-// The stack field is size:u64 bytes used:u64, of which only the used bytes are worth copying.
-static void put_trimmed(struct buffer *out, const uint8_t *record,
-                        const struct sample_event *sample, bool keeps_stack)
+static const void *keep(struct batch *batch, const void *data, size_t size)
 {
-    size_t start = out->count;
-    buffer_bytes(out, record, (size_t)(sample->stack - record) - 8);
-    uint64_t room = keeps_stack ? MAX((sample->stack_bytes + 7) / 8 * 8, 8) : 0;
-    buffer_u64(out, room);
-    if (room) {
-        buffer_bytes(out, sample->stack, room);
-        buffer_u64(out, sample->stack_bytes);
-    }
-    uint16_t size = (uint16_t)(out->count - start);
-    memcpy(out->items + start + 6, &size, sizeof size);
+    batch->bytes += size;
+    return data ? arena_copy(&batch->arena, data, size) : NULL;
 }
 
-static void take_record(void *context, const uint8_t *bytes)
+static void keep_sample(const struct feed *feed, struct batch *batch, struct raw_sample *raw)
+{
+    struct sample_event *sample = &raw->sample;
+    if (sample->stack && feed->backlog_bytes + batch->bytes >= BACKLOG_WITH_STACKS_BYTES) {
+        raw->stack_was_dropped = true;
+        sample->stack = NULL;
+        sample->stack_bytes = 0;
+    }
+    struct words *arrays[] = {&sample->chain, &sample->registers, &sample->branches};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        arrays[i]->bytes = keep(batch, arrays[i]->bytes, arrays[i]->count * sizeof(uint64_t));
+    sample->stack = keep(batch, sample->stack, sample->stack_bytes);
+}
+
+static void take_event(void *context, const struct sampler_event *event)
 {
     struct feed *feed = context;
-    struct buffer *out = &feed->filling->records;
-    struct perf_record record = perf_record_at(bytes, false);
-    struct sample_event sample;
-    if (record.type == PERF_RECORD_SAMPLE &&
-        perf_decode_sample(&feed->sampler->layouts, &record, NULL, &sample) && sample.stack)
-        put_trimmed(out, bytes, &sample,
-                    feed->backlog_bytes + out->count < BACKLOG_WITH_STACKS_BYTES);
-    else
-        buffer_bytes(out, bytes, RECORD_HEADER_BYTES + record.body.end);
-}
-
-static void take_time(void *context, const struct thread_time *thread)
-{
-    vec_push(&((struct feed *)context)->filling->thread_times, *thread);
+    struct batch *batch = feed->filling;
+    if (feed->filter.wants && !feed->filter.wants(feed->filter.context, event))
+        return;
+    vec_append(&batch->events, event, 1);
+    batch->bytes += sizeof *event;
+    struct sampler_event *kept = &vec_last(&batch->events);
+    const char **text = kept->kind == EVENT_CHANGE ? space_event_text(&kept->change) : NULL;
+    if (text)
+        *text = keep(batch, *text, strlen(*text) + 1);
+    if (kept->kind == EVENT_SAMPLE)
+        keep_sample(feed, batch, &kept->raw);
 }
 
 static void publish(struct feed *feed, struct batch *batch)
 {
-    feed->backlog_bytes += batch->records.count;
+    feed->backlog_bytes += batch->bytes;
     pthread_mutex_lock(&feed->lock);
     *feed->end = batch;
     feed->end = &batch->next;
@@ -94,7 +96,10 @@ static void ask_for_prompt_turns(void)
         int32_t niceness;
         uint32_t priority;
         uint64_t runtime_ns, deadline_ns, period_ns;
-    } request = {sizeof request, SCHED_OTHER, .niceness = niceness, .runtime_ns = SHORTEST_TURN_NS};
+    } request = {.size = sizeof request,
+                 .policy = SCHED_OTHER,
+                 .niceness = niceness,
+                 .runtime_ns = SHORTEST_TURN_NS};
     if (sched_getscheduler(0) == SCHED_OTHER)
         syscall(SYS_sched_setattr, 0, &request, 0);
     if (niceness > WANTED_NICENESS)
@@ -103,13 +108,10 @@ static void ask_for_prompt_turns(void)
 
 static struct batch *new_batch(struct feed *feed)
 {
-    struct batch *batch = xcalloc(1, sizeof *batch);
     pthread_mutex_lock(&feed->lock);
-    if (feed->spare_count)
-        batch->records = feed->spares[--feed->spare_count];
+    struct batch *batch = feed->spare_count ? feed->spares[--feed->spare_count] : NULL;
     pthread_mutex_unlock(&feed->lock);
-    batch->records.count = 0;
-    return batch;
+    return batch ? batch : xcalloc(1, sizeof *batch);
 }
 
 static void *run(void *argument)
@@ -118,6 +120,8 @@ static void *run(void *argument)
     struct sampler *sampler = feed->sampler;
     ask_for_prompt_turns();
     for (bool is_last = false; !is_last;) {
+        if (feed->filter.begin_round)
+            feed->filter.begin_round(feed->filter.context);
         if (!feed->should_stop)
             sampler->ops->wait(sampler, ROUND_MS);
         is_last = feed->should_stop || monotonic_now_ns() >= feed->deadline_ns;
@@ -127,15 +131,17 @@ static void *run(void *argument)
         }
         struct batch *batch = feed->filling = new_batch(feed);
         batch->is_last = is_last;
-        batch->lost_in_all = is_last ? sampler->ops->stop(sampler) : 0;
-        sampler->ops->drain(sampler, (struct record_sink){take_record, feed, take_time});
+        if (is_last)
+            batch->losses_in_all = sampler->ops->stop(sampler);
+        sampler->ops->drain(sampler, (struct event_sink){take_event, feed});
         batch->end_ns = monotonic_now_ns();
         publish(feed, batch);
     }
     return NULL;
 }
 
-struct feed *feed_start(struct sampler *sampler, uint64_t duration_ns, struct error *err)
+struct feed *feed_start(struct sampler *sampler, struct feed_filter filter, uint64_t duration_ns,
+                        struct error *err)
 {
     if (sampler->ops->start)
         sampler->ops->start(sampler);
@@ -143,6 +149,7 @@ struct feed *feed_start(struct sampler *sampler, uint64_t duration_ns, struct er
         duration_ns ? add_saturating(monotonic_now_ns(), duration_ns) : UINT64_MAX;
     struct feed *feed = xmalloc(sizeof *feed);
     *feed = (struct feed){.sampler = sampler,
+                          .filter = filter,
                           .deadline_ns = deadline_ns,
                           .has_batch = PTHREAD_COND_INITIALIZER,
                           .end = &feed->first};
@@ -171,21 +178,40 @@ struct batch *feed_take(struct feed *feed)
     return batch;
 }
 
+static void destroy_batch(struct batch *batch)
+{
+    vec_free(&batch->events);
+    arena_free(&batch->arena);
+    free(batch);
+}
+
+// An arena keeps only its last block, so that is made large enough for a whole batch.
+static void empty_batch(struct batch *batch)
+{
+    if (batch->bytes > batch->reserved_bytes) {
+        batch->reserved_bytes = 2 * batch->bytes;
+        arena_alloc(&batch->arena, batch->reserved_bytes);
+    }
+    arena_reset(&batch->arena);
+    batch->next = NULL;
+    batch->events.count = batch->bytes = 0;
+}
+
 void feed_release(struct feed *feed, struct batch *batch)
 {
     if (!batch)
         return;
-    feed->backlog_bytes -= batch->records.count;
-    pthread_mutex_lock(&feed->lock);
-    bool is_kept =
-        feed->spare_count < SPARE_BUFFERS && batch->records.capacity <= LARGEST_SPARE_BYTES;
+    feed->backlog_bytes -= batch->bytes;
+    bool is_kept = batch->bytes <= LARGEST_SPARE_BYTES;
     if (is_kept)
-        feed->spares[feed->spare_count++] = batch->records;
+        empty_batch(batch);
+    pthread_mutex_lock(&feed->lock);
+    is_kept &= feed->spare_count < SPARE_BATCHES;
+    if (is_kept)
+        feed->spares[feed->spare_count++] = batch;
     pthread_mutex_unlock(&feed->lock);
     if (!is_kept)
-        buffer_free(&batch->records);
-    vec_free(&batch->thread_times);
-    free(batch);
+        destroy_batch(batch);
 }
 
 void feed_stop(struct feed *feed)
@@ -202,6 +228,6 @@ void feed_destroy(struct feed *feed)
     while (feed->first)
         feed_release(feed, feed_take(feed));
     while (feed->spare_count)
-        buffer_free(&feed->spares[--feed->spare_count]);
+        destroy_batch(feed->spares[--feed->spare_count]);
     free(feed);
 }

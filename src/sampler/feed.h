@@ -2,23 +2,31 @@
 // When its backlog grows large it drops the copies of the stack, and keeps the rest of each sample.
 #pragma once
 
-#include "base/buffer.h"
 #include "sampler/sampler.h"
 
-// The records of one draining. Those from before `end_ns` are all in this batch or the next.
+// The events of one draining. Those from before `end_ns` are all in this batch or the next.
 struct batch {
     struct batch *next;
-    struct buffer records;
-    VEC(struct thread_time) thread_times;
+    VEC(struct sampler_event) events;
+    struct arena arena; // for what they point to
+    size_t bytes, reserved_bytes;
     uint64_t end_ns;
     bool is_last;
-    uint64_t lost_in_all; // in the last batch: what the sampler says, or 0
+    struct losses losses_in_all; // in the last batch
+};
+
+// Called on the draining thread. All zeros lets everything pass.
+struct feed_filter {
+    void (*begin_round)(void *context);
+    bool (*wants)(void *context, const struct sampler_event *event);
+    void *context;
 };
 
 struct feed;
 
 // Borrows the sampler, and starts it. It stops by itself after `duration_ns`, unless that is 0.
-struct feed *feed_start(struct sampler *sampler, uint64_t duration_ns, struct error *err);
+struct feed *feed_start(struct sampler *sampler, struct feed_filter filter, uint64_t duration_ns,
+                        struct error *err);
 // Waits for the next batch, which comes every few milliseconds even if it is empty.
 struct batch *feed_take(struct feed *feed);
 void feed_release(struct feed *feed, struct batch *batch); // Accepts NULL.

@@ -115,13 +115,14 @@ void off_cpu_switch(struct off_cpu *off, struct thread_switch change)
     wake(off, thread);
 }
 
-void off_cpu_stack(struct off_cpu *off, const struct sample_event *sample, bool is_probe)
+void off_cpu_stack(struct off_cpu *off, const struct raw_sample *raw)
 {
+    const struct sample_event *sample = &raw->sample;
     struct sleeper *thread = need_thread(off, sample->pid, sample->tid);
-    if (!is_probe)
+    if (raw->cause == SAMPLED_AT_SWITCH)
         wake(off, thread);
     else if (!thread->is_blocked || thread->has_stack ||
-             thread->blocked_at_ns > sample->time_ns - sample->period)
+             thread->blocked_at_ns > raw->probe_start_ns)
         return;
     thread->has_stack = true;
     thread->ip = sample->ip;
@@ -144,16 +145,13 @@ void off_cpu_forget(struct off_cpu *off, uint32_t tid, bool has_ended)
 static void drop_ended_threads(struct off_cpu *off)
 {
     id_map_free(&off->index_of_tid);
-    size_t kept = 0;
     vec_each (thread, &off->threads) {
-        if (thread->has_ended) {
+        if (thread->has_ended)
             vec_free(&thread->chain);
-            continue;
-        }
-        id_map_number(&off->index_of_tid, thread->tid);
-        off->threads.items[kept++] = *thread;
+        else
+            id_map_number(&off->index_of_tid, thread->tid);
     }
-    off->threads.count = kept;
+    vec_keep_if(thread, &off->threads, !thread->has_ended);
     off->ended_count = 0;
 }
 

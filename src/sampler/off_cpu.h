@@ -3,8 +3,9 @@
 // time.
 #pragma once
 
+#include "base/map.h"
 #include "format/source.h"
-#include "sampler/perf/sleep_probe.h"
+#include "sampler/event.h"
 
 struct off_cpu;
 
@@ -13,8 +14,8 @@ struct off_cpu *off_cpu_create(uint64_t period_ns, struct sample_sink sink);
 void off_cpu_destroy(struct off_cpu *off); // Accepts NULL.
 
 void off_cpu_switch(struct off_cpu *off, struct thread_switch change);
-// An unwound stack: of the switch that comes next, or with `is_probe` as in sleep_probe.h.
-void off_cpu_stack(struct off_cpu *off, const struct sample_event *sample, bool is_probe);
+// A stack from a switch or a probe, once it is unwound.
+void off_cpu_stack(struct off_cpu *off, const struct raw_sample *raw);
 // The thread was seen in user mode, or ended. If it still counts as blocked, its switch was lost.
 void off_cpu_forget(struct off_cpu *off, uint32_t tid, bool has_ended);
 // Samples those that are still blocked. `is_last` leaves nothing for later.

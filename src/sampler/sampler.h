@@ -1,8 +1,9 @@
-// A live source of perf records, whatever takes the samples.
+// A live source of samples, and of what is needed to read them.
 #pragma once
 
+#include "base/map.h"
 #include "format/perf/event_names.h"
-#include "format/perf/layout.h"
+#include "sampler/event.h"
 
 enum stack_method { STACKS_AUTO, STACKS_FP, STACKS_DWARF, STACKS_NONE };
 
@@ -33,20 +34,6 @@ struct sampler_target {
     size_t pid_count;
 };
 
-// All the CPU time that a thread used while it was sampled, told when it or the sampling ends.
-struct thread_time {
-    uint32_t pid, tid;
-    uint64_t time_ns, cpu_ns;
-    uint64_t routine; // the address of the function that it was started in, or 0
-};
-
-// What each call is given is valid only during it.
-struct record_sink {
-    void (*take)(void *context, const uint8_t *record); // a whole one
-    void *context;
-    void (*take_time)(void *context, const struct thread_time *thread);
-};
-
 // The event whose samples stand for CPU time, of a sampler that gives threads' times.
 struct sampling_clock {
     uint32_t type;
@@ -59,12 +46,12 @@ struct sampler;
 
 // Only the draining thread calls `wait` and `drain`.
 struct sampler_ops {
-    // Returns early if the records are piling up.
+    // Returns early if the events are piling up.
     void (*wait)(struct sampler *sampler, int timeout_ms);
-    // Gives all that has come since the last call. Times are on CLOCK_MONOTONIC, in no order.
-    void (*drain)(struct sampler *sampler, struct record_sink sink);
-    // Takes no more samples. Returns how many were lost in all, or 0 if it cannot tell.
-    uint64_t (*stop)(struct sampler *sampler);
+    // Gives all that has come since the last call, in no order.
+    void (*drain)(struct sampler *sampler, struct event_sink sink);
+    // Takes no more samples. Returns what was lost in all, as far as it can tell.
+    struct losses (*stop)(struct sampler *sampler);
     void (*destroy)(struct sampler *sampler);
     // Called just before the first `wait`. May be NULL.
     void (*start)(struct sampler *sampler);
@@ -73,11 +60,7 @@ struct sampler_ops {
 // A sampler embeds this as its first member.
 struct sampler {
     const struct sampler_ops *ops;
-    struct perf_layouts layouts; // a copy of the stack, if any, is a sample's last field
-    // If not 0, switch records come too, and blocked time is to be sampled with this period. The
-    // layouts past the log's event types then give the stacks of blocked threads: in kernel mode
-    // those of switches, in user mode those of sleep_probe.h.
+    // If not 0, switches and their stacks come too, and blocked time is to be sampled this often.
     uint64_t off_cpu_period_ns;
     struct sampling_clock clock;
-    uint64_t missed_ticks; // samples that the kernel was too late to take; set by `stop`
 };

@@ -29,14 +29,9 @@ void unsampled_note_sample(struct unsampled *unsampled, const struct sample_even
 static void drop_ended_threads(struct unsampled *unsampled)
 {
     id_map_free(&unsampled->index_of_tid);
-    size_t kept = 0;
-    vec_each (thread, &unsampled->threads) {
-        if (!thread->sampled_ns)
-            continue;
+    vec_keep_if(thread, &unsampled->threads, thread->sampled_ns);
+    vec_each (thread, &unsampled->threads)
         id_map_number(&unsampled->index_of_tid, thread->tid);
-        unsampled->threads.items[kept++] = *thread;
-    }
-    unsampled->threads.count = kept;
     unsampled->ended_count = 0;
 }
 

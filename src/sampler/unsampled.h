@@ -3,7 +3,6 @@
 // time.
 #pragma once
 
-#include "base/map.h"
 #include "format/source.h"
 #include "sampler/sampler.h"
 

@@ -19,6 +19,7 @@ struct self_recording {
     struct event_log log;
     struct sampler *sampler;
     struct recorder recorder;
+    struct id_map is_ours; // by thread; the draining thread's
 };
 
 // Each leaves nothing to free but a recording that has started.

@@ -187,7 +187,7 @@ static void count_instruction(struct stepper *stepper, uint64_t address)
                                   .tid = (uint32_t)stepper->tid,
                                   .ip = address,
                                   .chain = make_chain(stepper, address)};
-    live_take_sample(stepper->snapshot->live, sample);
+    live_take_sample(stepper->snapshot->live, (struct raw_sample){.sample = sample});
     struct error told_at_the_finish;
     if (stepper->step_count % STEPS_PER_ROUND == 0)
         live_end_round(stepper->snapshot->live, sample.time_ns, &told_at_the_finish);

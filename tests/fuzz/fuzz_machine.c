@@ -61,7 +61,7 @@ static void fuzz_dump_holes(struct cursor input)
     struct code_source *source = jitdump_open(open_regular(path, &err), path, &clocks, NULL);
     source->ops->read_more(source, 0, true);
     dump_cut_dead_code(source, true,
-                       &(struct rotation){.owns_dump = is_our_dump, .context = (void *)path});
+                       &(struct own_files){.contains = is_our_dump, .context = (void *)path});
     code_source_destroy(source);
 }
 
@@ -69,7 +69,7 @@ struct one_function {
     struct rule_source source;
     const struct arch *arch;
     struct generated_code code; // at address 0
-    struct frame_info stored_symbols;
+    struct frame_info answer;
     unsigned looks_left; // each may read hundreds of instructions
 };
 
@@ -77,13 +77,13 @@ static const struct frame_info *find_rule(struct rule_source *source, uint64_t a
                                           bool is_exact)
 {
     struct one_function *function = (struct one_function *)source;
-    function->stored_symbols = (struct frame_info){0};
+    function->answer = (struct frame_info){0};
     if (address < function->code.size && function->looks_left) {
         function->looks_left--;
-        function->stored_symbols =
+        function->answer =
             rules_in_generated_code(function->arch, &function->code, address, is_exact);
     }
-    return &function->stored_symbols;
+    return &function->answer;
 }
 
 // input = arch:u8 pc:u8 registers:u8* code_size:u8 code chain_words:u8 chain stack

@@ -5,7 +5,7 @@
 #include "profile/profile.h"
 #include "sampler/timer/listener.h"
 #include "sampler/unsampled.h"
-#include "store/session.h"
+#include "store/recording_sink.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -18,9 +18,9 @@ enum step { STEP_GREET, STEP_ENTRY, STEP_SCRIBBLE, STEP_DRAIN, STEP_COUNT };
 
 enum greeting_flaw { NO_TOKEN = 1, NO_MEMORY = 2, NO_SEAL = 4, TINY_MEMORY = 8 };
 
-struct stage {
+struct harness {
     struct timer_output output;
-    struct session *session;
+    struct live *live;
     struct unsampled unsampled;
     struct warnings *warnings;
     VEC(struct timer_process) processes;
@@ -35,23 +35,35 @@ static void close_listener(void)
 
 static void take_sample(void *context, const struct sample_event *sample)
 {
-    session_take_sample(((struct stage *)context)->session, *sample);
+    live_take_sample(((struct harness *)context)->live, (struct raw_sample){.sample = *sample});
 }
 
-static void take_time(void *context, const struct thread_time *thread)
+static void take_event(void *context, const struct sampler_event *event)
 {
-    unsampled_end_thread(&((struct stage *)context)->unsampled, thread);
+    struct harness *harness = context;
+    if (event->kind == EVENT_SAMPLE) {
+        unsampled_note_sample(&harness->unsampled, &event->raw.sample);
+        live_take_sample(harness->live, event->raw);
+    } else if (event->kind == EVENT_THREAD_TIME) {
+        unsampled_end_thread(&harness->unsampled, &event->thread_time);
+    } else if (event->kind == EVENT_CHANGE) {
+        struct space_event change = event->change;
+        const char **text = space_event_text(&change);
+        if (text)
+            *text = pool_text(&live_log(harness->live)->strings, *text);
+        live_take_change(harness->live, &change);
+    }
 }
 
-static void welcome(void *context, struct timer_process process)
+static void add_process(void *context, struct timer_process process)
 {
-    struct stage *stage = context;
-    process.mappings.pid = FIRST_PID + (uint32_t)stage->processes.count;
-    vec_push(&stage->processes, process);
+    struct harness *harness = context;
+    process.mappings.pid = FIRST_PID + (uint32_t)harness->processes.count;
+    vec_push(&harness->processes, process);
 }
 
 // greeting = flaws:u8 message
-static void greet(struct stage *stage, struct cursor body)
+static void greet(struct harness *harness, struct cursor body)
 {
     uint8_t flaws = cursor_u8(&body);
     CLEANUP(buffer_free) struct buffer greeting = {0};
@@ -71,7 +83,10 @@ static void greet(struct stage *stage, struct cursor body)
         connect(connection, (struct sockaddr *)&address, sizeof address) != 0 ||
         sendmsg(connection, &message, 0) < 0)
         abort();
-    timer_listener_poll(&listener, stage->warnings, welcome, stage);
+    listener.warnings = harness->warnings;
+    listener.on_join = add_process;
+    listener.context = harness;
+    timer_listener_poll(&listener);
 }
 
 static void put_entry(struct mailbox box, struct cursor body)
@@ -91,73 +106,67 @@ static void scribble(struct mailbox box, struct cursor body)
            MIN(cursor_left(&body), box.bytes - offset));
 }
 
-static void take_record(void *context, const uint8_t *bytes)
-{
-    struct perf_record record = perf_record_at(bytes, false);
-    session_take(((struct stage *)context)->session, &record);
-}
-
 static uint32_t find_pid(void *context, uint64_t identity)
 {
-    vec_each (process, &((struct stage *)context)->processes)
+    vec_each (process, &((struct harness *)context)->processes)
         if (process->identity == identity)
             return process->mappings.pid;
     return 0;
 }
 
-static void drain(struct stage *stage)
+static void drain(struct harness *harness)
 {
-    struct timer_reader reader = {&stage->output, stage->warnings, find_pid, stage};
-    session_begin_round(stage->session);
-    vec_each (process, &stage->processes)
+    struct timer_reader reader = {&harness->output, harness->warnings, find_pid, harness};
+    live_read_files(harness->live);
+    vec_each (process, &harness->processes)
         timer_process_drain(process, &reader);
 }
 
 // input = (step:u8 process:u8 size:u16 body)*
-static void play(struct stage *stage, struct cursor input)
+static void play(struct harness *harness, struct cursor input)
 {
     while (cursor_left(&input)) {
         enum step step = cursor_u8(&input) % STEP_COUNT;
         size_t process = cursor_u8(&input) % MAX_PROCESSES, size = cursor_u16(&input);
         struct cursor body = cursor_slice(&input, MIN(size, cursor_left(&input)));
-        if (step == STEP_GREET && stage->processes.count < MAX_PROCESSES)
-            greet(stage, body);
-        else if (step == STEP_ENTRY && process < stage->processes.count)
-            put_entry(stage->processes.items[process].mailbox, body);
-        else if (step == STEP_SCRIBBLE && process < stage->processes.count)
-            scribble(stage->processes.items[process].mailbox, body);
+        if (step == STEP_GREET && harness->processes.count < MAX_PROCESSES)
+            greet(harness, body);
+        else if (step == STEP_ENTRY && process < harness->processes.count)
+            put_entry(harness->processes.items[process].mailbox, body);
+        else if (step == STEP_SCRIBBLE && process < harness->processes.count)
+            scribble(harness->processes.items[process].mailbox, body);
         else if (step == STEP_DRAIN)
-            drain(stage);
+            drain(harness);
     }
-    drain(stage);
+    drain(harness);
 }
 
 static void record(struct cursor input, const char *path, struct warnings *warnings)
 {
     struct error err;
-    struct stage stage = {.warnings = warnings};
-    struct sampler sampler = {0};
+    struct harness harness = {.warnings = warnings};
     CLEANUP(event_log_free) struct event_log log = {0};
-    timer_output_init(&stage.output, &(struct sampler_options){0}, &sampler.layouts, &log);
-    stage.output.sink = (struct record_sink){take_record, &stage, take_time};
-    stage.unsampled =
-        (struct unsampled){.clock = timer_clock(&stage.output), .sink = {take_sample, &stage}};
+    timer_output_init(&harness.output, &(struct sampler_options){0}, &log);
+    harness.output.sink = (struct event_sink){take_event, &harness};
+    harness.unsampled =
+        (struct unsampled){.clock = timer_clock(&harness.output), .sink = {take_sample, &harness}};
     describe_machine(&log);
     AUTO_CLOSE int fd = open(path, O_RDWR);
-    stage.session =
-        session_create(&(struct recorder_options){&sampler, &log, fd, path, warnings}, &err);
-    if (!stage.session)
+    harness.live = live_create(&(struct live_options){.log = &log, .warnings = warnings});
+    struct live_sink *sink = recording_sink_create(
+        harness.live, (struct recording_target){.fd = fd, .path = path}, &err);
+    if (!sink)
         abort();
-    play(&stage, input);
-    if (!session_finish(stage.session, monotonic_now_ns(), 0, &err))
+    play(&harness, input);
+    if (!live_finish(harness.live, monotonic_now_ns(), &err))
         abort();
-    session_destroy(stage.session);
-    vec_each (process, &stage.processes)
+    recording_sink_destroy(sink);
+    live_destroy(harness.live);
+    vec_each (process, &harness.processes)
         timer_process_free(process);
-    vec_free(&stage.processes);
-    unsampled_free(&stage.unsampled);
-    timer_output_free(&stage.output);
-    perf_layouts_free(&sampler.layouts);
+    vec_free(&harness.processes);
+    unsampled_free(&harness.unsampled);
+    timer_output_free(&harness.output);
 }
 
 void fuzz_timer(struct cursor input, struct warnings *warnings)

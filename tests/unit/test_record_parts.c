@@ -39,7 +39,8 @@ TEST(weights_add_up_to_the_blocked_time)
             blocked_ns[tid] += is_blocked[tid] ? passed_ns : 0;
         uint32_t tid = (uint32_t)random_below(&seed, THREADS);
         if (!is_blocked[tid] && tid % 2)
-            off_cpu_stack(off, &(struct sample_event){.pid = 1, .tid = tid, .ip = tid}, false);
+            off_cpu_stack(
+                off, &(struct raw_sample){{.pid = 1, .tid = tid, .ip = tid}, SAMPLED_AT_SWITCH});
         is_blocked[tid] = !is_blocked[tid] && random_below(&seed, 4);
         off_cpu_switch(off, (struct thread_switch){1, tid, now_ns, is_blocked[tid]});
         if (!random_below(&seed, 20))
@@ -58,31 +59,32 @@ TEST(a_probe_from_an_earlier_sleep_is_not_used)
 {
     struct weights weights = {0};
     struct off_cpu *off = off_cpu_create(1, (struct sample_sink){weigh, &weights});
-    struct sample_event probe = {.time_ns = 110, .period = 20, .pid = 1, .tid = 1, .ip = 1};
+    struct raw_sample probe = {
+        {.time_ns = 110, .pid = 1, .tid = 1, .ip = 1}, SAMPLED_BY_PROBE, .probe_start_ns = 90};
     off_cpu_switch(off, (struct thread_switch){1, 1, 100, true});
-    off_cpu_stack(off, &probe, true);
+    off_cpu_stack(off, &probe);
     off_cpu_switch(off, (struct thread_switch){1, 1, 200, false});
     assert_int_equal(weights.unknown_ns[1], 100);
     off_cpu_destroy(off);
 }
 
-static bool note(struct process_table *census, enum space_change change, uint32_t tid)
+static bool note(struct process_table *table, enum space_change change, uint32_t tid)
 {
-    return process_table_note(census, &(struct space_event){change, 10, tid, .parent = {10, 10}});
+    return process_table_note(table, &(struct space_event){change, 10, tid, .parent = {10, 10}});
 }
 
 TEST(a_process_ends_with_its_last_thread_however_often_that_was_listed)
 {
-    struct process_table census = {0};
-    assert_false(note(&census, SPACE_FORK, 11));
-    assert_false(note(&census, SPACE_FORK, 11));
-    assert_false(note(&census, SPACE_EXIT, 12));
-    assert_false(note(&census, SPACE_EXIT, 10));
-    process_table_forget_the_dead(&census);
-    assert_int_equal(process_table_pid_of_thread(&census, 11), 10);
-    assert_true(note(&census, SPACE_EXIT, 11));
-    assert_false(process_table_has_process(&census, 10));
-    process_table_free(&census);
+    struct process_table table = {0};
+    assert_false(note(&table, SPACE_FORK, 11));
+    assert_false(note(&table, SPACE_FORK, 11));
+    assert_false(note(&table, SPACE_EXIT, 12));
+    assert_false(note(&table, SPACE_EXIT, 10));
+    process_table_forget_the_dead(&table);
+    assert_int_equal(process_table_pid_of_thread(&table, 11), 10);
+    assert_true(note(&table, SPACE_EXIT, 11));
+    assert_false(process_table_has_process(&table, 10));
+    process_table_free(&table);
 }
 
 static bool is_duplicate(struct perf_cpu *cpu, uint64_t id, uint32_t tid)

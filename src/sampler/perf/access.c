@@ -3,7 +3,6 @@
 #include "os/cpu_list.h"
 #include "os/kernel_settings.h"
 #include "sampler/perf/ring.h"
-#include "sampler/timer/records.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -43,8 +42,8 @@ static bool never_fires(int fd)
         return false;
     ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
     bool is_silent = true;
-    for (uint64_t end_ns = thread_cpu_ns() + TRIAL_CPU_MS * NS_PER_MS;
-         is_silent && thread_cpu_ns() < end_ns;)
+    for (uint64_t end_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID) + TRIAL_CPU_MS * NS_PER_MS;
+         is_silent && clock_now_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns;)
         for (int i = 0; is_silent && i < TRIAL_PERIOD; i++)
             is_silent = ring_free_bytes(&ring) == ring.data_bytes;
     ring_unmap(&ring);

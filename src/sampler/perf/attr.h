@@ -1,6 +1,7 @@
 // What to ask of perf_event_open: the user's requests, cut down to what this kernel allows.
 #pragma once
 
+#include "format/perf/layout.h"
 #include "sampler/sampler.h"
 
 #include <sys/types.h>

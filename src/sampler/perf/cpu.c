@@ -166,15 +166,15 @@ static bool ends_in_overflow(const struct cpu_ring *ring)
 
 // An event's own count of lost samples has that overflow too, but some kernels add to it the ticks
 // that their timer missed. So it serves for overflows only where the ring's word is not the last.
-static struct cpu_losses losses_of_ring(const struct cpu_ring *ring, uint64_t counted)
+static struct losses losses_of_ring(const struct cpu_ring *ring, uint64_t counted)
 {
     if (ends_in_overflow(ring))
-        return (struct cpu_losses){.overflowed = MAX(counted, ring->told_lost)};
-    return (struct cpu_losses){.overflowed = ring->told_lost,
-                               .missed_ticks = subtract_saturating(counted, ring->told_lost)};
+        return (struct losses){.samples = MAX(counted, ring->told_lost)};
+    return (struct losses){.samples = ring->told_lost,
+                           .missed_ticks = subtract_saturating(counted, ring->told_lost)};
 }
 
-struct cpu_losses perf_cpu_losses(const struct perf_cpu *cpu, const struct perf_attrs *attrs)
+struct losses perf_cpu_losses(const struct perf_cpu *cpu, const struct perf_attrs *attrs)
 {
     uint64_t counted = 0, count_and_lost[2];
     vec_each (event, &cpu->events)
@@ -186,18 +186,13 @@ struct cpu_losses perf_cpu_losses(const struct perf_cpu *cpu, const struct perf_
 
 // sample = header id:u64 ip:u64 pid:u32 tid:u32 ...
 // other  = header ... pid:u32 tid:u32 time:u64 id:u64
-size_t record_id_offset(const uint8_t *record)
-{
-    return load_u32(record, false) == PERF_RECORD_SAMPLE ? RECORD_HEADER_BYTES
-                                                         : load_u16(record + 6, false) - 8u;
-}
-
 bool perf_cpu_is_duplicate(struct perf_cpu *cpu, const uint8_t *record)
 {
     uint32_t kind = load_u32(record, false);
     if (!cpu->may_have_duplicates || kind == PERF_RECORD_LOST)
         return false;
-    const uint8_t *at_id = record + record_id_offset(record);
+    const uint8_t *at_id = record + (kind == PERF_RECORD_SAMPLE ? RECORD_HEADER_BYTES
+                                                                : load_u16(record + 6, false) - 8u);
     uint64_t id = load_u64(at_id, false);
     uint32_t tid = load_u32(kind == PERF_RECORD_SAMPLE ? at_id + 20 : at_id - 12, false);
     uint32_t *heard =

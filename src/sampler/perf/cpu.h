@@ -47,15 +47,9 @@ void perf_cpu_enable(const struct perf_cpu *cpu);
 void perf_cpu_disable(const struct perf_cpu *cpu);
 void perf_cpu_drain(struct perf_cpu *cpu, struct record_sink sink);
 
-struct cpu_losses {
-    uint64_t overflowed, missed_ticks;
-};
-
 // For a CPU that is disabled.
-struct cpu_losses perf_cpu_losses(const struct perf_cpu *cpu, const struct perf_attrs *attrs);
+struct losses perf_cpu_losses(const struct perf_cpu *cpu, const struct perf_attrs *attrs);
 
-// Where a record has the id of the event that made it.
-size_t record_id_offset(const uint8_t *record);
 bool perf_cpu_is_duplicate(struct perf_cpu *cpu, const uint8_t *record);
 // A new thread has this id, so what was heard of it counts no longer.
 void perf_cpu_forget_thread(struct perf_cpu *cpu, uint32_t tid, size_t type_count);

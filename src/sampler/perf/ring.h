@@ -1,9 +1,14 @@
 // One of the kernel's ring buffers of perf records.
 #pragma once
 
-#include "sampler/sampler.h"
+#include "format/perf/layout.h"
 
 #define RING_ALL UINT64_MAX
+
+struct record_sink {
+    void (*take)(void *context, const uint8_t *record); // a whole one, valid during the call
+    void *context;
+};
 
 struct ring {
     struct perf_event_mmap_page *control; // NULL until mapped

@@ -1,5 +1,6 @@
 #include "sampler/perf/sampler.h"
 
+#include "format/perf/changes.h"
 #include "os/cpu_list.h"
 #include "os/proc.h"
 #include "sampler/perf/cpu.h"
@@ -25,14 +26,15 @@ struct perf_sampler {
     VEC(struct pollfd) polls; // of the CPUs' rings
     u32_vec refused_cpus;
     uint64_t next_cpu_check_ns;
-    u64_vec id_of_type; // one that the layouts know
+    struct perf_layouts layouts;
     struct sleep_probe *probe;
     struct perf_thread_times thread_times;
     bool has_stopped;
 
     // While draining.
     struct perf_cpu *draining;
-    struct record_sink sink;
+    struct event_sink sink;
+    struct event_log decoded; // changes and losses
 };
 
 static void close_cpus(struct perf_sampler *perf)
@@ -208,8 +210,16 @@ static bool add_target(struct perf_sampler *perf, struct perf_cpu *cpus, size_t 
     return true;
 }
 
+// The backup event's samples count as the first event's.
+static void learn_ids(struct perf_sampler *perf, const struct perf_cpu *cpu)
+{
+    vec_each (event, &cpu->events)
+        perf_layouts_add_id(&perf->layouts, event->id,
+                            event->type < perf->attrs.events.count ? event->type : 0);
+}
+
 // The machine's events end for good when their CPU goes offline; those of threads come back.
-static void welcome_cpu(struct perf_sampler *perf, struct perf_cpu *cpu, uint32_t number)
+static void add_late_cpu(struct perf_sampler *perf, struct perf_cpu *cpu, uint32_t number)
 {
     if (cpu && cpu->events.count && perf->target.kind != TARGET_MACHINE)
         return;
@@ -218,7 +228,10 @@ static void welcome_cpu(struct perf_sampler *perf, struct perf_cpu *cpu, uint32_
     else
         cpu = add_cpu(perf, number);
     struct error err = {.os_errno = errno};
-    if (!cpu || !add_target(perf, cpu, 1, &err)) {
+    bool ok = cpu && add_target(perf, cpu, 1, &err);
+    if (cpu)
+        learn_ids(perf, cpu);
+    if (!ok) {
         warn_of_cpu(perf, number, err.os_errno ? err.os_errno : ENODEV);
         vec_push(&perf->refused_cpus, number);
         return;
@@ -239,7 +252,7 @@ static void check_cpus(struct perf_sampler *perf)
         vec_each (cpu, &perf->cpus)
             known = cpu->number == *number ? cpu : known;
         if (!(known && known->is_online) && !cpu_list_has(&perf->refused_cpus, *number))
-            welcome_cpu(perf, known, *number);
+            add_late_cpu(perf, known, *number);
     }
     vec_each (cpu, &perf->cpus)
         cpu->is_online = cpu_list_has(&online, cpu->number);
@@ -276,66 +289,83 @@ static void wait_for_rings(struct sampler *sampler, int timeout_ms)
     }
 }
 
-// Other threads read the layouts, so these cannot learn the ids of a CPU that came later.
-static void give_with_known_id(struct perf_sampler *perf, const uint8_t *record)
+static void take_sample(struct perf_sampler *perf, const struct perf_record *record)
 {
-    size_t id_at = record_id_offset(record);
-    uint64_t id = load_u64(record + id_at, false);
-    uint32_t type = id_map_get(&perf->sampler.layouts.type_of_id, id) == NO_ID
-                        ? id_map_get(&perf->draining->type_of_id, id)
-                        : NO_ID;
-    if (type == NO_ID) {
-        perf->sink.take(perf->sink.context, record);
+    struct sampler_event event = {.kind = EVENT_SAMPLE};
+    struct sample_event *sample = &event.raw.sample;
+    if (!perf_decode_sample(&perf->layouts, record, NULL, sample))
         return;
-    }
-    uint8_t copy[RECORD_MAX_BYTES];
-    memcpy(copy, record, load_u16(record + 6, false));
-    memcpy(copy + id_at, &perf->id_of_type.items[type], sizeof id);
-    perf->sink.take(perf->sink.context, copy);
+    if (perf->attrs.has_switch_samples && sample->type == perf->attrs.events.count - 1)
+        event.raw.cause = SAMPLED_AT_SWITCH;
+    event.raw.stack_was_dropped = sample->register_abi && !sample->stack; // as the backup's are
+    perf->sink.take(perf->sink.context, &event);
 }
 
-static void take_record(void *context, const uint8_t *record)
+// switch = pid:u32 tid:u32 time:u64 id:u64
+static void take_switch(struct perf_sampler *perf, struct perf_record *record)
 {
-    enum { FORK_TID_AT = RECORD_HEADER_BYTES + 8 };
-    struct perf_sampler *perf = context;
-    if (perf_cpu_is_duplicate(perf->draining, record))
-        return;
-    if (perf->draining->may_have_duplicates && load_u32(record, false) == PERF_RECORD_FORK)
+    const uint16_t flags = PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+    struct thread_switch change = {.blocks = (record->misc & flags) == PERF_RECORD_MISC_SWITCH_OUT};
+    change.pid = cursor_u32(&record->body);
+    change.tid = cursor_u32(&record->body);
+    change.time_ns = cursor_u64(&record->body);
+    sleep_probe_note(perf->probe, change);
+    GIVE_EVENT(perf->sink, EVENT_SWITCH, .thread_switch = change);
+}
+
+static void take_change(struct perf_sampler *perf, const struct space_event *change)
+{
+    if (perf->draining->may_have_duplicates && change->change == SPACE_FORK)
         vec_each (cpu, &perf->cpus)
-            perf_cpu_forget_thread(cpu, load_u32(record + FORK_TID_AT, false),
+            perf_cpu_forget_thread(cpu, change->tid,
                                    perf->attrs.events.count + perf->attrs.has_backup);
-    if (perf->probe)
-        sleep_probe_note(perf->probe, record);
-    perf_thread_times_note(&perf->thread_times, record, perf->sink);
-    give_with_known_id(perf, record);
+    perf_thread_times_note(&perf->thread_times, change);
+    GIVE_EVENT(perf->sink, EVENT_CHANGE, .change = *change);
 }
 
-static void drain(struct sampler *sampler, struct record_sink sink)
+static void take_record(void *context, const uint8_t *bytes)
+{
+    struct perf_sampler *perf = context;
+    struct perf_record record = perf_record_at(bytes, false);
+    struct event_log *decoded = &perf->decoded;
+    if (perf_cpu_is_duplicate(perf->draining, bytes))
+        return;
+    if (record.type == PERF_RECORD_SAMPLE)
+        take_sample(perf, &record);
+    else if (record.type == PERF_RECORD_SWITCH)
+        take_switch(perf, &record);
+    else if (perf_decode_change(&perf->layouts, &record, 0, decoded) && decoded->changes.count)
+        take_change(perf, &decoded->changes.items[--decoded->changes.count]);
+}
+
+static void drain(struct sampler *sampler, struct event_sink sink)
 {
     struct perf_sampler *perf = (struct perf_sampler *)sampler;
-    perf->sink = sink;
+    perf->sink = perf->thread_times.sink = sink;
     vec_each (cpu, &perf->cpus) {
         perf->draining = cpu;
         perf_cpu_drain(cpu, (struct record_sink){take_record, perf});
     }
-    perf_thread_times_drain(&perf->thread_times, sink, perf->has_stopped);
+    GIVE_EVENT(sink, EVENT_LOSSES, .losses = {perf->decoded.lost_samples, perf->decoded.throttles});
+    event_log_free(&perf->decoded);
+    perf_thread_times_drain(&perf->thread_times, perf->has_stopped);
     if (perf->probe)
         sleep_probe_run(perf->probe, sink);
 }
 
-static uint64_t stop(struct sampler *sampler)
+static struct losses stop(struct sampler *sampler)
 {
     struct perf_sampler *perf = (struct perf_sampler *)sampler;
     perf->has_stopped = true;
     vec_each (cpu, &perf->cpus)
         perf_cpu_disable(cpu);
-    uint64_t lost = 0;
+    struct losses all = {0};
     vec_each (cpu, &perf->cpus) {
-        struct cpu_losses losses = perf_cpu_losses(cpu, &perf->attrs);
-        lost += losses.overflowed;
-        sampler->missed_ticks += losses.missed_ticks;
+        struct losses losses = perf_cpu_losses(cpu, &perf->attrs);
+        all.samples += losses.samples;
+        all.missed_ticks += losses.missed_ticks;
     }
-    return lost;
+    return all;
 }
 
 static void destroy(struct sampler *sampler)
@@ -345,24 +375,18 @@ static void destroy(struct sampler *sampler)
     vec_free(&perf->cpus);
     vec_free(&perf->polls);
     vec_free(&perf->refused_cpus);
-    vec_free(&perf->id_of_type);
     sleep_probe_destroy(perf->probe);
     perf_thread_times_close(&perf->thread_times);
     perf_attrs_free(&perf->attrs);
-    perf_layouts_free(&sampler->layouts);
+    perf_layouts_free(&perf->layouts);
     free(perf);
 }
 
 static void declare_events(struct perf_sampler *perf, const struct sampler_options *options,
                            struct event_log *log)
 {
-    struct perf_layouts *layouts = &perf->sampler.layouts;
-    vec_each (attr, &perf->attrs.events) {
-        perf_layouts_add(layouts, cursor_over(attr, sizeof *attr, false), log);
-        vec_push(&perf->id_of_type, 0);
-    }
-    if (perf->attrs.has_backup)
-        vec_push(&perf->id_of_type, 0);
+    vec_each (attr, &perf->attrs.events)
+        perf_layouts_add(&perf->layouts, cursor_over(attr, sizeof *attr, false), log);
     log->types.count -= perf->attrs.has_switch_samples;
     for (size_t i = 0; i < options->event_count; i++) {
         struct event_type *type = &log->types.items[i];
@@ -370,13 +394,8 @@ static void declare_events(struct perf_sampler *perf, const struct sampler_optio
             type->name = pool_format(&log->strings, "%s%s%.*s", type->name,
                                      strchr(type->name, ':') ? "" : ":", type->precision, "ppp");
     }
-    vec_each (cpu, &perf->cpus) {
-        vec_each (event, &cpu->events) {
-            bool is_backup = event->type == perf->attrs.events.count;
-            perf_layouts_add_id(layouts, event->id, is_backup ? 0 : event->type);
-            perf->id_of_type.items[event->type] = event->id;
-        }
-    }
+    vec_each (cpu, &perf->cpus)
+        learn_ids(perf, cpu);
 }
 
 static void declare_off_cpu(struct perf_sampler *perf, struct event_log *log)
@@ -385,15 +404,16 @@ static void declare_off_cpu(struct perf_sampler *perf, struct event_log *log)
     perf->sampler.off_cpu_period_ns =
         clock->is_frequency ? NS_PER_SECOND / clock->rate : clock->rate;
     clock->name = pool_format(&log->strings, "wall-clock%s", strchrnul(clock->name, ':'));
-    perf->probe = sleep_probe_create(&perf->target, &perf->attrs.events.items[0],
-                                     !perf->attrs.has_switch_samples, &perf->sampler.layouts);
+    perf->probe = sleep_probe_create(&perf->target, perf->attrs.events.items[0].sample_stack_user,
+                                     !perf->attrs.has_switch_samples);
 }
 
 struct sampler *perf_sampler_open(const struct sampler_target *target,
                                   const struct sampler_options *options, struct event_log *log,
                                   struct warnings *warnings, struct error *err)
 {
-    static const struct sampler_ops ops = {wait_for_rings, drain, stop, destroy, start};
+    static const struct sampler_ops ops = {
+        .wait = wait_for_rings, .drain = drain, .stop = stop, .destroy = destroy, .start = start};
     struct perf_sampler *perf = xmalloc(sizeof *perf);
     *perf = (struct perf_sampler){.sampler.ops = &ops, .target = *target, .warnings = warnings};
     u32_vec online = {0};

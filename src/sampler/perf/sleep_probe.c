@@ -1,6 +1,5 @@
 #include "sampler/perf/sleep_probe.h"
 
-#include "format/recording/records.h"
 #include "os/proc.h"
 #include "os/remote_memory.h"
 
@@ -9,8 +8,6 @@ enum {
     LOOKS_PER_RUN = 32, // so that the rings do not wait for long
     USUAL_STACK_BYTES = 48 * 1024,
 };
-
-#define PROBE_ID UINT64_MAX
 
 // perf's numbers of the stack pointer and the instruction pointer, the only ones that /proc tells.
 static const uint64_t register_masks[ARCH_COUNT] = {
@@ -26,41 +23,17 @@ struct sleep_probe {
     size_t stack_bytes;
     VEC(struct thread_switch) latest; // of each thread; time 0 for one from the listing
     struct id_map latest_of_tid;
-    struct buffer text, record;
+    struct buffer text;
 };
 
-// switch = pid:u32 tid:u32 time:u64 id:u64
-bool thread_switch_decode(const struct perf_record *record, struct thread_switch *ret)
+struct sleep_probe *sleep_probe_create(const struct sampler_target *target, size_t stack_bytes,
+                                       bool follows_switches)
 {
-    const uint16_t flags = PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-    if (record->type != PERF_RECORD_SWITCH)
-        return false;
-    struct cursor c = record->body;
-    ret->pid = cursor_u32(&c);
-    ret->tid = cursor_u32(&c);
-    ret->time_ns = cursor_u64(&c);
-    ret->blocks = (record->misc & flags) == PERF_RECORD_MISC_SWITCH_OUT;
-    return !c.failed;
-}
-
-struct sleep_probe *sleep_probe_create(const struct sampler_target *target,
-                                       const struct perf_event_attr *model, bool follows_switches,
-                                       struct perf_layouts *layouts)
-{
-    struct perf_event_attr attr = {.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP |
-                                                  PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-                                                  PERF_SAMPLE_PERIOD | PERF_SAMPLE_REGS_USER |
-                                                  PERF_SAMPLE_STACK_USER,
-                                   .sample_regs_user = register_masks[architecture_of_host()],
-                                   .sample_id_all = 1};
-    CLEANUP(event_log_free) struct event_log unused = {0};
-    perf_layouts_add_id(layouts, PROBE_ID, (uint32_t)layouts->layouts.count);
-    perf_layouts_add(layouts, cursor_over(&attr, sizeof attr, false), &unused);
     struct sleep_probe *probe = xmalloc(sizeof *probe);
     *probe = (struct sleep_probe){.target = *target,
                                   .follows_switches = follows_switches,
                                   .has_listed = target->kind != TARGET_PROCESSES,
-                                  .stack_bytes = MAX(model->sample_stack_user, USUAL_STACK_BYTES)};
+                                  .stack_bytes = MAX(stack_bytes, USUAL_STACK_BYTES)};
     return probe;
 }
 
@@ -71,7 +44,6 @@ void sleep_probe_destroy(struct sleep_probe *probe)
     vec_free(&probe->latest);
     id_map_free(&probe->latest_of_tid);
     buffer_free(&probe->text);
-    buffer_free(&probe->record);
     free(probe);
 }
 
@@ -91,11 +63,9 @@ static void remember(struct sleep_probe *probe, struct thread_switch change)
         probe->latest.items[index] = change;
 }
 
-void sleep_probe_note(struct sleep_probe *probe, const uint8_t *bytes)
+void sleep_probe_note(struct sleep_probe *probe, struct thread_switch change)
 {
-    struct perf_record record = perf_record_at(bytes, false);
-    struct thread_switch change;
-    if (probe->follows_switches && thread_switch_decode(&record, &change))
+    if (probe->follows_switches)
         remember(probe, change);
 }
 
@@ -105,33 +75,21 @@ static void list_threads(struct sleep_probe *probe)
         u32_vec tids = {0};
         proc_list_threads(probe->target.pids[i], &tids);
         vec_each (tid, &tids)
-            remember(probe, (struct thread_switch){probe->target.pids[i], *tid, .blocks = true});
+            remember(probe, (struct thread_switch){
+                                .pid = probe->target.pids[i], .tid = *tid, .blocks = true});
         vec_free(&tids);
     }
     probe->has_listed = true;
 }
 
-static void give_record(struct sleep_probe *probe, struct record_sink sink)
-{
-    record_end(&probe->record, 0);
-    sink.take(sink.context, probe->record.items);
-    probe->record.count = 0;
-}
-
 // The time is taken first, so that the switch which ends the sleep comes after it.
-static bool make_up_switch(struct sleep_probe *probe, const struct thread_switch *thread,
-                           struct record_sink sink)
+static bool make_up_switch(struct thread_switch thread, struct event_sink sink)
 {
-    uint64_t time_ns = monotonic_now_ns();
+    thread.time_ns = monotonic_now_ns();
     struct proc_stat stat;
-    if (!proc_read_stat(thread->pid, thread->tid, &stat) || !strchr("SDTt", stat.state))
+    if (!proc_read_stat(thread.pid, thread.tid, &stat) || !strchr("SDTt", stat.state))
         return false;
-    record_begin(&probe->record, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT);
-    buffer_u32(&probe->record, thread->pid);
-    buffer_u32(&probe->record, thread->tid);
-    buffer_u64(&probe->record, time_ns);
-    buffer_u64(&probe->record, PROBE_ID);
-    give_record(probe, sink);
+    GIVE_EVENT(sink, EVENT_SWITCH, .thread_switch = thread);
     return true;
 }
 
@@ -150,36 +108,30 @@ static bool read_registers(struct sleep_probe *probe, uint32_t tid, uint64_t *re
 }
 
 static void give_stack(struct sleep_probe *probe, const struct thread_switch *thread,
-                       struct record_sink sink)
+                       struct event_sink sink)
 {
     uint64_t begun_ns = monotonic_now_ns(), sp, pc;
     if (!register_masks[architecture_of_host()] || !read_registers(probe, thread->tid, &sp, &pc))
         return;
-    struct buffer *stack = &probe->text, *out = &probe->record;
+    struct buffer *stack = &probe->text;
     stack->count = 0;
     vec_reserve(stack, probe->stack_bytes);
     size_t used = remote_read((pid_t)thread->tid, sp, stack->items, probe->stack_bytes) / 8 * 8;
-    size_t room = MAX(used, 8);
-    uint64_t ended_ns = monotonic_now_ns();
-
-    record_begin(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
-    buffer_u64(out, PROBE_ID);
-    buffer_u64(out, pc);
-    buffer_u32(out, thread->pid);
-    buffer_u32(out, thread->tid);
-    buffer_u64(out, ended_ns);
-    buffer_u64(out, ended_ns - begun_ns);
-    buffer_u64(out, (sp | pc) > UINT32_MAX ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32);
-    buffer_u64(out, sp);
-    buffer_u64(out, pc);
-    buffer_u64(out, room);
-    buffer_bytes(out, stack->items, used);
-    buffer_zeros(out, room - used);
-    buffer_u64(out, used);
-    give_record(probe, sink);
+    const uint64_t registers[] = {sp, pc};
+    struct sample_event sample = {.time_ns = monotonic_now_ns(),
+                                  .pid = thread->pid,
+                                  .tid = thread->tid,
+                                  .ip = pc,
+                                  .register_abi =
+                                      (sp | pc) > UINT32_MAX ? REGISTERS_64 : REGISTERS_32,
+                                  .register_mask = register_masks[architecture_of_host()],
+                                  .registers = words_over(registers, COUNT_OF(registers)),
+                                  .stack = stack->items,
+                                  .stack_bytes = (uint32_t)used};
+    GIVE_EVENT(sink, EVENT_SAMPLE, .raw = {sample, SAMPLED_BY_PROBE, .probe_start_ns = begun_ns});
 }
 
-void sleep_probe_run(struct sleep_probe *probe, struct record_sink sink)
+void sleep_probe_run(struct sleep_probe *probe, struct event_sink sink)
 {
     if (!probe->has_listed)
         list_threads(probe);
@@ -191,7 +143,7 @@ void sleep_probe_run(struct sleep_probe *probe, struct record_sink sink)
         if (looks++ >= LOOKS_PER_RUN) {
             id_map_number(&probe->latest_of_tid, thread->tid);
             probe->latest.items[kept++] = *thread;
-        } else if (thread->time_ns || make_up_switch(probe, thread, sink)) {
+        } else if (thread->time_ns || make_up_switch(*thread, sink)) {
             give_stack(probe, thread, sink);
         }
     }

@@ -118,7 +118,7 @@ static bool read_cpu_ns(uint32_t pid, uint32_t tid, uint64_t *ret)
 
 // For a thread of which no record will tell.
 static void ask_for_time(struct perf_thread_times *times, struct followed_thread *thread,
-                         uint64_t time_ns, struct record_sink sink)
+                         uint64_t time_ns)
 {
     uint64_t count_and_ns[2];
     bool is_known = thread->fd < 0 ? read_cpu_ns(thread->pid, thread->tid, &count_and_ns[1])
@@ -126,33 +126,24 @@ static void ask_for_time(struct perf_thread_times *times, struct followed_thread
                                          read(thread->fd, count_and_ns, sizeof count_and_ns) ==
                                              sizeof count_and_ns;
     if (is_known)
-        sink.take_time(sink.context, &(struct thread_time){.pid = thread->pid,
-                                                           .tid = thread->tid,
-                                                           .time_ns = time_ns,
-                                                           .cpu_ns = count_and_ns[1]});
+        GIVE_EVENT(times->sink, EVENT_THREAD_TIME,
+                   .thread_time = {.pid = thread->pid,
+                                   .tid = thread->tid,
+                                   .time_ns = time_ns,
+                                   .cpu_ns = count_and_ns[1]});
     end_thread(times, thread);
 }
 
-// fork, exit = pid:u32 parent_pid:u32 tid:u32 parent_tid:u32 time:u64
-void perf_thread_times_note(struct perf_thread_times *times, const uint8_t *bytes,
-                            struct record_sink sink)
+void perf_thread_times_note(struct perf_thread_times *times, const struct space_event *change)
 {
-    struct perf_record record = perf_record_at(bytes, false);
-    if (!times->ring.control ||
-        (record.type != PERF_RECORD_FORK && record.type != PERF_RECORD_EXIT))
+    struct followed_thread *thread = find_living(times, change->tid);
+    if (change->change == SPACE_EXIT && thread && thread->fd >= 0)
+        ask_for_time(times, thread, change->time_ns);
+    if (change->change != SPACE_FORK || !times->ring.control)
         return;
-    uint32_t pid = cursor_u32(&record.body);
-    cursor_u32(&record.body);
-    uint32_t tid = cursor_u32(&record.body), parent_tid = cursor_u32(&record.body);
-    struct followed_thread *thread = find_living(times, tid);
-    if (record.type == PERF_RECORD_EXIT) {
-        if (thread && thread->fd >= 0)
-            ask_for_time(times, thread, cursor_u64(&record.body), sink);
-        return;
-    }
     if (!thread)
-        follow(times, pid, tid)->parent_tid = parent_tid;
-    struct followed_thread *parent = find_living(times, parent_tid);
+        follow(times, change->pid, change->tid)->parent_tid = change->parent.tid;
+    struct followed_thread *parent = find_living(times, change->parent.tid);
     if (parent)
         parent->is_unreadable = true;
 }
@@ -171,16 +162,10 @@ static void note_short_child(struct perf_thread_times *times, uint32_t parent_ti
     times->barrier_count += parent->barrier_fd >= 0;
 }
 
-struct draining {
-    struct perf_thread_times *times;
-    struct record_sink sink;
-};
-
 // read = pid:u32 tid:u32 count:u64 enabled_ns:u64 pid:u32 tid:u32 time:u64
 static void take_record(void *context, const uint8_t *bytes)
 {
-    const struct draining *draining = context;
-    struct perf_thread_times *times = draining->times;
+    struct perf_thread_times *times = context;
     struct perf_record record = perf_record_at(bytes, false);
     if (record.type != PERF_RECORD_READ)
         return;
@@ -201,31 +186,24 @@ static void take_record(void *context, const uint8_t *bytes)
         end_thread(times, thread);
     if (thread && ended.cpu_ns < SHORT_LIFE_INTERVALS * times->interval_ns)
         note_short_child(times, thread->parent_tid);
-    draining->sink.take_time(draining->sink.context, &ended);
+    GIVE_EVENT(times->sink, EVENT_THREAD_TIME, .thread_time = ended);
 }
 
 // A thread's own event stays open, since closing it would take it from the descendants too.
 static void drop_ended_threads(struct perf_thread_times *times)
 {
     id_map_free(&times->index_of_tid);
-    uint32_t kept = 0;
-    vec_each (thread, &times->threads) {
-        if (thread->has_ended && thread->fd < 0)
-            continue;
-        *id_map_slot(&times->index_of_tid, thread->tid) = kept;
-        times->threads.items[kept++] = *thread;
-    }
-    times->threads.count = kept;
+    vec_keep_if(thread, &times->threads, !thread->has_ended || thread->fd >= 0);
+    for (uint32_t i = 0; i < times->threads.count; i++)
+        *id_map_slot(&times->index_of_tid, times->threads.items[i].tid) = i;
     times->ended_count = 0;
 }
 
-void perf_thread_times_drain(struct perf_thread_times *times, struct record_sink sink, bool is_last)
+void perf_thread_times_drain(struct perf_thread_times *times, bool is_last)
 {
     if (!times->ring.control)
         return;
-    ring_drain(
-        &times->ring, RING_ALL,
-        (struct record_sink){.take = take_record, .context = &(struct draining){times, sink}});
+    ring_drain(&times->ring, RING_ALL, (struct record_sink){take_record, times});
     if (times->ended_count > times->threads.count / 2)
         drop_ended_threads(times);
     if (!is_last)
@@ -233,5 +211,5 @@ void perf_thread_times_drain(struct perf_thread_times *times, struct record_sink
     uint64_t now_ns = monotonic_now_ns();
     vec_each (thread, &times->threads)
         if (!thread->has_ended)
-            ask_for_time(times, thread, now_ns, sink);
+            ask_for_time(times, thread, now_ns);
 }

@@ -9,6 +9,7 @@
 
 // All zeros is one that is closed, and then every call does nothing.
 struct perf_thread_times {
+    struct event_sink sink; // set before each draining
     struct perf_event_attr attr;
     uint32_t cpu;
     uint64_t interval_ns; // between samples
@@ -30,9 +31,7 @@ void perf_thread_times_close(struct perf_thread_times *times);
 int perf_thread_times_add(struct perf_thread_times *times, uint32_t pid, uint32_t tid);
 void perf_thread_times_enable(struct perf_thread_times *times);
 
-// Takes each record of the sampling events.
-void perf_thread_times_note(struct perf_thread_times *times, const uint8_t *bytes,
-                            struct record_sink sink);
+// Takes each change from the sampling events.
+void perf_thread_times_note(struct perf_thread_times *times, const struct space_event *change);
 // Gives the threads that have ended, and with `is_last` all others too.
-void perf_thread_times_drain(struct perf_thread_times *times, struct record_sink sink,
-                             bool is_last);
+void perf_thread_times_drain(struct perf_thread_times *times, bool is_last);

@@ -25,7 +25,7 @@ static int listen_on(const char *path, enum socket_name name)
 
 bool timer_listener_open(struct timer_listener *listener, struct error *err)
 {
-    *listener = (struct timer_listener){.sockets = {-1, -1}};
+    listener->sockets[SOCKET_PATH] = listener->sockets[SOCKET_ABSTRACT] = -1;
     if (getrandom(&listener->token, sizeof listener->token, 0) != sizeof listener->token)
         return fail_os(err, "cannot start the timer: getrandom");
     // Without a folder, as on a read-only root, the abstract name has to do.
@@ -72,15 +72,8 @@ static ssize_t receive_greeting(int connection, struct timer_greeting *ret, int 
     return size;
 }
 
-struct reception {
-    const struct timer_listener *listener;
-    struct warnings *warnings;
-    void (*welcome)(void *context, struct timer_process process);
-    void *context;
-};
-
 // Closes the connection, unless it has said nothing yet. Returns whether it did.
-static bool serve(const struct reception *reception, int connection)
+static bool serve(const struct timer_listener *listener, int connection)
 {
     struct timer_greeting greeting;
     AUTO_CLOSE int fd = -1;
@@ -90,29 +83,26 @@ static bool serve(const struct reception *reception, int connection)
     struct ucred peer = {0};
     getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     close(connection);
-    if (size != sizeof greeting || greeting.token != reception->listener->token || peer.pid <= 0)
+    if (size != sizeof greeting || greeting.token != listener->token || peer.pid <= 0)
         return true;
     struct timer_process process = {
         map_mailbox(fd), greeting.identity,
         .mappings = {(uint32_t)peer.pid, (uint32_t)greeting.pid, greeting.address}};
     if (process.mailbox.header)
-        reception->welcome(reception->context, process);
+        listener->on_join(listener->context, process);
     else
-        warn_of(reception->warnings,
+        warn_of(listener->warnings,
                 "a process could not share memory with the timer, so its time is missing; "
                 "raise `ulimit -f`, `ulimit -v` or `ulimit -n`");
     return true;
 }
 
-void timer_listener_poll(struct timer_listener *listener, struct warnings *warnings,
-                         void (*welcome)(void *context, struct timer_process process),
-                         void *context)
+void timer_listener_poll(struct timer_listener *listener)
 {
-    struct reception reception = {listener, warnings, welcome, context};
     size_t kept = 0;
     vec_each (connection, &listener->silent) {
         size_t newer = (size_t)(&vec_last(&listener->silent) - connection);
-        if (serve(&reception, *connection))
+        if (serve(listener, *connection))
             continue;
         if (newer < MOST_SILENT)
             listener->silent.items[kept++] = *connection;
@@ -125,7 +115,7 @@ void timer_listener_poll(struct timer_listener *listener, struct warnings *warni
             int connection = accept4(listener->sockets[name], NULL, NULL, SOCK_CLOEXEC);
             if (connection < 0)
                 break;
-            if (!serve(&reception, connection))
+            if (!serve(listener, connection))
                 vec_push(&listener->silent, connection);
         }
     }

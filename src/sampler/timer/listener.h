@@ -5,7 +5,12 @@
 #include "sampler/timer/process.h"
 #include "timer/protocol.h"
 
+// The first three are set by the caller; the rest starts as zeros.
 struct timer_listener {
+    struct warnings *warnings;
+    void (*on_join)(void *context, struct timer_process process); // takes over the process
+    void *context;
+
     uint64_t token;
     char *path;
     struct scratch_folder folder;
@@ -15,8 +20,6 @@ struct timer_listener {
 
 // Close it even after a failure.
 bool timer_listener_open(struct timer_listener *listener, struct error *err);
-// Calls `welcome` for each process that has joined, in order. It takes over the process.
-void timer_listener_poll(struct timer_listener *listener, struct warnings *warnings,
-                         void (*welcome)(void *context, struct timer_process process),
-                         void *context);
+// Calls `on_join` for each process that has joined, in order.
+void timer_listener_poll(struct timer_listener *listener);
 void timer_listener_close(struct timer_listener *listener); // May be called again.

@@ -45,11 +45,13 @@ static bool covers(const struct known_mapping *old, struct known_mapping part)
     return old && old->content == part.content && old->start <= part.start && part.end <= old->end;
 }
 
-static void put_mapping(const struct timer_mappings *mappings, const struct mapping_event *mapping,
+static void put_mapping(const struct timer_mappings *mappings, struct mapping_event mapping,
                         uint32_t tid, uint64_t time_ns, struct timer_output *output)
 {
-    timer_put_change(output, &(struct space_event){SPACE_MAPPING, mappings->pid, tid, time_ns,
-                                                   .mapping = *mapping});
+    if (mapping.build_id.size) // as in the kernel's records, and so in the recording
+        mapping.inode = mapping.inode_generation = 0;
+    GIVE_EVENT(output->sink, EVENT_CHANGE,
+               .change = {SPACE_MAPPING, mappings->pid, tid, time_ns, .mapping = mapping});
 }
 
 void timer_mappings_take(struct timer_mappings *mappings, const struct timer_entry *entry,
@@ -69,7 +71,7 @@ void timer_mappings_take(struct timer_mappings *mappings, const struct timer_ent
     // A program that patches a library's code has not replaced the library.
     if (entry->kind == ENTRY_MADE_EXECUTABLE && old && (old->content || covers(old, new)))
         return;
-    put_mapping(mappings, &mapping, entry->tid, entry->time_ns, output);
+    put_mapping(mappings, mapping, entry->tid, entry->time_ns, output);
     if (mappings->known.count < MOST_KNOWN)
         vec_push(&mappings->known, new);
 }
@@ -108,14 +110,14 @@ static void put_if_new(const struct timer_mappings *mappings, struct mapping_eve
         return;
     mapping->build_id = proc_mapping_build_id(mappings->pid, mapping);
     bool replaces = old && old->content != new.content;
-    put_mapping(mappings, mapping, mappings->pid,
+    put_mapping(mappings, *mapping, mappings->pid,
                 replaces || !mappings->first_sample_ns ? now_ns : mappings->first_sample_ns - 1,
                 output);
 }
 
 void timer_mappings_scan(struct timer_mappings *mappings, struct timer_output *output)
 {
-    uint64_t cpu_before_ns = thread_cpu_ns();
+    uint64_t cpu_before_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
     CLEANUP(proc_mappings_free) struct proc_mappings listed = proc_mappings_read(mappings->pid);
     if (is_same_program(mappings, &listed.text)) {
         uint64_t now_ns = monotonic_now_ns();
@@ -127,7 +129,7 @@ void timer_mappings_scan(struct timer_mappings *mappings, struct timer_output *o
             vec_push(&mappings->known, as_known(mapping));
     }
     mappings->scanned_ns = monotonic_now_ns();
-    mappings->scan_cost_ns = thread_cpu_ns() - cpu_before_ns;
+    mappings->scan_cost_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
 }
 
 void timer_mappings_update(struct timer_mappings *mappings, struct timer_output *output)

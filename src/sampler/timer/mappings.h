@@ -2,7 +2,7 @@
 // raw system calls or where nothing is preloaded, are looked for in /proc.
 #pragma once
 
-#include "sampler/timer/records.h"
+#include "sampler/timer/output.h"
 
 // The first three are set by the caller; the rest starts as zeros.
 struct timer_mappings {

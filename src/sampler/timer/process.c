@@ -38,7 +38,7 @@ static void follow_name(const struct reading *reading, const struct timer_entry 
     *known = hash;
     struct space_event change =
         change_for(reading->process, entry->kind == ENTRY_EXEC ? SPACE_EXEC : SPACE_NAME, entry);
-    timer_put_change(reading->reader->output, &change);
+    GIVE_EVENT(reading->reader->output->sink, EVENT_CHANGE, .change = change);
 }
 
 static void take_sample(const struct reading *reading, struct timer_entry *entry)
@@ -64,18 +64,18 @@ static void take_sample(const struct reading *reading, struct timer_entry *entry
 static void take_thread_end(const struct reading *reading, const struct timer_entry *entry)
 {
     struct timer_process *process = reading->process;
-    struct record_sink sink = reading->reader->output->sink;
     // No honest thread has computed for longer than the recording lasts.
     if (entry->end.cpu_ns > monotonic_now_ns() - reading->reader->output->start_ns)
         return;
     if (id_map_get(&process->is_sampled, entry->tid) != NO_ID)
         *id_map_slot(&process->is_sampled, entry->tid) = NO_ID;
     follow_name(reading, entry);
-    sink.take_time(sink.context, &(struct thread_time){.pid = process->mappings.pid,
-                                                       .tid = entry->tid,
-                                                       .time_ns = entry->time_ns,
-                                                       .cpu_ns = entry->end.cpu_ns,
-                                                       .routine = entry->end.routine});
+    GIVE_EVENT(reading->reader->output->sink, EVENT_THREAD_TIME,
+               .thread_time = {.pid = process->mappings.pid,
+                               .tid = entry->tid,
+                               .time_ns = entry->time_ns,
+                               .cpu_ns = entry->end.cpu_ns,
+                               .routine = entry->end.routine});
 }
 
 static void take_fork(const struct reading *reading, const struct timer_entry *entry)
@@ -90,7 +90,7 @@ static void take_fork(const struct reading *reading, const struct timer_entry *e
     change.parent.tid =
         entry->parent.tid == entry->parent.pid ? change.parent.pid : entry->parent.tid;
     if (change.parent.pid != change.pid && change.parent.pid != KERNEL_PID)
-        timer_put_change(reader->output, &change);
+        GIVE_EVENT(reader->output->sink, EVENT_CHANGE, .change = change);
     follow_name(reading, entry);
 }
 

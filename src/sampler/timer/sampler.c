@@ -26,7 +26,7 @@ struct timer_sampler {
     struct timer_output output;
     VEC(struct timer_process) processes;
     uint64_t next_life_check_ns;
-    uint64_t lost_samples, untimed_threads; // of the processes that were let go
+    uint64_t lost_samples, untimed_threads; // of the processes that were removed
     bool has_stopped;
 };
 
@@ -44,7 +44,7 @@ static void drain_process(struct timer_sampler *timer, struct timer_process *pro
                         &(struct timer_reader){&timer->output, timer->warnings, find_pid, timer});
 }
 
-static void let_go(struct timer_sampler *timer, struct timer_process *process)
+static void remove_process(struct timer_sampler *timer, struct timer_process *process)
 {
     drain_process(timer, process);
     timer->lost_samples += process->mailbox.header->lost_samples;
@@ -54,36 +54,35 @@ static void let_go(struct timer_sampler *timer, struct timer_process *process)
 }
 
 // A pid that comes again has called exec, or belongs to a new process.
-static void welcome(void *context, struct timer_process process)
+static void add_process(void *context, struct timer_process process)
 {
     struct timer_sampler *timer = context;
     for (size_t i = timer->processes.count; i--;)
         if (timer->processes.items[i].mappings.pid == process.mappings.pid)
-            let_go(timer, &timer->processes.items[i]);
+            remove_process(timer, &timer->processes.items[i]);
     process.mappings.scanned_ns = monotonic_now_ns();
     vec_push(&timer->processes, process);
     drain_process(timer, &vec_last(&timer->processes)); // while its parent is still known
 }
 
 // A process that is killed says nothing, and a descriptor for each would be too many.
-static void let_go_of_ended(struct timer_sampler *timer)
+static void remove_ended(struct timer_sampler *timer)
 {
     for (size_t i = timer->processes.count; i--;) {
         uint32_t pid = timer->processes.items[i].mappings.pid;
         if (kill((pid_t)pid, 0) == 0 || errno != ESRCH)
             continue;
-        let_go(timer, &timer->processes.items[i]);
-        timer_put_change(
-            &timer->output,
-            &(struct space_event){SPACE_EXIT, pid, pid, monotonic_now_ns(), .parent = {pid, pid}});
+        remove_process(timer, &timer->processes.items[i]);
+        GIVE_EVENT(timer->output.sink, EVENT_CHANGE,
+                   .change = {SPACE_EXIT, pid, pid, monotonic_now_ns(), .parent = {pid, pid}});
     }
 }
 
-static void drain(struct sampler *sampler, struct record_sink sink)
+static void drain(struct sampler *sampler, struct event_sink sink)
 {
     struct timer_sampler *timer = (struct timer_sampler *)sampler;
     timer->output.sink = sink;
-    timer_listener_poll(&timer->listener, timer->warnings, welcome, timer);
+    timer_listener_poll(&timer->listener);
     vec_each (process, &timer->processes) {
         drain_process(timer, process);
         if (timer->has_stopped)
@@ -93,7 +92,7 @@ static void drain(struct sampler *sampler, struct record_sink sink)
         timer_listener_close(&timer->listener);
     if (monotonic_now_ns() >= timer->next_life_check_ns) {
         timer->next_life_check_ns = monotonic_now_ns() + LIFE_CHECK_MS * NS_PER_MS;
-        let_go_of_ended(timer);
+        remove_ended(timer);
     }
 }
 
@@ -103,7 +102,7 @@ static void wait_a_round(struct sampler *sampler, int timeout_ms)
     poll(NULL, 0, timeout_ms);
 }
 
-static uint64_t stop(struct sampler *sampler)
+static struct losses stop(struct sampler *sampler)
 {
     struct timer_sampler *timer = (struct timer_sampler *)sampler;
     timer->has_stopped = true;
@@ -113,7 +112,7 @@ static uint64_t stop(struct sampler *sampler)
         untimed += process->mailbox.header->untimed_threads;
     }
     timer_warn_at_end(&timer->output, timer->refusal_errno, untimed, timer->warnings);
-    return lost;
+    return (struct losses){.samples = lost};
 }
 
 static void destroy(struct sampler *sampler)
@@ -128,7 +127,6 @@ static void destroy(struct sampler *sampler)
     timer_output_free(&timer->output);
     helper_libraries_close(timer->libraries);
     environment_free(&timer->environment);
-    perf_layouts_free(&sampler->layouts);
     free(timer);
 }
 
@@ -181,9 +179,12 @@ struct sampler *timer_sampler_open(const struct timer_command *command,
         .wait = wait_a_round, .drain = drain, .stop = stop, .destroy = destroy};
     struct timer_sampler *timer = xmalloc(sizeof *timer);
     *timer = (struct timer_sampler){
-        .sampler.ops = &ops, .warnings = warnings, .refusal_errno = command->refusal_errno};
+        .sampler.ops = &ops,
+        .warnings = warnings,
+        .refusal_errno = command->refusal_errno,
+        .listener = {.warnings = warnings, .on_join = add_process, .context = timer}};
     environment_copy(&timer->environment, command->environment);
-    timer->settings = timer_output_init(&timer->output, options, &timer->sampler.layouts, log);
+    timer->settings = timer_output_init(&timer->output, options, log);
     timer->sampler.clock = timer_clock(&timer->output);
     if (timer_listener_open(&timer->listener, err) &&
         check_command(command, environment_get(&timer->environment, "PATH"), err) &&

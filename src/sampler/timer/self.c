@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "os/proc.h"
-#include "sampler/self_filter.h"
 #include "sampler/timer/process.h"
 
 #include <errno.h>
@@ -78,7 +77,7 @@ static bool is_ticking(timer_t timer)
 
 static void follow_threads(struct self_timer *self)
 {
-    uint64_t cpu_before_ns = thread_cpu_ns(), untimed = 0;
+    uint64_t cpu_before_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID), untimed = 0;
     CLEANUP(id_map_free) struct id_map timed = {0};
     for (size_t i = self->threads.count; i--;) {
         struct timed_thread *thread = &self->threads.items[i];
@@ -102,7 +101,9 @@ static void follow_threads(struct self_timer *self)
     }
     vec_free(&tids);
     self->untimed_threads = MAX(self->untimed_threads, untimed);
-    self->next_listing_ns = monotonic_now_ns() + PAUSE_PER_COST * (thread_cpu_ns() - cpu_before_ns);
+    self->next_listing_ns =
+        monotonic_now_ns() +
+        PAUSE_PER_COST * (clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns);
 }
 
 static void wait_a_round(struct sampler *sampler, int timeout_ms)
@@ -111,13 +112,6 @@ static void wait_a_round(struct sampler *sampler, int timeout_ms)
     poll(NULL, 0, timeout_ms);
     if (monotonic_now_ns() >= self->next_listing_ns)
         follow_threads(self);
-}
-
-static uint64_t clock_ns(clockid_t clock)
-{
-    struct timespec time = {0};
-    clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
 // Of all threads that the process has had, without those that now do the recording.
@@ -129,22 +123,13 @@ static uint64_t programs_cpu_ns(uint32_t pid)
     vec_each (tid, &tids) {
         struct proc_stat stat;
         if (proc_read_stat(pid, *tid, &stat) && text_equal(stat.name, RECORDING_THREAD_NAME))
-            ours_ns += clock_ns(cpu_clock_of((pid_t)*tid));
+            ours_ns += clock_now_ns(cpu_clock_of((pid_t)*tid));
     }
     vec_free(&tids);
-    return subtract_saturating(clock_ns(CLOCK_PROCESS_CPUTIME_ID), ours_ns);
+    return subtract_saturating(clock_now_ns(CLOCK_PROCESS_CPUTIME_ID), ours_ns);
 }
 
-// Threads come and go unseen, so only the sum of their time is known.
-static void give_unsampled_time(const struct self_timer *self, struct record_sink sink)
-{
-    uint64_t cpu_ns = subtract_saturating(self->used_ns, self->output.sampled_ns);
-    sink.take_time(sink.context, &(struct thread_time){.pid = self->process.mappings.pid,
-                                                       .time_ns = monotonic_now_ns(),
-                                                       .cpu_ns = cpu_ns});
-}
-
-static void drain(struct sampler *sampler, struct record_sink sink)
+static void drain(struct sampler *sampler, struct event_sink sink)
 {
     struct self_timer *self = (struct self_timer *)sampler;
     self->output.sink = sink;
@@ -153,7 +138,12 @@ static void drain(struct sampler *sampler, struct record_sink sink)
         return;
     // For a dump or a marker file that was made at the last moment.
     timer_mappings_scan(&self->process.mappings, &self->output);
-    give_unsampled_time(self, sink);
+    // Threads come and go unseen, so only the sum of their time is known.
+    GIVE_EVENT(
+        sink, EVENT_THREAD_TIME,
+        .thread_time = {.pid = self->process.mappings.pid,
+                        .time_ns = monotonic_now_ns(),
+                        .cpu_ns = subtract_saturating(self->used_ns, self->output.sampled_ns)});
 }
 
 static void stop_timers(struct self_timer *self)
@@ -179,7 +169,7 @@ static void warn_of_blocked_threads(const struct self_timer *self)
     }
 }
 
-static uint64_t stop(struct sampler *sampler)
+static struct losses stop(struct sampler *sampler)
 {
     struct self_timer *self = (struct self_timer *)sampler;
     warn_of_blocked_threads(self);
@@ -188,7 +178,7 @@ static uint64_t stop(struct sampler *sampler)
     self->used_ns =
         subtract_saturating(programs_cpu_ns(self->process.mappings.pid), self->used_at_start_ns);
     timer_warn_at_end(&self->output, self->refusal_errno, self->untimed_threads, self->warnings);
-    return self->process.mailbox.header->lost_samples;
+    return (struct losses){.samples = self->process.mailbox.header->lost_samples};
 }
 
 static void destroy(struct sampler *sampler)
@@ -197,7 +187,6 @@ static void destroy(struct sampler *sampler)
     stop_timers(self);
     timer_process_free(&self->process);
     timer_output_free(&self->output);
-    perf_layouts_free(&sampler->layouts);
     free(self);
     shared.owner = 0;
 }
@@ -237,7 +226,7 @@ struct sampler *self_timer_open(const struct sampler_options *options, int refus
                                 .warnings = warnings,
                                 .refusal_errno = refusal_errno,
                                 .process = {mailbox, .mappings = {pid, pid}}};
-    shared.capture = timer_output_init(&self->output, options, &self->sampler.layouts, log);
+    shared.capture = timer_output_init(&self->output, options, log);
     self->sampler.clock = timer_clock(&self->output);
     self->used_at_start_ns = programs_cpu_ns(pid);
     shared.capture.mailbox = mailbox;

@@ -1,12 +1,11 @@
-#include "sampler/timer/records.h"
+#include "sampler/timer/output.h"
 
-#include "format/recording/envelope.h"
-#include "format/recording/records.h"
 #include "sampler/perf/access.h"
 #include "sampler/timer/access.h"
 #include "unwind/unwinder.h"
 
 #include <inttypes.h>
+#include <linux/perf_event.h>
 
 static uint64_t achieved_hz(const struct timer_output *output)
 {
@@ -35,7 +34,7 @@ void timer_warn_at_end(const struct timer_output *output, int refusal_errno,
 }
 
 struct capture timer_output_init(struct timer_output *output, const struct sampler_options *options,
-                                 struct perf_layouts *layouts, struct event_log *log)
+                                 struct event_log *log)
 {
     enum { FINEST_HZ = 100000 }; // beyond it, only the count of overruns would grow
     uint64_t rate_hz = MIN(options->rate_hz ? options->rate_hz : DEFAULT_RATE_HZ, FINEST_HZ);
@@ -49,22 +48,14 @@ struct capture timer_output_init(struct timer_output *output, const struct sampl
     // holds.
     uint64_t stack_bytes = options->stack_bytes ? options->stack_bytes : MAX_STACK_COPY_BYTES;
     stack_bytes = has_stacks ? MIN(stack_bytes, MAX_STACK_COPY_BYTES) : 0;
-    struct perf_event_attr attr = {
-        .type = PERF_TYPE_SOFTWARE,
-        .size = sizeof attr,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .freq = 1,
-        .sample_freq = output->expected_hz,
-        .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-                       PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
-                       (has_stacks ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER : 0),
-        .sample_regs_user = output->register_mask,
-        .sample_stack_user = (uint32_t)stack_bytes,
-        .sample_id_all = 1,
-        .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
-    };
-    perf_layouts_add(layouts, cursor_over(&attr, sizeof attr, false), log);
+    vec_push(&log->types, (struct event_type){.name = "cpu-clock",
+                                              .perf_type = PERF_TYPE_SOFTWARE,
+                                              .perf_config = PERF_COUNT_SW_CPU_CLOCK,
+                                              .rate = output->expected_hz,
+                                              .is_frequency = true,
+                                              .has_stacks = has_stacks,
+                                              .stack_copy_bytes = (uint32_t)stack_bytes});
+    log->has_times = log->clocks.is_monotonic = true;
     vec_push(&log->notes,
              "Sampled by a timer: time in the kernel counts for the function that called it.");
     return (struct capture){.period_ns = NS_PER_SECOND / rate_hz, .stack_bytes = stack_bytes};
@@ -73,7 +64,6 @@ struct capture timer_output_init(struct timer_output *output, const struct sampl
 void timer_output_free(struct timer_output *output)
 {
     free(output->entry);
-    buffer_free(&output->record);
 }
 
 struct sampling_clock timer_clock(const struct timer_output *output)
@@ -83,60 +73,29 @@ struct sampling_clock timer_clock(const struct timer_output *output)
                                    .most_missed_ns = 3600 * NS_PER_SECOND};
 }
 
-static void send_record(struct timer_output *output)
-{
-    output->sink.take(output->sink.context, output->record.items);
-    output->record.count = 0;
-}
-
-// abi:u64 registers room:u64 stack used:u64
-static void put_user_state(struct buffer *out, uint64_t mask, const struct timer_entry *entry)
-{
-    const struct timer_state *state = (const struct timer_state *)entry->tail;
-    buffer_u64(out, sizeof(void *) == 8 ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32);
-    if (entry->kind == ENTRY_BARE_SAMPLE) {
-        buffer_zeros(out, 8 * ((size_t)__builtin_popcountll(mask) + 1));
-        return;
-    }
-    size_t stack_bytes = MIN(entry->tail_bytes - sizeof *state, MAX_STACK_COPY_BYTES);
-    for (unsigned i = 0; i < TIMER_REGISTER_COUNT; i++)
-        if (mask >> i & 1)
-            buffer_u64(out, state->registers[i]);
-    size_t room = stack_bytes / 8 * 8 + 8;
-    buffer_u64(out, room);
-    buffer_bytes(out, state->stack, stack_bytes);
-    buffer_zeros(out, room - stack_bytes);
-    buffer_u64(out, stack_bytes);
-}
-
 void timer_put_sample(struct timer_output *output, uint32_t pid, const struct timer_entry *entry)
 {
     const struct timer_state *state = (const struct timer_state *)entry->tail;
-    struct buffer *out = &output->record;
-    size_t start = record_begin(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
-    buffer_u64(out, envelope_id(0));
-    buffer_u64(out, state->ip);
-    buffer_u32(out, pid);
-    buffer_u32(out, entry->tid);
-    buffer_u64(out, entry->time_ns);
-    buffer_u64(out, entry->period_ns);
-    if (output->register_mask)
-        put_user_state(out, output->register_mask, entry);
+    struct sample_event sample = {.time_ns = entry->time_ns,
+                                  .period = entry->period_ns,
+                                  .count = 1,
+                                  .pid = pid,
+                                  .tid = entry->tid,
+                                  .ip = state->ip};
+    uint64_t mask = output->register_mask, registers[TIMER_REGISTER_COUNT];
+    if (mask && entry->kind == ENTRY_SAMPLE) {
+        uint32_t count = 0;
+        for (unsigned i = 0; i < TIMER_REGISTER_COUNT; i++)
+            if (mask >> i & 1)
+                registers[count++] = state->registers[i];
+        sample.register_abi = sizeof(void *) == 8 ? REGISTERS_64 : REGISTERS_32;
+        sample.register_mask = mask;
+        sample.registers = words_over(registers, count);
+        sample.stack = state->stack;
+        sample.stack_bytes = (uint32_t)MIN(entry->tail_bytes - sizeof *state, MAX_STACK_COPY_BYTES);
+    }
     output->samples++;
     output->sampled_ns = add_saturating(output->sampled_ns, entry->period_ns);
-    record_end(out, start);
-    send_record(output);
-}
-
-void timer_put_change(struct timer_output *output, const struct space_event *change)
-{
-    record_put_change(&output->record, change);
-    send_record(output);
-}
-
-uint64_t thread_cpu_ns(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
+    GIVE_EVENT(output->sink, EVENT_SAMPLE,
+               .raw = {sample, .stack_was_dropped = mask && !sample.stack});
 }

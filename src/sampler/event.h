@@ -1,0 +1,65 @@
+// What a sampler gives, whatever takes the samples. Times are on CLOCK_MONOTONIC.
+#pragma once
+
+#include "event/log.h"
+#include "event/sample.h"
+
+enum sample_cause {
+    SAMPLED_RUNNING,
+    SAMPLED_AT_SWITCH, // only a stack: of the switch that comes next
+    SAMPLED_BY_PROBE,  // only a stack: it holds if the thread was blocked since `probe_start_ns`
+};
+
+// A sample that is not yet unwound.
+struct raw_sample {
+    struct sample_event sample;
+    enum sample_cause cause;
+    bool stack_was_dropped; // for lack of room
+    uint64_t probe_start_ns;
+};
+
+struct thread_switch {
+    uint32_t pid, tid;
+    uint64_t time_ns;
+    bool blocks; // else it begins to run, or was preempted
+};
+
+// All the CPU time that a thread used while it was sampled, told when it or the sampling ends.
+struct thread_time {
+    uint32_t pid, tid;
+    uint64_t time_ns, cpu_ns;
+    uint64_t routine; // the address of the function that it was started in, or 0
+};
+
+struct losses {
+    uint64_t samples, throttles;
+    uint64_t missed_ticks; // samples that the kernel was too late to take
+};
+
+struct sampler_event {
+    enum { EVENT_SAMPLE, EVENT_CHANGE, EVENT_SWITCH, EVENT_THREAD_TIME, EVENT_LOSSES } kind;
+    union {
+        struct raw_sample raw;
+        struct space_event change;
+        struct thread_switch thread_switch;
+        struct thread_time thread_time;
+        struct losses losses;
+    };
+};
+
+// The event, and all that it points to, is valid only during the call.
+struct event_sink {
+    void (*take)(void *context, const struct sampler_event *event);
+    void *context;
+};
+
+#define GIVE_EVENT(sink, ...) (sink).take((sink).context, &(struct sampler_event){__VA_ARGS__})
+
+// Where a change has its path or name, for those who keep it. NULL if it has neither.
+static inline const char **space_event_text(struct space_event *change)
+{
+    bool has_name = change->change == SPACE_NAME || change->change == SPACE_EXEC;
+    return change->change == SPACE_MAPPING ? &change->mapping.path
+           : has_name                      ? &change->name
+                                           : NULL;
+}
