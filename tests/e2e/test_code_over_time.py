@@ -197,7 +197,8 @@ def test_churn_agrees_with_perf_inject(tmp_path):
         "--max-old-space-size=12",
         "--max-semi-space-size=1",
         WORKLOADS / "churn.js",
-        "2500",
+        "1000",
+        "60000",  # long enough for most to be sampled
         flags=("-k", "1", "-F", "4000"),
     )
     ours = {name: n for name, n in own_counts(report(recording)).items() if "churn_" in name}

@@ -115,6 +115,24 @@ def test_a_larger_copy_is_advised_until_it_is_the_largest(tmp_path):
     assert is_mostly_whole(report(record(tmp_path, program, flags=flags)))
 
 
+@pytest.mark.parametrize("flags", [[], ["--stack-size", "63K"]])
+def test_deep_recursion_gets_no_flag_that_would_not_help(tmp_path, flags):
+    script = """function down(n) { if (n) return down(n - 1) + 1; for (let i = 0; i < 1e6; i++); }
+                while (process.cpuUsage().user < 300000) down(3000);"""
+    advice = remedy(report(record(tmp_path, need("node"), "-e", script, flags=flags)),
+                    "stack_faults")
+    assert "inner ones" in advice and " -" not in advice
+
+
+@extra
+def test_phps_advised_flags_name_a_script_that_was_just_saved(tmp_path):
+    said = Recorded(tmp_path, need("php"), "-r", "").summary
+    flags = [f"-d{setting}" for setting in re.findall(r"-d (opcache\S+)", said)]
+    script = tmp_path / "new.php"
+    script.write_text("<?php function fresh() { for ($i = 0; $i < 1e8; $i++); } fresh();")
+    assert count(report(record(tmp_path, need("php"), *flags, script)), "fresh", "total")
+
+
 def test_the_timer_is_not_advised_the_size_that_it_has(tmp_path):
     path = record(tmp_path, deep_program(tmp_path, 90), flags=["--sampler", "timer"])
     assert "no copy can be larger" in remedy(report(path), "stack_faults")

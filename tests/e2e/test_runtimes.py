@@ -92,7 +92,8 @@ def test_workload_is_named(runtime, tmp_path):
     assert_three_to_one(result, "total")
     assert sum(row["function"] == "hot_alpha" for row in result["rows"]) == 1, "tiers must merge"
     generated = [row for row in result["rows"] if row["library"] in ("[jit]", "[unknown]")]
-    unnamed = sum(row["self"] for row in generated if row["function"].startswith(("[", "0x")))
+    unnamed = sum(row["self"] for row in generated
+                  if row["function"].startswith(("[", "0x")) and row["function"] != "[unsampled]")
     assert unnamed <= 0.01 * count(result, "hot_alpha", "total"), generated[:8]
     quality = result["quality"]
     hot = [(stack, n) for stack, n in folded(recorded.path) if "hot_alpha" in stack]

@@ -4,9 +4,12 @@
 #include "binary/debuginfod.h"
 #include "format/etl/etl.h"
 
+#include <fnmatch.h>
+
 // The most that `record --stack-size` takes, and less than any limit on the frames of a sample
 // other than the kernel's.
 enum { LARGEST_COPY_BYTES = 63 * 1024, MANY_FRAMES = 3900 };
+enum { DEFAULT_COPY_BYTES = 48 * 1024, KERNEL_CHAIN_FRAMES = 127 };
 
 static const struct shortcoming naming_faults[NAMING_COUNT] = {
     [NAMING_AMBIGUOUS] =
@@ -92,13 +95,21 @@ struct shortcoming naming_shortcoming(const struct profile *profile, const struc
     return fault;
 }
 
-static const char *short_copy_remedy(const struct event_log *log, const struct event_type *type)
+static const char *short_copy_remedy(const struct event_log *log, const struct event_type *type,
+                                     const struct stack *stack, const struct runtime *runtime)
 {
+    // Frame pointers lead no further than the kernel's chain does.
+    if (stack->count > KERNEL_CHAIN_FRAMES && type->stack_copy_bytes >= DEFAULT_COPY_BYTES)
+        return "no copy holds many more frames than these, which are the inner ones and are right";
     if (type->stack_copy_bytes >= LARGEST_COPY_BYTES)
-        return "no copy can be larger, so build with -fno-omit-frame-pointer and sample by perf "
-               "events";
-    return log->is_self_contained ? "use `jitsight record --stacks auto --stack-size 63K`"
-                                  : "use `perf record --call-graph dwarf,65528`";
+        return runtime ? "no copy can be larger"
+                       : "no copy can be larger, so build with -fno-omit-frame-pointer and sample "
+                         "by perf "
+                         "events";
+    // Its own command line tells perf's file, also once that is packed.
+    return log->command && fnmatch("*perf* record *", log->command, 0) == 0
+               ? "use `perf record --call-graph dwarf,65528`"
+               : "use `jitsight record --stacks auto --stack-size 63K`";
 }
 
 struct shortcoming stack_shortcoming(const struct profile *profile, const struct sample *sample)
@@ -118,7 +129,8 @@ struct shortcoming stack_shortcoming(const struct profile *profile, const struct
     else if (runtime && runtime->stack_limit)
         fault.remedy = runtime->stack_limit;
     else if (stack->end == WALK_STACK_EXHAUSTED)
-        fault.remedy = short_copy_remedy(profile->log, &profile->log->types.items[sample->type]);
+        fault.remedy = short_copy_remedy(profile->log, &profile->log->types.items[sample->type],
+                                         stack, runtime);
     else if (location_is_generated(last))
         fault.remedy = !runtime
                            ? "have generated code keep frame pointers or announce unwind tables"

@@ -41,7 +41,9 @@ static bool parse_name(const char *raw, struct parsed_name *ret)
 // PHP's "hybrid" interpreter is one huge function that jumps to compiled code. The other kind is a
 // small loop that calls it.
 #define IN_INTERPRETER .host = "execute_ex", .host_min_bytes = 4096
-#define WITH_JIT "-d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M"
+#define WITH_JIT                                                                                   \
+    "-d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M "               \
+    "-d opcache.file_update_protection=0"
 
 const struct runtime php_runtime = {
     .name = "PHP",
