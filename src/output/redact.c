@@ -8,12 +8,31 @@ void redaction_free(struct redaction *redaction)
     pool_free(&redaction->regexps);
 }
 
+// A process may make its arguments its title, as npm does, and that names its first thread. The
+// pooled text is cut in place, since all threads that inherited the name share it.
+static void cut_titles(struct event_log *log)
+{
+    vec_each (change, &log->changes) {
+        bool is_title = change->change == SPACE_NAME && change->tid == change->pid && change->name;
+        char *blank = is_title ? strchr(change->name, ' ') : NULL;
+        if (blank)
+            *blank = '\0';
+    }
+}
+
 void redact_command(const struct redaction *redaction, struct event_log *log)
 {
-    if (redaction->keeps_command_line || !log->command)
+    if (redaction->keeps_command_line)
         return;
-    AUTO_FREE char *start = program_and_script(log->command);
+    AUTO_FREE char *start = log->command ? program_and_script(log->command) : NULL;
+    // `record -p` lists its processes as "TITLE (pid N), ...".
+    for (char *title = start, *pid; title && (pid = strstr(title, " (pid "));) {
+        title = memmove(strchr(title, ' '), pid, strlen(pid) + 1);
+        title = strchrnul(title, ')');
+        title += strspn(title, "), ");
+    }
     log->command = pool_text(&log->strings, start);
+    cut_titles(log);
 }
 
 static const char *find_data_url(const char *text)
@@ -22,14 +41,26 @@ static const char *find_data_url(const char *text)
     return url ? url : strstr(text, "data:application/");
 }
 
+// Without a scheme, a '?' may also be part of a name, as in Ruby's `empty?`.
+static const char *find_query(const char *text)
+{
+    for (const char *mark = text; (mark = strchr(mark, '?')); mark++)
+        if (mark[1 + strcspn(mark + 1, "=/@ ")] == '=' ||
+            (mark - text > 3 && starts_with(mark - 3, ".js")))
+            return mark;
+    return NULL;
+}
+
 const char *redact_url(const char *text, struct string_pool *strings)
 {
     const char *data = text ? find_data_url(text) : NULL;
     if (data)
         text = pool_slice(strings, text, (size_t)(data - text) + strlen("data:"));
     const char *mark = text ? strstr(text, "://") : NULL;
-    if (!mark)
-        return text;
+    if (!mark) {
+        const char *query = text ? find_query(text) : NULL;
+        return query ? pool_slice(strings, text, (size_t)(query - text)) : text;
+    }
     const char *authority = mark + strlen("://");
     const char *at = memrchr(authority, '@', strcspn(authority, "/ "));
     const char *host = at ? at + 1 : authority;

@@ -1,11 +1,13 @@
 """What pages and exports give away, since they are made to be passed on."""
 import gzip
 import json
+import subprocess
 
 import pytest
 
+from record_support import running
 from support import jitsight, need, perf_record, record, run
-from synthetic import CODE, Jitdump, with_dump
+from synthetic import CODE, PID, Jitdump, with_dump
 from test_view_command import all_content
 
 EXPORTS = [f"export -f {name}" for name in ("folded", "firefox", "speedscope", "pprof", "perf")]
@@ -85,3 +87,25 @@ def test_the_url_of_a_script_loses_its_secrets(tmp_path, command):
     written = content(command, recording.write(tmp_path / "perf.data"), tmp_path)
     assert b"SECRET" not in written
     assert b"https://host/a.js" in written and b"https://host/b.js" in written
+
+
+@pytest.mark.parametrize("command", OUTPUTS)
+def test_a_title_and_a_path_lose_their_arguments(tmp_path, command):
+    dump = Jitdump().load(1, "JS:*f /app/a.js?t=SECRET:1:1").load(1, "empty?", CODE + 64)
+    dump.load(1, "JS:*f /app/b.js?SECRET:1:1", CODE + 128)
+    data = with_dump(tmp_path, dump).rename(2, PID, "npm run SECRET").thread(3, PID + 1)
+    data.sample(4, CODE).sample(5, CODE + 64, tid=PID + 1).sample(6, CODE + 128)
+    written = content(command, data.write(tmp_path / "perf.data"), tmp_path)
+    assert b"SECRET" not in written and b"/app/a.js" in written and b"empty?" in written
+
+
+def test_nor_is_the_title_of_a_running_process_passed_on(tmp_path):
+    script = "process.title = 'npm run SECRET'; console.log(); for (;;);"
+    with running(need("node"), "-e", script, stdout=subprocess.PIPE) as node:
+        node.stdout.readline()
+        jitsight("record", "-p", node.pid, "-d", "0.2", "-o", tmp_path / "p.data")
+        node.kill()
+    written = content("export -f speedscope", tmp_path / "p.data", tmp_path)
+    assert b"SECRET" not in written and json.loads(written)["name"] == f"npm (pid {node.pid})"
+    assert b"SECRET" in content("export -f firefox", tmp_path / "p.data", tmp_path,
+                                "--command-line")
