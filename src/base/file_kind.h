@@ -7,8 +7,8 @@ struct file_kind {
     const char *name; // follows "is not" in a message
     // The content up to its first NUL, unpacked if it is gzipped, matches one of these globs,
     const char *starts[2];
-    bool (*is_line)(const char *line); // or else each of its first lines passes this
-    bool is_private;                   // for its owner alone
+    bool (*has_lines)(const char *path, char *text); // or else its first lines pass this
+    bool is_private;                                 // for its owner alone
     // Gives a new file its name, like rename, for a kind whose earlier files are kept. Or NULL.
     int (*take_name)(const char *temporary, const char *path);
 };

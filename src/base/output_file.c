@@ -62,7 +62,8 @@ static void inherit_permissions(const struct output_file *file, int fd, const st
         has_group = fsetxattr(fd, acl_name, acl, (size_t)acl_size, 0) == 0;
     else
         fremovexattr(fd, acl_name); // the folder's default
-    fchmod(fd, earlier->st_mode & (has_group ? ACCESSPERMS : S_IRWXU | S_IRWXO));
+    mode_t mode = earlier->st_mode & ACCESSPERMS, shared = mode & mode >> 3 & S_IRWXO;
+    fchmod(fd, has_group ? mode : (mode & S_IRWXU) | shared << 3 | shared);
 }
 
 bool output_may_replace(const char *path, const struct file_kind *kind, struct error *err)
@@ -78,20 +79,38 @@ bool output_may_replace(const char *path, const struct file_kind *kind, struct e
                 kind->name);
 }
 
+// The descriptor of ours that a path such as /dev/stdout stands for, or -1.
+static int descriptor_named(const char *path)
+{
+    const char *digits = after_prefix(path, "/dev/fd/");
+    digits = digits ? digits : after_prefix(path, "/proc/self/fd/");
+    uint64_t fd;
+    if (digits && parse_decimal(digits, &fd) && fd <= INT32_MAX)
+        return (int)fd;
+    if (text_equal(path, "/dev/stdout"))
+        return STDOUT_FILENO;
+    return text_equal(path, "/dev/stderr") ? STDERR_FILENO : -1;
+}
+
 bool output_file_open(struct output_file *file, const char *path, const struct file_kind *kind,
                       struct error *err)
 {
     *file = (struct output_file){.kind = kind};
-    if (!refuse_planted_links(path, err) || !output_may_replace(path, kind, err))
+    int given = kind->take_name ? -1 : descriptor_named(path);
+    if (given < 0 && (!refuse_planted_links(path, err) || !output_may_replace(path, kind, err)))
         return false;
     struct stat status;
     bool exists = stat(path, &status) == 0;
-    bool is_special = exists && !S_ISREG(status.st_mode);
+    bool is_special = given >= 0 || (exists && !S_ISREG(status.st_mode));
+    if (exists && !is_special && (!(status.st_mode & 0222) || eaccess(path, W_OK) != 0))
+        return fail(err, ERR_USAGE, "%s is read-only, so it is not replaced", path);
     char *resolved = exists && !is_special ? realpath(path, NULL) : NULL;
     file->path = resolved ? resolved : xstrdup(path);
 
     mode_t mode = kind->is_private || exists ? 0600 : 0666;
-    int fd = is_special ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY) : create_beside(file, mode);
+    int fd = given >= 0   ? fcntl(given, F_DUPFD_CLOEXEC, 0)
+             : is_special ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY)
+                          : create_beside(file, mode);
     if (fd >= 0 && exists && !is_special)
         inherit_permissions(file, fd, &status);
     if (fd >= 0 && (file->stream = fdopen(fd, "w")))
@@ -105,7 +124,8 @@ bool output_file_open(struct output_file *file, const char *path, const struct f
 bool output_file_commit(struct output_file *file, struct error *err)
 {
     // Another file may have taken the name since.
-    if (!output_may_replace(file->path, file->kind, err)) {
+    if ((file->is_nameless || file->temporary_path) &&
+        !output_may_replace(file->path, file->kind, err)) {
         output_file_discard(file);
         return false;
     }

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <fnmatch.h>
+
 static bool is_folded_line(const char *line)
 {
     const char *blank = strrchr(line, ' ');
@@ -9,7 +11,23 @@ static bool is_folded_line(const char *line)
     return blank && blank > line && parse_decimal(blank + 1, &count);
 }
 
-const struct file_kind folded_kind = {.name = "a file of folded stacks", .is_line = is_folded_line};
+// The lines of a log or a table may end in numbers too. So either the name must say what it is, or
+// a stack must be followed by a deeper one that starts with it, as happens in our order.
+static bool has_folded_lines(const char *path, char *text)
+{
+    bool is_sure = fnmatch("*.@(folded|collapsed)?(.gz)", path, FNM_EXTMATCH) == 0;
+    for (char *end; (end = strchr(text, '\n')); text = end + 1) {
+        *end = '\0';
+        if (!is_folded_line(text))
+            return false;
+        size_t length = (size_t)(strrchr(text, ' ') - text);
+        is_sure |= strncmp(text, end + 1, length) == 0 && end[1 + length] == ';';
+    }
+    return is_sure;
+}
+
+const struct file_kind folded_kind = {.name = "surely a file of folded stacks",
+                                      .has_lines = has_folded_lines};
 
 const struct file_kind speedscope_kind = {
     .name = "a speedscope export",

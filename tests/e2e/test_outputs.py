@@ -18,7 +18,8 @@ HEATMAPS = [f"heatmap --library jit -f {name}" for name in ("text", "svg", "csv"
 REPLACING = [*EXPORTS, *HEATMAPS, "view --no-open"]
 RECORDING = ["pack", "merge", "export -f perf", "record -q", "trace --no-runtime-setup -s exit"]
 USERS_FILES = [b"console.log(1)\n", b"port 80\nhost a\n", b'{"threads":[4]}', b"\0\0\0\0",
-               b"<!doctype html>\n<title>jitsight</title>", b"<?xml ?>\n<svg/>", b"address,city\n"]
+               b"<!doctype html>\n<title>jitsight</title>", b"<?xml ?>\n<svg/>", b"address,city\n",
+               b"Copyright Acme 2026\n", b"GET /a;v=1 200\nGET /a;v=2 404\n"]
 
 
 def make_profile(folder, name="f"):
@@ -34,6 +35,7 @@ def profile(tmp_path_factory):
     binary = compile_c(folder / "a.c", folder / "a")
     main = int(re.search(r"(\w+) T main", run("nm", binary).stdout)[1], 16)
     recording = make_profile(folder).mapping(4, binary, 1 << 32).sample(5, (1 << 32) + main)
+    recording.sample(6, (1 << 32) + main, CODE + 1)
     return recording.write(folder / "perf.data")
 
 
@@ -81,6 +83,41 @@ def test_a_compressed_or_empty_export_is_replaced(profile, tmp_path, command, fo
     before = (tmp_path / "out.gz").read_bytes()
     write(command, profile, tmp_path / "out.gz")
     assert (tmp_path / "out.gz").read_bytes() != before
+
+
+def test_folded_stacks_that_could_be_any_text_go_by_their_name(profile, tmp_path):
+    for name, status in ("a.folded", 0), ("a.txt", 2):
+        (tmp_path / name).write_text("main 3\n")
+        write("export", profile, tmp_path / name, status=status)
+        assert ((tmp_path / name).read_text() == "main 3\n") == bool(status)
+
+
+@pytest.mark.parametrize("command", ["export -f folded", "view --no-open", "record -q"])
+def test_a_read_only_file_stays(profile, tmp_path, command):
+    output = tmp_path / "out"
+    write(command, profile, output)
+    output.chmod(0o444)
+    before = output.stat().st_ino
+    assert "read-only" in write(command, profile, output, status=2).stderr
+    assert output.stat().st_ino == before
+
+
+@pytest.mark.parametrize("mode, kept", [(0o644, 0o644), (0o640, 0o600), (0o604, 0o600)])
+def test_a_mode_is_kept_where_the_group_cannot_be(profile, tmp_path, mode, kept):
+    need_root()
+    output = tmp_path / "out.folded"
+    output.touch()
+    os.chown(output, 0, 65534)
+    output.chmod(mode)
+    run("setpriv", "--bounding-set=-chown", JITSIGHT, "export", profile, "-o", output)
+    assert (output.stat().st_gid, stat.S_IMODE(output.stat().st_mode)) == (0, kept)
+
+
+@pytest.mark.parametrize("name, fd", [("/dev/stdout", 1), ("/dev/fd/3", 3)])
+def test_a_descriptor_is_written_as_the_shell_opened_it(profile, tmp_path, name, fd):
+    (tmp_path / "log").write_text("mine\n")
+    run("sh", "-c", f"{JITSIGHT} export {profile} -f folded -o {name} {fd}>>log", cwd=tmp_path)
+    assert (tmp_path / "log").read_text() == "mine\n" + jitsight("export", profile).stdout
 
 
 def test_a_page_keeps_its_owner_but_a_recording_is_not_given_away(profile, tmp_path):
@@ -133,7 +170,7 @@ def test_merge_does_not_count_its_own_output(profile, tmp_path):
     merge = ["sh", "-c", f"{JITSIGHT} merge *.data -o all.data"]
     run(*merge, cwd=tmp_path)
     assert "all.data is an input" in run(*merge, cwd=tmp_path, status=2).stderr
-    assert report(tmp_path / "all.data")["samples"] == 6
+    assert report(tmp_path / "all.data")["samples"] == 8
 
 
 def test_merge_refuses_different_architectures(tmp_path):
