@@ -107,6 +107,10 @@ struct code_source_ops {
     void (*destroy)(struct code_source *source);
     // Lets go of the file for good, after which `describe` may fail. NULL if none is held.
     void (*close_file)(struct code_source *source);
+    // Only for a reader (space/reader.h). Appends to `events` the load of the code that held the
+    // address at that time, unless it has before. Returns the address to store: a made-up one where
+    // that code is its runtime's but cannot be read, so that no other code lends it a name.
+    uint64_t (*look_up)(struct code_source *source, uint64_t address, uint64_t time_ns);
 };
 
 // The code of one process from one file. A format embeds this as its first member.

@@ -5,6 +5,7 @@
 #include "live/dump_holes.h"
 #include "live/dump_tail.h"
 #include "live/followed_files.h"
+#include "live/readers.h"
 #include "runtime/runtimes.h"
 #include "unwind/unwinder.h"
 
@@ -160,8 +161,10 @@ void live_take_change(struct live *live, const struct space_event *change)
     if (live->sink)
         live->sink->ops->take_change(live->sink, change);
     const struct mapping *mapping = space_apply(live->space, change);
-    if (mapping && mapping->module && !jit_file_classify(mapping->path).kind)
+    if (mapping && mapping->module && !jit_file_classify(mapping->path).kind) {
         module_hold(mapping->module, change->pid, mapping->start, mapping->start + mapping->size);
+        open_reader_for(live->space, runtimes, live->log, change, mapping, live->warnings);
+    }
     const struct process *process = space_process(live->space, change->pid, change->time_ns);
     live->has_unread_files |= followed_files_note(&live->files, change, process_start_ns(process));
 }
@@ -187,6 +190,8 @@ void live_take_sample(struct live *live, struct raw_sample raw)
         sample->chain = unwinder_walk(live->unwinder, process, sample);
     else if (raw.stack_was_dropped)
         sample->chain = mark_as_skipped(live, sample->chain);
+    if (process_readers(process))
+        ask_readers_about(live->space, process, sample, &live->chain);
     if (raw.cause != SAMPLED_RUNNING) {
         off_cpu_stack(live->off_cpu, &raw);
         return;

@@ -114,6 +114,9 @@ void space_add_code(struct space *space, struct code_source *source)
     bool is_exact = source->timing == TIMING_EXACT;
     if (is_exact && !source->complete_until_ns)
         space_need_process(space, source->pid, source->process_time_ns)->has_dump = true;
+    if (source->ops->look_up)
+        process_add_reader(space_need_process(space, source->pid, source->process_time_ns),
+                           (struct reader *)source);
     if (!source->events.count)
         return;
     if (source->timing != TIMING_NONE)

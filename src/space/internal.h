@@ -13,6 +13,7 @@ struct process {
     struct process *parent;     // forked from it at `from_ns`, and sees what it had then
     const struct runtime *runtime;
     struct module *runtime_binary;
+    struct reader *readers;
     const struct module *program; // the binary that it runs, if we saw it start
     bool awaits_program;
     uint32_t child_count; // forked from it, and not forgotten
@@ -71,6 +72,8 @@ static inline struct code_entry *code_entry(const struct space *space, uint32_t 
 {
     return &space->code_blocks.items[id / CODE_BLOCK_ENTRIES]->entries[id % CODE_BLOCK_ENTRIES];
 }
+
+void process_add_reader(struct process *process, struct reader *reader); // Unless it has it.
 
 static inline struct timeline *timeline_of(struct process *process, enum code_timing timing)
 {

@@ -77,10 +77,15 @@ struct install_check {
     struct need too_old, no_jit, no_library;
 };
 
+struct reader;
+struct reader_options;
+
 // All but the name may be zero. Lists end with zeros, and patterns are the shell's.
 struct runtime {
     const char *name;
     const char *binaries[10]; // patterns for the base names of the files that reveal it
+    // While recording, for each process that maps one of those. NULL if it cannot read that one.
+    struct reader *(*open_reader)(const struct reader_options *options);
 
     bool (*grammar)(const char *raw, struct parsed_name *ret); // false for a name of another's
     bool is_unmistakable; // no other JIT would write such names, so they count in any process

@@ -169,6 +169,7 @@ bool space_forget(struct space *space, const struct process *ended)
         process->parent->child_count--;
     process->parent = NULL;
     process->program = process->runtime_binary = NULL;
+    process->readers = NULL;
     process->is_forgotten = true;
     space->generation++;
     return true;

@@ -1,5 +1,6 @@
 #include "unwind/unwinder.h"
 
+#include "space/reader.h"
 #include "unwind/entry_frames.h"
 #include "unwind/rule_cache.h"
 
@@ -81,7 +82,7 @@ static enum walk_end walk_user_frames(struct unwinder *unwinder, const struct pr
     size_t leaf = chain->count + 1;
     enum walk_end end = walk_stack(input, rules, chain);
     // A precise event names the instruction that caused it, while the registers are from later.
-    if (sample->mode == MODE_USER && sample->ip)
+    if (sample->mode == MODE_USER && sample->ip && chain->words[leaf] == input->leaf.pc)
         chain->words[leaf] = sample->ip;
 
     // Learning needs the kernel's chain, so that a sample of perf's never depends on earlier ones.
@@ -96,7 +97,11 @@ static enum walk_end walk_user_frames(struct unwinder *unwinder, const struct pr
 struct words unwinder_walk(struct unwinder *unwinder, const struct process *process,
                            const struct sample_event *sample)
 {
-    struct walk_input input = {.stack = sample->stack, .stack_bytes = sample->stack_bytes};
+    struct walk_input input = {.stack = sample->stack,
+                               .stack_bytes = sample->stack_bytes,
+                               .readers = process_readers(process),
+                               .tid = sample->tid,
+                               .time_ns = sample->time_ns};
     if (sample->register_abi <= REGISTERS_64 && sample->mode != MODE_OTHER)
         input.arch = architectures[unwinder->architecture][sample->register_abi];
     if (!input.arch || !sample->stack || !frame_of_sample(input.arch, sample, &input.leaf))
@@ -104,6 +109,8 @@ struct words unwinder_walk(struct unwinder *unwinder, const struct process *proc
     struct chain *chain = &unwinder->chain;
     input.frame_chain = take_kernel_frames(sample, chain);
     enum walk_end end = walk_user_frames(unwinder, process, sample, &input);
+    for (struct reader *reader = input.readers; reader; reader = reader->next)
+        space_add_code(unwinder->space, &reader->source);
     for (unsigned i = 0; i < end; i++)
         chain->words[chain->count++] = CHAIN_WALK_END;
     return words_over(chain->words, chain->count);

@@ -1,5 +1,8 @@
 #include "unwind/walk.h"
 
+#include "space/reader.h"
+#include "unwind/runtime_step.h"
+
 enum {
     // Below the stack pointer, an epilogue's rules may still name slots that it has popped.
     POPPED_BYTES = 1024,
@@ -166,6 +169,22 @@ static inline void restore_registers(struct walk *walk, const struct unwind_rule
     frame->known = known;
 }
 
+static inline struct runtime_step *owner_of(const struct walk_input *input, uint64_t pc)
+{
+    for (struct reader *reader = input->readers; reader; reader = reader->next)
+        if (reader->step && reader->step->owns(reader->step, pc, input->time_ns))
+            return reader->step;
+    return NULL;
+}
+
+// A runtime checks its own frames, so they need no rule.
+static inline const struct frame_info *info_at(const struct walk *walk, uint64_t pc, bool is_exact)
+{
+    static const struct frame_info owned = {
+        .is_code = true, .follows_call = true, .is_owned = true};
+    return owner_of(walk->input, pc) ? &owned : walk->rules->find(walk->rules, pc, is_exact);
+}
+
 // Takes the signature off `*pc`, and looks it up. No recording states the kernel's address size,
 // but nothing is mapped above it, and the stack is below it: so the widest address that is code is
 // right.
@@ -174,14 +193,14 @@ static inline const struct frame_info *find_caller(const struct walk *walk, uint
 {
     const uint8_t *sizes = walk->arch->narrower_bits;
     *pc &= walk->arch->address_mask;
-    const struct frame_info *info = walk->rules->find(walk->rules, *pc, is_exact);
+    const struct frame_info *info = info_at(walk, *pc, is_exact);
     for (size_t i = 0;
          !info->is_code && i < MAX_ADDRESS_SIZES && sizes[i] && walk->stack_start < bit(sizes[i]);
          i++) {
         if (*pc < bit(sizes[i]))
             continue;
         *pc &= bit(sizes[i]) - 1;
-        info = walk->rules->find(walk->rules, *pc, is_exact);
+        info = info_at(walk, *pc, is_exact);
     }
     return info;
 }
@@ -290,7 +309,7 @@ static enum walk_end join_chain(struct walk *walk, const struct unwind_rule *rul
     for (size_t i = first; first && i < kernel_chain.count; i++) {
         uint64_t pc = word_at(kernel_chain, i);
         const struct frame_info *info = find_caller(walk, &pc, false);
-        if (!info->is_code)
+        if (!info->is_code || info->is_owned)
             break;
         if (!has_room(chain))
             return WALK_TOO_DEEP;
@@ -303,6 +322,35 @@ static enum walk_end join_chain(struct walk *walk, const struct unwind_rule *rul
     return WALK_STACK_EXHAUSTED;
 }
 
+static void enter_frame(struct walk *walk, const struct frame *frame, bool is_exact)
+{
+    walk->frame = *frame;
+    walk->is_exact = is_exact;
+    walk->info = *info_at(walk, frame->pc, is_exact);
+    if (frame->known & bit(walk->arch->registers.sp))
+        walk->floor = frame->registers[walk->arch->registers.sp];
+}
+
+static enum walk_end walk_runtime_frames(struct walk *walk, struct chain *chain)
+{
+    const struct walk_input *input = walk->input;
+    struct runtime_step *owner = owner_of(input, walk->frame.pc);
+    struct runtime_walk part = {.arch = walk->arch,
+                                .rules = walk->rules,
+                                .tid = input->tid,
+                                .time_ns = input->time_ns,
+                                .stack = input->stack,
+                                .stack_start = walk->stack_start,
+                                .stack_bytes = input->stack_bytes,
+                                .frame = walk->frame,
+                                .is_exact = walk->is_exact,
+                                .chain = chain};
+    enum walk_end end = owner->walk(owner, &part);
+    if (end == WALK_UNTOLD)
+        enter_frame(walk, &part.frame, part.is_exact);
+    return end;
+}
+
 enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rules,
                          struct chain *chain)
 {
@@ -312,15 +360,18 @@ enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rul
         .arch = arch,
         .rules = rules,
         .stack_start = input->leaf.registers[arch->registers.sp],
-        .frame = input->leaf,
-        .info = *rules->find(rules, input->leaf.pc, true),
-        .is_exact = true,
-        .floor = input->leaf.registers[arch->registers.sp],
     };
+    enter_frame(&walk, &input->leaf, true);
     // The copy is cold, and each read of it depends on the one before.
     for (size_t offset = 0; offset < MIN(input->stack_bytes, PREFETCH_BYTES); offset += 64)
         __builtin_prefetch(input->stack + offset);
     while (has_room(chain)) {
+        if (walk.info.is_owned) {
+            enum walk_end end = walk_runtime_frames(&walk, chain);
+            if (end != WALK_UNTOLD)
+                return end;
+            continue;
+        }
         enum rule_kind kind = walk.info.rule.kind;
         // A handler returns to the very start of its trampoline, which no call precedes.
         if (walk.is_exact || kind == RULE_SIGNAL)

@@ -9,6 +9,7 @@ struct frame_info {
     struct unwind_rule rule;
     bool is_code;
     bool follows_call;
+    bool is_owned;      // by a runtime's step
     bool is_near_entry; // without tables, and just after where its binary starts to run
 };
 
@@ -23,12 +24,17 @@ struct frame {
     uint64_t known; // a bit for each register
 };
 
+struct reader;
+
 struct walk_input {
     const struct arch *arch;
     struct frame leaf;
     const uint8_t *stack; // from the leaf's stack pointer upwards
     size_t stack_bytes;
     struct words frame_chain; // the kernel's: the leaf, then return addresses; may be empty
+    struct reader *readers;   // of the process, whose steps take their runtimes' frames; or NULL
+    uint32_t tid;
+    uint64_t time_ns;
 };
 
 struct chain {

@@ -1,0 +1,79 @@
+#include "live/readers.h"
+
+#include "binary/module_elf.h"
+#include "os/remote_memory.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+static bool find_bias(const struct elf_file *elf, const struct mapping *mapping, uint64_t *ret)
+{
+    vec_each (segment, &elf->segments)
+        if (segment->type == PT_LOAD && segment->flags & PF_X) {
+            *ret = mapping->start - mapping->file_offset + segment->offset - segment->svma;
+            return true;
+        }
+    return false;
+}
+
+void open_reader_for(struct space *space, runtime_list known, struct event_log *log,
+                     const struct space_event *change, const struct mapping *mapping,
+                     struct warnings *warnings)
+{
+    const struct process *process = space_process(space, change->pid, change->time_ns);
+    const struct runtime *runtime =
+        runtime_of_binary(known, module_identity(mapping->module)->path);
+    if (!runtime || !runtime->open_reader)
+        return;
+    struct reader_options options = {.reader = {.source = {.path = runtime->name,
+                                                           .pid = change->pid,
+                                                           .process_time_ns = change->time_ns,
+                                                           .timing = TIMING_EXACT,
+                                                           .complete_until_ns = UINT64_MAX},
+                                                .next_made_up_address = MADE_UP_ADDRESSES},
+                                     .architecture = log->architecture,
+                                     .elf = module_elf(mapping->module)};
+    for (struct reader *other = process_readers(process); other; other = other->next) {
+        if (other->source.path == runtime->name)
+            return;
+        options.reader.next_made_up_address += MADE_UP_BYTES_OF_A_READER;
+    }
+    if (!options.elf || !find_bias(options.elf, mapping, &options.bias))
+        return;
+    options.memory = remote_memory_open(change->pid);
+    if (!options.memory && errno != ENOENT && errno != ESRCH)
+        warn_of(warnings, "cannot read the memory of process %" PRIu32 " (%s): %s", change->pid,
+                runtime->name, strerror(errno));
+    struct reader *reader = options.memory ? runtime->open_reader(&options) : NULL;
+    if (!reader) {
+        remote_memory_close(options.memory);
+        return;
+    }
+    vec_push(&log->code, &reader->source);
+    space_add_code(space, &reader->source);
+}
+
+void ask_readers_about(struct space *space, const struct process *process,
+                       struct sample_event *sample, u64_vec *scratch)
+{
+    uint64_t time_ns = sample->time_ns;
+    if (!sample->stack) {
+        if (sample->chain.bytes != (const uint8_t *)scratch->items) {
+            scratch->count = 0;
+            vec_append(scratch, sample->chain.bytes, sample->chain.count);
+        }
+        // A return address stands for the byte before it.
+        for (size_t i = 1; i < scratch->count; i++) {
+            uint64_t *word = &scratch->items[i], back = word[-1] < CHAIN_FIRST_CONTEXT;
+            *word = space_ask_readers(space, process, *word - back, time_ns) + back;
+        }
+        sample->chain = words_over(scratch->items, scratch->count);
+    }
+    // The unwinder may have given the leaf another address.
+    if (sample->stack && sample->mode == MODE_USER && sample->chain.count > 1)
+        sample->ip = word_at(sample->chain, 1);
+    sample->ip = space_ask_readers(space, process, sample->ip, time_ns);
+    for (uint32_t i = 0; i < sample->branches.count; i++)
+        if (i % BRANCH_WORDS < 2)
+            space_ask_readers(space, process, word_at(sample->branches, i), time_ns);
+}

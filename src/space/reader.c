@@ -1,0 +1,43 @@
+#include "space/reader.h"
+
+#include "space/internal.h"
+
+void reader_load(struct reader *reader, uint64_t address, uint32_t size, uint64_t key,
+                 uint64_t time_ns)
+{
+    vec_push(&reader->source.events,
+             (struct code_event){.time_ns = time_ns, .address = address, .size = size, .key = key});
+}
+
+uint64_t reader_load_made_up(struct reader *reader, uint32_t size, uint64_t key, uint64_t time_ns)
+{
+    uint64_t address = reader->next_made_up_address;
+    reader->next_made_up_address += (size | UINT64_C(15)) + 1;
+    reader_load(reader, address, size, key, time_ns);
+    return address;
+}
+
+void process_add_reader(struct process *process, struct reader *reader)
+{
+    struct reader **link = &process->readers;
+    while (*link && *link != reader)
+        link = &(*link)->next;
+    if (!*link)
+        (*link = reader)->next = NULL;
+}
+
+struct reader *process_readers(const struct process *process)
+{
+    return process->readers;
+}
+
+uint64_t space_ask_readers(struct space *space, const struct process *process, uint64_t address,
+                           uint64_t time_ns)
+{
+    for (struct reader *reader = process->readers; reader; reader = reader->next) {
+        address = reader->source.ops->look_up(&reader->source, address, time_ns);
+        if (reader->source.events.count)
+            space_add_code(space, &reader->source);
+    }
+    return address;
+}

@@ -1,0 +1,42 @@
+// A code source that reads a running process, and so learns of code only when it is asked. Its
+// loads are stamped with the first sample that needed them, and it can still describe them once the
+// process has ended. The space takes note of it when its source is added. One thread at a time.
+#pragma once
+
+#include "space/space.h"
+
+struct remote_memory;
+struct runtime_step;
+
+// No processor has addresses here, and they are still exact as JSON numbers. An interpreted
+// function is stored as code in this range, with one address for each bytecode position.
+#define MADE_UP_ADDRESSES (UINT64_C(1) << 52)
+#define MADE_UP_BYTES_OF_A_READER (UINT64_C(1) << 44)
+
+// A runtime's reader embeds this as its first member, and its ops have `look_up` and `close_file`.
+struct reader {
+    struct code_source source;
+    struct runtime_step *step; // for the unwinder; or NULL
+    uint64_t next_made_up_address;
+    struct reader *next; // of the same process
+};
+
+// What a runtime's descriptor opens its reader with.
+struct reader_options {
+    struct reader reader; // to start from: all but its ops and its step are set
+    enum architecture architecture;
+    struct remote_memory *memory; // a reader takes it over
+    const struct elf_file *elf;   // the runtime's binary; valid only during the call
+    uint64_t bias;                // added to an svma of that, gives the address
+};
+
+// Appends a load to the source's events. `key` comes back to `describe`.
+void reader_load(struct reader *reader, uint64_t address, uint32_t size, uint64_t key,
+                 uint64_t time_ns);
+// The same for code that has no address, which it is given.
+uint64_t reader_load_made_up(struct reader *reader, uint32_t size, uint64_t key, uint64_t time_ns);
+
+struct reader *process_readers(const struct process *process); // The first, or NULL.
+// Has the process's readers add the code that held the address then. Returns the address to store.
+uint64_t space_ask_readers(struct space *space, const struct process *process, uint64_t address,
+                           uint64_t time_ns);
