@@ -8,30 +8,28 @@
 
 enum { MAX_WARNINGS = 100 };
 
-PRINTF_LIKE(2, 0) static void append(struct error *err, const char *format, va_list arguments)
-{
-    size_t used = strlen(err->text);
-    vsnprintf(err->text + used, sizeof err->text - used, format, arguments);
-}
-
 void error_set(struct error *err, enum error_kind kind, const char *format, ...)
 {
+    if (!err)
+        return;
     // Built aside, so that the arguments may quote the error being replaced.
     struct error made = {.kind = kind};
     va_list arguments;
     va_start(arguments, format);
-    append(&made, format, arguments);
+    vsnprintf(made.text, sizeof made.text, format, arguments);
     va_end(arguments);
     *err = made;
 }
 
 void error_set_os(struct error *err, const char *format, ...)
 {
+    if (!err)
+        return;
     int os_errno = errno;
     struct error what = {0};
     va_list arguments;
     va_start(arguments, format);
-    append(&what, format, arguments);
+    vsnprintf(what.text, sizeof what.text, format, arguments);
     va_end(arguments);
     error_set(err, os_errno == ENOENT ? ERR_ABSENT : ERR_OS, "%s: %s", what.text,
               strerror(os_errno));
@@ -41,11 +39,9 @@ void error_set_os(struct error *err, const char *format, ...)
 void error_set_at(struct error *err, enum error_kind kind, const char *file, uint64_t offset,
                   const char *format, ...)
 {
-    error_set(err, kind, "%s: offset 0x%" PRIx64 ": ", file, offset);
-    va_list arguments;
-    va_start(arguments, format);
-    append(err, format, arguments);
-    va_end(arguments);
+    CLEANUP(buffer_free) struct buffer what = {0};
+    buffer_format_rest(&what, format);
+    error_set(err, kind, "%s: offset 0x%" PRIx64 ": %s", file, offset, buffer_text(&what));
 }
 
 void warn_of(struct warnings *warnings, const char *format, ...)

@@ -23,6 +23,7 @@ struct error {
     char text[2048];
 };
 
+// `err` is NULL where a caller has no use for the cause.
 void error_set(struct error *err, enum error_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
 void error_set_os(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 void error_set_at(struct error *err, enum error_kind kind, const char *file, uint64_t offset,

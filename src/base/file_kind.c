@@ -10,8 +10,7 @@ enum { START_BYTES = 4096, LINES_BYTES = 4 << 20 };
 
 bool file_is_of_kind(const char *path, const struct file_kind *kind)
 {
-    struct error unreadable;
-    int fd = open_regular(path, &unreadable);
+    int fd = open_regular(path, NULL);
     gzFile file = fd < 0 ? NULL : gzdopen(fd, "r");
     if (!file) {
         close_descriptor(&fd);

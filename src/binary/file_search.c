@@ -116,8 +116,7 @@ static void consider(struct lookup *lookup, struct elf_file *elf, bool inode_fit
 // `name` is the path to remember it by.
 static void try_file(struct lookup *lookup, const char *path, const char *name)
 {
-    struct error ignored;
-    int fd = lookup->found || !path ? -1 : open_regular(path, &ignored);
+    int fd = lookup->found || !path ? -1 : open_regular(path, NULL);
     if (fd < 0)
         return;
     bool inode_fits =
@@ -243,9 +242,8 @@ struct elf_file *find_binary(struct file_search *search, const struct module_ide
 static struct elf_file *read_process_vdso(uint32_t pid, uint64_t start, uint64_t end)
 {
     enum { MAX_VDSO_BYTES = 1 << 20 };
-    struct error ignored;
     AUTO_FREE char *path = xasprintf("/proc/%" PRIu32 "/mem", pid);
-    AUTO_CLOSE int fd = end - start <= MAX_VDSO_BYTES ? open_regular(path, &ignored) : -1;
+    AUTO_CLOSE int fd = end - start <= MAX_VDSO_BYTES ? open_regular(path, NULL) : -1;
     if (fd < 0)
         return NULL;
     void *image = xmalloc(end - start);

@@ -55,8 +55,7 @@ struct held_file *held_file_adopt(int fd, const char *path, struct hold_budget *
         file->fd = fd;
         return file;
     }
-    struct error ignored;
-    is_held = is_held && map_descriptor(fd, path, &file->mapping, &ignored);
+    is_held = is_held && map_descriptor(fd, path, &file->mapping, NULL);
     close(fd);
     if (is_held)
         return file;

@@ -85,11 +85,10 @@ static void read_counters(int tmp, const char *entry, void *context)
     const struct counter_search *search = context;
     if (!starts_with(entry, "hsperfdata_"))
         return;
-    struct error ignored;
     struct stat file;
     AUTO_FREE char *name = xasprintf("%" PRIu32, search->jvm->status.inner_pid);
     AUTO_CLOSE int folder = open_folder(tmp, entry);
-    AUTO_CLOSE int fd = open_regular_at(folder, name, O_NOFOLLOW, &ignored);
+    AUTO_CLOSE int fd = open_regular_at(folder, name, O_NOFOLLOW, NULL);
     if (fd < 0 || fstat(fd, &file) != 0 || file.st_uid != search->jvm->status.owner)
         return;
     search->text->count = 0;

@@ -18,9 +18,8 @@ enum {
 // Other users can write to the scratch folder, so what was opened is checked, not the path.
 static int open_own_dump(const char *path, const struct own_files *own)
 {
-    struct error ignored;
     AUTO_CLOSE int fd =
-        is_own_file(own, path) ? open_regular_at(AT_FDCWD, path, O_NOFOLLOW, &ignored) : -1;
+        is_own_file(own, path) ? open_regular_at(AT_FDCWD, path, O_NOFOLLOW, NULL) : -1;
     AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
     AUTO_FREE char *real = realpath(link, NULL);
     struct stat status;
@@ -49,8 +48,7 @@ void dump_cut_dead_code(const struct code_source *source, bool has_ended,
     CLEANUP(file_window_close)
     struct file_window window = {.fd = open_own_dump(source->path, own)};
     struct jitdump_header header;
-    struct error ignored;
-    if (!jitdump_read_header(window.fd, source->path, &header, &ignored) || header.swap)
+    if (!jitdump_read_header(window.fd, source->path, &header, NULL) || header.swap)
         return;
     AUTO_VEC VEC(struct code_event) loads = {0};
     for (size_t i = 0; i < source->events.count; i++)

@@ -50,10 +50,9 @@ struct code_source *dump_open_unflushed(const struct code_source *source, const 
     CLEANUP(file_window_close)
     struct file_window window = {.fd = stdio_buffer_read(source->pid, source->path, &held)};
     struct jitdump_header header;
-    struct error ignored;
     struct code_event last;
     int fd = -1;
-    if (jitdump_read_header(window.fd, source->path, &header, &ignored))
+    if (jitdump_read_header(window.fd, source->path, &header, NULL))
         fd = join_tail(&window, &header,
                        find_last_load(space, source, &last)
                            ? jitdump_end_of_load(&window, &header, &last)

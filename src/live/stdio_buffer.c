@@ -63,10 +63,8 @@ static int open_if_named(uint32_t pid, int their_fd, const char *path)
 {
     AUTO_FREE char *link = xasprintf("/proc/%" PRIu32 "/fd/%d", pid, their_fd);
     char target[PATH_MAX];
-    struct error ignored;
-    return read_link(AT_FDCWD, link, target) && text_equal(target, path)
-               ? open_regular(link, &ignored)
-               : -1;
+    return read_link(AT_FDCWD, link, target) && text_equal(target, path) ? open_regular(link, NULL)
+                                                                         : -1;
 }
 
 // Between its write and the return from it, a buffer still holds what the file now ends with.

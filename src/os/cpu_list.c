@@ -39,8 +39,7 @@ bool cpu_list_parse(const char *text, u32_vec *ret)
 static bool read_list(const char *path, u32_vec *ret)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    struct error ignored;
-    return read_file(path, MAX_CPU * 8, &text, &ignored) && cpu_list_parse(buffer_text(&text), ret);
+    return read_file(path, MAX_CPU * 8, &text, NULL) && cpu_list_parse(buffer_text(&text), ret);
 }
 
 void cpu_list_of_machine(enum cpu_state state, u32_vec *ret)
@@ -68,9 +67,8 @@ static void add_counter_type(const char *cpus_path, struct id_map *types)
     AUTO_FREE char *folder = path_directory(cpus_path);
     AUTO_FREE char *type_path = xasprintf("%s/type", folder);
     CLEANUP(buffer_free) struct buffer type = {0};
-    struct error ignored;
     AUTO_VEC u32_vec cpus = {0};
-    if (read_file(type_path, 64, &type, &ignored) && read_list(cpus_path, &cpus))
+    if (read_file(type_path, 64, &type, NULL) && read_list(cpus_path, &cpus))
         vec_each (cpu, &cpus)
             *id_map_slot(types, *cpu) = (uint32_t)strtoul(buffer_text(&type), NULL, 10);
 }

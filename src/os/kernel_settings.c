@@ -12,17 +12,15 @@ long kernel_setting(const char *name, long fallback)
 {
     AUTO_FREE char *path = xasprintf("/proc/sys/kernel/%s", name);
     CLEANUP(buffer_free) struct buffer text = {0};
-    struct error ignored;
-    return read_file(path, 64, &text, &ignored) ? strtol(buffer_text(&text), NULL, 10) : fallback;
+    return read_file(path, 64, &text, NULL) ? strtol(buffer_text(&text), NULL, 10) : fallback;
 }
 
 // loadavg = three averages, then RUNNING/ALL threads, which count the one that asks
 bool has_spare_cpu(void)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    struct error ignored;
     const char *slash =
-        read_file("/proc/loadavg", 256, &text, &ignored) ? strchr(buffer_text(&text), '/') : NULL;
+        read_file("/proc/loadavg", 256, &text, NULL) ? strchr(buffer_text(&text), '/') : NULL;
     const char *running =
         slash ? memrchr(text.items, ' ', (size_t)(slash - (const char *)text.items)) : NULL;
     return !running || strtol(running, NULL, 10) <= sysconf(_SC_NPROCESSORS_ONLN);

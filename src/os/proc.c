@@ -14,9 +14,8 @@ bool proc_read(uint32_t pid, const char *name, struct buffer *ret)
 {
     enum { MAX_BYTES = 256 << 20 };
     AUTO_FREE char *path = xasprintf("/proc/%" PRIu32 "/%s", pid, name);
-    struct error ignored;
     ret->count = 0;
-    return read_file(path, MAX_BYTES, ret, &ignored);
+    return read_file(path, MAX_BYTES, ret, NULL);
 }
 
 int proc_open_folder(uint32_t pid, const char *path)

@@ -15,9 +15,8 @@ static bool may_have_second_entry(const struct code_details *details)
 uint32_t code_entry_offset(const struct code_details *details)
 {
     struct disassembler_options options = {.architecture = architecture_of_host()};
-    struct error ignored;
     struct disassembler *disassembler = details->bytes && may_have_second_entry(details)
-                                            ? disassembler_create(options, &ignored)
+                                            ? disassembler_create(options, NULL)
                                             : NULL;
     uint32_t entry = 0;
     struct instruction instruction;

@@ -134,9 +134,8 @@ static void put_stack(struct examination *exam, const struct fault *fault)
 
 static void put_instruction(struct buffer *ret, const struct fault *fault)
 {
-    struct error ignored;
     struct disassembler *disassembler = disassembler_create(
-        (struct disassembler_options){.architecture = architecture_of_host()}, &ignored);
+        (struct disassembler_options){.architecture = architecture_of_host()}, NULL);
     // int3 is the one fault that is told of after its instruction.
     bool is_past = fault->signal.si_signo == SIGTRAP && fault->signal.si_code == SI_KERNEL;
     struct code_window code =

@@ -60,9 +60,8 @@ void source_texts_destroy(struct source_texts *texts)
 // Reads only as much as the file claims to have, since some in /proc would block for ever.
 static char *read_text(struct source_texts *texts, const char *path)
 {
-    struct error ignored;
     struct stat status;
-    AUTO_CLOSE int fd = open_regular(path, &ignored);
+    AUTO_CLOSE int fd = open_regular(path, NULL);
     if (fd < 0 || fstat(fd, &status) != 0 || status.st_size <= 0 ||
         status.st_size > MAX_FILE_BYTES || texts->total_bytes > MAX_TOTAL_BYTES)
         return NULL;

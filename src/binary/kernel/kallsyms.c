@@ -113,8 +113,7 @@ static uint64_t read_symbols(struct kallsyms *kallsyms, FILE *stream, const char
 
 struct kallsyms *kallsyms_read(const char *path, const struct module_identity *kernel, bool is_live)
 {
-    struct error ignored;
-    int fd = is_live || kernel->anchor_address ? open_regular(path, &ignored) : -1;
+    int fd = is_live || kernel->anchor_address ? open_regular(path, NULL) : -1;
     FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
     if (!stream) {
         close_descriptor(&fd);
@@ -136,9 +135,8 @@ struct kallsyms *kallsyms_read(const char *path, const struct module_identity *k
 static bool is_running(const struct module_search *options, const struct module_identity *kernel)
 {
     CLEANUP(buffer_free) struct buffer notes = {0};
-    struct error ignored;
     if (options->is_live || !kernel->build_id.size ||
-        !read_file("/sys/kernel/notes", MAX_NOTES_BYTES, &notes, &ignored))
+        !read_file("/sys/kernel/notes", MAX_NOTES_BYTES, &notes, NULL))
         return is_recorded_release(options);
     size_t offset;
     struct build_id own =

@@ -156,9 +156,8 @@ void pe_file_exports(const struct pe_file *pe, struct symbol_table *table)
     struct cursor functions = from_rva(pe, u32_at(header, 28), 0);
     struct cursor names = from_rva(pe, u32_at(header, 32), 0);
     struct cursor indexes = from_rva(pe, u32_at(header, 36), 0);
-    struct error ignored;
     struct disassembler *disassembler =
-        disassembler_create((struct disassembler_options){pe->architecture}, &ignored);
+        disassembler_create((struct disassembler_options){pe->architecture}, NULL);
     struct buffer strings = {0};
     for (uint32_t i = 0; i < MIN(u32_at(header, 24), (uint32_t)MAX_EXPORTS); i++) {
         struct cursor text = from_rva(pe, cursor_u32(&names), 0);

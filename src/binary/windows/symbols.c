@@ -39,9 +39,8 @@ struct pdb_identity pdb_identity_of(const struct build_id *id, const char *path)
 
 static bool map_path(const char *path, struct mapped_file *ret)
 {
-    struct error ignored;
-    AUTO_CLOSE int fd = open_regular(path, &ignored);
-    return fd >= 0 && map_descriptor(fd, path, ret, &ignored);
+    AUTO_CLOSE int fd = open_regular(path, NULL);
+    return fd >= 0 && map_descriptor(fd, path, ret, NULL);
 }
 
 static void reject(struct lookup *lookup, const char *path, const char *cause)
