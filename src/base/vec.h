@@ -51,6 +51,18 @@ NEVER_NULL void *vec_grow(void *items, size_t *capacity, size_t needed, size_t i
     for (__typeof__(&*(vec)->items) item = (vec)->items;                                           \
          item && item < (vec)->items + (vec)->count; item++)
 
+// The first item for which the condition on the pointer `item` holds, or NULL.
+#define vec_find(item, vec, ...)                                                                   \
+    ({                                                                                             \
+        __typeof__(&*(vec)->items) found_ = NULL;                                                  \
+        vec_each (item, vec)                                                                       \
+            if (__VA_ARGS__) {                                                                     \
+                found_ = item;                                                                     \
+                break;                                                                             \
+            }                                                                                      \
+        found_;                                                                                    \
+    })
+
 // Keeps, in order, the items for which the condition on the pointer `item` holds.
 #define vec_keep_if(item, vec, ...)                                                                \
     do {                                                                                           \

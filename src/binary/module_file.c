@@ -7,18 +7,14 @@ static struct module_layout layout_of(const struct elf_file *elf, struct arena *
     struct module_segment *segments = arena_alloc(arena, elf->segments.count * sizeof *segments);
     struct module_section *sections = arena_alloc(arena, elf->sections.count * sizeof *sections);
     struct module_layout layout = {architecture_from_elf(elf->machine), segments, sections};
-    for (size_t i = 0; i < elf->segments.count; i++) {
-        const struct elf_segment *segment = &elf->segments.items[i];
+    vec_each (segment, &elf->segments)
         if (segment->type == PT_LOAD)
             segments[layout.segment_count++] = (struct module_segment){
                 segment->offset, segment->svma, segment->file_size, segment->flags & PF_X};
-    }
-    for (size_t i = 0; i < elf->sections.count; i++) {
-        const struct elf_section *section = &elf->sections.items[i];
+    vec_each (section, &elf->sections)
         if (section->flags & SHF_EXECINSTR && section->size)
             sections[layout.section_count++] =
                 (struct module_section){section->name, section->svma, section->size};
-    }
     return layout;
 }
 

@@ -138,10 +138,9 @@ bool jvm_guests_caused(const struct attached_jvms *jvms, const char *path)
 static bool still_writes(const struct attached_jvm *jvm)
 {
     CLEANUP(proc_mappings_free) struct proc_mappings mappings = proc_mappings_read(jvm->pid);
-    vec_each (mapping, &mappings.all)
-        if (starts_with(mapping->path, jvm->folder) && jit_file_classify(mapping->path).kind)
-            return true;
-    return false;
+    return vec_find(mapping, &mappings.all,
+                    starts_with(mapping->path, jvm->folder) &&
+                        jit_file_classify(mapping->path).kind) != NULL;
 }
 
 void jvm_guests_leave(struct attached_jvms *jvms, struct warnings *warnings)

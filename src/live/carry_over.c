@@ -117,11 +117,9 @@ static bool can_still_run(struct pruning *pruning, const struct jit_code *code)
     if (code->until_ns == UINT64_MAX && process_lives_at(code->process, UINT64_MAX - 1) &&
         process_table_has_process(pruning->table, process_pid(code->process)))
         return true;
-    vec_each (fork, &pruning->forks)
-        if (fork->parent == code->process && code->from_ns <= fork->time_ns &&
-            fork->time_ns < code->until_ns)
-            return true;
-    return false;
+    return vec_find(fork, &pruning->forks,
+                    fork->parent == code->process && code->from_ns <= fork->time_ns &&
+                        fork->time_ns < code->until_ns) != NULL;
 }
 
 static void give_back(const struct jit_code *code)

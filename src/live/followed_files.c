@@ -95,10 +95,7 @@ static int open_announced(const struct space_event *change, bool is_own, struct 
 
 static struct awaited_map *find_awaited(struct followed_files *files, uint32_t pid)
 {
-    vec_each (awaited, &files->awaited)
-        if (awaited->pid == pid)
-            return awaited;
-    return NULL;
+    return vec_find(awaited, &files->awaited, awaited->pid == pid);
 }
 
 static void stop_awaiting(struct followed_files *files, struct awaited_map *awaited)

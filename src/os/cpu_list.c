@@ -56,10 +56,7 @@ void cpu_list_of_machine(enum cpu_state state, u32_vec *ret)
 
 bool cpu_list_has(const u32_vec *cpus, uint32_t cpu)
 {
-    vec_each (listed, cpus)
-        if (*listed == cpu)
-            return true;
-    return false;
+    return vec_find(listed, cpus, *listed == cpu) != NULL;
 }
 
 static void add_counter_type(const char *cpus_path, struct id_map *types)

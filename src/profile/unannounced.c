@@ -10,10 +10,7 @@
 
 static bool has_process(const struct event_log *log, uint32_t pid)
 {
-    vec_each (change, &log->changes)
-        if (change->pid == pid)
-            return true;
-    return false;
+    return vec_find(change, &log->changes, change->pid == pid) != NULL;
 }
 
 void unannounced_use(struct unannounced *files, struct jit_file_name name, int fd, const char *path)

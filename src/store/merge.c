@@ -81,8 +81,7 @@ static bool add_architecture(struct event_log *log, const struct source *source,
 // Text without periods gives a sample the weight 1, beside which real weights would drown it.
 static bool check_weights(struct event_log *log, const struct source *source, struct error *err)
 {
-    for (size_t i = 0; i < source->log.types.count; i++) {
-        const struct event_type *type = &source->log.types.items[i];
+    vec_each (type, &source->log.types) {
         uint32_t index = need_type(log, type);
         const struct event_type *joined = &log->types.items[index];
         if ((joined->perf_type == PERF_TYPE_RAW) != (type->perf_type == PERF_TYPE_RAW))

@@ -44,10 +44,7 @@ static size_t list_hardware(const struct breakpoints *set, uint64_t except, uint
 
 const struct site *breakpoints_at(const struct breakpoints *set, uint64_t address)
 {
-    vec_each (site, &set->sites)
-        if (site->address == address)
-            return site;
-    return NULL;
+    return vec_find(site, &set->sites, site->address == address);
 }
 
 bool breakpoints_add(struct breakpoints *set, pid_t tid, struct site site, const uint8_t *recorded)

@@ -61,12 +61,11 @@ void snapshot_apply(struct snapshot *snapshot, const struct space_event *change)
 
 static bool is_known(const struct snapshot *snapshot, pid_t pid, const struct mapping_event *listed)
 {
-    vec_each (known, &snapshot->mappings)
-        if (known->pid == (uint32_t)pid && known->mapping.start == listed->start &&
-            known->mapping.size == listed->size && known->mapping.inode == listed->inode &&
-            known->mapping.file_offset == listed->file_offset)
-            return true;
-    return false;
+    return vec_find(known, &snapshot->mappings,
+                    known->pid == (uint32_t)pid && known->mapping.start == listed->start &&
+                        known->mapping.size == listed->size &&
+                        known->mapping.inode == listed->inode &&
+                        known->mapping.file_offset == listed->file_offset) != NULL;
 }
 
 // Much cheaper than a listing, which opens each binary for its build id.
@@ -136,10 +135,9 @@ void snapshot_follow_life(struct snapshot *snapshot, const struct stop *stop)
 
 bool snapshot_has_mapping(const struct snapshot *snapshot, pid_t pid, uint64_t address)
 {
-    vec_each (known, &snapshot->mappings)
-        if (known->pid == (uint32_t)pid && address - known->mapping.start < known->mapping.size)
-            return true;
-    return false;
+    return vec_find(known, &snapshot->mappings,
+                    known->pid == (uint32_t)pid &&
+                        address - known->mapping.start < known->mapping.size) != NULL;
 }
 
 struct owner snapshot_owner(const struct snapshot *snapshot, pid_t pid, uint64_t address)

@@ -90,10 +90,7 @@ void tracer_destroy(struct tracer *tracer)
 
 static struct tracee *find(struct tracer *tracer, pid_t tid)
 {
-    vec_each (tracee, &tracer->tracees)
-        if (tracee->tid == tid)
-            return tracee;
-    return NULL;
+    return vec_find(tracee, &tracer->tracees, tracee->tid == tid);
 }
 
 static void forget(struct tracer *tracer, struct tracee *tracee)

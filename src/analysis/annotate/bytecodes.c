@@ -168,11 +168,10 @@ void bytecodes_free(struct bytecodes *bytecodes)
 
 const struct handler *find_handler(const struct bytecodes *bytecodes, const char *name)
 {
-    vec_each (handler, &bytecodes->handlers)
-        if (text_equal(handler->name, name) ||
-            text_equal(bytecodes->profile->functions.items[handler->function].name, name))
-            return handler;
-    return NULL;
+    return vec_find(
+        handler, &bytecodes->handlers,
+        text_equal(handler->name, name) ||
+            text_equal(bytecodes->profile->functions.items[handler->function].name, name));
 }
 
 uint32_t *handler_frames(const struct bytecodes *bytecodes, const struct handler *handler)

@@ -149,10 +149,8 @@ static void note_heavy_samples(struct quality *quality, const struct profile *pr
 
 static bool runs_python(const struct profile *profile)
 {
-    vec_each (location, &profile->tables.locations)
-        if (location->tier_word && text_equal(location->tier_word, "CPython"))
-            return true;
-    return false;
+    return vec_find(location, &profile->tables.locations,
+                    location->tier_word && text_equal(location->tier_word, "CPython")) != NULL;
 }
 
 static void add_notes(const struct account *account)

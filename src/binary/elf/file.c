@@ -161,22 +161,14 @@ void elf_file_close(struct elf_file *elf)
 
 const struct elf_section *elf_section_named(const struct elf_file *elf, const char *name)
 {
-    for (size_t i = 0; i < elf->sections.count; i++) {
-        const struct elf_section *section = &elf->sections.items[i];
-        if (section->type != SHT_NOBITS && section->size && text_equal(section->name, name))
-            return section;
-    }
-    return NULL;
+    return vec_find(section, &elf->sections,
+                    section->type != SHT_NOBITS && section->size &&
+                        text_equal(section->name, name));
 }
 
 const struct elf_section *elf_section_of_type(const struct elf_file *elf, uint32_t type)
 {
-    for (size_t i = 0; i < elf->sections.count; i++) {
-        const struct elf_section *section = &elf->sections.items[i];
-        if (section->type == type && section->size)
-            return section;
-    }
-    return NULL;
+    return vec_find(section, &elf->sections, section->type == type && section->size);
 }
 
 const struct elf_section *elf_section_at(const struct elf_file *elf, uint64_t index)
@@ -193,12 +185,8 @@ void *elf_section_copy(const struct elf_file *elf, const struct elf_section *sec
 
 const struct elf_segment *elf_segment_at(const struct elf_file *elf, uint64_t svma)
 {
-    for (size_t i = 0; i < elf->segments.count; i++) {
-        const struct elf_segment *segment = &elf->segments.items[i];
-        if (segment->type == PT_LOAD && svma - segment->svma < segment->file_size)
-            return segment;
-    }
-    return NULL;
+    return vec_find(segment, &elf->segments,
+                    segment->type == PT_LOAD && svma - segment->svma < segment->file_size);
 }
 
 bool elf_read_at_svma(const struct elf_file *elf, uint64_t svma, size_t size, void *ret)

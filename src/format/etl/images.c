@@ -138,10 +138,8 @@ void images_finish(struct etl_images *images, const struct etl_tasks *tasks)
 
 bool images_is_in_ntdll(const struct etl_images *images, uint64_t address)
 {
-    vec_each (ntdll, &images->ntdll_sizes.entries)
-        if (address - ntdll->key < ntdll->value)
-            return true;
-    return false;
+    return vec_find(ntdll, &images->ntdll_sizes.entries, address - ntdll->key < ntdll->value) !=
+           NULL;
 }
 
 void images_free(struct etl_images *images)

@@ -54,12 +54,10 @@ static struct jit_file *find_partner(struct jit_file_set *set, const struct jit_
 {
     enum jit_file_kind wanted = added->kind == JIT_FILE_DUMP ? JIT_FILE_SIDE : JIT_FILE_DUMP;
     size_t folder_length = (size_t)(path_basename(added->path) - added->path);
-    vec_each (other, &set->open)
-        if (other->is_unpaired && other->kind == wanted && other->pid == added->pid &&
-            path_basename(other->path) == other->path + folder_length &&
-            strncmp(other->path, added->path, folder_length) == 0)
-            return other;
-    return NULL;
+    return vec_find(other, &set->open,
+                    other->is_unpaired && other->kind == wanted && other->pid == added->pid &&
+                        path_basename(other->path) == other->path + folder_length &&
+                        strncmp(other->path, added->path, folder_length) == 0);
 }
 
 static void pair(struct jit_file_set *set, struct jit_file *dump, struct jit_file *side)

@@ -41,10 +41,7 @@ void marker_file_list_faults(struct marker_file *file, struct findings *findings
 
 bool log_lacks_markers(const struct event_log *log)
 {
-    vec_each (note, &log->notes)
-        if (starts_with(*note, GAP_NOTE))
-            return true;
-    return false;
+    return vec_find(note, &log->notes, starts_with(*note, GAP_NOTE)) != NULL;
 }
 
 // A warning is gone with the command that read the file, while a note goes into the recording.

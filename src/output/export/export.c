@@ -120,10 +120,7 @@ const struct event_type *shown_event(const struct profile *profile)
 bool has_equal_weights(const struct profile *profile)
 {
     uint64_t each = profile->total_weight / MAX(profile->sample_count, 1);
-    vec_each (sample, &profile->tables.samples)
-        if (sample->weight != each * sample->count)
-            return false;
-    return true;
+    return !vec_find(sample, &profile->tables.samples, sample->weight != each * sample->count);
 }
 
 // A clock's samples mostly weigh one interval, so a few that do not need not turn every count into
