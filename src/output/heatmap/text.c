@@ -81,10 +81,8 @@ static void print_sections(const struct terminal *terminal, const struct heatmap
 {
     CLEANUP(table_free) struct table table = {0};
     table_column(&table, map->target.process ? "Tier" : "Section", COLUMN_NAME);
-    const char *const headings[] = {"Address", "Size",    map->counts_runs ? "Runs" : "Samples",
-                                    "Share",   "Buckets", "Touched"};
-    for (size_t i = 0; i < COUNT_OF(headings); i++)
-        table_column(&table, headings[i], COLUMN_NUMBER);
+    table_columns(&table, COLUMN_NUMBER, "Address", "Size", map->counts_runs ? "Runs" : "Samples",
+                  "Share", "Buckets", "Touched");
     vec_each (section, &map->sections) {
         enum style style = section->amount.count ? STYLE_PLAIN : STYLE_DIM;
         table_cell(&table, style, "%s", section->name);

@@ -42,8 +42,7 @@ static void print_hottest_lines(const struct terminal *terminal, const struct an
         sorted_ids(i, count, ~heat_total(annotation->lines.items[i].heat).weight);
 
     CLEANUP(table_free) struct table table = {0};
-    table_column(&table, "Percent", COLUMN_NUMBER);
-    table_column(&table, "Samples", COLUMN_NUMBER);
+    table_columns(&table, COLUMN_NUMBER, "Percent", "Samples");
     table_column(&table, "Hottest lines", COLUMN_PATH);
     table_column(&table, "Source", COLUMN_NAME);
     bool has_file = false, has_text = false;
@@ -140,12 +139,9 @@ void print_candidates(const struct terminal *terminal, const struct profile *pro
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     CLEANUP(table_free) struct table table = {0};
-    table_column(&table, "Pick", COLUMN_NUMBER);
-    table_column(&table, "Self", COLUMN_NUMBER);
-    table_column(&table, "Total", COLUMN_NUMBER);
+    table_columns(&table, COLUMN_NUMBER, "Pick", "Self", "Total");
     table_column(&table, "Function", COLUMN_NAME);
-    table_column(&table, "Source", COLUMN_PATH);
-    table_column(&table, "Library", COLUMN_PATH);
+    table_columns(&table, COLUMN_PATH, "Source", "Library");
     for (size_t i = 0; i < MIN(candidates->count, limit); i++) {
         const struct candidate *candidate = &candidates->items[i];
         const struct function *function = &profile->functions.items[candidate->function];

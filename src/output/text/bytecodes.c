@@ -43,8 +43,7 @@ void print_bytecodes(const struct terminal *terminal, const struct bytecodes *by
     table_column(&table, "Cost", COLUMN_NUMBER);
     for (int part = 0; part < HANDLER_PART_COUNT; part++)
         table_column(&table, parts[part].heading, COLUMN_NUMBER);
-    table_column(&table, "Handler", COLUMN_NAME);
-    table_column(&table, "Calls most", COLUMN_NAME);
+    table_columns(&table, COLUMN_NAME, "Handler", "Calls most");
     for (size_t i = 0; i < MIN(count, limit); i++)
         add_row(&table, profile, &bytecodes->handlers.items[i]);
     table_print(&table, terminal);

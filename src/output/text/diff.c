@@ -72,8 +72,7 @@ void print_diff(const struct terminal *terminal, const struct diff *diff, size_t
     CLEANUP(table_free) struct table table = {0};
     table_column(&table, "Change", COLUMN_NUMBER);
     table_column(&table, "", COLUMN_WORD);
-    table_column(&table, "A", COLUMN_NUMBER);
-    table_column(&table, "B", COLUMN_NUMBER);
+    table_columns(&table, COLUMN_NUMBER, "A", "B");
     add_function_columns(&table);
     table_column(&table, "Tier", COLUMN_WORD);
     struct function_cells cells[SIDE_COUNT];

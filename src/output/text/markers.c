@@ -38,13 +38,9 @@ static void add_row(struct table *table, const struct profile *profile,
 void print_marker_report(const struct terminal *terminal, const struct marker_report *report,
                          size_t limit)
 {
-    static const char *const number_headings[] = {"Instants", "Spans", "Total",
-                                                  "Median",   "99th",  "Samples"};
     CLEANUP(table_free) struct table table = {0};
-    table_column(&table, "Marker", COLUMN_NAME);
-    table_column(&table, "Category", COLUMN_NAME);
-    for (size_t i = 0; i < COUNT_OF(number_headings); i++)
-        table_column(&table, number_headings[i], COLUMN_NUMBER);
+    table_columns(&table, COLUMN_NAME, "Marker", "Category");
+    table_columns(&table, COLUMN_NUMBER, "Instants", "Spans", "Total", "Median", "99th", "Samples");
     table_column(&table, "Hottest inside", COLUMN_NAME);
     for (size_t i = 0; i < MIN(report->rows.count, limit); i++)
         add_row(&table, report->profile, &report->rows.items[i]);

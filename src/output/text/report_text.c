@@ -58,10 +58,8 @@ static void add_key_columns(struct listing *listing)
     table_column(table, "", COLUMN_NAME); // the branches of a tree without functions
     table_column(table, "Function", COLUMN_NAME);
     table_column(table, "Tier", COLUMN_WORD);
-    table_column(table, shows(listing, KEY_LINE) ? "Line" : "Source", COLUMN_PATH);
-    table_column(table, "Library", COLUMN_PATH);
-    table_column(table, "Process", COLUMN_NAME);
-    table_column(table, "Thread", COLUMN_NAME);
+    table_columns(table, COLUMN_PATH, shows(listing, KEY_LINE) ? "Line" : "Source", "Library");
+    table_columns(table, COLUMN_NAME, "Process", "Thread");
 }
 
 static void add_empty_cell(struct listing *listing)
@@ -161,9 +159,7 @@ void print_flat_report(const struct terminal *terminal, const struct flat_report
 {
     struct listing listing = {.grouping = &report->grouping, .shares = &report->shares};
     size_t count = MIN(report->rows.count, limit);
-    table_column(&listing.table, "Self", COLUMN_NUMBER);
-    table_column(&listing.table, "Total", COLUMN_NUMBER);
-    table_column(&listing.table, "Samples", COLUMN_NUMBER);
+    table_columns(&listing.table, COLUMN_NUMBER, "Self", "Total", "Samples");
     add_key_columns(&listing);
     for (size_t i = 0; i < count; i++)
         note_row(&listing, &report->rows.items[i]);
@@ -195,9 +191,7 @@ static void draw_branches(const struct tree_node *node, u32_vec *indent_of_depth
 void print_call_tree(const struct terminal *terminal, const struct call_tree *tree)
 {
     struct listing listing = {.grouping = &tree->grouping, .shares = &tree->shares};
-    table_column(&listing.table, "Total", COLUMN_NUMBER);
-    table_column(&listing.table, "Self", COLUMN_NUMBER);
-    table_column(&listing.table, "Samples", COLUMN_NUMBER);
+    table_columns(&listing.table, COLUMN_NUMBER, "Total", "Self", "Samples");
     add_key_columns(&listing);
     vec_each (node, &tree->nodes)
         note_row(&listing, &node->row);

@@ -20,6 +20,10 @@ struct table {
 
 // All columns come first; then cells, row by row. A column whose cells are all empty is left out.
 void table_column(struct table *table, const char *heading, enum column_kind kind);
+#define table_columns(table, kind, ...)                                                            \
+    for (const char *const *heading_ = (const char *const[]){__VA_ARGS__, NULL}; *heading_;        \
+         heading_++)                                                                               \
+    table_column(table, *heading_, kind)
 void table_cell(struct table *table, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
 void table_count_cell(struct table *table, uint64_t count); // Empty for 0.
 // Starts the next cell with the branches of a tree.

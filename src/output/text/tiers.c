@@ -43,8 +43,7 @@ static void add_slice_cells(struct table *table, const struct tier_slice *slice)
 static void print_timeline(const struct terminal *terminal, const struct tier_report *report)
 {
     CLEANUP(table_free) struct table table = {0};
-    table_column(&table, "From", COLUMN_NUMBER);
-    table_column(&table, "Samples", COLUMN_NUMBER);
+    table_columns(&table, COLUMN_NUMBER, "From", "Samples");
     for (size_t i = 0; i < TIER_COUNT; i++)
         table_column(&table, tier_name(tiers_in_order[i]), COLUMN_NUMBER);
     vec_each (slice, &report->slices) {
@@ -66,8 +65,7 @@ static const struct function *function_of(const struct tier_report *report,
 
 static void add_cost_columns(struct table *table, const char *heading)
 {
-    table_column(table, heading, COLUMN_NUMBER);
-    table_column(table, "Samples", COLUMN_NUMBER);
+    table_columns(table, COLUMN_NUMBER, heading, "Samples");
     add_function_columns(table);
 }
 
@@ -118,9 +116,7 @@ static void print_histories(const struct terminal *terminal, const struct tier_r
     CLEANUP(table_free) struct table table = {0};
     add_cost_columns(&table, "Share");
     table_column(&table, "Tier", COLUMN_WORD);
-    table_column(&table, "Reached", COLUMN_NUMBER);
-    table_column(&table, "Compiled", COLUMN_NUMBER);
-    table_column(&table, "Its time", COLUMN_NUMBER);
+    table_columns(&table, COLUMN_NUMBER, "Reached", "Compiled", "Its time");
     for (size_t i = 0; i < MIN(report->functions.count, limit); i++)
         add_history_rows(&table, report, cells, &report->functions.items[i]);
     print_title(terminal, "Functions");
@@ -154,8 +150,7 @@ static void print_falls(const struct terminal *terminal, const struct tier_repor
 {
     CLEANUP(table_free) struct table table = {0};
     add_cost_columns(&table, "Cost");
-    table_column(&table, "Falls", COLUMN_NUMBER);
-    table_column(&table, "Optimised", COLUMN_NUMBER);
+    table_columns(&table, COLUMN_NUMBER, "Falls", "Optimised");
     size_t count = 0;
     vec_each (id, &report->fell_back) {
         const struct tier_history *history = &report->functions.items[*id];
