@@ -5,7 +5,6 @@
 #include "binary/debuginfod.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <link.h>
 #include <linux/fs.h>
 #include <sys/auxv.h>

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>

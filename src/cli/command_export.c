@@ -11,7 +11,6 @@
 #include "output/export/speedscope.h"
 #include "output/file_kinds.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 // The order is that of guessing, so ".speedscope.json" comes before ".json".

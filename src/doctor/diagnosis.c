@@ -1,7 +1,6 @@
 // Where it can be tried, it is tried: settings, capabilities and filters all have a say.
 #include "doctor/diagnosis.h"
 
-#include "base/file.h"
 #include "os/kernel_settings.h"
 #include "os/scratch_folder.h"
 #include "sampler/perf/access.h"

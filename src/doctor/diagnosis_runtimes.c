@@ -1,7 +1,6 @@
 #include "doctor/diagnosis.h"
 
 #include "base/buffer.h"
-#include "base/text.h"
 #include "event/clock.h"
 #include "os/helper_library.h"
 #include "preload/program.h"

@@ -1,7 +1,6 @@
 // The switches themselves are set inside each process, by the library in lib/preload.
 #include "launch/runtime_setup.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "os/environment.h"
 #include "os/folders.h"

@@ -1,7 +1,6 @@
 #include "os/kernel_settings.h"
 
 #include "base/file.h"
-#include "base/text.h"
 
 #include <stdio.h>
 #include <sys/utsname.h>

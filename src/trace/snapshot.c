@@ -1,6 +1,5 @@
 #include "trace/snapshot.h"
 
-#include "base/text.h"
 #include "binary/demangle.h"
 #include "format/jit/files.h"
 #include "os/kernel_settings.h"

@@ -1,7 +1,6 @@
 #include "format/jit/perf_map.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "event/clock.h"
 
 #include <inttypes.h>

@@ -1,7 +1,6 @@
 #include "format/perf/features.h"
 
 #include "base/buffer.h"
-#include "base/text.h"
 #include "format/perf/simpleperf.h"
 
 enum { MISC_BUILD_ID_SIZE = 1 << 15 };

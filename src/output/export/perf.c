@@ -10,7 +10,6 @@
 #include "format/recording/file.h"
 #include "format/recording/writer.h"
 #include "output/export/perf_image.h"
-#include "output/terminal.h"
 #include "profile/chain.h"
 #include "unwind/unwinder.h"
 

@@ -4,7 +4,6 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "output/export/export.h"
-#include "output/terminal.h"
 
 // Field numbers of profile.proto.
 enum {

@@ -1,8 +1,6 @@
 #include "output/text/annotate.h"
 #include "output/text/report.h"
 
-#include <inttypes.h>
-
 static void json_optional(struct json *json, const char *key, const char *value)
 {
     if (value)

@@ -6,8 +6,6 @@
 #include "output/redact.h"
 #include "output/viewer/page.h"
 
-#include <inttypes.h>
-
 // These keep a page small enough to attach, and quick to write.
 enum { MAX_FUNCTIONS = 1000, MAX_INSTRUCTIONS = 200000 };
 
