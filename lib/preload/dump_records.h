@@ -1,5 +1,5 @@
 // Gathers the pieces in which a runtime writes its jitdump into whole records. Some
-// buffer their dumps, and would lose the end when a signal kills them.
+// runtimes buffer their dumps, and would lose the end when a signal kills them.
 #pragma once
 
 #include <stdbool.h>

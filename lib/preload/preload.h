@@ -161,11 +161,8 @@ void open_diverted(struct private_file *file, const char *name, int flags);
 // A variable by which a runtime gives itself away.
 struct question {
     const char *variable;
-    const char *symbol; // that the asker must have, or NULL if the answer checks for itself
     // Gets the address that called getenv and the true value. Returns another value, or NULL.
     const char *(*answer)(const void *asker, const char *value);
-    // Other than these, later askers are the user's program, and get the true value.
-    bool repeats_to_all, repeats_to_first_asker;
     const void *_Atomic first_asker;
     const char *_Atomic given;
 };
@@ -174,6 +171,9 @@ struct question {
 struct runtime_switch {
     const char *programs[3]; // get this library back if their environment lacks it; no versions
     struct question questions[3];
+    const char *symbol; // that the asker must have, or NULL if the answer checks for itself
+    // Other than these, later askers are the user's program, and get the true value.
+    bool repeats_to_all, repeats_to_first_asker;
     void (*start)(void);                                // in every recorded process, before main
     bool (*discards_file)(const char *path, int flags); // sees every fopen
     bool (*discards_output)(const void *bytes, size_t size); // sees every write to standard output

@@ -13,14 +13,15 @@
 EACH_RUNTIME(DEFINE)
 struct runtime_switch *const switches[] = {EACH_RUNTIME(ADDRESS) NULL};
 
-static const char *answer(struct question *question, const void *asker, const char *value)
+static const char *answer(const struct runtime_switch *owner, struct question *question,
+                          const void *asker, const char *value)
 {
     const void *first = question->first_asker;
     if (first)
-        return question->repeats_to_all || (question->repeats_to_first_asker && asker == first)
+        return owner->repeats_to_all || (owner->repeats_to_first_asker && asker == first)
                    ? question->given
                    : NULL;
-    if ((question->symbol && !symbol_near(asker, question->symbol)) ||
+    if ((owner->symbol && !symbol_near(asker, owner->symbol)) ||
         !atomic_compare_exchange_strong(&question->first_asker, &first, asker))
         return NULL;
     question->given = question->answer(asker, value);
@@ -37,7 +38,7 @@ EXPORT char *getenv(const char *name)
             if (name[0] != question->variable[0] || strcmp(name, question->variable) != 0)
                 continue;
             int saved_errno = errno;
-            const char *ours = answer(question, __builtin_return_address(0), value);
+            const char *ours = answer(*row, question, __builtin_return_address(0), value);
             errno = saved_errno;
             return ours ? (char *)ours : value;
         }

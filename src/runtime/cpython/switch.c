@@ -67,13 +67,9 @@ static const char *answer_dump(const void *asker, const char *value)
 
 struct runtime_switch cpython_switch = {
     .programs = {"python"},
-    .questions = {{.variable = "PYTHONPERFSUPPORT",
-                   .symbol = "Py_Version",
-                   .answer = answer_map,
-                   .repeats_to_all = true},
-                  {.variable = "PYTHON_PERF_JIT_SUPPORT",
-                   .symbol = "Py_Version",
-                   .answer = answer_dump,
-                   .repeats_to_all = true}},
+    .questions = {{.variable = "PYTHONPERFSUPPORT", .answer = answer_map},
+                  {.variable = "PYTHON_PERF_JIT_SUPPORT", .answer = answer_dump}},
+    .symbol = "Py_Version",
+    .repeats_to_all = true,
     .start = note_unswitchable,
 };

@@ -26,9 +26,7 @@ static const char *answer(const void *asker, const char *value)
 
 struct runtime_switch hotspot_switch = {
     .programs = {"java"},
-    // Zulu 8 parses it twice, and only the second time counts.
-    .questions = {{.variable = "JAVA_TOOL_OPTIONS",
-                   .symbol = "JNI_CreateJavaVM",
-                   .answer = answer,
-                   .repeats_to_first_asker = true}},
+    .questions = {{.variable = "JAVA_TOOL_OPTIONS", .answer = answer}},
+    .symbol = "JNI_CreateJavaVM",
+    .repeats_to_first_asker = true, // Zulu 8 parses it twice, and only the second time counts.
 };

@@ -17,6 +17,7 @@ static const char *answer_folder(const void *asker, const char *value)
 
 struct runtime_switch julia_switch = {
     .programs = {"julia"},
-    .questions = {{.variable = "ENABLE_JITPROFILING", .symbol = "jl_ver_major", .answer = answer},
-                  {.variable = "JITDUMPDIR", .symbol = "jl_ver_major", .answer = answer_folder}},
+    .questions = {{.variable = "ENABLE_JITPROFILING", .answer = answer},
+                  {.variable = "JITDUMPDIR", .answer = answer_folder}},
+    .symbol = "jl_ver_major",
 };

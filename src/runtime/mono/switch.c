@@ -18,6 +18,7 @@ static const char *answer_debug(const void *asker, const char *value)
 
 struct runtime_switch mono_switch = {
     .programs = {"mono", "mono-sgen"},
-    .questions = {{.variable = "MONO_ENV_OPTIONS", .symbol = "mono_main", .answer = answer_options},
-                  {.variable = "MONO_DEBUG", .symbol = "mono_main", .answer = answer_debug}},
+    .questions = {{.variable = "MONO_ENV_OPTIONS", .answer = answer_options},
+                  {.variable = "MONO_DEBUG", .answer = answer_debug}},
+    .symbol = "mono_main",
 };

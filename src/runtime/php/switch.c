@@ -81,8 +81,7 @@ static bool notice_settings(const char *path, int flags)
 
 struct runtime_switch php_switch = {
     .programs = {"php"},
-    .questions = {{.variable = "PHP_INI_SCAN_DIR",
-                   .symbol = "php_module_startup",
-                   .answer = answer}},
+    .questions = {{.variable = "PHP_INI_SCAN_DIR", .answer = answer}},
+    .symbol = "php_module_startup",
     .discards_file = notice_settings,
 };

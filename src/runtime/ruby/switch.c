@@ -63,6 +63,7 @@ static const char *answer(const void *asker, const char *value)
 
 struct runtime_switch ruby_switch = {
     .programs = {"ruby"},
-    .questions = {{.variable = "RUBYOPT", .symbol = "ruby_api_version", .answer = answer}},
+    .questions = {{.variable = "RUBYOPT", .answer = answer}},
+    .symbol = "ruby_api_version",
     .discards_output = discards_output,
 };

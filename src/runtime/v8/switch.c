@@ -94,6 +94,7 @@ static const char *answer(const void *asker, const char *value)
 
 struct runtime_switch node_switch = {
     .programs = {"node", "nodejs"},
-    .questions = {{.variable = "NODE_OPTIONS", .symbol = "node_module_register", .answer = answer}},
+    .questions = {{.variable = "NODE_OPTIONS", .answer = answer}},
+    .symbol = "node_module_register",
     .discards_file = discards_file,
 };
