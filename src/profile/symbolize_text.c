@@ -112,7 +112,7 @@ static bool interpret(struct text_namer *namer, const struct location *location,
     bool is_jit = location->kind == LOCATION_MEMORY;
     if (!is_jit && (frame->kind != FRAME_UNTOLD || location->module))
         return false;
-    const struct runtime *runtime = process_runtime(location->process);
+    const struct runtime *runtime = process_runtime(location->process, frame->symbol).runtime;
     *ret = (struct code_details){.raw_name = frame->symbol};
     runtime = !is_jit ? NULL : runtime ? runtime : namer->only_runtime;
     runtime_interpret(runtimes, runtime, ret, &namer->arena);

@@ -98,7 +98,7 @@ static void apply_event(struct space *space, struct process *process, struct cod
     }
     if (event->address >= end)
         return;
-    if (source->timing != TIMING_EXACT && process->runtime && process->runtime->lists_patches)
+    if (source->timing != TIMING_EXACT && process->lists_patches)
         begin_patch(space, code, event->address, end, when);
     else
         begin_code(space, code, event->address, end, when);
@@ -216,13 +216,15 @@ bool space_describe(struct space *space, uint32_t id, enum code_parts parts, str
     const struct code_entry *code = code_entry(space, id);
     pthread_mutex_lock(&space->describe_lock);
     bool ok = code->source->ops->describe(code->source, &code->load, parts, arena, ret);
+    const struct runtime *runtime =
+        ok ? process_runtime(code->process, ret->raw_name).runtime : NULL;
     if (ok && !ret->is_final) {
-        runtime_interpret(space->runtimes, code->process->runtime, ret, arena);
+        runtime_interpret(space->runtimes, runtime, ret, arena);
         source_maps_apply(space->source_maps, ret);
         ret->is_final = true;
     }
     pthread_mutex_unlock(&space->describe_lock);
     if (ok)
-        runtime_normalize(space->runtimes, code->process->runtime, ret, arena);
+        runtime_normalize(space->runtimes, runtime, ret, arena);
     return ok;
 }

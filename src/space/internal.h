@@ -6,13 +6,15 @@
 #include "space/space.h"
 #include "space/timeline.h"
 
+enum { MOST_RUNTIMES = 4 };
+
 struct process {
     uint32_t number, pid;
     uint64_t from_ns, until_ns; // while the pid means this process
     bool has_earlier;           // of the same pid
     struct process *parent;     // forked from it at `from_ns`, and sees what it had then
-    const struct runtime *runtime;
-    struct module *runtime_binary;
+    struct held_runtime runtimes[MOST_RUNTIMES + 1]; // in the order of loading, then zeros
+    bool lists_patches;                              // one of them does
     struct reader *readers;
     const struct module *program; // the binary that it runs, if we saw it start
     bool awaits_program;

@@ -98,6 +98,19 @@ static const struct mapping *same_as_living(const struct space *space,
     return is_same ? living : NULL;
 }
 
+static void note_runtime(const struct space *space, struct process *process, struct module *binary)
+{
+    const struct runtime *runtime =
+        runtime_of_binary(space->runtimes, module_identity(binary)->path);
+    struct held_runtime *held = process->runtimes;
+    while (held->runtime && held->runtime != runtime)
+        held++;
+    if (!runtime || held->runtime || held == process->runtimes + MOST_RUNTIMES)
+        return;
+    *held = (struct held_runtime){runtime, binary};
+    process->lists_patches |= runtime->lists_patches;
+}
+
 const struct mapping *space_add_mapping(struct space *space, const struct space_event *change)
 {
     const struct mapping_event *event = &change->mapping;
@@ -123,11 +136,8 @@ const struct mapping *space_add_mapping(struct space *space, const struct space_
     vec_push(&space->mappings, arena_copy(&space->arena, &mapping, sizeof mapping));
     timeline_add(mapping.module ? &process->binaries : &process->memory, mapping.start, end,
                  moment_at(change->time_ns), OVERLAP_KEEPS_REST, index);
-    if (mapping.module && !process->runtime) {
-        process->runtime =
-            runtime_of_binary(space->runtimes, module_identity(mapping.module)->path);
-        process->runtime_binary = process->runtime ? mapping.module : NULL;
-    }
+    if (mapping.module)
+        note_runtime(space, process, mapping.module);
     if (mapping.module && process->awaits_program) {
         process->program = mapping.module;
         process->awaits_program = false;

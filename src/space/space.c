@@ -124,8 +124,8 @@ static void apply_fork(struct space *space, const struct space_event *change)
         child = begin_process(space, change->pid, change->time_ns);
         child->parent = parent;
         parent->child_count++;
-        child->runtime = parent->runtime;
-        child->runtime_binary = parent->runtime_binary;
+        memcpy(child->runtimes, parent->runtimes, sizeof child->runtimes);
+        child->lists_patches = parent->lists_patches;
         child->program = parent->program;
     }
     if (change->time_ns || !space_thread_name(space, child, change->tid))
@@ -168,7 +168,9 @@ bool space_forget(struct space *space, const struct process *ended)
     if (process->parent)
         process->parent->child_count--;
     process->parent = NULL;
-    process->program = process->runtime_binary = NULL;
+    process->program = NULL;
+    for (struct held_runtime *held = process->runtimes; held->runtime; held++)
+        held->binary = NULL;
     process->readers = NULL;
     process->is_forgotten = true;
     space->generation++;
@@ -212,12 +214,20 @@ bool process_lives_at(const struct process *process, uint64_t time_ns)
     return (time_ns >= process->from_ns || !process->has_earlier) && time_ns < process->until_ns;
 }
 
-const struct runtime *process_runtime(const struct process *process)
+struct held_runtime process_runtime(const struct process *process, const char *raw_name)
 {
-    return process->runtime;
-}
-
-struct module *process_runtime_binary(const struct process *process)
-{
-    return process->runtime_binary;
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct held_runtime found = process->runtimes[0];
+    int best = 0;
+    for (const struct held_runtime *held = process->runtimes;
+         process->runtimes[1].runtime && held->runtime; held++) {
+        const struct runtime *runtime = held->runtime;
+        bool fits = raw_name && runtime->grammar &&
+                    runtime->grammar(raw_name, &(struct parsed_name){&arena});
+        int rank = fits ? 2 + runtime->is_unmistakable : runtime->naming_remedy != NULL;
+        if (rank > best)
+            found = *held;
+        best = MAX(best, rank);
+    }
+    return found;
 }

@@ -44,6 +44,11 @@ struct jit_code {
 // A sample that finds no living code takes code that was logged up to this much later.
 #define LATE_CODE_NS (100 * NS_PER_MS)
 
+struct held_runtime {
+    const struct runtime *runtime;
+    struct module *binary; // that revealed it
+};
+
 struct owner {
     const struct mapping *mapping; // or NULL
     uint32_t code;                 // id of a jit_code, or NO_ID
@@ -82,8 +87,9 @@ uint32_t process_pid(const struct process *process);
 uint64_t process_start_ns(const struct process *process); // 0 if it ran before the recording.
 bool process_lives_at(const struct process *process, uint64_t time_ns);
 bool process_is_forgotten(const struct process *process);
-const struct runtime *process_runtime(const struct process *process); // Or NULL.
-struct module *process_runtime_binary(const struct process *process); // What revealed it, or NULL.
+// Of the runtimes that it holds, the one that wrote this name. If none did, or the name is NULL,
+// the first that generates code. All zeros if it holds none.
+struct held_runtime process_runtime(const struct process *process, const char *raw_name);
 // Its dump, which its runtime may buffer, may yet tell of code from after this time.
 uint64_t process_code_known_until_ns(const struct process *process);
 size_t process_code_count(const struct process *process);

@@ -33,11 +33,11 @@ static void forget_rules(struct rule_cache *cache)
     cache->index = (struct hash_index){0};
 }
 
-static struct unwind_rule fixed_rule(struct rule_cache *cache, const struct frame_shape *shape)
+static struct unwind_rule fixed_rule(struct rule_cache *cache, struct module *binary,
+                                     const struct frame_shape *shape)
 {
     if (!shape->host)
         return (struct unwind_rule){.kind = shape->is_outermost ? RULE_OUTERMOST : RULE_NONE};
-    struct module *binary = process_runtime_binary(cache->process);
     uint32_t host = binary ? module_number(binary) : NO_ID;
     if (host != cache->host)
         cache->host_rule = host_frame_rule(cache->arch, binary, shape);
@@ -54,13 +54,14 @@ static struct generated_code *read_code(struct rule_cache *cache, uint32_t id)
     struct code_details details;
     if (!space_describe(cache->space, id, CODE_BYTES | CODE_UNWIND, &cache->arena, &details))
         return &cache->code;
+    struct held_runtime held = process_runtime(cache->process, details.raw_name);
     struct frame_shape shape =
-        runtime_frame_shape(process_runtime(cache->process), cache->arch->elf_machine, &details);
+        runtime_frame_shape(held.runtime, cache->arch->elf_machine, &details);
     cache->code = (struct generated_code){
         .bytes = details.bytes ? details.bytes : shape.bytes,
         .size = details.size,
         .unwind = details.unwind,
-        .fixed_rule = fixed_rule(cache, &shape),
+        .fixed_rule = fixed_rule(cache, held.binary, &shape),
         .pushes_returns = shape.pushes_returns,
     };
     return &cache->code;

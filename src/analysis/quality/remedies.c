@@ -57,7 +57,7 @@ static const char *unnamed_code_remedy(const struct profile *profile, const stru
     const struct process *process = location->process;
     const struct mapping *mapping =
         space_owner(profile->replay.space, process, location->address, sample->time_ns).mapping;
-    const struct runtime *runtime = process_runtime(process);
+    const struct runtime *runtime = process_runtime(process, NULL).runtime;
     if (!runtime)
         return "have the program write a jitdump or /tmp/perf-PID.map, as jitsight/jit.h does";
     if (!runtime->naming_remedy ||
@@ -123,7 +123,8 @@ struct shortcoming stack_shortcoming(const struct profile *profile, const struct
 
     // The frame at which the walk ended is the one below the mark of the cut.
     const struct location *last = stack_location(profile, stack, MAX(stack->count, 2u) - 2);
-    const struct runtime *runtime = last->process ? process_runtime(last->process) : NULL;
+    const struct runtime *runtime =
+        last->process ? process_runtime(last->process, NULL).runtime : NULL;
     if (last->naming == NAMING_NO_CODE && stack->end != WALK_STACK_EXHAUSTED)
         fault.remedy = unnamed_code_remedy(profile, sample, last);
     else if (runtime && runtime->stack_limit)
