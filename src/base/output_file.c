@@ -15,9 +15,8 @@ static char *path_of_descriptor(int fd)
 }
 
 // Links the file `fd` under a temporary name, or with -1 creates one. Returns it, or -1.
-static int take_temporary_name(struct output_file *file, int fd, mode_t mode)
+static int take_temporary_name(struct output_file *file, const char *directory, int fd, mode_t mode)
 {
-    AUTO_FREE char *directory = path_directory(file->path);
     AUTO_FREE char *nameless = path_of_descriptor(fd);
     for (unsigned attempt = 0; attempt < 100; attempt++) {
         char *path = xasprintf("%s/.jitsight-%d-%u.tmp", directory, (int)getpid(), attempt);
@@ -45,7 +44,7 @@ static int create_beside(struct output_file *file, mode_t mode)
     if (file->is_nameless)
         return fd;
     close_descriptor(&fd);
-    return take_temporary_name(file, -1, mode);
+    return take_temporary_name(file, directory, -1, mode);
 }
 
 // Nobody may read the new file who could not read the earlier one.
@@ -121,6 +120,15 @@ bool output_file_open(struct output_file *file, const char *path, const struct f
     return false;
 }
 
+bool output_file_link(struct output_file *file, const char *directory)
+{
+    AUTO_FREE char *own = path_directory(file->path);
+    if (file->is_nameless)
+        file->is_nameless =
+            take_temporary_name(file, directory ? directory : own, fileno(file->stream), 0) < 0;
+    return !file->is_nameless;
+}
+
 bool output_file_commit(struct output_file *file, struct error *err)
 {
     // Another file may have taken the name since.
@@ -129,8 +137,7 @@ bool output_file_commit(struct output_file *file, struct error *err)
         output_file_discard(file);
         return false;
     }
-    bool ok = fflush(file->stream) == 0 && !ferror(file->stream) &&
-              (!file->is_nameless || take_temporary_name(file, fileno(file->stream), 0) >= 0);
+    bool ok = fflush(file->stream) == 0 && !ferror(file->stream) && output_file_link(file, NULL);
     int write_errno = errno;
     if (fclose(file->stream) != 0)
         ok = false;

@@ -22,6 +22,9 @@ bool output_may_replace(const char *path, const struct file_kind *kind, struct e
 // A symbolic link is written through, unless another user planted it.
 bool output_file_open(struct output_file *file, const char *path, const struct file_kind *kind,
                       struct error *err);
+// Gives a nameless file its `temporary_path`, in a directory of the same file system or (NULL) its
+// own.
+bool output_file_link(struct output_file *file, const char *directory);
 // Reports any failed write, a full disk included. The file is closed either way.
 bool output_file_commit(struct output_file *file, struct error *err);
 // Leaves no trace. Accepts all zeros and a committed file.

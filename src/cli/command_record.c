@@ -38,7 +38,7 @@ static void warn_if_moved_aside(struct call *call, const char *path, const struc
 {
     AUTO_FREE char *now = recording_file_find(path, file);
     if (now && !text_equal(now, path))
-        warn_of(&call->warnings, "a later recording has taken the name %s, so this one is %s", path,
+        warn_of(&call->warnings, "a later file has taken the name %s, so this one is %s", path,
                 now);
 }
 

@@ -9,10 +9,10 @@
 #include <sys/wait.h>
 
 // A sender that goes through the processes one by one may reach the monitor after us.
-enum { LATE_SIGNAL_NS = 20000000, LOOK_MS = 10 };
+enum { LATE_SIGNAL_NS = 20000000, LOOK_MS = 10, DISMISSED = -1 };
 
 struct request {
-    int signal; // to be asked about; 0 to watch
+    int signal; // to be asked about; 0 to watch; DISMISSED
     pid_t command, guard;
 };
 
@@ -47,11 +47,14 @@ static void forget_job_control(void)
     signal_take(SIGTTOU, 0, NULL);
 }
 
-_Noreturn static void run_monitor(int channel, pid_t parent)
+// Returns if the parent has died.
+static void run_monitor(int channel, pid_t parent)
 {
     prctl(PR_SET_NAME, "signal-monitor");
     close_all_but(channel);
     for (struct request request; channel_receive(channel, &request, sizeof request);) {
+        if (request.signal == DISMISSED)
+            _exit(0);
         if (!request.signal) {
             if (request.command)
                 forget_job_control();
@@ -65,21 +68,27 @@ _Noreturn static void run_monitor(int channel, pid_t parent)
         bool saw = signal_take(request.signal, patience_ns, &info) && info.si_pid != parent;
         channel_send(channel, &saw, sizeof saw);
     }
-    _exit(0);
 }
 
-void signal_witness_start(struct group_monitor *monitor)
+void signal_witness_start(struct group_monitor *monitor, bool is_outside, struct cleanup cleanup)
 {
     pid_t parent = getpid();
     monitor->pid = fork_with_channel(&monitor->channel);
-    if (monitor->pid == 0)
-        run_monitor(monitor->channel, parent);
+    if (monitor->pid > 0 && is_outside)
+        setpgid(monitor->pid, monitor->pid);
+    if (monitor->pid != 0)
+        return;
+    run_monitor(monitor->channel, parent);
+    if (cleanup.run)
+        cleanup.run(cleanup.context);
+    _exit(0);
 }
 
 void signal_witness_end(struct group_monitor *monitor)
 {
     if (monitor->pid <= 0)
         return;
+    channel_send(monitor->channel, &(struct request){.signal = DISMISSED}, sizeof(struct request));
     close_descriptor(&monitor->channel);
     // It ends with its channel, if it is awake. A tracer may have taken its status already.
     if (waitpid(monitor->pid, NULL, WNOHANG) == 0 && kill(monitor->pid, SIGCONT) == 0)

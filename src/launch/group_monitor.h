@@ -11,8 +11,14 @@ struct group_monitor {
     int channel;
 };
 
-// Forks. All signals must be blocked.
-void signal_witness_start(struct group_monitor *monitor);
+// What a monitor does if we are killed. It has our memory as of its start, and no descriptors.
+struct cleanup {
+    void (*run)(void *context); // or NULL
+    void *context;
+};
+
+// Forks. All signals must be blocked. One that `is_outside` gets a process group of its own.
+void signal_witness_start(struct group_monitor *monitor, bool is_outside, struct cleanup cleanup);
 void signal_witness_end(struct group_monitor *monitor);
 
 // Whether it has got the signal too. Each that it got counts once.

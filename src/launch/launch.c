@@ -45,7 +45,7 @@ void put_command(struct buffer *ret, char *const *argv)
 }
 
 bool launch_prepare(struct launch *launch, char *const *argv, char *const *environment,
-                    struct error *err)
+                    struct cleanup if_killed, struct error *err)
 {
     *launch = (struct launch){.program = argv[0]};
     sigemptyset(&launch->seen);
@@ -55,7 +55,8 @@ bool launch_prepare(struct launch *launch, char *const *argv, char *const *envir
     sigprocmask(SIG_BLOCK, &all, &given_mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &given_child_action);
 
-    signal_witness_start(&launch->monitor);
+    signal_witness_start(&launch->outsider, true, if_killed);
+    signal_witness_start(&launch->monitor, false, (struct cleanup){0});
     launch->pid = fork_with_channel(&launch->channel);
     if (launch->pid == 0) {
         sigaction(SIGCHLD, &given_child_action, NULL);
@@ -112,6 +113,20 @@ static bool is_about_us(const struct launch *launch, const siginfo_t *info)
     return info->si_pid == getpid() || info->si_pid == launch->monitor.pid;
 }
 
+static bool is_stop_signal(int number)
+{
+    return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
+// `timeout` signals us and then the group. What the monitor saw was the second of the two, whose
+// copy now waits here, and they count as one, as they would for a process that had not run yet.
+static void merge_pending_copy(const struct launch *launch, int number)
+{
+    if (number < SIGRTMIN && number != SIGCHLD && number != SIGCONT && !is_stop_signal(number) &&
+        signal_take(number, 0, NULL))
+        signal_witness_saw(&launch->monitor, number);
+}
+
 static bool command_has_signal(struct launch *launch, const siginfo_t *info)
 {
     if (info->si_code < 0) // as from sigqueue, which cannot address a group
@@ -120,11 +135,14 @@ static bool command_has_signal(struct launch *launch, const siginfo_t *info)
         signal_witness_saw(&launch->monitor, info->si_signo) && getpgid(launch->pid) == getpgrp();
     if (info->si_code == SI_KERNEL)
         return was_sent_to_both;
-    // `pkill -f` reaches the monitor without the command, so a repeated signal is always passed on.
+    if (was_sent_to_both)
+        merge_pending_copy(launch, info->si_signo);
+    // `pkill -f` reaches the monitors without the command, so it is passed on when it is repeated.
     bool is_repeated = sigismember(&launch->seen, info->si_signo) == 1;
     sigaddset(&launch->seen, info->si_signo);
     bool is_request_to_end = info->si_signo == SIGINT || info->si_signo == SIGTERM;
-    return was_sent_to_both && !(is_repeated && is_request_to_end);
+    return was_sent_to_both && !(is_repeated && is_request_to_end &&
+                                 signal_witness_saw(&launch->outsider, info->si_signo));
 }
 
 // Of a stop signal and SIGCONT, the later cancels the earlier, in the monitor too. So the group may
@@ -134,8 +152,7 @@ static bool must_pass_on(struct launch *launch, const siginfo_t *info)
     int number = info->si_signo;
     bool is_missing = !command_has_signal(launch, info);
     if (number != SIGCONT) {
-        launch->has_passed_stop |=
-            is_missing && (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU);
+        launch->has_passed_stop |= is_missing && is_stop_signal(number);
         return is_missing;
     }
     if (signal_is_pending(SIGTSTP) || signal_is_pending(SIGTTIN) || signal_is_pending(SIGTTOU))
@@ -193,6 +210,7 @@ void launch_finish(struct launch *launch)
         waitpid(launch->pid, NULL, 0);
     launch->pid = 0;
     signal_witness_end(&launch->monitor);
+    signal_witness_end(&launch->outsider);
     static const int job_control[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH};
     sigset_t released;
     sigemptyset(&released);

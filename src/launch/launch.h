@@ -17,7 +17,7 @@ struct launch {
     int stop_signal;  // that has stopped it, until it is seen to run again; or 0
 
     int channel;
-    struct group_monitor monitor;
+    struct group_monitor monitor, outsider;
     sigset_t seen;
     bool has_passed_stop; // and no SIGCONT since
 };
@@ -33,7 +33,7 @@ void put_command(struct buffer *ret, char *const *argv);
 
 // Forks a process that waits for `launch_release`. Call it before any thread is started.
 bool launch_prepare(struct launch *launch, char *const *argv, char *const *environment,
-                    struct error *err);
+                    struct cleanup if_killed, struct error *err);
 // Lets it exec. On failure it has ended, and `exit_status` is 127 or 126.
 bool launch_release(struct launch *launch, struct error *err);
 // Waits for its end. Meanwhile passes on the signals that were sent to us alone, and stops whenever

@@ -145,7 +145,8 @@ static void *merge_rounds(void *argument)
     feed_release(rounds->feed, previous);
     rounds->has_ended = true;
     if (!rounds->is_finishing && rounds->options.on_early_end)
-        rounds->options.on_early_end(rounds->failure.kind ? &rounds->failure : NULL);
+        rounds->options.on_early_end(rounds->options.context,
+                                     rounds->failure.kind ? &rounds->failure : NULL);
     return NULL;
 }
 

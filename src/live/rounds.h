@@ -14,7 +14,8 @@ struct rounds_options {
     uint64_t duration_ns;
     // Called on another thread if sampling ends before `rounds_finish`. `failure` is the sink's, or
     // NULL if the time was up.
-    void (*on_early_end)(const struct error *failure);
+    void (*on_early_end)(void *context, const struct error *failure);
+    void *context;
 };
 
 // `live` and its log are not the caller's to use until the rounds are finished. The log's `changes`

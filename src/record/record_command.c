@@ -23,6 +23,7 @@ struct run {
     struct warnings *warnings;
     struct recording_file file; // or, if they are rotated:
     struct rotation rotation;
+    struct error placing_failure;
     struct runtime_setup *setup; // or NULL
     struct attached_jvms jvms;
     struct sampler *sampler;
@@ -128,6 +129,22 @@ static void end_own_files(void *context)
     runtime_setup_end(run->setup);
 }
 
+static void put_file_in_place(void *context)
+{
+    struct run *run = context;
+    struct error failure;
+    if (!run->options->rotate_ns && !recording_file_put_in_place(&run->file, &failure))
+        run->placing_failure = failure;
+}
+
+static void end_early(void *context, const struct error *failure)
+{
+    struct run *run = context;
+    put_file_in_place(run);
+    if (run->options->on_early_end)
+        run->options->on_early_end(failure);
+}
+
 static bool record_with(struct run *run, struct error *err)
 {
     const struct record_options *options = run->options;
@@ -141,7 +158,8 @@ static bool record_with(struct run *run, struct error *err)
         .rounds = {.sampler = run->sampler,
                    .target = &run->target,
                    .duration_ns = options->duration_ns,
-                   .on_early_end = options->argv ? options->on_early_end : NULL},
+                   .on_early_end = options->argv ? end_early : NULL,
+                   .context = run},
         .target = {.fd = rotation ? rotation->fd : run->file.fd,
                    .path = rotation ? rotation->path : options->path,
                    .rotation = rotation}};
@@ -149,8 +167,8 @@ static bool record_with(struct run *run, struct error *err)
         return false;
     bool ok = !options->argv || release_command(run, err);
     if (ok) {
-        ok = run->has_file = rotation || recording_file_take_name(&run->file, err);
-        if (ok || options->argv)
+        ok = run->has_file = rotation || options->argv || recording_file_take_name(&run->file, err);
+        if (ok)
             wait_for_end(run, recorder.rounds);
     }
     crash_watch_destroy(run->crash_watch);
@@ -182,7 +200,8 @@ static bool prepare_command(struct run *run, struct error *err)
     char *const *environment =
         run->setup ? runtime_setup_environment(run->setup) : options->environment;
     if (!open_timer_if_needed(run, &environment, err) ||
-        !launch_prepare(&run->launch, options->argv, environment, err))
+        !launch_prepare(&run->launch, options->argv, environment,
+                        (struct cleanup){put_file_in_place, run}, err))
         return false;
     close_inherited_descriptors(KEEP_STDERR);
     run->command_pid = (uint32_t)run->launch.pid;
@@ -210,7 +229,8 @@ static bool create_file(struct run *run, struct error *err)
 {
     const struct record_options *options = run->options;
     if (!options->rotate_ns)
-        return recording_file_create(&run->file, options->path, err);
+        return recording_file_create(&run->file, options->path, err) &&
+               (!options->argv || recording_file_hide(&run->file, err));
     run->rotation = (struct rotation){options->path, options->rotate_ns, options->kept_files};
     return rotation_next(&run->rotation, err);
 }
@@ -245,6 +265,12 @@ bool record_command(const struct record_options *options, struct warnings *warni
     if (run.sampler)
         run.sampler->ops->destroy(run.sampler);
     jvm_guests_leave(&run.jvms, warnings);
+    if (run.has_file)
+        put_file_in_place(&run);
+    if (run.placing_failure.kind) {
+        *err = run.placing_failure;
+        ok = run.has_file = false;
+    }
     if (run.command_pid)
         launch_finish(&run.launch);
     event_log_free(&run.log);

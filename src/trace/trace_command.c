@@ -164,7 +164,7 @@ static struct live_sink *record_steps(struct run *run, struct error *err)
 
 static bool launch_and_trace(struct run *run, char *const *environment, struct error *err)
 {
-    if (!launch_prepare(&run->launch, run->options->argv, environment, err))
+    if (!launch_prepare(&run->launch, run->options->argv, environment, (struct cleanup){0}, err))
         return false;
     // The result is still to be printed, perhaps through a pager.
     close_inherited_descriptors(KEEP_STDOUT | KEEP_STDERR |

@@ -211,9 +211,51 @@ def test_each_recorder_in_a_folder_keeps_and_summarises_its_own(tmp_path, at_onc
             recorders.append(stack.enter_context(running(
                 JITSIGHT, "record", f"./{name}", cwd=tmp_path, stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE)))
-            wait_until(lambda: at_once or len(list(tmp_path.glob("jit*"))) == len(recorders))
-        wait_until(lambda: len(list(tmp_path.glob("jit*"))) == len(names))
+            if not at_once:
+                recorders[-1].stdout.readline()
+        for recorder in recorders if at_once else []:
+            recorder.stdin.write("\n")
+            recorder.stdin.flush()
         summaries = [recorder.communicate()[1] for recorder in recorders]
     for name, summary in zip(names, summaries):
         assert set(re.findall(r"work\d", summary)) == {name}
         assert name in own_counts(report(tmp_path / re.search(r"wrote (\S+)", summary)[1]))
+
+
+SPIN = "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done"
+
+
+@pytest.mark.parametrize("cleaning", ["rm -rf a/b; mkdir a/b", "rm -rf a", "find a -type f -delete"])
+@pytest.mark.parametrize("is_shared", [False, True], ids=["out of sight", "in the folder"])
+def test_a_recording_outlasts_a_command_that_cleans_up(tmp_path, cleaning, is_shared):
+    output = tmp_path / "a/b/out"
+    output.parent.mkdir(parents=True)
+    if is_shared:
+        write("record", None, output)
+        output.chmod(0o644)
+    jitsight("record", "-q", "-o", output, "sh", "-c", f"{cleaning}; {SPIN}", cwd=tmp_path)
+    result = report(output)
+    assert result["samples"] and not result["quality"]["damaged"]
+    assert list(output.parent.iterdir()) == [output]
+
+
+def test_a_command_that_writes_to_the_recordings_name_keeps_its_file(tmp_path):
+    said = jitsight("record", "-o", "out", "sh", "-c", f"{SPIN}; echo mine >out; {SPIN}",
+                    cwd=tmp_path).stderr
+    assert (tmp_path / "out").read_bytes() == b"mine\n" and "wrote out.old" in said
+    assert not report(tmp_path / "out.old")["quality"]["damaged"]
+
+
+def test_a_command_finds_its_folder_as_it_would_alone(tmp_path):
+    if tmp_path.stat().st_dev != os.stat("/var/tmp").st_dev:
+        pytest.skip("/var/tmp is on another file system")
+    for listing in "", "out\n":
+        assert jitsight("record", "-o", "out", "sh", "-c", f"{SPIN}; ls -A",
+                        cwd=tmp_path).stdout == listing
+
+
+def test_a_recording_gets_its_name_when_the_whole_group_is_killed(tmp_path):
+    jitsight("record", "-o", "out", "sh", "-c", f"{SPIN}; sleep 1; kill -9 0", cwd=tmp_path,
+             process_group=0, status=-9, env={**os.environ, "TMPDIR": str(tmp_path)})
+    wait_until((tmp_path / "out").exists)
+    assert "unfinished" in jitsight("report", tmp_path / "out").stderr

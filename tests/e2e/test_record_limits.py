@@ -13,6 +13,7 @@ from record_support import (
     ordinary_user,
     own_mounts,
     running,
+    wait_until,
 )
 from support import (
     JITSIGHT,
@@ -86,6 +87,7 @@ def test_a_killed_recorder_leaves_all_but_the_last_second(tmp_path):
         finally:
             os.kill(pid, signal.SIGKILL)
     recording = tmp_path / "jitsight.data"
+    wait_until(recording.exists)
     assert "unfinished" in jitsight("report", recording).stderr
     result = report(recording)
     assert count(result, "early") > 200 and count(result, "late") > 0.8 * count(result, "early")

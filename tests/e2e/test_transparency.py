@@ -84,6 +84,40 @@ def test_every_signal_arrives_once(tmp_path, way, signal_log, send):
         process.communicate()
 
 
+def assert_no_more_signals(process):
+    wait_until(lambda: not has_pending_signals(process.pid), 30)
+    os.kill(process.pid, signal.SIGRTMAX)
+    assert read_line(process.stdout) == f"{signal.SIGRTMAX:d} 0\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_that_the_group_gets_again_is_not_doubled(tmp_path, signal_log, number):
+    with job(tmp_path, JITSIGHT, "record", "-q", signal_log) as (process, _):
+        for _ in range(3):
+            os.killpg(process.pid, number)
+            assert read_line(process.stdout) == f"{number:d} 0\n"
+            assert_no_more_signals(process)
+        process.communicate()
+
+
+def test_a_signal_to_us_and_then_to_the_group_arrives_once(tmp_path, signal_log):
+    """As from `timeout`. The monitor is held back, so that the two come close whatever the load."""
+    with job(tmp_path, JITSIGHT, "record", "-q", signal_log) as (process, command):
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        [monitor] = [pid for pid in map(int, children)
+                     if pid != command and os.getpgid(pid) == process.pid]
+        libc, seize, interrupt, detach = ctypes.CDLL(None), 0x4206, 0x4207, 17
+        assert libc.ptrace(seize, monitor, 0, 0) == libc.ptrace(interrupt, monitor, 0, 0) == 0
+        os.waitpid(monitor, 0)
+        os.kill(process.pid, signal.SIGTERM)
+        wait_until(lambda: not has_pending_signals(process.pid), 30)
+        os.killpg(process.pid, signal.SIGTERM)
+        assert read_line(process.stdout) == f"{signal.SIGTERM:d} 0\n"
+        assert libc.ptrace(detach, monitor, 0, 0) == 0
+        assert_no_more_signals(process)
+        process.communicate()
+
+
 def test_queued_signals_keep_their_values_and_order(tmp_path, way, signal_log):
     values = range(1, 200)
     with job(tmp_path, *way, signal_log) as (process, _):

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 // Fails with EEXIST if the name is taken, even by a recorder that runs at the same moment.
@@ -71,6 +72,8 @@ bool recording_file_create(struct recording_file *file, const char *path, struct
         return fail(err, err->kind, "%s%s", err->text,
                     err->kind == ERR_USAGE ? "" : "; name another place with -o");
     }
+    file->path = xstrdup(file->output.path);
+    lstat(file->path, &file->earlier);
     // A program that samples itself may have closed a standard stream, and still print to it.
     file->fd = fcntl(fileno(file->output.stream), F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (file->fd >= 0)
@@ -85,8 +88,77 @@ bool recording_file_take_name(struct recording_file *file, struct error *err)
     return output_file_commit(&file->output, err);
 }
 
+bool recording_file_hide(struct recording_file *file, struct error *err)
+{
+    struct stat status;
+    bool is_private = fstat(file->fd, &status) == 0 && !(status.st_mode & (S_IRWXG | S_IRWXO));
+    return (is_private && output_file_link(&file->output, "/var/tmp")) ||
+           output_file_link(&file->output, NULL) || fail_os(err, "%s: cannot write", file->path);
+}
+
+static void make_folder_for(const char *path)
+{
+    AUTO_FREE char *folder = path_directory(path);
+    if (access(folder, F_OK) == 0 || errno != ENOENT || strlen(folder) >= strlen(path))
+        return;
+    make_folder_for(folder);
+    mkdir(folder, ACCESSPERMS);
+}
+
+static bool move_in(const struct recording_file *file, const char *from)
+{
+    struct stat now;
+    if (lstat(file->path, &now) == 0 && now.st_ino == file->earlier.st_ino &&
+        memcmp(&now.st_mtim, &file->earlier.st_mtim, sizeof now.st_mtim) == 0)
+        return take_name(from, file->path) == 0;
+    for (unsigned number = 0;; number++) {
+        AUTO_FREE char *name = numbered_name(file->path, number);
+        if (rename_to_free_name(from, name) == 0)
+            return true;
+        if (errno != EEXIST)
+            return false;
+    }
+}
+
+// A deleted file cannot be linked again.
+static bool copy_in(struct recording_file *file)
+{
+    AUTO_FREE char *name = xasprintf("%s.XXXXXX", file->path);
+    AUTO_CLOSE int copy = mkostemp(name, O_CLOEXEC);
+    ssize_t sent = copy < 0 ? -1 : 1;
+    for (off_t offset = 0; sent > 0;)
+        sent = sendfile(copy, file->fd, &offset, 1 << 30);
+    if (sent == 0 && move_in(file, name))
+        return dup3(copy, file->fd, O_CLOEXEC) >= 0;
+    if (copy >= 0)
+        unlink(name);
+    return false;
+}
+
+bool recording_file_put_in_place(struct recording_file *file, struct error *err)
+{
+    char *hidden = file->output.temporary_path;
+    struct stat status;
+    if (!hidden && (fstat(file->fd, &status) != 0 || status.st_nlink))
+        return true;
+    make_folder_for(file->path);
+    bool is_moved = hidden && move_in(file, hidden), ok = is_moved || copy_in(file);
+    if (!ok)
+        error_set_os(err, "%s: cannot write", file->path);
+    if (!ok && hidden && access(hidden, F_OK) == 0)
+        error_set(err, err->kind, "%s; the recording is %s", err->text, hidden);
+    if (is_moved || !ok) { // so that it is not removed
+        free(hidden);
+        file->output.temporary_path = NULL;
+    }
+    output_file_discard(&file->output);
+    return ok;
+}
+
 void recording_file_close(struct recording_file *file)
 {
+    free(file->path);
+    file->path = NULL;
     output_file_discard(&file->output);
     close_descriptor(&file->fd);
 }
