@@ -26,6 +26,11 @@ static bool refuse(const struct source *source, struct error *err)
     if (file->size >= 2 && memcmp(file->data, "\x1f\x8b", 2) == 0)
         return fail(err, ERR_UNSUPPORTED, "%s: is compressed; unpack it with gunzip first",
                     source->name);
+    if (file->size >= 2 &&
+        (!memcmp(file->data, "\xff\xfe", 2) || !memcmp(file->data, "\xfe\xff", 2)))
+        return fail(err, ERR_UNSUPPORTED,
+                    "%s: is UTF-16 text; convert it with `iconv -f UTF-16 -t UTF-8` first",
+                    source->name);
     uint64_t line = folded_line_without_count(file);
     if (line)
         return fail(err, ERR_MALFORMED,

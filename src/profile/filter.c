@@ -86,16 +86,15 @@ static bool choose_event(struct profile *profile, const char *wanted, struct err
     return true;
 }
 
-// The whole list is tried as one name too, since a thread's name may hold a comma.
+// A thread's name may hold a comma, and so span several items.
 static bool is_listed(const char *list, uint32_t id, const char *name)
 {
-    if (name && text_equal(list, name))
-        return true;
     AUTO_FREE char *copy = xstrdup(list);
     char *rest = copy;
     for (const char *item; (item = strsep(&rest, ","));) {
         uint64_t number;
-        if ((parse_decimal(item, &number) && number == id) || (name && text_equal(item, name)))
+        const char *after = name ? after_prefix(list + (item - copy), name) : NULL;
+        if ((parse_decimal(item, &number) && number == id) || (after && (!*after || *after == ',')))
             return true;
     }
     return false;

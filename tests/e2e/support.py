@@ -94,7 +94,7 @@ def assert_three_to_one(result, column="self"):
 def folded(recording, *flags):
     """The stacks, each a tuple of names from the root, with their counts."""
     lines = jitsight("export", recording, "-f", "folded", *flags).stdout.splitlines()
-    pairs = (line.rsplit(" ", 1) for line in lines)
+    pairs = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
     return [(tuple(stack.split(";")), int(number)) for stack, number in pairs]
 
 

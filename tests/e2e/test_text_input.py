@@ -246,7 +246,7 @@ def test_folded_export_reads_back(tmp_path, recordings):
 def test_bad_folded_lines(tmp_path):
     path = write(tmp_path, "a 1\nb 1.5\na 2\nc -1\na 3\nd 99999999999999999\na 4")
     result = jitsight("report", path, "--json")
-    assert re.findall(r"line (\d+):", result.stderr) == ["2", "4", "6", "7"]
+    assert re.findall(r"line (\d+):", result.stderr) == ["2", "4", "6"]
     assert selves(json.loads(result.stdout)) == {"a": 10}
 
 
@@ -287,3 +287,20 @@ def test_stacks_without_whole_counts(tmp_path, text, message):
     path = tmp_path / "stacks.txt"
     path.write_text(text)
     assert message in jitsight("report", path, status=1).stderr
+
+
+def test_folded_stacks_as_people_save_them(tmp_path):
+    clean = "main;a 4\nmain;b 13\n"
+    expected = read(write(tmp_path, clean))
+    for text in clean.rstrip(), "#x;y 100\n" + clean:
+        path = write(tmp_path, text)
+        assert read(path) == expected
+        assert not jitsight("diff", path, path, "--fail-above", 5).stderr
+    for encoding in "utf-16-le", "utf-16-be":
+        path.write_text("\ufeff" + clean, encoding)
+        assert "is UTF-16" in jitsight("report", path, status=1).stderr
+
+
+def test_an_exported_stack_is_no_comment(tmp_path):
+    path = write(tmp_path, "app 1 1.000000: 1 cpu-clock:\n\t10 #private (/bin/app)\n\n")
+    assert folded(write(tmp_path, jitsight("export", path).stdout)) == [(("_#private",), 1)]

@@ -147,3 +147,12 @@ def test_a_real_pool(tmp_path, flags):
     for job in ("import", "export"):
         samples = count(report(path, "--thread", f"job-{job}"), f"run_{job}", "total")
         assert samples == count(whole, f"run_{job}", "total") > 0
+
+
+def test_a_name_with_a_comma_can_be_chosen_among_others(tmp_path):
+    data = with_dump(tmp_path, Jitdump().load(0.5, "work")).thread(1, WORKER)
+    data.rename(2, WORKER, "pool[1,5]").sample(30, CODE, tid=WORKER).sample(31, CODE)
+    path = data.write(tmp_path / "perf.data")
+    assert by_name(path, "--thread", "pool[1,5]") == {"pool[1,5]": 1}
+    assert by_name(path, "--thread", "toy,pool[1,5],x") == {"pool[1,5]": 1, "toy": 1}
+    assert not by_name(path, "--thread", "pool[1,5]x")

@@ -247,3 +247,16 @@ def test_diff_compares_no_time_with_a_count(tmp_path):
     assert "In all" not in jitsight("diff", timed, counted).stdout
     said = jitsight("diff", timed, counted, "--absolute", status=1).stderr
     assert "nanoseconds with count" in said
+
+
+@pytest.mark.parametrize("samples, is_real", [(1, False), (30, True)])
+def test_diff_knows_how_many_samples_a_folded_export_had(tmp_path, samples, is_real):
+    paths = [two_functions(tmp_path / str(a), [1000, 3000] * a * samples, [2500] * 8 * samples)
+             for a in (3, 6)]
+    for path in paths:
+        jitsight("export", path, "-o", path.with_suffix(".folded"))
+    direct, exported = (
+        json.loads(jitsight("diff", "--json", *(path.with_suffix(end) for path in paths)).stdout)
+        for end in (".data", ".folded"))
+    assert [row["beyond_noise"] for row in direct["rows"] + exported["rows"]] == [is_real] * 4
+    assert paths[0].with_suffix(".folded").read_text().split("\n")[0].endswith(" here 0")

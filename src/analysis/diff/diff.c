@@ -1,6 +1,7 @@
 #include "analysis/diff/diff.h"
 
 #include "analysis/diff/noise.h"
+#include "analysis/stack_amounts.h"
 #include "analysis/tiers/charge.h"
 
 #include <linux/perf_event.h>
@@ -19,7 +20,6 @@ struct tally {
 struct tallies {
     const struct profile *profile;
     struct tally *of_function;
-    // As many samples of equal weight would be worth as much as the profile's (Kish).
     double effective_count;
 };
 
@@ -47,13 +47,9 @@ static void count_sample(struct tallies *tallies, uint32_t sample_id)
 static struct tallies count_profile(const struct profile *profile)
 {
     struct tallies tallies = {profile, xcalloc(profile->functions.count, sizeof(struct tally))};
-    double squares = 0, whole = (double)profile->total_weight;
-    for (uint32_t id = 0; id < profile->tables.samples.count; id++) {
-        const struct sample *sample = &profile->tables.samples.items[id];
+    for (uint32_t id = 0; id < profile->tables.samples.count; id++)
         count_sample(&tallies, id);
-        squares += (double)sample->weight * (double)sample->weight / MAX(sample->count, 1);
-    }
-    tallies.effective_count = squares > 0 ? round(whole * whole / squares) : 0;
+    tallies.effective_count = round(effective_sample_count(profile));
     return tallies;
 }
 

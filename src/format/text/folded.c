@@ -26,13 +26,19 @@ static bool split_line(struct piece line, struct piece *ret_stack, uint64_t *ret
     return !has_nul(line);
 }
 
-// A first frame may start with '#' too.
 static bool is_comment(struct piece line)
 {
-    struct piece stack;
-    uint64_t count;
-    return is_empty(trimmed(line)) || take_prefix(&line, "# ") ||
-           (*line.at == '#' && !split_line(line, &stack, &count));
+    return is_empty(trimmed(line)) || *line.at == '#';
+}
+
+static void read_comment(struct source *source, struct piece line)
+{
+    if (!take_prefix(&line, FOLDED_WEIGHT_COMMENT))
+        return;
+    AUTO_FREE char *text = xstrndup(line.at, piece_length(line));
+    double weight = strtod(text, NULL);
+    if (weight > source->hidden_sample_weight && weight < (double)MAX_TOTAL)
+        source->hidden_sample_weight = weight;
 }
 
 static bool recognize(const struct mapped_file *file)
@@ -124,8 +130,6 @@ static void read_line(struct folded_parser *parser, struct piece line)
                      "its count takes the total past 2^46, and was skipped");
         return;
     }
-    if (parser->lines.is_cut)
-        warn_of_line(&parser->lines, parser->source, "has no line end, so its count may be cut");
     parser->total += count;
     read_frames(parser, stack);
     for (struct spooled_sample *sample = &parser->sample; count; count -= sample->count) {
@@ -142,7 +146,9 @@ static bool open_folded(struct source *source, struct error *err)
     vec_last(&source->log.types).has_stacks = true;
     struct folded_parser parser = {.source = source, .lines.file = &source->file};
     for (struct piece line; next_line(&parser.lines, &line);)
-        if (!is_comment(line))
+        if (is_comment(line))
+            read_comment(source, line);
+        else
             read_line(&parser, line);
     finish_line_warnings(&parser.lines, source);
     frame_cache_free(&parser.frames);

@@ -1,8 +1,12 @@
 #include "output/export/folded.h"
 
+#include "analysis/stack_amounts.h"
+#include "format/text/folded.h"
 #include "output/export/export.h"
 
 #include <inttypes.h>
+
+#define NEARLY_ONE 1.1
 
 // A line is kept as the numbers of its labels, since its text may be far larger than the profile.
 struct folded_line {
@@ -59,6 +63,18 @@ static int by_stack(const void *left, const void *right, void *labels)
     return COMPARE(*x ? *x : at + 1 < a->depth ? ';' : 0, *y ? *y : at + 1 < b->depth ? ';' : 0);
 }
 
+// `diff` must know how few samples stand behind large numbers. To tools that know no comments, the
+// last word makes this a stack without samples.
+static void write_sample_weight(FILE *out, const struct folder *folder)
+{
+    double total = 0;
+    vec_each (line, &folder->lines)
+        total += (double)line->count;
+    double weight = total / MAX(effective_sample_count(folder->profile), 1.0);
+    if (weight > NEARLY_ONE)
+        fprintf(out, FOLDED_WEIGHT_COMMENT "%.2f here 0\n", weight);
+}
+
 void write_folded(FILE *out, const struct profile *profile)
 {
     AUTO_FREE uint32_t *numbers = xcalloc(profile->functions.count, sizeof *numbers);
@@ -75,7 +91,10 @@ void write_folded(FILE *out, const struct profile *profile)
     if (folder.lines.count)
         qsort_r(folder.lines.items, folder.lines.count, sizeof *folder.lines.items, by_stack,
                 texts);
+    write_sample_weight(out, &folder);
     vec_each (line, &folder.lines) {
+        if (line->depth && *texts[line->labels[0]] == '#') // or it would be a comment
+            putc_unlocked('_', out);
         for (uint32_t i = 0; i < line->depth && !ferror_unlocked(out); i++) {
             fputs_unlocked(texts[line->labels[i]], out);
             putc_unlocked(i + 1 < line->depth ? ';' : ' ', out);
