@@ -8,6 +8,7 @@
 #include "os/scratch_folder.h"
 #include "preload/program.h"
 #include "preload/protocol.h"
+#include "runtime/runtimes.h"
 #include "runtime/switch_notes.h"
 
 #include <fcntl.h>
@@ -18,6 +19,7 @@ struct runtime_setup {
     struct environment environment;
     struct scratch_folder scratch;
     struct helper_libraries *libraries;
+    VEC(struct attachment *) attachments;
     struct warnings *warnings;
 };
 
@@ -87,10 +89,40 @@ char *const *runtime_setup_environment(const struct runtime_setup *setup)
     return setup->environment.entries.items;
 }
 
-bool runtime_setup_caused(const struct runtime_setup *setup, const char *path)
+static const char *find_library(void *context, const char *name, struct error *err)
 {
-    const char *rest = setup->scratch.path ? after_prefix(path, setup->scratch.path) : NULL;
+    struct runtime_setup *setup = context;
+    setup->libraries = setup->libraries ? setup->libraries : helper_libraries_open(err);
+    return setup->libraries ? helper_library_path(setup->libraries, name) : NULL;
+}
+
+struct runtime_setup *runtime_setup_attach(const uint32_t *pids, size_t count,
+                                           struct warnings *warnings)
+{
+    struct runtime_setup *setup = xcalloc(1, sizeof *setup);
+    setup->warnings = warnings;
+    for (size_t i = 0; i < count; i++) {
+        struct attach_request request = {pids[i], warnings, find_library, setup};
+        for (runtime_list row = runtimes; *row; row++)
+            if ((*row)->attach)
+                vec_push(&setup->attachments, (*row)->attach(&request));
+    }
+    return setup;
+}
+
+static bool is_below(const char *path, const char *folder)
+{
+    const char *rest = folder ? after_prefix(path, folder) : NULL;
     return rest && rest[0] == '/' && !strstr(rest, "/../");
+}
+
+static bool has_caused(void *context, const char *path)
+{
+    const struct runtime_setup *setup = context;
+    vec_each (attachment, &setup->attachments)
+        if (is_below(path, (*attachment)->folder))
+            return true;
+    return is_below(path, setup->scratch.path);
 }
 
 // Other users may write to the scratch folder, so no link on the way is followed.
@@ -108,15 +140,27 @@ static void remove_below(int folder_fd, const char *path)
     unlinkat(folder_fd, name, AT_REMOVEDIR);
 }
 
-void runtime_setup_remove(struct runtime_setup *setup, const char *path)
+static void remove_file(void *context, const char *path)
 {
-    if (runtime_setup_caused(setup, path))
+    const struct runtime_setup *setup = context;
+    if (is_below(path, setup->scratch.path))
         remove_below(setup->scratch.fd, path + strlen(setup->scratch.path) + 1);
 }
 
-void runtime_setup_end(struct runtime_setup *setup)
+void runtime_setup_leave(struct runtime_setup *setup)
 {
-    if (!setup || !setup->scratch.path)
+    if (!setup)
+        return;
+    vec_each (attachment, &setup->attachments)
+        (*attachment)->leave(*attachment, setup->warnings);
+    vec_free(&setup->attachments);
+}
+
+static void end(void *context)
+{
+    struct runtime_setup *setup = context;
+    runtime_setup_leave(setup);
+    if (!setup->scratch.path)
         return;
     struct statvfs disk; // The library for other JITs leaves no note of it.
     if (fstatvfs(setup->scratch.fd, &disk) == 0 && disk.f_blocks && !disk.f_bavail)
@@ -125,11 +169,16 @@ void runtime_setup_end(struct runtime_setup *setup)
     scratch_folder_remove(&setup->scratch);
 }
 
+struct own_files runtime_setup_files(struct runtime_setup *setup)
+{
+    return setup ? (struct own_files){has_caused, remove_file, end, setup} : (struct own_files){0};
+}
+
 void runtime_setup_destroy(struct runtime_setup *setup)
 {
     if (!setup)
         return;
-    runtime_setup_end(setup);
+    end(setup);
     helper_libraries_close(setup->libraries);
     environment_free(&setup->environment);
     free(setup);

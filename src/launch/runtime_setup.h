@@ -1,7 +1,8 @@
-// Makes the runtimes inside a command name their code, through the environment alone.
+// Makes runtimes name their code: through a command's environment, or by attaching.
 #pragma once
 
 #include "base/error.h"
+#include "live/own_files.h"
 
 struct runtime_setup;
 
@@ -12,11 +13,13 @@ struct runtime_setup *runtime_setup_create(char *const *environment, struct warn
 void runtime_setup_fit_command(struct runtime_setup *setup, const char *command);
 // The environment to run the command in. It belongs to the setup.
 char *const *runtime_setup_environment(const struct runtime_setup *setup);
-// Whether the file at this path, as a process of the command sees it, exists only because of us.
-bool runtime_setup_caused(const struct runtime_setup *setup, const char *path);
-// Removes such a file, and the folders around it that this leaves empty.
-void runtime_setup_remove(struct runtime_setup *setup, const char *path);
-// Warns of the runtimes whose switches were left off, and removes their files, which tells those
-// that still run to stop writing. Both accept NULL.
-void runtime_setup_end(struct runtime_setup *setup);
+// A setup for processes that already run. When it returns, their code has been listed.
+struct runtime_setup *runtime_setup_attach(const uint32_t *pids, size_t count,
+                                           struct warnings *warnings);
+
+// These accept NULL.
+
+// Ending them warns of runtimes that were left off, and removes all that the setup caused.
+struct own_files runtime_setup_files(struct runtime_setup *setup);
+void runtime_setup_leave(struct runtime_setup *setup); // Undoes the attaching.
 void runtime_setup_destroy(struct runtime_setup *setup);

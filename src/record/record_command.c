@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "format/recording/file.h"
-#include "launch/attached_jvms.h"
 #include "launch/launch.h"
 #include "launch/runtime_setup.h"
 #include "os/descriptors.h"
@@ -25,7 +24,6 @@ struct run {
     struct rotation rotation;
     struct error placing_failure;
     struct runtime_setup *setup; // or NULL
-    struct attached_jvms jvms;
     struct sampler *sampler;
     struct launch launch;
     struct crash_watch *crash_watch; // or NULL
@@ -108,27 +106,6 @@ static bool release_command(struct run *run, struct error *err)
     return launch_release(&run->launch, err);
 }
 
-static bool is_ours(void *context, const char *path)
-{
-    const struct run *run = context;
-    return (run->setup && runtime_setup_caused(run->setup, path)) ||
-           jvm_guests_caused(&run->jvms, path);
-}
-
-static void remove_ours(void *context, const char *path)
-{
-    const struct run *run = context;
-    if (run->setup)
-        runtime_setup_remove(run->setup, path);
-}
-
-static void end_own_files(void *context)
-{
-    struct run *run = context;
-    jvm_guests_leave(&run->jvms, run->warnings);
-    runtime_setup_end(run->setup);
-}
-
 static void put_file_in_place(void *context)
 {
     struct run *run = context;
@@ -151,18 +128,17 @@ static bool record_with(struct run *run, struct error *err)
     struct rotation *rotation = options->rotate_ns ? &run->rotation : NULL;
     describe_run(run);
     struct recorder recorder;
-    struct recorder_options parts = {
-        .live = {.log = &run->log,
-                 .warnings = run->warnings,
-                 .own_files = {is_ours, remove_ours, end_own_files, run}},
-        .rounds = {.sampler = run->sampler,
-                   .target = &run->target,
-                   .duration_ns = options->duration_ns,
-                   .on_early_end = options->argv ? end_early : NULL,
-                   .context = run},
-        .target = {.fd = rotation ? rotation->fd : run->file.fd,
-                   .path = rotation ? rotation->path : options->path,
-                   .rotation = rotation}};
+    struct recorder_options parts = {.live = {.log = &run->log,
+                                              .warnings = run->warnings,
+                                              .own_files = runtime_setup_files(run->setup)},
+                                     .rounds = {.sampler = run->sampler,
+                                                .target = &run->target,
+                                                .duration_ns = options->duration_ns,
+                                                .on_early_end = options->argv ? end_early : NULL,
+                                                .context = run},
+                                     .target = {.fd = rotation ? rotation->fd : run->file.fd,
+                                                .path = rotation ? rotation->path : options->path,
+                                                .rotation = rotation}};
     if (!recorder_start(&recorder, parts, err))
         return false;
     bool ok = !options->argv || release_command(run, err);
@@ -219,9 +195,9 @@ static bool sample_target(struct run *run, struct error *err)
             perf_sampler_open(&run->target, &options->sampler, &run->log, run->warnings, err);
     if (!run->sampler)
         return false;
-    // Sampling has not begun, so the agent's first listing comes before every sample.
+    // Sampling has not begun, so an agent's first listing comes before every sample.
     if (run->target.kind == TARGET_PROCESSES && !options->skips_runtime_setup)
-        jvm_guests_enter(&run->jvms, &run->target, run->warnings);
+        run->setup = runtime_setup_attach(run->target.pids, run->target.pid_count, run->warnings);
     return record_with(run, err);
 }
 
@@ -264,7 +240,7 @@ bool record_command(const struct record_options *options, struct warnings *warni
     bool ok = (!options->argv || prepare_command(&run, err)) && sample_target(&run, err);
     if (run.sampler)
         run.sampler->ops->destroy(run.sampler);
-    jvm_guests_leave(&run.jvms, warnings);
+    runtime_setup_leave(run.setup);
     if (run.has_file)
         put_file_in_place(&run);
     if (run.placing_failure.kind) {

@@ -80,6 +80,20 @@ struct install_check {
 struct reader;
 struct reader_options;
 
+struct attach_request {
+    uint32_t pid;
+    struct warnings *warnings;
+    // The path of one of our libraries, or NULL. It sets `err` only if none can be had.
+    const char *(*find_library)(void *context, const char *name, struct error *err);
+    void *context;
+};
+
+// What was done to a running process to get its names.
+struct attachment {
+    const char *folder; // of the files that this causes, as the process sees it; or NULL
+    void (*leave)(struct attachment *attachment, struct warnings *warnings); // Undoes and frees it.
+};
+
 // All but the name may be zero. Lists end with zeros, and patterns are the shell's.
 struct runtime {
     const char *name;
@@ -113,6 +127,8 @@ struct runtime {
 
     struct explanation notes[4]; // for those that its switch leaves
     const char *idle_jit;        // for when it was switched on under `check.id`, and wrote nothing
+    // Gets every process that is attached to. When it returns, all existing code has been listed.
+    struct attachment *(*attach)(const struct attach_request *request);
     struct script_syntax command;
     struct install_check check;
 };

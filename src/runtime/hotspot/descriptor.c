@@ -1,5 +1,6 @@
 #include "preload/protocol.h"
 #include "runtime/grammar.h"
+#include "runtime/hotspot/attach.h"
 
 // RETURN_TYPE " " CLASS "." METHOD "(" ARGUMENTS ")"
 static bool parse_java_method(const char *raw, struct parsed_name *ret)
@@ -110,6 +111,7 @@ const struct runtime hotspot_runtime = {
     .frame_remedy = "give java `-XX:+PreserveFramePointer`" AS_RECORD_DOES,
     .x86_64_shapes = {{.pattern = "Interpreter", .pushes_returns = true}},
     .interpreters = {"Interpreter"},
+    .attach = hotspot_attach,
     .command = {.programs = "java",
                 .scripts = "*.jar|*.war|*.java",
                 .with_value =

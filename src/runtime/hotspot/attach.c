@@ -1,9 +1,8 @@
-#include "launch/attached_jvms.h"
+#include "runtime/hotspot/attach.h"
 
 #include "base/file.h"
 #include "base/text.h"
 #include "format/jit/files.h"
-#include "launch/hotspot_attach.h"
 #include "os/folders.h"
 #include "os/proc.h"
 #include "os/scratch_folder.h"
@@ -17,6 +16,7 @@
 #include <unistd.h>
 
 struct attached_jvm {
+    struct attachment base;
     uint32_t pid;
     int place;                     // around the folder; held, since the JVM's root may go away
     struct scratch_folder scratch; // by a path through `place`
@@ -76,13 +76,13 @@ static bool sees_same_file(uint32_t pid, const char *path)
            ours.st_ino == theirs.st_ino;
 }
 
-static bool place_agent(struct attached_jvms *jvms, struct attached_jvm *jvm, struct error *err)
+static bool place_agent(const struct attach_request *request, struct attached_jvm *jvm,
+                        struct error *err)
 {
-    if (!jvms->libraries && !(jvms->libraries = helper_libraries_open(err)))
-        return false;
-    const char *ours = helper_library_path(jvms->libraries, AGENT_LIBRARY);
+    error_set(err, ERR_UNSUPPORTED, "this jitsight was built without its agent");
+    const char *ours = request->find_library(request->context, AGENT_LIBRARY, err);
     if (!ours)
-        return fail(err, ERR_UNSUPPORTED, "this jitsight was built without its agent");
+        return false;
     if (sees_same_file(jvm->pid, ours)) {
         jvm->agent_path = xstrdup(ours);
         return true;
@@ -97,10 +97,10 @@ static bool place_agent(struct attached_jvms *jvms, struct attached_jvm *jvm, st
            fail_os(err, "%s", jvm->agent_path);
 }
 
-static bool enter(struct attached_jvms *jvms, struct attached_jvm *jvm, struct error *err)
+static bool enter(const struct attach_request *request, struct attached_jvm *jvm, struct error *err)
 {
     // The loader knows a library again by its path, even when the file is gone.
-    if (!make_folder(jvm, err) || (!jvm->agent_path && !place_agent(jvms, jvm, err)))
+    if (!make_folder(jvm, err) || (!jvm->agent_path && !place_agent(request, jvm, err)))
         return false;
     struct proc_status status;
     if (!proc_read_status(jvm->pid, &status) ||
@@ -108,31 +108,6 @@ static bool enter(struct attached_jvms *jvms, struct attached_jvm *jvm, struct e
         return fail_os(err, "%s", jvm->folder);
     AUTO_FREE char *options = xasprintf("dir=%s", jvm->folder);
     return jvm->was_called = hotspot_load_agent(jvm->pid, jvm->agent_path, options, err);
-}
-
-void jvm_guests_enter(struct attached_jvms *jvms, const struct sampler_target *target,
-                      struct warnings *warnings)
-{
-    for (size_t i = 0; i < target->pid_count; i++) {
-        struct attached_jvm jvm = {.pid = target->pids[i], .place = -1};
-        struct error err;
-        if (look_at_process(&jvm) && !enter(jvms, &jvm, &err))
-            warn_of(warnings,
-                    "the JVM %" PRIu32 " did not take our agent, so its code has no names: %s",
-                    jvm.pid, err.text);
-        vec_push(&jvms->all, jvm);
-    }
-}
-
-bool jvm_guests_caused(const struct attached_jvms *jvms, const char *path)
-{
-    for (size_t i = 0; i < jvms->all.count; i++) {
-        const char *folder = jvms->all.items[i].folder;
-        const char *rest = folder ? after_prefix(path, folder) : NULL;
-        if (rest && *rest == '/' && !strstr(rest, "/../"))
-            return true;
-    }
-    return false;
 }
 
 static bool still_writes(const struct attached_jvm *jvm)
@@ -143,22 +118,33 @@ static bool still_writes(const struct attached_jvm *jvm)
                         jit_file_classify(mapping->path).kind) != NULL;
 }
 
-void jvm_guests_leave(struct attached_jvms *jvms, struct warnings *warnings)
+// The agent cannot be unloaded, only silenced.
+static void leave(struct attachment *attachment, struct warnings *warnings)
 {
-    vec_each (jvm, &jvms->all) {
-        struct error err;
-        if (jvm->was_called && still_writes(jvm) &&
-            !hotspot_load_agent(jvm->pid, jvm->agent_path, "stop", &err))
-            warn_of(warnings,
-                    "the agent in the JVM %" PRIu32 " may still be at work: %s; run `jcmd %" PRIu32
-                    " JVMTI.agent_load %s stop`",
-                    jvm->pid, err.text, jvm->pid, jvm->agent_path);
-        scratch_folder_remove(&jvm->scratch);
-        close_descriptor(&jvm->place);
-        free(jvm->folder);
-        free(jvm->agent_path);
-    }
-    vec_free(&jvms->all);
-    helper_libraries_close(jvms->libraries);
-    jvms->libraries = NULL;
+    struct attached_jvm *jvm = (struct attached_jvm *)attachment;
+    struct error err;
+    if (jvm->was_called && still_writes(jvm) &&
+        !hotspot_load_agent(jvm->pid, jvm->agent_path, "stop", &err))
+        warn_of(warnings,
+                "the agent in the JVM %" PRIu32 " may still be at work: %s; run `jcmd %" PRIu32
+                " JVMTI.agent_load %s stop`",
+                jvm->pid, err.text, jvm->pid, jvm->agent_path);
+    scratch_folder_remove(&jvm->scratch);
+    close_descriptor(&jvm->place);
+    free(jvm->folder);
+    free(jvm->agent_path);
+    free(jvm);
+}
+
+struct attachment *hotspot_attach(const struct attach_request *request)
+{
+    struct attached_jvm *jvm = xmalloc(sizeof *jvm);
+    *jvm = (struct attached_jvm){.pid = request->pid, .place = -1};
+    struct error err;
+    if (look_at_process(jvm) && !enter(request, jvm, &err))
+        warn_of(request->warnings,
+                "the JVM %" PRIu32 " did not take our agent, so its code has no names: %s",
+                jvm->pid, err.text);
+    jvm->base = (struct attachment){.folder = jvm->folder, .leave = leave};
+    return &jvm->base;
 }

@@ -1,4 +1,4 @@
-#include "launch/hotspot_attach.h"
+#include "runtime/hotspot/attach.h"
 
 #include "base/file.h"
 #include "base/text.h"
