@@ -225,7 +225,8 @@ def test_each_recorder_in_a_folder_keeps_and_summarises_its_own(tmp_path, at_onc
 SPIN = "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done"
 
 
-@pytest.mark.parametrize("cleaning", ["rm -rf a/b; mkdir a/b", "rm -rf a", "find a -type f -delete"])
+@pytest.mark.parametrize("cleaning",
+                         ["rm -rf a/b; mkdir a/b", "rm -rf a", "find a -type f -delete"])
 @pytest.mark.parametrize("is_shared", [False, True], ids=["out of sight", "in the folder"])
 def test_a_recording_outlasts_a_command_that_cleans_up(tmp_path, cleaning, is_shared):
     output = tmp_path / "a/b/out"
