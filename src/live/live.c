@@ -154,8 +154,8 @@ void live_take_change(struct live *live, const struct space_event *change)
 {
     if (process_table_note(&live->table, change))
         end_process(live, change->pid, change->time_ns);
-    if (live->off_cpu && change->change == SPACE_EXIT)
-        off_cpu_forget(live->off_cpu, change->tid, true);
+    if (live->off_cpu)
+        off_cpu_change(live->off_cpu, change);
     if (live->sink && live->sink->will_compact)
         vec_push(&live->changes, *change);
     if (live->sink)
@@ -196,8 +196,8 @@ void live_take_sample(struct live *live, struct raw_sample raw)
         off_cpu_stack(live->off_cpu, &raw);
         return;
     }
-    if (live->off_cpu && sample->mode == MODE_USER)
-        off_cpu_forget(live->off_cpu, sample->tid, false);
+    if (live->off_cpu)
+        off_cpu_sample(live->off_cpu, sample);
     give_sample(live, sample);
 }
 

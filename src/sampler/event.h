@@ -21,7 +21,7 @@ struct raw_sample {
 struct thread_switch {
     uint32_t pid, tid;
     uint64_t time_ns;
-    bool blocks; // else it begins to run, or was preempted
+    enum { THREAD_PREEMPTED, THREAD_RUNS, THREAD_BLOCKS } state;
 };
 
 // All the CPU time that a thread used while it was sampled, told when it or the sampling ends.

@@ -1,5 +1,6 @@
 """What `record` samples: chosen events, and the time spent blocked."""
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -7,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from record_support import build, ordinary_user, running, wait_until
-from support import count, jitsight, need, need_root, record, report, run, share
+from record_support import build, ordinary_user, paranoia, running, wait_until
+from support import (PROGRAMS, compile_c, count, jitsight, need, need_root, record, report, run,
+                     share)
 
 TOUCH_PAGES = """
 import mmap
@@ -86,6 +88,27 @@ def test_a_sleep_that_cannot_be_seen_never_takes_the_running_stack():
         result = report(folder / "jitsight.data")
     assert count(result, "[blocked]") > 0
     assert share(result, "[blocked]") + share(result, "doze", "total") > 0.3
+
+
+def record_kernel_time(folder, as_user, *flags):
+    if paranoia() < 2:
+        pytest.skip("any user may sample the kernel here")
+    program = compile_c(PROGRAMS / "kernel_time.c", folder / "kernel_time", *flags)
+    run(*as_user, "./jitsight", "record", "--off-cpu", program, cwd=folder)
+    return folder / "jitsight.data"
+
+
+def test_an_ordinary_users_time_in_the_kernel_is_unsampled():
+    with ordinary_user(61031) as (folder, as_user):
+        recording = record_kernel_time(folder, as_user)
+        result, text = report(recording), jitsight("report", recording).stdout
+    assert 0.5 < share(result, "[unsampled]") < 0.85, result["rows"][:8]
+    assert result["duration_ns"] > 0.5e9
+    quality = result["quality"]
+    assert quality["unsampled"] == count(result, "[unsampled]")
+    stated = float(re.search(r"Quality: .*; ([0-9.]+)% unsampled", text)[1])
+    assert 50 < stated == pytest.approx(quality["unsampled_percent"], abs=0.1)
+    assert "Time in the kernel is [unsampled]" in text
 
 
 def test_preemption_is_not_blocking(tmp_path):

@@ -42,7 +42,9 @@ TEST(weights_add_up_to_the_blocked_time)
             off_cpu_stack(
                 off, &(struct raw_sample){{.pid = 1, .tid = tid, .ip = tid}, SAMPLED_AT_SWITCH});
         is_blocked[tid] = !is_blocked[tid] && random_below(&seed, 4);
-        off_cpu_switch(off, (struct thread_switch){1, tid, now_ns, is_blocked[tid]});
+        off_cpu_switch(off,
+                       (struct thread_switch){1, tid, now_ns,
+                                              is_blocked[tid] ? THREAD_BLOCKS : THREAD_PREEMPTED});
         if (!random_below(&seed, 20))
             off_cpu_advance(off, now_ns, false);
     }
@@ -61,9 +63,9 @@ TEST(a_probe_from_an_earlier_sleep_is_not_used)
     struct off_cpu *off = off_cpu_create(1, (struct sample_sink){weigh, &weights});
     struct raw_sample probe = {
         {.time_ns = 110, .pid = 1, .tid = 1, .ip = 1}, SAMPLED_BY_PROBE, .probe_start_ns = 90};
-    off_cpu_switch(off, (struct thread_switch){1, 1, 100, true});
+    off_cpu_switch(off, (struct thread_switch){1, 1, 100, THREAD_BLOCKS});
     off_cpu_stack(off, &probe);
-    off_cpu_switch(off, (struct thread_switch){1, 1, 200, false});
+    off_cpu_switch(off, (struct thread_switch){1, 1, 200, THREAD_RUNS});
     assert_int_equal(weights.unknown_ns[1], 100);
     off_cpu_destroy(off);
 }
@@ -176,11 +178,55 @@ TEST(sampled_and_unsampled_time_add_up_to_the_cpu_time)
     }
 }
 
+TEST(sampled_and_unsampled_time_add_up_to_the_time_between_switches)
+{
+    for (uint64_t seed = 1; seed < 50; seed++) {
+        uint64_t random = seed, weight = 0, running_ns = 0, now_ns = 1;
+        struct off_cpu *off = off_cpu_create(PERIOD_NS, (struct sample_sink){add_weight, &weight});
+        for (int turn = 0; turn < 500; turn++) {
+            uint32_t tid = (uint32_t)random_below(&random, THREADS);
+            off_cpu_switch(off, (struct thread_switch){1, tid, now_ns, THREAD_RUNS});
+            uint64_t turn_ns = random_below(&random, (turn % 10 ? 2 : 50) * PERIOD_NS);
+            for (uint64_t at_ns = PERIOD_NS; at_ns < turn_ns; at_ns += PERIOD_NS) {
+                if (random_below(&random, 2))
+                    continue;
+                off_cpu_sample(
+                    off, &(struct sample_event){
+                             .time_ns = now_ns + at_ns, .period = PERIOD_NS, .pid = 1, .tid = tid});
+                weight += PERIOD_NS;
+            }
+            now_ns += turn_ns;
+            running_ns += turn_ns;
+            if (random_below(&random, 4))
+                off_cpu_switch(off, (struct thread_switch){1, tid, now_ns, THREAD_PREEMPTED});
+            else
+                off_cpu_change(off, &(struct space_event){SPACE_EXIT, 1, tid, now_ns});
+            now_ns += random_below(&random, 9 * PERIOD_NS);
+            off_cpu_advance(off, now_ns, turn == 499);
+        }
+        assert_in_range(weight, running_ns - PERIOD_NS + 1, running_ns);
+        off_cpu_destroy(off);
+    }
+}
+
+TEST(the_old_id_of_a_thread_that_called_exec_runs_no_more)
+{
+    uint64_t weight = 0;
+    struct off_cpu *off = off_cpu_create(10, (struct sample_sink){add_weight, &weight});
+    off_cpu_switch(off, (struct thread_switch){1, 2, 100, THREAD_RUNS});
+    off_cpu_change(off, &(struct space_event){SPACE_EXEC, 1, 1, 200});
+    off_cpu_advance(off, 1100, true);
+    assert_int_equal(weight, 1000);
+    off_cpu_destroy(off);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(weights_add_up_to_the_blocked_time),
         cmocka_unit_test(sampled_and_unsampled_time_add_up_to_the_cpu_time),
+        cmocka_unit_test(sampled_and_unsampled_time_add_up_to_the_time_between_switches),
+        cmocka_unit_test(the_old_id_of_a_thread_that_called_exec_runs_no_more),
         cmocka_unit_test(a_probe_from_an_earlier_sleep_is_not_used),
         cmocka_unit_test(a_process_ends_with_its_last_thread_however_often_that_was_listed),
         cmocka_unit_test(a_thread_with_two_events_of_a_type_is_heard_through_one),

@@ -38,7 +38,7 @@ struct account {
     struct quality *quality;
     const struct profile *profile;
     struct id_map name_fault_indexes, stack_fault_indexes;
-    struct amount whole, truncated;
+    struct amount whole, truncated, unsampled;
     struct amount *untold_under; // by root function
     struct amount in_java_interpreter;
 };
@@ -92,6 +92,8 @@ static void count_sample(struct account *account, const struct sample *sample)
     const struct stack *stack = &profile->tables.stacks.items[sample->stack];
     const struct location *leaf = stack_location(profile, stack, 0);
     count_naming(account, leaf, sample);
+    if (leaf->address == UNSAMPLED_ADDRESS)
+        amount_add(&account->unsampled, sample);
     // The JVM's interpreter is one piece of generated code for all methods.
     if (location_is_generated(leaf) && leaf->tier == TIER_INTERPRETER &&
         text_equal(frame_function(profile, leaf->first_frame)->name, "Interpreter"))
@@ -115,6 +117,8 @@ static void settle_stacks(struct account *account)
     quality->whole_weight = whole.weight;
     quality->truncated_stacks = account->truncated.count;
     quality->truncated_weight = account->truncated.weight;
+    quality->unsampled = account->unsampled.count;
+    quality->unsampled_weight = account->unsampled.weight;
 }
 
 static void note_other_events(struct quality *quality, const struct profile *profile)
@@ -161,10 +165,13 @@ static void add_notes(const struct account *account)
         vec_push(&quality->notes, source_damage_note(profile->replay.source));
     note_heavy_samples(quality, profile);
     note_other_events(quality, profile);
-    if (profile->shown_type != NO_ID &&
-        profile->log->types.items[profile->shown_type].excludes_kernel)
+    const struct event_type *type =
+        profile->shown_type == NO_ID ? NULL : &profile->log->types.items[profile->shown_type];
+    if (type && type->excludes_kernel)
         vec_push(&quality->notes,
-                 "Time in the kernel is left out: this recording sampled user code only.");
+                 quality->unsampled && starts_with(type->name, WALL_CLOCK_EVENT)
+                     ? "Time in the kernel is [unsampled]: this recording sampled user code only."
+                     : "Time in the kernel is left out: this recording sampled user code only.");
     if (account->in_java_interpreter.weight > quality->weight / 100)
         vec_push(
             &quality->notes,

@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+enum { NOTABLE_UNSAMPLED_PERCENT = 5 };
+
 const char *shown_event_name(const struct profile *profile)
 {
     return profile->shown_type == NO_ID ? "all"
@@ -60,6 +62,9 @@ void print_quality(const struct terminal *terminal, const struct quality *qualit
         if (quality->has_stacks)
             terminal_print(terminal, STYLE_PLAIN, "; %.1f%% of stacks whole",
                            share_percent(quality->whole_weight, quality->weight));
+        double unsampled = percent_of(quality->unsampled_weight, quality->weight);
+        if (unsampled >= NOTABLE_UNSAMPLED_PERCENT)
+            terminal_print(terminal, STYLE_YELLOW, "; %.1f%% unsampled", unsampled);
         terminal_end_line(terminal);
     }
     double min_weight = (double)quality->weight * min_share;
@@ -102,9 +107,11 @@ void json_quality(struct json *json, const struct quality *quality)
     json_unsigned(json, "throttles", quality->throttles);
     json_unsigned(json, "whole_stacks", quality->whole_stacks);
     json_unsigned(json, "truncated_stacks", quality->truncated_stacks);
+    json_unsigned(json, "unsampled", quality->unsampled);
     json_real(json, "named_percent", percent_of(quality->named_weight, quality->weight));
     json_real(json, "whole_percent", percent_of(quality->whole_weight, quality->weight));
     json_real(json, "truncated_percent", percent_of(quality->truncated_weight, quality->weight));
+    json_real(json, "unsampled_percent", percent_of(quality->unsampled_weight, quality->weight));
     json_bool(json, "damaged", quality->is_damaged);
     json_faults(json, "name_faults", &quality->name_faults, quality->weight);
     json_faults(json, "stack_faults", &quality->stack_faults, quality->weight);

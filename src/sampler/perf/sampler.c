@@ -304,8 +304,10 @@ static void take_sample(struct perf_sampler *perf, const struct perf_record *rec
 // switch = pid:u32 tid:u32 time:u64 id:u64
 static void take_switch(struct perf_sampler *perf, struct perf_record *record)
 {
-    const uint16_t flags = PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-    struct thread_switch change = {.blocks = (record->misc & flags) == PERF_RECORD_MISC_SWITCH_OUT};
+    struct thread_switch change = {.state = THREAD_RUNS};
+    if (record->misc & PERF_RECORD_MISC_SWITCH_OUT)
+        change.state =
+            record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? THREAD_PREEMPTED : THREAD_BLOCKS;
     change.pid = cursor_u32(&record->body);
     change.tid = cursor_u32(&record->body);
     change.time_ns = cursor_u64(&record->body);
@@ -403,6 +405,7 @@ static void declare_off_cpu(struct perf_sampler *perf, struct event_log *log)
     struct event_type *clock = &log->types.items[0];
     perf->sampler.off_cpu_period_ns =
         clock->is_frequency ? NS_PER_SECOND / clock->rate : clock->rate;
+    perf->sampler.clock = (struct sampling_clock){0}; // the switches tell the running time
     clock->name = pool_format(&log->strings, "wall-clock%s", strchrnul(clock->name, ':'));
     perf->probe = sleep_probe_create(&perf->target, perf->attrs.events.items[0].sample_stack_user,
                                      !perf->attrs.has_switch_samples);

@@ -76,7 +76,7 @@ static void list_threads(struct sleep_probe *probe)
         proc_list_threads(probe->target.pids[i], &tids);
         vec_each (tid, &tids)
             remember(probe, (struct thread_switch){
-                                .pid = probe->target.pids[i], .tid = *tid, .blocks = true});
+                                .pid = probe->target.pids[i], .tid = *tid, .state = THREAD_BLOCKS});
         vec_free(&tids);
     }
     probe->has_listed = true;
@@ -138,7 +138,7 @@ void sleep_probe_run(struct sleep_probe *probe, struct event_sink sink)
     id_map_free(&probe->latest_of_tid);
     size_t looks = 0, kept = 0;
     vec_each (thread, &probe->latest) {
-        if (!thread->blocks)
+        if (thread->state != THREAD_BLOCKS)
             continue;
         if (looks++ >= LOOKS_PER_RUN) {
             id_map_number(&probe->latest_of_tid, thread->tid);
