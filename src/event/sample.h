@@ -34,13 +34,14 @@ enum { CHAIN_MAX_WORDS = 8000 };
 
 // Why a walk up the stack ended. Stored in recordings, so new reasons go at the end.
 enum walk_end {
-    WALK_UNTOLD,          // the source does not say, as with the kernel's frame-pointer chains
-    WALK_COMPLETE,        // at the thread's first function
-    WALK_STACK_EXHAUSTED, // the copy of the stack ended
-    WALK_NO_RULE,         // code with neither unwind tables nor a frame pointer
-    WALK_BAD_FRAME,       // the next frame would be outside all code, or no further up the stack
-    WALK_TOO_DEEP,        // at the limit on frames
-    WALK_SKIPPED,         // the recorder was behind, and kept only the frame-pointer chain
+    WALK_UNTOLD,           // the source does not say, as with the kernel's frame-pointer chains
+    WALK_COMPLETE,         // at the thread's first function
+    WALK_STACK_EXHAUSTED,  // the copy of the stack ended
+    WALK_NO_RULE,          // code with neither unwind tables nor a frame pointer
+    WALK_BAD_FRAME,        // the next frame would be outside all code, or no further up the stack
+    WALK_TOO_DEEP,         // at the limit on frames
+    WALK_SKIPPED,          // the recorder was behind, and kept only the frame-pointer chain
+    WALK_NO_FRAME_POINTER, // it was needed, and a blocked thread's registers lacked it
     WALK_END_COUNT,
 };
 

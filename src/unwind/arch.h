@@ -54,6 +54,9 @@ struct arch {
     bool (*builds_frame)(struct code_reader *code, uint64_t start);
     // Whether it comes straight from `start` to `address` without using the stack. May be NULL.
     bool (*is_before_frame)(struct code_reader *code, uint64_t start, uint64_t address);
+    // The frame pointer at `address`, in a function that sets one up, from the stack pointer. Slow.
+    // May be NULL.
+    struct formula (*derive_frame_pointer)(struct code_reader *code, uint64_t address);
 };
 
 extern const struct arch arch_x86_64, arch_x86, arch_aarch64, arch_arm;

@@ -49,6 +49,19 @@ static bool is_before_frame(struct code_reader *code, uint64_t start, uint64_t a
     return x86_leaves_stack_alone(&mode, code, start, address);
 }
 
+static struct formula derive_frame_pointer(struct code_reader *code, uint64_t address)
+{
+    enum { MAX_FUNCTION_BYTES = 16 * 1024 };
+    uint8_t before[3]; // mov %rsp, %rbp
+    for (uint64_t start = address;
+         address - start < MAX_FUNCTION_BYTES &&
+         code_read_all(code, start - sizeof before, sizeof before, before);
+         start--)
+        if (memcmp(before, "\x48\x89\xe5", sizeof before) == 0)
+            return x86_measure_frame(&mode, code, start, address);
+    return formula_unknown();
+}
+
 const struct arch arch_x86_64 = {
     .elf_machine = EM_X86_64,
     .word_bytes = 8,
@@ -80,4 +93,5 @@ const struct arch arch_x86_64 = {
     .inspect = inspect,
     .builds_frame = builds_frame,
     .is_before_frame = is_before_frame,
+    .derive_frame_pointer = derive_frame_pointer,
 };

@@ -88,6 +88,16 @@ struct frame_info rules_in_module(const struct arch *arch, struct module *module
     return info;
 }
 
+struct formula frame_pointer_in_module(const struct arch *arch, struct module *module,
+                                       uint64_t offset)
+{
+    struct file_reader file = {.reader = {read_from_file}, .elf = module_elf(module)};
+    uint64_t svma;
+    return arch->derive_frame_pointer && module_offset_to_svma(module, offset, &svma)
+               ? arch->derive_frame_pointer(&file.reader, svma)
+               : formula_unknown();
+}
+
 struct memory_reader {
     struct code_reader reader;
     const struct generated_code *code;

@@ -6,6 +6,9 @@
 // `address` is a return address unless `is_exact`.
 struct frame_info rules_in_module(const struct arch *arch, struct module *module, uint64_t offset,
                                   bool is_exact);
+// As `derive_frame_pointer` in `struct arch`.
+struct formula frame_pointer_in_module(const struct arch *arch, struct module *module,
+                                       uint64_t offset);
 
 // One piece of generated code, with what its source tells of it. All zeros is none.
 struct generated_code {

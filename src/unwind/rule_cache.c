@@ -15,6 +15,8 @@ struct cached_rule {
     const struct mapping *mapping;
     uint32_t code;
     struct frame_info info;
+    bool has_frame_pointer; // which is derived only if asked for
+    struct formula frame_pointer;
 };
 
 static void forget_code(struct rule_cache *cache)
@@ -86,8 +88,10 @@ static void refresh(struct rule_cache *cache, struct cached_rule *rule)
 {
     struct owner owner =
         space_owner(cache->space, cache->process, rule->address - !rule->is_exact, cache->time_ns);
-    if (rule->arch != cache->arch || owner.mapping != rule->mapping || owner.code != rule->code)
+    if (rule->arch != cache->arch || owner.mapping != rule->mapping || owner.code != rule->code) {
         rule->info = compute(cache, owner, rule->address, rule->is_exact);
+        rule->has_frame_pointer = false;
+    }
     rule->arch = cache->arch;
     rule->generation = cache->generation;
     rule->from_ns = owner.from_ns;
@@ -124,9 +128,28 @@ static const struct frame_info *find(struct rule_source *source, uint64_t addres
     return &rule->info;
 }
 
+static struct formula derive_frame_pointer(struct rule_source *source, uint64_t address,
+                                           bool is_exact)
+{
+    struct rule_cache *cache = (struct rule_cache *)source;
+    find(source, address, is_exact);
+    struct cached_rule *rule = find_or_add(cache, address, is_exact);
+    if (!rule->mapping || !rule->mapping->module)
+        return formula_unknown();
+    if (!rule->has_frame_pointer)
+        rule->frame_pointer = frame_pointer_in_module(cache->arch, rule->mapping->module,
+                                                      mapping_offset(rule->mapping, address));
+    rule->has_frame_pointer = true;
+    return rule->frame_pointer;
+}
+
 void rule_cache_init(struct rule_cache *cache, struct space *space)
 {
-    *cache = (struct rule_cache){.source = {find}, .space = space, .code_id = NO_ID, .host = NO_ID};
+    *cache =
+        (struct rule_cache){.source = {.find = find, .derive_frame_pointer = derive_frame_pointer},
+                            .space = space,
+                            .code_id = NO_ID,
+                            .host = NO_ID};
 }
 
 void rule_cache_free(struct rule_cache *cache)

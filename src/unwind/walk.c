@@ -244,6 +244,28 @@ static enum step apply_fallbacks(struct walk *walk)
                                                                : STEP_BAD;
 }
 
+// /proc tells none for a blocked thread, and no frame so far has saved it.
+static bool lacks_frame_pointer(const struct walk *walk)
+{
+    return !((walk->input->leaf.known | walk->frame.known) &
+             bit(walk->arch->registers.tracked[TRACKED_FRAME]));
+}
+
+static enum step apply_with_derived_frame_pointer(struct walk *walk)
+{
+    struct unwind_rule rule = walk->info.rule;
+    if (!walk->rules->derive_frame_pointer || rule.kind != RULE_EXACT || rule.cfa.is_loaded ||
+        rule.cfa.base != walk->arch->registers.tracked[TRACKED_FRAME])
+        return STEP_NO_VALUE;
+    struct formula derived =
+        walk->rules->derive_frame_pointer(walk->rules, walk->frame.pc, walk->is_exact);
+    rule.cfa.base = derived.base;
+    rule.kind = RULE_GUESS;
+    return __builtin_add_overflow(rule.cfa.offset, derived.offset, &rule.cfa.offset)
+               ? STEP_BAD
+               : apply(walk, &rule);
+}
+
 // A program starts with a frame pointer of zero.
 static bool is_at_entry(const struct walk *walk)
 {
@@ -379,6 +401,8 @@ enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rul
         chain->words[chain->count++] = walk.frame.pc;
 
         enum step step = apply(&walk, &walk.info.rule);
+        if (step == STEP_NO_VALUE && lacks_frame_pointer(&walk))
+            step = apply_with_derived_frame_pointer(&walk);
         if (step == STEP_DONE)
             continue;
         if (step == STEP_OUTERMOST)
@@ -390,6 +414,8 @@ enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rul
             return join_chain(&walk, &arch->frame_rules[0], chain);
         if (step != STEP_DONE && is_at_entry(&walk))
             return WALK_COMPLETE;
+        if (step != STEP_DONE && lacks_frame_pointer(&walk))
+            return WALK_NO_FRAME_POINTER;
         if (step != STEP_DONE)
             return kind == RULE_NONE || kind == RULE_GUESS ? WALK_NO_RULE : WALK_BAD_FRAME;
     }

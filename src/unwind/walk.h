@@ -16,6 +16,9 @@ struct frame_info {
 struct rule_source {
     // `address` is a return address unless `is_exact`. The result is valid until the next call.
     const struct frame_info *(*find)(struct rule_source *source, uint64_t address, bool is_exact);
+    // As in `struct arch`, for samples that lack the frame pointer. May be NULL.
+    struct formula (*derive_frame_pointer)(struct rule_source *source, uint64_t address,
+                                           bool is_exact);
 };
 
 struct frame {

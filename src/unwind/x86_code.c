@@ -2,12 +2,15 @@
 // returning, by building a frame or by leaving one. So no compiler's prologue needs to be known.
 #include "unwind/x86_code.h"
 
+#include "base/map.h"
+
 #include <Zydis/Zydis.h>
 
 enum { BX = 3, SP = 4, BP = 5, NO_REGISTER = -1 };
 
 enum {
     MAX_INSTRUCTIONS = 400,
+    MAX_MEASURED_INSTRUCTIONS = 8000,
     MAX_PENDING_PATHS = 12,
     MAX_JUMP_TARGETS = 96,
     MAX_STORES = 12,
@@ -344,6 +347,47 @@ bool x86_leaves_stack_alone(const struct x86_mode *mode, struct code_reader *cod
             return false;
     }
     return path.address == to;
+}
+
+// False if the address has been reached with another depth of the stack.
+static bool reach(struct id_map *depth_at, uint64_t address, uint32_t depth)
+{
+    uint32_t *known = id_map_slot(depth_at, address);
+    if (*known == NO_ID)
+        *known = depth;
+    return *known == depth;
+}
+
+struct formula x86_measure_frame(const struct x86_mode *mode, struct code_reader *code,
+                                 uint64_t from, uint64_t to)
+{
+    struct search search = {.mode = mode, .code = code};
+    const struct formula base = formula_sum(mode->arch->registers.sp, 0);
+    CLEANUP(id_map_free) struct id_map depth_at = {0}; // also the queue of instructions to follow
+    bool agrees = reach(&depth_at, from, 0);
+    for (size_t i = 0; agrees && i < depth_at.entries.count; i++) {
+        struct id_map_entry at = depth_at.entries.items[i];
+        struct path path = {.registers = {[SP] = plus(base, -(int64_t)at.value), [BP] = base}};
+        struct instruction in;
+        if (!decode(&search, at.key, &in) || in.info.meta.category == ZYDIS_CATEGORY_RET)
+            continue;
+        ZydisInstructionCategory category = in.info.meta.category;
+        if (category != ZYDIS_CATEGORY_CALL)
+            execute(&search, &path, &in);
+        if (!is_same(path.registers[BP], base)) // The frame is left.
+            continue;
+        struct formula sp = path.registers[SP];
+        uint64_t next = at.key + in.info.length;
+        agrees = i < MAX_MEASURED_INSTRUCTIONS && sp.base == base.base && !sp.is_loaded &&
+                 sp.offset <= 0;
+        if (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR)
+            agrees &= in.operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+                      reach(&depth_at, next + in.operands[0].imm.value.u, (uint32_t)-sp.offset);
+        if (category != ZYDIS_CATEGORY_UNCOND_BR)
+            agrees &= reach(&depth_at, next, (uint32_t)-sp.offset);
+    }
+    uint32_t depth = id_map_get(&depth_at, to);
+    return agrees && depth != NO_ID ? plus(base, depth) : formula_unknown();
 }
 
 struct unwind_rule x86_inspect(const struct x86_mode *mode, struct code_reader *code,

@@ -1,5 +1,6 @@
 """What `record` samples: chosen events, and the time spent blocked."""
 import os
+import platform
 import re
 import signal
 import subprocess
@@ -109,6 +110,24 @@ def test_an_ordinary_users_time_in_the_kernel_is_unsampled():
     stated = float(re.search(r"Quality: .*; ([0-9.]+)% unsampled", text)[1])
     assert 50 < stated == pytest.approx(quality["unsampled_percent"], abs=0.1)
     assert "Time in the kernel is [unsampled]" in text
+
+
+@pytest.mark.parametrize("flags", [["-O0"], ["-fno-omit-frame-pointer"],
+                                   ["-O0", "-fstack-protector-all"]])
+def test_a_sleeper_with_frame_pointers_keeps_its_callers(flags):
+    with ordinary_user(61032) as (folder, as_user):
+        result = report(record_kernel_time(folder, as_user, *flags))
+    assert count(result, "_start", "total") >= count(result, "doze", "total") > 100
+    assert "no-frame-pointer" not in [fault["code"] for fault in result["quality"]["stack_faults"]]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="elsewhere callees save the register")
+def test_a_sleeper_whose_frame_has_grown_is_cut_for_the_true_cause():
+    with ordinary_user(61033) as (folder, as_user):
+        result = report(record_kernel_time(folder, as_user, "-O0", "-DGROWS"))
+    fault = result["quality"]["stack_faults"][0]
+    assert fault["code"] == "no-frame-pointer"
+    assert fault["samples"] == count(result, "doze", "total") > 100
 
 
 def test_preemption_is_not_blocking(tmp_path):

@@ -43,6 +43,9 @@ static const struct shortcoming walk_faults[WALK_END_COUNT] = {
                        "use `jitsight record --stacks auto`, or raise kernel.perf_event_max_stack"},
     [WALK_SKIPPED] = {"recorder-behind", NULL, "the recorder fell behind and did not unwind them",
                       "record at a lower rate (-F) or with a smaller --stack-size"},
+    [WALK_NO_FRAME_POINTER] = {.code = "no-frame-pointer",
+                               .cause = "/proc does not tell a blocked thread's frame pointer",
+                               .remedy = "record as root, from before the thread blocks"},
 };
 
 static const char *const symbol_remedies[] = {
@@ -118,7 +121,8 @@ struct shortcoming stack_shortcoming(const struct profile *profile, const struct
     struct shortcoming fault = walk_faults[stack->end];
     if (stack->end == WALK_TOO_DEEP && stack->count > MANY_FRAMES)
         fault.remedy = "nothing mends that, since a sample holds no more";
-    if (stack->end == WALK_TOO_DEEP || stack->end == WALK_SKIPPED)
+    if (stack->end == WALK_TOO_DEEP || stack->end == WALK_SKIPPED ||
+        stack->end == WALK_NO_FRAME_POINTER)
         return fault;
 
     // The frame at which the walk ended is the one below the mark of the cut.
