@@ -77,6 +77,10 @@ struct code_details {
 
 // The position of the instruction at `offset` in the code, or NULL.
 const struct code_position *code_position_at(const struct code_details *details, uint64_t offset);
+// Moves a position in an inlined function to where that was called, and returns the call. NULL if
+// it is in the compiled function itself.
+const struct inlined_call *code_leave_inlined(const struct code_details *details,
+                                              struct code_position *position);
 
 // The parts of `code_details` that cost more than the name.
 enum code_parts {

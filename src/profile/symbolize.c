@@ -71,24 +71,21 @@ static void name_from_code(struct symbolizer *symbolizer, struct location *locat
     location->tier = details->tier;
     location->tier_word = pool_text(&symbolizer->profile->strings, details->tier_word);
 
-    const struct code_position *position = code_position_at(details, location->address - start);
-    const char *file = position ? position->file : NULL;
-    uint32_t line = position ? position->line : 0;
-    uint32_t call = position ? position->inlined : NO_ID;
-    for (unsigned depth = 0; call < details->inline_count && depth < MAX_INLINE_DEPTH; depth++) {
-        const struct inlined_call *inlined = &details->inlines[call];
+    const struct code_position *found = code_position_at(details, location->address - start);
+    struct code_position at = found ? *found : (struct code_position){.inlined = NO_ID};
+    for (unsigned depth = 0; at.inlined < details->inline_count && depth < MAX_INLINE_DEPTH;
+         depth++) {
+        struct code_position inner = at;
+        const struct inlined_call *call = code_leave_inlined(details, &at);
         if (symbolizer->with_inlines)
-            add_frame(symbolizer, location,
-                      function_of_code(&symbolizer->functions, &inlined->function,
-                                       location->is_ambiguous),
-                      file, line);
-        file = inlined->call_file;
-        line = inlined->call_line;
-        call = inlined->caller < call ? inlined->caller : NO_ID;
+            add_frame(
+                symbolizer, location,
+                function_of_code(&symbolizer->functions, &call->function, location->is_ambiguous),
+                inner.file, inner.line);
     }
-    if (call < details->inline_count) // so the line is still that of an inlined function
-        line = 0;
-    add_frame(symbolizer, location, function, file ? file : details->function.file, line);
+    if (at.inlined < details->inline_count) // so the line is still that of an inlined function
+        at.line = 0;
+    add_frame(symbolizer, location, function, at.file ? at.file : details->function.file, at.line);
 }
 
 // All the locations are in one piece of code. False if that can no longer be read.

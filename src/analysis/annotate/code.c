@@ -1,6 +1,7 @@
 #include "analysis/annotate/private.h"
 #include "base/search.h"
 #include "binary/demangle.h"
+#include "profile/place.h"
 
 #include <inttypes.h>
 
@@ -129,15 +130,6 @@ struct target {
     uint64_t offset;
 };
 
-static struct target target_in_module(struct module *module, uint64_t file_offset,
-                                      struct arena *arena)
-{
-    struct native_place place;
-    if (!resolve_symbol(module, file_offset, &place))
-        return (struct target){0};
-    return (struct target){demangle(place.symbol.name, arena).name, place.svma - place.symbol.svma};
-}
-
 static struct target native_target(struct machine_code *code, uint64_t svma)
 {
     struct module *module = code->location->module;
@@ -147,9 +139,11 @@ static struct target native_target(struct machine_code *code, uint64_t svma)
     const struct module_layout *layout = module_layout(module);
     for (size_t i = 0; layout && i < layout->segment_count; i++) {
         const struct module_segment *segment = &layout->segments[i];
-        if (segment->is_executable && svma - segment->svma < segment->size)
-            return target_in_module(module, svma - segment->svma + segment->file_offset,
-                                    &code->arena);
+        struct native_place place;
+        if (segment->is_executable && svma - segment->svma < segment->size &&
+            resolve_symbol(module, svma - segment->svma + segment->file_offset, &place))
+            return (struct target){demangle(place.symbol.name, &code->arena).name,
+                                   place.svma - place.symbol.svma};
     }
     return (struct target){0};
 }
@@ -160,16 +154,8 @@ static struct target generated_target(struct machine_code *code, uint64_t addres
     struct space *space = code->profile->replay.space;
     struct jit_code loaded = space_code(space, code->location->code);
     struct owner owner = space_owner(space, loaded.process, address, loaded.from_ns);
-    struct target target = {0};
-    if (owner.mapping && owner.mapping->module)
-        target = target_in_module(owner.mapping->module, mapping_offset(owner.mapping, address),
-                                  &code->arena);
-    struct code_details details;
-    if (!target.name && owner.code != NO_ID && !owner.is_ambiguous &&
-        space_describe(space, owner.code, CODE_NAME, &code->arena, &details))
-        target =
-            (struct target){details.function.name, address - space_code(space, owner.code).address};
-    return target;
+    struct place place = place_of_owner(space, &owner, address, false, &code->arena);
+    return (struct target){place.function.is_ambiguous ? NULL : place.function.name, place.offset};
 }
 
 const char *machine_code_name_target(struct machine_code *code,
