@@ -12,14 +12,11 @@ static bool offer_choice(struct call *call, const struct profile *profile,
 {
     struct result_stream result;
     result_open(&result, call);
-    if (option_given(call, "json")) {
-        struct json json = {.out = result.terminal.out};
-        json_object (&json, NULL)
-            json_candidates(&json, profile, candidates);
-    } else {
+    if (result.is_json)
+        json_candidates(&result.json, profile, candidates);
+    else
         print_candidates(&result.terminal, profile, candidates,
                          option_given(call, "all") ? SIZE_MAX : DEFAULT_CANDIDATES);
-    }
     return result_close(&result, call) &&
            fail(&call->err, ERR_USAGE, "%zu functions match '%s'; add --pick N to choose one",
                 candidates->count, option_text(call, "symbol"));

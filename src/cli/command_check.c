@@ -30,8 +30,8 @@ static bool check_file(struct call *call, const struct validated_file *file, val
     findings_sort(&validation.findings);
     struct result_stream result;
     result_open(&result, call);
-    if (option_given(call, "json"))
-        json_validation(&(struct json){.out = result.terminal.out}, file->path, &validation);
+    if (result.is_json)
+        json_validation(&result.json, file->path, &validation);
     else
         print_validation(&result.terminal, file->path, &validation);
     call->exit_status = validation.findings.fault_count ? EXIT_FAULT : 0;
@@ -39,20 +39,17 @@ static bool check_file(struct call *call, const struct validated_file *file, val
     return result_close(&result, call);
 }
 
-static void json_account(FILE *out, const char *path, const struct profile *profile,
+static void json_account(struct json *json, const char *path, const struct profile *profile,
                          const struct quality *quality, const struct warnings *warnings, bool is_ok)
 {
-    struct json json = {.out = out};
-    json_begin_object(&json, NULL);
-    json_string(&json, "file", path);
-    json_string(&json, "format", "profile");
-    json_bool(&json, "ok", is_ok);
-    json_profile_heading(&json, profile);
-    json_quality(&json, quality);
-    json_array (&json, "warnings")
+    json_string(json, "file", path);
+    json_string(json, "format", "profile");
+    json_bool(json, "ok", is_ok);
+    json_profile_heading(json, profile);
+    json_quality(json, quality);
+    json_array (json, "warnings")
         vec_each (text, &warnings->texts.strings)
-            json_string(&json, NULL, *text);
-    json_end_object(&json);
+            json_string(json, NULL, *text);
 }
 
 static bool check_profile(struct call *call, const char *path, const struct profile *profile)
@@ -67,8 +64,8 @@ static bool check_profile(struct call *call, const char *path, const struct prof
                  !warnings.texts.strings.count && !log_lacks_markers(profile->log);
     struct result_stream result;
     result_open(&result, call);
-    if (option_given(call, "json")) {
-        json_account(result.terminal.out, path, profile, &quality, &warnings, is_ok);
+    if (result.is_json) {
+        json_account(&result.json, path, profile, &quality, &warnings, is_ok);
     } else {
         print_profile_heading(&result.terminal, profile);
         print_quality(&result.terminal, &quality, 0);

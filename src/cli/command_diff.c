@@ -9,21 +9,18 @@
 
 enum { DEFAULT_TEXT_ROWS = 20 };
 
-static void write_json(FILE *out, const struct diff *diff, size_t limit)
+static void write_json(struct json *json, const struct diff *diff, size_t limit)
 {
-    struct json json = {.out = out};
-    json_begin_object(&json, NULL);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         CLEANUP(quality_free) struct quality quality;
         quality_init(&quality, diff->profiles[side]);
-        json_begin_object(&json, side == SIDE_BASE ? "a" : "b");
-        json_profile_heading(&json, diff->profiles[side]);
-        json_unsigned(&json, "weight", diff->profiles[side]->total_weight);
-        json_quality(&json, &quality);
-        json_end_object(&json);
+        json_begin_object(json, side == SIDE_BASE ? "a" : "b");
+        json_profile_heading(json, diff->profiles[side]);
+        json_unsigned(json, "weight", diff->profiles[side]->total_weight);
+        json_quality(json, &quality);
+        json_end_object(json);
     }
-    json_diff(&json, diff, limit);
-    json_end_object(&json);
+    json_diff(json, diff, limit);
 }
 
 // Whatever modifiers, such as ":u", follow their names.
@@ -102,7 +99,6 @@ static bool check_gate(struct call *call, const struct diff *diff, double limit)
 
 static bool run(struct call *call)
 {
-    bool is_json = option_given(call, "json");
     size_t limit;
     double gate = INFINITY;
     if (!option_limit(call, "limit", DEFAULT_TEXT_ROWS, 0, &limit) ||
@@ -122,8 +118,8 @@ static bool run(struct call *call)
                                     .is_absolute = option_given(call, "absolute")});
     struct result_stream result;
     result_open(&result, call);
-    if (is_json)
-        write_json(result.terminal.out, &diff, limit);
+    if (result.is_json)
+        write_json(&result.json, &diff, limit);
     else
         write_text(&result.terminal, &diff, limit);
     return result_close(&result, call) && check_gate(call, &diff, gate);

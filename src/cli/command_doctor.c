@@ -1,6 +1,5 @@
 #include "cli/console.h"
 #include "doctor/diagnosis.h"
-#include "output/json.h"
 
 enum { HEALTH_WIDTH = 9, TITLE_WIDTH = 25 };
 
@@ -68,7 +67,6 @@ static void json_verdict(struct json *json, const char *id, struct verdict verdi
 
 static void json_diagnosis(struct json *json, const struct diagnosis *diagnosis)
 {
-    json_begin_object(json, NULL);
     json_string(json, "sampler", diagnosis->sampler);
     json_each_object (json, "machine", check, &diagnosis->machine)
         json_verdict(json, check->id, check->verdict);
@@ -77,7 +75,6 @@ static void json_diagnosis(struct json *json, const struct diagnosis *diagnosis)
         json_string(json, "path", runtime->path);
         json_string(json, "version", runtime->version);
     }
-    json_end_object(json);
 }
 
 static bool run(struct call *call)
@@ -87,8 +84,8 @@ static bool run(struct call *call)
     diagnose_runtimes(&diagnosis);
     struct result_stream result;
     result_open(&result, call);
-    if (option_given(call, "json"))
-        json_diagnosis(&(struct json){.out = result.terminal.out}, &diagnosis);
+    if (result.is_json)
+        json_diagnosis(&result.json, &diagnosis);
     else
         print_diagnosis(&result.terminal, &diagnosis);
     call->exit_status = diagnosis.sampler ? 0 : EXIT_FAULT;

@@ -47,13 +47,10 @@ static bool print_result(struct call *call, const struct call_trace *trace)
     }
     struct result_stream result;
     result_open(&result, call);
-    if (option_given(call, "json")) {
-        struct json json = {.out = result.terminal.out};
-        json_object (&json, NULL)
-            json_call_trace(&json, trace);
-    } else {
+    if (result.is_json)
+        json_call_trace(&result.json, trace);
+    else
         print_call_trace(&result.terminal, trace);
-    }
     return result_close(&result, call);
 }
 

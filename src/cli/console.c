@@ -68,6 +68,10 @@ void result_open(struct result_stream *result, struct call *call)
         result->terminal.out = pager;
         result->is_paged = true;
     }
+    result->is_json = option_given(call, "json");
+    result->json.out = result->terminal.out;
+    if (result->is_json)
+        json_begin_object(&result->json, NULL);
 }
 
 bool result_open_file(struct result_stream *result, struct call *call, const char *path,
@@ -84,6 +88,8 @@ bool result_open_file(struct result_stream *result, struct call *call, const cha
 
 bool result_close(struct result_stream *result, struct call *call)
 {
+    if (result->is_json)
+        json_end_object(&result->json);
     if (result->file.stream)
         return output_file_commit(&result->file, &call->err);
     if (result->is_paged) {

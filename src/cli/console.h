@@ -3,6 +3,7 @@
 
 #include "base/output_file.h"
 #include "cli/command.h"
+#include "output/json.h"
 #include "output/terminal.h"
 
 struct terminal error_terminal(void);
@@ -15,10 +16,12 @@ void print_warnings(struct warnings *warnings);
 struct result_stream {
     struct terminal terminal;
     struct output_file file;
-    bool is_paged;
+    struct json json;
+    bool is_paged, is_json;
 };
 
-// Standard output, with colour and a pager if it is a terminal.
+// Standard output, with colour and a pager if it is a terminal. With --json, the result is
+// the members of one object, which go to `json`.
 void result_open(struct result_stream *result, struct call *call);
 // The file at `path`, which is written whole or not at all; standard output if it is NULL or "-".
 bool result_open_file(struct result_stream *result, struct call *call, const char *path,

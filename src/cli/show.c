@@ -6,13 +6,10 @@ bool show_view(struct call *call, const struct view *view, const struct quality 
 {
     struct result_stream result;
     result_open(&result, call);
-    if (option_given(call, "json")) {
-        struct json json = {.out = result.terminal.out};
-        json_begin_object(&json, NULL);
-        json_profile_heading(&json, view->profile);
-        view->write_json(&json, view);
-        json_quality(&json, quality);
-        json_end_object(&json);
+    if (result.is_json) {
+        json_profile_heading(&result.json, view->profile);
+        view->write_json(&result.json, view);
+        json_quality(&result.json, quality);
     } else {
         print_profile_heading(&result.terminal, view->profile);
         view->write_text(&result.terminal, view);

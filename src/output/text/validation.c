@@ -57,7 +57,6 @@ static void json_findings(struct json *json, const char *key, const struct findi
 void json_validation(struct json *json, const char *path, const struct validation *validation)
 {
     const struct findings *findings = &validation->findings;
-    json_begin_object(json, NULL);
     json_string(json, "file", path);
     json_string(json, "format", validation->format);
     json_bool(json, "ok", !findings->fault_count);
@@ -69,5 +68,4 @@ void json_validation(struct json *json, const char *path, const struct validatio
     json_end_object(json);
     json_findings(json, "faults", findings, true);
     json_findings(json, "notes", findings, false);
-    json_end_object(json);
 }
