@@ -32,8 +32,8 @@ struct code_use {
 
 // A process's samples at an address that only stands for a name.
 struct placeholder_use {
-    uint32_t pid;
-    uint64_t address, first_ns, offset;
+    struct code_use use;
+    uint64_t offset;
 };
 
 // An address that need not be looked up again within these times.
@@ -98,15 +98,15 @@ static void place_placeholders(struct exporter *exporter)
     image->architecture = exporter->source->log.architecture;
     CLEANUP(id_map_free) struct id_map first_use = {0};
     for (uint32_t i = 0; i < exporter->placeholders.count; i++) {
-        struct placeholder_use *use = &exporter->placeholders.items[i];
-        uint32_t *first = id_map_slot(&first_use, use->address);
+        struct placeholder_use *at = &exporter->placeholders.items[i];
+        uint32_t *first = id_map_slot(&first_use, at->use.address);
         if (*first == NO_ID) {
             *first = i;
-            use->offset =
-                code_image_add(image, placeholder_name(use->address), 1,
+            at->offset =
+                code_image_add(image, placeholder_name(at->use.address), 1,
                                &(struct code_details){.bytes = (const uint8_t[]){0}, .size = 1});
         }
-        use->offset = exporter->placeholders.items[*first].offset;
+        at->offset = exporter->placeholders.items[*first].offset;
     }
 }
 
@@ -204,11 +204,11 @@ static void note_placeholder(struct exporter *exporter, const struct process *pr
 {
     uint32_t index =
         id_map_number(&exporter->placeholder_ids, hash_pair((uintptr_t)process, sample->ip));
+    struct code_use first = {
+        .pid = sample->pid, .address = sample->ip, .size = 1, .first_ns = UINT64_MAX};
     if (index == exporter->placeholders.count)
-        vec_push(&exporter->placeholders, (struct placeholder_use){.pid = sample->pid,
-                                                                   .address = sample->ip,
-                                                                   .first_ns = UINT64_MAX});
-    struct placeholder_use *use = &exporter->placeholders.items[index];
+        vec_push(&exporter->placeholders, (struct placeholder_use){first});
+    struct code_use *use = &exporter->placeholders.items[index].use;
     use->first_ns = MIN(use->first_ns, sample->time_ns);
 }
 
@@ -286,39 +286,34 @@ static void write_changes(struct exporter *exporter)
     }
 }
 
-// perf sorts records by time, so these may follow the samples in the file.
+// perf sorts records by time, so this may follow the samples in the file.
+static void write_mapping(struct exporter *exporter, struct code_use use, size_t image,
+                          uint64_t offset)
+{
+    struct space_event change = {.change = SPACE_MAPPING,
+                                 .pid = use.pid,
+                                 .tid = use.pid,
+                                 .time_ns = subtract_saturating(use.first_ns, 1),
+                                 .mapping = {.start = use.address,
+                                             .size = use.size,
+                                             .file_offset = offset,
+                                             .path = exporter->image_paths[image],
+                                             .is_executable = true}};
+    recording_write_change(exporter->writer, &change);
+}
+
 static void write_code_mappings(struct exporter *exporter)
 {
     vec_each (use, &exporter->uses) {
         const struct placed_code *placed = &exporter->code[use->code];
-        if (!placed->offset)
-            continue;
         uint64_t inside = use->address - space_code(exporter->space, use->code).address;
-        struct space_event change = {.change = SPACE_MAPPING,
-                                     .pid = use->pid,
-                                     .tid = use->pid,
-                                     .time_ns = subtract_saturating(use->first_ns, 1),
-                                     .mapping = {.start = use->address,
-                                                 .size = use->size,
-                                                 .file_offset = placed->offset + inside,
-                                                 .path = exporter->image_paths[placed->image],
-                                                 .is_executable = true}};
-        recording_write_change(exporter->writer, &change);
+        if (placed->offset)
+            write_mapping(exporter, *use, placed->image, placed->offset + inside);
     }
-    vec_each (use, &exporter->placeholders) {
-        struct space_event change = {
-            .change = SPACE_MAPPING,
-            .pid = use->pid,
-            .tid = use->pid,
-            .time_ns = subtract_saturating(use->first_ns, 1),
-            .mapping = {.start = use->address,
-                        .size = 1,
-                        .file_offset = use->offset,
-                        .path = exporter->image_paths[image_of_placeholders(exporter)],
-                        .is_executable = true}};
-        if (use->offset)
-            recording_write_change(exporter->writer, &change);
-    }
+    vec_each (placeholder, &exporter->placeholders)
+        if (placeholder->offset)
+            write_mapping(exporter, placeholder->use, image_of_placeholders(exporter),
+                          placeholder->offset);
 }
 
 static void exporter_destroy(struct exporter *exporter)
