@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "binary/elf/symbols.h"
 #include "binary/module_private.h"
-#include "binary/windows/symbols.h"
 
 #include <inttypes.h>
 
@@ -109,10 +108,12 @@ static enum module_gap find_in_file(struct module *module, uint64_t offset,
 static enum module_gap find_in_windows_image(struct module *module, uint64_t offset,
                                              struct symbol *ret)
 {
+    const struct file_search *files = &module->set->files;
+    if (!files->options.load_windows_symbols)
+        return GAP_NO_FILE;
     if (!module->names.has_windows_symbols)
-        module->names.windows_gap =
-            windows_symbols_load(&module->set->files, &module->identity, module_pdb_path(module),
-                                 &module->names.windows_symbols);
+        module->names.windows_gap = files->options.load_windows_symbols(
+            files, &module->identity, module_pdb_path(module), &module->names.windows_symbols);
     module->names.has_windows_symbols = true;
     if (module->names.windows_gap)
         return module->names.windows_gap;

@@ -31,11 +31,27 @@ struct module_identity {
     bool is_32_bit; // the vdso: it is mapped below 4 GB, so it is the one for 32-bit programs
 };
 
+// Why a place has no symbol.
+enum module_gap {
+    GAP_NONE,
+    GAP_NO_FILE,       // missing or unreadable
+    GAP_WRONG_FILE,    // another build than the recorded one
+    GAP_NO_SYMBOL,     // stripped, or between symbols
+    GAP_KERNEL_HIDDEN, // kptr_restrict, or another machine's kernel
+};
+
+struct file_search;
+struct symbol_table;
+
 struct module_search {
     const char *symfs;          // a root to look under first; or NULL
     const char *kernel_release; // of the recording, or NULL: this machine's kernel and vdso name
                                 // nothing unless they are known to be the recorded ones
     bool is_live;               // recording now: the kernel and the vdso are this machine's
+    // `windows_symbols_load`, or NULL: Windows images stay unnamed, and it need not be linked.
+    enum module_gap (*load_windows_symbols)(const struct file_search *search,
+                                            const struct module_identity *identity,
+                                            const char *pdb_path, struct symbol_table *table);
 };
 
 // Copies `search`. `warnings` must outlive the set.
@@ -60,6 +76,8 @@ struct pdb_identity {
     char id[BUILD_ID_TEXT_BYTES]; // as Breakpad and symbol servers spell it
 };
 
+// `id` is a GUID and an age, as they lie in an image. The result borrows from `path`.
+struct pdb_identity pdb_identity_of(const struct build_id *id, const char *path);
 // Copies `path`.
 void module_set_add_pdb(struct module_set *set, const struct build_id *id, const char *path);
 bool module_pdb(const struct module *module, struct pdb_identity *ret); // False if it is unknown.
@@ -71,15 +89,6 @@ void module_hold(struct module *module, uint32_t pid, uint64_t start, uint64_t e
 
 // Loads now what `module_resolve` would load on first use, for a caller with time to spare.
 void module_prepare(struct module *module);
-
-// Why a place has no symbol.
-enum module_gap {
-    GAP_NONE,
-    GAP_NO_FILE,       // missing or unreadable
-    GAP_WRONG_FILE,    // another build than the recorded one
-    GAP_NO_SYMBOL,     // stripped, or between symbols
-    GAP_KERNEL_HIDDEN, // kptr_restrict, or another machine's kernel
-};
 
 struct symbol {
     const char *name; // as in the binary, without a version; "NAME@plt" for a PLT stub

@@ -1,6 +1,8 @@
 #include "base/text.h"
 #include "binary/module_private.h"
-#include "binary/windows/symbols.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 struct module_set *module_set_create(const struct module_search *search, struct warnings *warnings)
 {
@@ -159,6 +161,20 @@ const char *module_pdb_path(const struct module *module)
     const struct build_id *id = &module->identity.build_id;
     uint32_t index = id->size ? id_map_get(&set->pdb_paths, pdb_key(id)) : NO_ID;
     return index == NO_ID ? NULL : set->strings.strings.items[index];
+}
+
+struct pdb_identity pdb_identity_of(const struct build_id *id, const char *path)
+{
+    // A linker may have been given a relative path, of either system.
+    const char *backslash = strrchr(path, '\\');
+    struct pdb_identity pdb = {.name = path_basename(backslash ? backslash + 1 : path)};
+    // id = u32 u16 u16 u8[8] age:u32
+    struct cursor c = cursor_over(id->bytes, sizeof id->bytes, HOST_IS_BIG_ENDIAN);
+    uint32_t first = cursor_u32(&c), second = cursor_u16(&c), third = cursor_u16(&c);
+    uint64_t rest = __builtin_bswap64(cursor_u64(&c));
+    snprintf(pdb.id, sizeof pdb.id, "%08" PRIX32 "%04X%04X%016" PRIX64 "%" PRIX32, first, second,
+             third, rest, cursor_u32(&c));
+    return pdb;
 }
 
 bool module_pdb(const struct module *module, struct pdb_identity *ret)

@@ -1,6 +1,7 @@
 #include "profile/replay.h"
 
 #include "binary/stored/symbols.h"
+#include "binary/windows/symbols.h"
 #include "format/etl/etl.h"
 #include "profile/discover.h"
 #include "profile/warm_up.h"
@@ -37,7 +38,8 @@ static void load_binaries(struct replay *replay, const struct replay_options *op
 {
     struct source *source = replay->source;
     struct module_search search = {.symfs = options->symfs,
-                                   .kernel_release = source->log.kernel_release};
+                                   .kernel_release = source->log.kernel_release,
+                                   .load_windows_symbols = windows_symbols_load};
     replay->modules = module_set_create(&search, source->warnings);
     vec_each (listing, &source->log.symbol_listings) {
         place_listing(listing, &source->log);

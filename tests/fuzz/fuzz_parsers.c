@@ -9,6 +9,7 @@
 #include "binary/stored/symbols.h"
 #include "binary/windows/breakpad.h"
 #include "binary/windows/pe_file.h"
+#include "binary/windows/symbols.h"
 #include "format/jit/files.h"
 #include "format/validate/validate.h"
 #include "output/export/folded.h"
@@ -159,8 +160,9 @@ static void fuzz_markers(struct cursor input, struct warnings *warnings)
 
 static void ask_module(struct module_identity identity, struct warnings *warnings)
 {
-    struct module_set *modules =
-        module_set_create(&(struct module_search){.symfs = folder}, warnings);
+    struct module_set *modules = module_set_create(
+        &(struct module_search){.symfs = folder, .load_windows_symbols = windows_symbols_load},
+        warnings);
     struct module *module = module_set_get(modules, &identity);
     struct sampled_offset offsets[MAX_ASKED];
     for (size_t i = 0; i < MAX_ASKED; i++) {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "binary/debuginfod.h"
 #include "binary/stored/symbols.h"
+#include "binary/windows/symbols.h"
 
 #include <cJSON.h>
 #include <inttypes.h>
@@ -227,7 +228,7 @@ static void ignore_progress(const struct download_progress *progress)
 int main(int argc, char **argv)
 {
     debuginfod_enable(ignore_progress);
-    struct module_search search = {0};
+    struct module_search search = {.load_windows_symbols = windows_symbols_load};
     for (int i = 1; i < argc; i++) {
         if (text_equal(argv[i], "--live"))
             search.is_live = true;

@@ -5,8 +5,6 @@
 #include "binary/windows/pe_file.h"
 
 #include <ctype.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <strings.h>
 
 struct lookup {
@@ -22,19 +20,6 @@ static void lookup_end(struct lookup *lookup)
 {
     mapped_file_close(&lookup->image);
     free(lookup->rejection);
-}
-
-struct pdb_identity pdb_identity_of(const struct build_id *id, const char *path)
-{
-    // A linker may have been given a relative path, of either system.
-    const char *backslash = strrchr(path, '\\');
-    struct pdb_identity pdb = {.name = path_basename(backslash ? backslash + 1 : path)};
-    const uint8_t *bytes = id->bytes;
-    bool swap = HOST_IS_BIG_ENDIAN;
-    snprintf(pdb.id, sizeof pdb.id, "%08" PRIX32 "%04X%04X%016" PRIX64 "%" PRIX32,
-             load_u32(bytes, swap), load_u16(bytes + 4, swap), load_u16(bytes + 6, swap),
-             load_u64(bytes + 8, !swap), load_u32(bytes + 16, swap));
-    return pdb;
 }
 
 static bool map_path(const char *path, struct mapped_file *ret)

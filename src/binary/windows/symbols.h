@@ -4,9 +4,6 @@
 #include "binary/file_search.h"
 #include "binary/symbol_table.h"
 
-// `id` is a GUID and an age, as they lie in an image. The result borrows from `path`.
-struct pdb_identity pdb_identity_of(const struct build_id *id, const char *path);
-
 // Fills an empty table from a Breakpad file, else from the image's exports. `pdb_path` may be NULL.
 // Returns why there is neither, or GAP_NONE.
 enum module_gap windows_symbols_load(const struct file_search *search,
