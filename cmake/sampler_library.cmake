@@ -1,6 +1,6 @@
 # The library behind jitsight/sampler.h: what its entry points need of src, with every other
 # name hidden.
-add_library(sampler_glue OBJECT lib/sampler/out_of_memory.c)
+add_library(sampler_glue OBJECT lib/sampler/out_of_memory.c lib/sampler/zydis.c)
 set_target_properties(sampler_glue PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(sampler_glue PRIVATE lib)
 set(sampler_entry -Wl,--undefined=jitsight_sampler_start)
@@ -18,7 +18,7 @@ target_link_options(jitsight_sampler_shared PRIVATE ${sampler_entry}
 get_target_property(folders src_all INTERFACE_LINK_LIBRARIES)
 list(TRANSFORM folders REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 set(sampler_object ${PROJECT_BINARY_DIR}/jitsight-sampler.o)
-add_custom_command(OUTPUT ${sampler_object} VERBATIM
+add_custom_command(OUTPUT ${sampler_object} VERBATIM COMMAND_EXPAND_LISTS
                    DEPENDS ${folders} sampler_glue $<TARGET_OBJECTS:sampler_glue>
                    COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -Wl,--force-group-allocation
                            ${sampler_entry} -o ${sampler_object} $<TARGET_OBJECTS:sampler_glue>
@@ -32,5 +32,5 @@ set_target_properties(jitsight_sampler_static jitsight_sampler_shared PROPERTIES
                       ARCHIVE_OUTPUT_DIRECTORY lib LIBRARY_OUTPUT_DIRECTORY lib)
 
 set(sampler_private_libraries
-    "-ldw -lelf -llzma -lzstd -lz -ldeflate -lcjson -lZydis -ldl -lrt -lm -pthread")
+    "-ldw -lelf -llzma -lzstd -lz -ldeflate -lcjson -ldl -lrt -lm -pthread")
 install_library(sampler)

@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 #include "sampler/out_of_memory.h"
+#include "sampler/zydis.h"
 #include "self/recording.h"
 
 #include <errno.h>
@@ -122,6 +123,9 @@ static int read_options(const struct jitsight_sampler_options *given,
 
 static int start(const struct jitsight_sampler_options *options, struct jitsight_sampler **ret)
 {
+    const char *obstacle = load_zydis();
+    if (obstacle)
+        return tell(options, ELIBACC, obstacle);
     struct jitsight_sampler *sampler = has_run_out_of_memory() ? NULL : malloc(sizeof *sampler);
     if (!sampler)
         return tell(options, ENOMEM, NO_MEMORY);

@@ -1,5 +1,9 @@
 """A program records itself through jitsight/sampler.h, built against an installed copy."""
+import errno
 import os
+import platform
+import re
+import sys
 
 import pytest
 from support import (BUILD, PROGRAMS, compile_c, count, folded, jitsight, need, report, run,
@@ -91,3 +95,21 @@ def test_exports_only_its_own_names(libdir, library, flag):
     symbols = [line.split() for line in lines if len(line.split()) == 3]
     assert sorted(name.split("@")[0] for _, kind, name in symbols if kind != "A") == [
         "jitsight_sampler_method_used", "jitsight_sampler_start", "jitsight_sampler_stop"]
+
+
+def test_needs_no_disassembler(libdir):
+    dynamic = run("readelf", "-d", libdir / "libjitsight-sampler.so").stdout
+    needed = re.findall(r"\(NEEDED\).*\[lib(\w+)\.so", dynamic)
+    assert "c" in needed and not {"Zydis", "capstone"} & set(needed)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 code needs Zydis")
+@pytest.mark.skipif(IS_SANITIZED, reason="Python cannot load a sanitized library")
+def test_unusable_zydis_is_an_error_of_the_start(tmp_path, libdir):
+    name, = re.findall(r"libZydis[^]]*", run("readelf", "-d", BUILD / "jitsight").stdout)
+    (tmp_path / name).write_text("no library")
+    start = ("import ctypes as c, sys; "
+             "print(c.CDLL(sys.argv[1]).jitsight_sampler_start(None, c.byref(c.c_void_p())))")
+    ran = run(sys.executable, "-c", start, libdir / "libjitsight-sampler.so", cwd=tmp_path,
+              env={**os.environ, "LD_LIBRARY_PATH": str(tmp_path)})
+    assert int(ran.stdout) == errno.ELIBACC and os.listdir(tmp_path) == [name]
