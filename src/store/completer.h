@@ -1,4 +1,4 @@
-// Makes a recording complete: it stores the JIT code and the symbols about binaries that the
+// Makes a recording complete: it stores the JIT code and the symbols of binaries that the
 // samples need, and the names and times of the sampled functions' other compilations. An address
 // whose runtime has not caught up yet is asked about again later.
 #pragma once

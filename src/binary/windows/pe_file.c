@@ -20,14 +20,15 @@ static uint32_t u32_at(struct cursor c, uint64_t offset)
 }
 
 // The rest of the section that holds the RVA. Empty if there is none with all of `flags`.
-// section = name[8] size:u32 rva:u32 file_size:u32 file_offset:u32 u32[3] flags:u32
 static struct cursor from_rva(const struct pe_file *pe, uint32_t rva, uint32_t flags)
 {
+    enum { RVA_AT = 12, FILE_SIZE_AT = 16, FILE_OFFSET_AT = 20, FLAGS_AT = 36 };
     for (struct cursor all = pe->sections; cursor_left(&all);) {
         struct cursor section = cursor_slice(&all, SECTION_BYTES);
-        uint32_t offset = rva - u32_at(section, 12), file_size = u32_at(section, 16);
-        if (offset < file_size && (u32_at(section, 36) & flags) == flags) {
-            struct cursor rest = from_offset(pe->bytes, (uint64_t)u32_at(section, 20) + offset);
+        uint32_t offset = rva - u32_at(section, RVA_AT), file_size = u32_at(section, FILE_SIZE_AT);
+        if (offset < file_size && (u32_at(section, FLAGS_AT) & flags) == flags) {
+            struct cursor rest =
+                from_offset(pe->bytes, (uint64_t)u32_at(section, FILE_OFFSET_AT) + offset);
             rest.end = MIN(rest.end, file_size - offset);
             return rest;
         }
@@ -48,13 +49,14 @@ static bool take_magic(struct cursor *c, const char *magic, size_t size)
     return bytes && memcmp(bytes, magic, size) == 0;
 }
 
-// entry = 12 type:u32; 24 file_offset:u32. codeview = "RSDS" guid age:u32 path:str
+// codeview = "RSDS" guid age:u32 path:str
 static void read_pdb_identity(struct pe_file *pe)
 {
+    enum { TYPE_AT = 12, FILE_OFFSET_AT = 24 };
     for (struct cursor all = directory_bytes(pe, pe->debug); cursor_left(&all);) {
         struct cursor entry = cursor_slice(&all, DEBUG_ENTRY_BYTES);
-        struct cursor c = from_offset(pe->bytes, u32_at(entry, 24));
-        if (u32_at(entry, 12) != DEBUG_CODEVIEW || !take_magic(&c, "RSDS", 4))
+        struct cursor c = from_offset(pe->bytes, u32_at(entry, FILE_OFFSET_AT));
+        if (u32_at(entry, TYPE_AT) != DEBUG_CODEVIEW || !take_magic(&c, "RSDS", 4))
             continue;
         const uint8_t *id = cursor_take(&c, BUILD_ID_MAX_BYTES);
         const char *path = cursor_string(&c);
@@ -83,14 +85,15 @@ static struct pe_directory directory_at(struct cursor directories, uint32_t inde
                                  u32_at(directories, 8 * index + 4)};
 }
 
-// file     = "MZ"; 0x3c offset of the header
-// header   = "PE\0\0" machine:u16 sections:u16 stamp:u32 u32[2] optional_size:u16 u16 optional
-// optional = magic:u16; 56 image_size:u32; 64 checksum:u32; 92 or, if 64-bit, 108 directories
+// The file starts with "MZ", and points to its header.
+// header = "PE\0\0" machine:u16 sections:u16 stamp:u32 u32[2] optional_size:u16 u16 optional
 bool pe_file_read(const uint8_t *bytes, size_t size, struct pe_file *ret)
 {
-    enum { MAGIC_64_BIT = 0x20b };
+    enum { HEADER_OFFSET_AT = 0x3c, MAGIC_64_BIT = 0x20b };
+    enum { IMAGE_SIZE_AT = 56, CHECKSUM_AT = 64, DIRECTORIES_32_AT = 92, DIRECTORIES_64_AT = 108 };
     *ret = (struct pe_file){.bytes = cursor_over(bytes, size, HOST_IS_BIG_ENDIAN)};
-    struct cursor start = ret->bytes, c = from_offset(ret->bytes, u32_at(ret->bytes, 0x3c));
+    struct cursor start = ret->bytes,
+                  c = from_offset(ret->bytes, u32_at(ret->bytes, HEADER_OFFSET_AT));
     if (!take_magic(&start, "MZ", 2) || !take_magic(&c, "PE\0\0", 4))
         return false;
     ret->architecture = architecture_of(cursor_u16(&c));
@@ -101,10 +104,11 @@ bool pe_file_read(const uint8_t *bytes, size_t size, struct pe_file *ret)
     cursor_u16(&c);
     struct cursor optional = cursor_slice(&c, optional_size);
     ret->sections = cursor_slice(&c, MIN(section_count, MAX_SECTIONS) * SECTION_BYTES);
-    ret->image_size = u32_at(optional, 56);
-    ret->checksum = u32_at(optional, 64);
+    ret->image_size = u32_at(optional, IMAGE_SIZE_AT);
+    ret->checksum = u32_at(optional, CHECKSUM_AT);
     bool is_64_bit = (uint16_t)u32_at(optional, 0) == MAGIC_64_BIT;
-    struct cursor directories = from_offset(optional, is_64_bit ? 108 : 92);
+    struct cursor directories =
+        from_offset(optional, is_64_bit ? DIRECTORIES_64_AT : DIRECTORIES_32_AT);
     ret->exports = directory_at(directories, 0);
     ret->exceptions = directory_at(directories, 3);
     ret->debug = directory_at(directories, 6);
@@ -148,18 +152,18 @@ static uint32_t swept_size(struct disassembler *disassembler, struct cursor code
     return (uint32_t)done;
 }
 
-// exports = 20 function_count:u32 name_count:u32, then the RVAs of three arrays: the functions'
-// RVAs, the names' RVAs, and for each name its function's index:u16
+// Three arrays: the functions' RVAs, the names' RVAs, and for each name its function's index:u16.
 void pe_file_exports(const struct pe_file *pe, struct symbol_table *table)
 {
+    enum { COUNT_AT = 20, NAME_COUNT_AT = 24, FUNCTIONS_AT = 28, NAMES_AT = 32, INDEXES_AT = 36 };
     struct cursor header = directory_bytes(pe, pe->exports);
-    struct cursor functions = from_rva(pe, u32_at(header, 28), 0);
-    struct cursor names = from_rva(pe, u32_at(header, 32), 0);
-    struct cursor indexes = from_rva(pe, u32_at(header, 36), 0);
+    struct cursor functions = from_rva(pe, u32_at(header, FUNCTIONS_AT), 0);
+    struct cursor names = from_rva(pe, u32_at(header, NAMES_AT), 0);
+    struct cursor indexes = from_rva(pe, u32_at(header, INDEXES_AT), 0);
     struct disassembler *disassembler =
         disassembler_create((struct disassembler_options){pe->architecture}, NULL);
     struct buffer strings = {0};
-    for (uint32_t i = 0; i < MIN(u32_at(header, 24), (uint32_t)MAX_EXPORTS); i++) {
+    for (uint32_t i = 0; i < MIN(u32_at(header, NAME_COUNT_AT), (uint32_t)MAX_EXPORTS); i++) {
         struct cursor text = from_rva(pe, cursor_u32(&names), 0);
         text.end = MIN(text.end, MAX_NAME_BYTES);
         const char *name = cursor_string(&text);
@@ -168,7 +172,7 @@ void pe_file_exports(const struct pe_file *pe, struct symbol_table *table)
         bool is_forwarded = rva - pe->exports.rva < pe->exports.size;
         if (names.failed || indexes.failed)
             break;
-        if (!*name || index >= u32_at(header, 20) || is_forwarded || !cursor_left(&code))
+        if (!*name || index >= u32_at(header, COUNT_AT) || is_forwarded || !cursor_left(&code))
             continue;
         uint32_t size = listed_size(pe, rva);
         vec_push(&table->symbols,

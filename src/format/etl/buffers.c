@@ -23,16 +23,17 @@ static void tell_fault(struct buffer_reader *reader, size_t offset, const char *
         warn_of_damage(reader->source, "%s: offset 0x%zx: %s", reader->source->name, offset, what);
 }
 
-// 0 size:u32; 40 cpu:u16; 48 used:u32; 52 flags:u16. False if no buffer can start there.
+// False if no buffer can start there.
 static bool read_header(const struct mapped_file *file, size_t offset, struct buffer_header *ret)
 {
+    enum { CPU_AT = 40, USED_AT = 48, FLAGS_AT = 52 };
     if (file->size - offset < BUFFER_HEADER_BYTES)
         return false;
     const uint8_t *bytes = file->data + offset;
     *ret = (struct buffer_header){.size = load_u32(bytes, ETL_SWAP),
-                                  .used = load_u32(bytes + 48, ETL_SWAP),
-                                  .cpu = load_u16(bytes + 40, ETL_SWAP),
-                                  .is_compressed = bytes[52] & FLAG_COMPRESSED};
+                                  .used = load_u32(bytes + USED_AT, ETL_SWAP),
+                                  .cpu = load_u16(bytes + CPU_AT, ETL_SWAP),
+                                  .is_compressed = bytes[FLAGS_AT] & FLAG_COMPRESSED};
     uint64_t room = (uint64_t)ret->size * (ret->is_compressed ? MAX_COMPRESSION_RATIO : 1);
     return ret->size >= BUFFER_HEADER_BYTES && ret->size <= MAX_BUFFER_BYTES &&
            ret->used >= BUFFER_HEADER_BYTES && ret->used <= MIN(room, (uint64_t)MAX_BUFFER_BYTES);

@@ -41,26 +41,29 @@ static void take_extensions(struct etl_event *event)
 //           id:u16 version:u8 channel:u8 level:u8 opcode:u8 ...
 static void read_header(const uint8_t *bytes, enum header_layout layout, struct etl_event *ret)
 {
+    enum { TID_AT = 8, PID_AT = 12, TIME_AT = 16, BRIEF_TIME_AT = 8, PROVIDER_AT = 24 };
+    enum { FLAGS_AT = 4, ID_AT = 40, VERSION_AT = 42, OPCODE_AT = 45 }; // modern
+    enum { CLASSIC_TYPE_AT = 4, CLASSIC_VERSION_AT = 6, KERNEL_TYPE_AT = 6, KERNEL_GROUP_AT = 7 };
     bool is_brief = layout == LAYOUT_BRIEF;
-    ret->tid = is_brief ? 0 : load_u32(bytes + 8, ETL_SWAP);
-    ret->pid = is_brief ? 0 : load_u32(bytes + 12, ETL_SWAP);
-    ret->ticks = load_u64(bytes + (is_brief ? 8 : 16), ETL_SWAP);
+    ret->tid = is_brief ? 0 : load_u32(bytes + TID_AT, ETL_SWAP);
+    ret->pid = is_brief ? 0 : load_u32(bytes + PID_AT, ETL_SWAP);
+    ret->ticks = load_u64(bytes + (is_brief ? BRIEF_TIME_AT : TIME_AT), ETL_SWAP);
     ret->metadata = ret->provider_traits = cursor_over(NULL, 0, ETL_SWAP);
     if (layout == LAYOUT_MODERN) {
-        ret->provider = bytes + 24;
-        ret->id = load_u16(bytes + 40, ETL_SWAP);
-        ret->version = bytes[42];
-        ret->opcode = bytes[45];
-        if (bytes[4] & FLAG_HAS_EXTENSIONS)
+        ret->provider = bytes + PROVIDER_AT;
+        ret->id = load_u16(bytes + ID_AT, ETL_SWAP);
+        ret->version = bytes[VERSION_AT];
+        ret->opcode = bytes[OPCODE_AT];
+        if (bytes[FLAGS_AT] & FLAG_HAS_EXTENSIONS)
             take_extensions(ret);
     } else if (layout == LAYOUT_CLASSIC) {
-        ret->provider = bytes + 24;
-        ret->id = ret->opcode = bytes[4];
-        ret->version = bytes[6];
+        ret->provider = bytes + PROVIDER_AT;
+        ret->id = ret->opcode = bytes[CLASSIC_TYPE_AT];
+        ret->version = bytes[CLASSIC_VERSION_AT];
     } else {
         ret->provider = NULL;
-        ret->id = KERNEL_EVENT(bytes[7], bytes[6]);
-        ret->opcode = bytes[6];
+        ret->id = KERNEL_EVENT(bytes[KERNEL_GROUP_AT], bytes[KERNEL_TYPE_AT]);
+        ret->opcode = bytes[KERNEL_TYPE_AT];
         ret->version = bytes[0];
         // The version's high byte tells of hardware counters before the payload.
         cursor_take(&ret->payload, 8 * (uint64_t)((bytes[1] & 7) + (bytes[1] >> 7)));

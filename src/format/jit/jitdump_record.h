@@ -28,8 +28,7 @@ static inline struct jitdump_record jitdump_take_record(struct cursor *c)
 static inline struct jitdump_record jitdump_record_at(struct file_window *window, uint64_t offset,
                                                       size_t size, bool swap)
 {
-    const uint8_t *bytes = file_window_at(window, offset, size);
-    struct cursor c = cursor_over(bytes, bytes ? size : 0, swap);
+    struct cursor c = file_window_cursor(window, offset, size, swap);
     return jitdump_take_record(&c);
 }
 

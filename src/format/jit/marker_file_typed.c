@@ -109,12 +109,12 @@ static uint64_t find_end(struct marker_file *file, bool is_last, const char **re
 {
     uint64_t file_bytes = file_window_size(&file->window), offset = file->offset;
     while (offset < file_bytes) {
-        const uint8_t *bytes = file_window_at(&file->window, offset, RECORD_HEADER_BYTES);
-        uint32_t kind = bytes ? load_u32(bytes, file->header.swap) : 0;
-        uint32_t size = bytes ? load_u32(bytes + 4, file->header.swap) : 0;
-        if (bytes && kind == KIND_UNFINISHED && (size == 0 || !is_last))
+        struct cursor c =
+            file_window_cursor(&file->window, offset, RECORD_HEADER_BYTES, file->header.swap);
+        uint32_t kind = cursor_u32(&c), size = cursor_u32(&c);
+        if (!c.failed && kind == KIND_UNFINISHED && (size == 0 || !is_last))
             break;
-        if (!bytes || size > file_bytes - offset)
+        if (c.failed || size > file_bytes - offset)
             *ret_fault = "the file ends inside a record";
         else if (size < RECORD_HEADER_BYTES || size > MAX_RECORD_BYTES || size % 8)
             *ret_fault = "a record has an impossible size";
@@ -129,15 +129,14 @@ static void read_records(struct marker_file *file, uint64_t end)
 {
     bool swap = file->header.swap;
     while (file->offset < end) {
-        const uint8_t *bytes = file_window_at(&file->window, file->offset, RECORD_HEADER_BYTES);
-        uint32_t size = bytes ? load_u32(bytes + 4, swap) : 0;
-        bool is_sound = size >= RECORD_HEADER_BYTES && size <= end - file->offset;
-        bytes = is_sound ? file_window_at(&file->window, file->offset, size) : NULL;
-        if (!bytes) // The file was rewritten meanwhile.
+        struct cursor c =
+            file_window_cursor(&file->window, file->offset, RECORD_HEADER_BYTES, swap);
+        uint32_t kind = cursor_u32(&c), size = cursor_u32(&c);
+        c = file_window_cursor(&file->window, file->offset, size <= end - file->offset ? size : 0,
+                               swap);
+        if (!cursor_take(&c, RECORD_HEADER_BYTES)) // The file was rewritten meanwhile.
             return;
-        struct cursor body =
-            cursor_over(bytes + RECORD_HEADER_BYTES, size - RECORD_HEADER_BYTES, swap);
-        const char *fault = read_record(file, load_u32(bytes, swap), &body);
+        const char *fault = read_record(file, kind, &c);
         if (fault)
             marker_file_reject(file, file->offset, fault, "the record is not used");
         file->offset += size;

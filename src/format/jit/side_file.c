@@ -51,8 +51,8 @@ static bool peek_record(struct side_file *side, uint64_t file_bytes, bool is_las
 {
     if (side->is_given_up || !side->next_offset || side->next_offset >= file_bytes)
         return false;
-    const uint8_t *bytes = file_window_at(&side->window, side->next_offset, SIDE_PREFIX_BYTES);
-    struct cursor c = cursor_over(bytes, bytes ? SIDE_PREFIX_BYTES : 0, side->header.swap);
+    struct cursor c =
+        file_window_cursor(&side->window, side->next_offset, SIDE_PREFIX_BYTES, side->header.swap);
     *ret = side_prefix_read(&c);
     if (c.failed || ret->size > file_bytes - side->next_offset) {
         if (is_last)
@@ -137,8 +137,8 @@ static bool describe(struct code_source *source, const struct code_event *load,
     if (id == NO_ID)
         return true;
     struct record_place place = side->code_records.items[id];
-    const uint8_t *bytes = file_window_at(&side->window, place.offset, place.size);
-    struct cursor c = cursor_over(bytes, bytes ? place.size : 0, side->header.swap);
+    struct cursor c =
+        file_window_cursor(&side->window, place.offset, place.size, side->header.swap);
     side_prefix_read(&c);
     const char *fault = side_code_read(&c, parts & CODE_POSITIONS, arena, ret);
     if (fault)

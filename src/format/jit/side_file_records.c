@@ -16,6 +16,7 @@ bool library_file_has_magic(const uint8_t *bytes, size_t size, uint32_t magic)
 bool library_header_read(int fd, const char *path, uint32_t magic, struct library_header *ret,
                          struct error *err)
 {
+    enum { VERSION_AT = 4, SIZE_AT = 8, PID_AT = 12, CLOCK_AT = 16, DROPPED_AT = 24 };
     uint8_t bytes[LIBRARY_HEADER_BYTES];
     size_t size = read_at(fd, bytes, sizeof bytes, 0);
     if (size >= 4 && !library_file_has_magic(bytes, size, magic))
@@ -23,19 +24,19 @@ bool library_header_read(int fd, const char *path, uint32_t magic, struct librar
     if (size < sizeof bytes)
         return fail_at(err, ERR_TRUNCATED, path, size, "the file ends inside its header");
     bool swap = load_u32(bytes, false) != magic;
-    uint32_t version = load_u32(bytes + 4, swap), clock = load_u32(bytes + 16, swap);
+    uint32_t version = load_u32(bytes + VERSION_AT, swap), clock = load_u32(bytes + CLOCK_AT, swap);
     *ret = (struct library_header){.swap = swap,
                                    .clock = (enum file_clock)clock,
-                                   .size = load_u32(bytes + 8, swap),
-                                   .pid = load_u32(bytes + 12, swap),
-                                   .dropped = load_u64(bytes + 24, swap)};
+                                   .size = load_u32(bytes + SIZE_AT, swap),
+                                   .pid = load_u32(bytes + PID_AT, swap),
+                                   .dropped = load_u64(bytes + DROPPED_AT, swap)};
     if (version != 1)
-        return fail_at(err, ERR_UNSUPPORTED, path, 4, "unknown version %" PRIu32, version);
+        return fail_at(err, ERR_UNSUPPORTED, path, VERSION_AT, "unknown version %" PRIu32, version);
     if (ret->size < LIBRARY_HEADER_BYTES)
-        return fail_at(err, ERR_MALFORMED, path, 8, "the header cannot be %" PRIu32 " bytes long",
-                       ret->size);
+        return fail_at(err, ERR_MALFORMED, path, SIZE_AT,
+                       "the header cannot be %" PRIu32 " bytes long", ret->size);
     if (clock > FILE_CLOCK_MACH)
-        return fail_at(err, ERR_UNSUPPORTED, path, 16, "unknown clock %" PRIu32, clock);
+        return fail_at(err, ERR_UNSUPPORTED, path, CLOCK_AT, "unknown clock %" PRIu32, clock);
     return true;
 }
 

@@ -52,7 +52,9 @@ static struct perf_walker walker_over(const struct source *source, size_t from, 
 static bool read_attr_record(struct first_pass *pass, struct cursor c)
 {
     struct perf_layouts *layouts = &pass->reader->layouts;
-    struct cursor attr = cursor_slice(&c, c.end >= 8 ? load_u32(c.data + 4, c.swap) : UINT64_MAX);
+    struct cursor attr = cursor_slice(
+        &c, c.end >= 8 ? load_u32(c.data + offsetof(struct perf_event_attr, size), c.swap)
+                       : UINT64_MAX);
     if (attr.failed)
         return false;
     perf_layouts_add(layouts, attr, &pass->source->log);

@@ -16,6 +16,8 @@ enum attr_flag {
     FLAG_USE_CLOCKID = 25,
 };
 
+#define ATTR_AT(field) offsetof(struct perf_event_attr, field)
+enum { FLAGS_AT = ATTR_AT(read_format) + sizeof(uint64_t) }; // bit fields have no offset
 enum { ATTR_KNOWN_BYTES = 128, KERNEL_DEFAULT_MAX_FRAMES = 127 };
 
 // A big-endian compiler fills bit fields from the top.
@@ -54,12 +56,13 @@ void perf_layouts_add(struct perf_layouts *set, struct cursor attr, struct event
     uint8_t bytes[ATTR_KNOWN_BYTES] = {0};
     memcpy(bytes, attr.data + attr.pos, MIN(cursor_left(&attr), sizeof bytes));
     bool swap = attr.swap, big = swap != HOST_IS_BIG_ENDIAN;
-    uint64_t flags = load_u64(bytes + 40, swap), branch_type = load_u64(bytes + 72, swap);
+    uint64_t flags = load_u64(bytes + FLAGS_AT, swap),
+             branch_type = load_u64(bytes + ATTR_AT(branch_sample_type), swap);
 
     struct perf_layout layout = {
-        .sample_type = load_u64(bytes + 24, swap),
-        .read_format = load_u64(bytes + 32, swap),
-        .user_registers = load_u64(bytes + 80, swap),
+        .sample_type = load_u64(bytes + ATTR_AT(sample_type), swap),
+        .read_format = load_u64(bytes + ATTR_AT(read_format), swap),
+        .user_registers = load_u64(bytes + ATTR_AT(sample_regs_user), swap),
         .has_trailer = bit_field(flags, big, FLAG_SAMPLE_ID_ALL, 1),
         .has_branch_index = branch_type & BRANCH_HW_INDEX,
         .has_branch_counters = branch_type & BRANCH_COUNTERS,
@@ -67,16 +70,16 @@ void perf_layouts_add(struct perf_layouts *set, struct cursor attr, struct event
     place_leading_fields(&layout);
     struct event_type type = {
         .perf_type = load_u32(bytes, swap),
-        .perf_config = load_u64(bytes + 8, swap),
-        .rate = load_u64(bytes + 16, swap),
+        .perf_config = load_u64(bytes + ATTR_AT(config), swap),
+        .rate = load_u64(bytes + ATTR_AT(sample_period), swap),
         .is_frequency = bit_field(flags, big, FLAG_FREQUENCY, 1),
         .excludes_user = bit_field(flags, big, FLAG_EXCLUDE_USER, 1),
         .excludes_kernel = bit_field(flags, big, FLAG_EXCLUDE_KERNEL, 1),
         .precision = (uint8_t)bit_field(flags, big, FLAG_PRECISION, 2),
         .has_stacks = layout.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER),
         .has_branches = layout.sample_type & PERF_SAMPLE_BRANCH_STACK,
-        .stack_copy_bytes = load_u32(bytes + 88, swap),
-        .max_frames = load_u16(bytes + 108, swap),
+        .stack_copy_bytes = load_u32(bytes + ATTR_AT(sample_stack_user), swap),
+        .max_frames = load_u16(bytes + ATTR_AT(sample_max_stack), swap),
     };
     if (!type.max_frames)
         type.max_frames = KERNEL_DEFAULT_MAX_FRAMES;
@@ -86,7 +89,7 @@ void perf_layouts_add(struct perf_layouts *set, struct cursor attr, struct event
     if (!set->layouts.count) {
         log->has_times = layout.time_at >= 0;
         log->clocks.is_monotonic = log->has_times && bit_field(flags, big, FLAG_USE_CLOCKID, 1) &&
-                                   load_u32(bytes + 92, swap) == CLOCK_MONOTONIC;
+                                   load_u32(bytes + ATTR_AT(clockid), swap) == CLOCK_MONOTONIC;
     }
     vec_push(&set->layouts, layout);
     vec_push(&log->types, type);

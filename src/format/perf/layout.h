@@ -48,12 +48,17 @@ struct perf_record {
     struct cursor body;
 };
 
+static inline size_t perf_record_size(const uint8_t *header, bool swap)
+{
+    return load_u16(header + offsetof(struct perf_event_header, size), swap);
+}
+
 // `bytes` must hold the whole record, whose size is at least RECORD_HEADER_BYTES.
 static inline struct perf_record perf_record_at(const uint8_t *bytes, bool swap)
 {
-    size_t size = load_u16(bytes + 6, swap);
+    size_t size = perf_record_size(bytes, swap);
     return (struct perf_record){
-        load_u32(bytes, swap), load_u16(bytes + 4, swap),
+        load_u32(bytes, swap), load_u16(bytes + offsetof(struct perf_event_header, misc), swap),
         cursor_over(bytes + RECORD_HEADER_BYTES, size - RECORD_HEADER_BYTES, swap)};
 }
 

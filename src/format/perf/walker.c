@@ -50,7 +50,7 @@ static bool next_in_file(struct perf_walker *walker, struct perf_record *ret)
         return false;
     const uint8_t *bytes = walker->file->data + walker->pos;
     walker->record_offset = walker->pos;
-    size_t size = left < RECORD_HEADER_BYTES ? SIZE_MAX : load_u16(bytes + 6, walker->swap);
+    size_t size = left < RECORD_HEADER_BYTES ? SIZE_MAX : perf_record_size(bytes, walker->swap);
     if (size < RECORD_HEADER_BYTES)
         return fail_at(&walker->fault, ERR_MALFORMED, walker->name, walker->pos,
                        "a record of size %zu is smaller than its own header", size);
@@ -99,7 +99,7 @@ static bool next_unpacked(struct perf_walker *walker, struct perf_record *ret)
     if (left < RECORD_HEADER_BYTES)
         return false;
     const uint8_t *bytes = walker->unpacked + walker->unpacked_pos;
-    size_t size = load_u16(bytes + 6, walker->swap);
+    size_t size = perf_record_size(bytes, walker->swap);
     if (size < RECORD_HEADER_BYTES)
         return fail_at(&walker->fault, ERR_MALFORMED, walker->name, walker->record_offset,
                        "a compressed record of size %zu is smaller than its own header", size);

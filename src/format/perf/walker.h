@@ -41,7 +41,7 @@ static inline bool perf_walker_next(struct perf_walker *walker, struct perf_reco
     if (!perf_walker_is_unpacking(walker) && left >= RECORD_MAX_BYTES &&
         walker->pos - walker->released < WALKER_RELEASE_BYTES) {
         const uint8_t *bytes = walker->file->data + walker->pos;
-        size_t size = load_u16(bytes + 6, walker->swap);
+        size_t size = perf_record_size(bytes, walker->swap);
         if (load_u32(bytes, walker->swap) == PERF_RECORD_SAMPLE && size >= RECORD_HEADER_BYTES) {
             // Each header tells where the next is, so the processor cannot guess ahead itself.
             for (size_t line = 0; line < MIN(size, 512); line += 64)

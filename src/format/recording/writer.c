@@ -50,9 +50,9 @@ static void patch_header(struct recording_writer *writer, off_t offset, uint64_t
 // The whole records that start `bytes` and fit in `limit`; at least one.
 static size_t whole_records(const uint8_t *bytes, size_t size, size_t limit)
 {
-    size_t end = load_u16(bytes + 6, false);
-    while (end < size && end + load_u16(bytes + end + 6, false) <= limit)
-        end += load_u16(bytes + end + 6, false);
+    size_t end = perf_record_size(bytes, false);
+    while (end < size && end + perf_record_size(bytes + end, false) <= limit)
+        end += perf_record_size(bytes + end, false);
     return end;
 }
 
@@ -84,7 +84,7 @@ static void put_frames(struct recording_writer *writer, struct buffer *records)
         size_t size = whole_records(bytes, records->count - done, limit);
         if (put_frame(writer, bytes, size, records == &writer->samples)) {
             done += size;
-        } else if (size == load_u16(bytes + 6, false)) {
+        } else if (size == perf_record_size(bytes, false)) {
             buffer_bytes(&writer->out, bytes, size);
             done += size;
         } else {
