@@ -135,13 +135,7 @@ static void take_sample(void *context, const struct sample_event *event)
 {
     struct worker *worker = context;
     const struct thread_slot *thread = thread_of(worker, event);
-    struct words chain = event->chain;
-    if (event->stack) {
-        if (!worker->unwinder)
-            worker->unwinder =
-                unwinder_create(worker->replay->space, worker->replay->source->log.architecture);
-        chain = unwinder_walk(worker->unwinder, thread->process, event);
-    }
+    struct words chain = unwinder_walk(worker->unwinder, thread->process, event);
     struct sample_tables *tables = &worker->interner.tables;
     tables->start_ns = MIN(tables->start_ns, event->time_ns);
     tables->end_ns = MAX(tables->end_ns, event->time_ns);
@@ -209,6 +203,8 @@ static void run_worker(void *job)
         interner_expect_tallies(&worker->interner, worker->chain_mask + 1);
     locator_init(&worker->locator, worker->replay, worker->placer, &worker->interner,
                  (worker->chain_mask + 1) / 2);
+    worker->unwinder =
+        unwinder_create(worker->replay->space, worker->replay->source->log.architecture);
     bool is_rich = worker->placer || worker->keeps_branches;
     source->format->read_samples(
         source, worker->first_chunk, worker->end_chunk,

@@ -56,8 +56,7 @@ static void take_sample(void *context, const struct sample_event *event)
     struct sample_event sample = *event;
     const struct process *process =
         space_process(packer->replay->space, sample.pid, sample.time_ns);
-    if (sample.stack)
-        sample.chain = unwinder_walk(packer->unwinder, process, event);
+    sample.chain = unwinder_walk(packer->unwinder, process, event);
     write_sample(packer, sample);
     if (packer->placer)
         replace_named_frames(packer, process, &sample);

@@ -94,8 +94,8 @@ static enum walk_end walk_user_frames(struct unwinder *unwinder, const struct pr
     return end;
 }
 
-struct words unwinder_walk(struct unwinder *unwinder, const struct process *process,
-                           const struct sample_event *sample)
+struct words unwinder_walk_stack(struct unwinder *unwinder, const struct process *process,
+                                 const struct sample_event *sample)
 {
     struct walk_input input = {.stack = sample->stack,
                                .stack_bytes = sample->stack_bytes,
@@ -104,7 +104,7 @@ struct words unwinder_walk(struct unwinder *unwinder, const struct process *proc
                                .time_ns = sample->time_ns};
     if (sample->register_abi <= REGISTERS_64 && sample->mode != MODE_OTHER)
         input.arch = architectures[unwinder->architecture][sample->register_abi];
-    if (!input.arch || !sample->stack || !frame_of_sample(input.arch, sample, &input.leaf))
+    if (!input.arch || !frame_of_sample(input.arch, sample, &input.leaf))
         return sample->chain;
     struct chain *chain = &unwinder->chain;
     input.frame_chain = take_kernel_frames(sample, chain);

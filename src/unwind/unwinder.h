@@ -14,9 +14,16 @@ uint64_t unwind_register_mask(enum architecture architecture);
 struct unwinder *unwinder_create(struct space *space, enum architecture architecture);
 void unwinder_destroy(struct unwinder *unwinder); // Accepts NULL.
 
+// For `unwinder_walk`, which is inline since most samples have no stack.
+struct words unwinder_walk_stack(struct unwinder *unwinder, const struct process *process,
+                                 const struct sample_event *sample);
+
 // The sample's whole chain, in the convention of event/sample.h: its kernel frames, then the user
 // frames, then why the walk ended. Where the sample has the kernel's frame-pointer chain too, that
 // continues the walk beyond the copied stack. Valid until the next call. A sample without user
 // registers, or with no room for a stack, keeps its chain.
-struct words unwinder_walk(struct unwinder *unwinder, const struct process *process,
-                           const struct sample_event *sample);
+static inline struct words unwinder_walk(struct unwinder *unwinder, const struct process *process,
+                                         const struct sample_event *sample)
+{
+    return sample->stack ? unwinder_walk_stack(unwinder, process, sample) : sample->chain;
+}

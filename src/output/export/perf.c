@@ -243,8 +243,7 @@ static void take_sample(void *context, const struct sample_event *event)
         return;
     struct sample_event sample = *event;
     const struct process *process = space_process(exporter->space, sample.pid, sample.time_ns);
-    if (sample.stack)
-        sample.chain = unwinder_walk(pass->unwinder, process, event);
+    sample.chain = unwinder_walk(pass->unwinder, process, event);
     if (pass->writes) {
         recording_write_sample(exporter->writer, &sample);
         return;
