@@ -98,17 +98,10 @@ static void count_sample(struct counter *counter, const struct sample *sample)
 
 static void rank_rows(struct flat_report *report)
 {
+    vec_keep_if(row, &report->rows, row->total.count);
     struct row *rows = report->rows.items;
-    AUTO_FREE struct sort_entry *order = xcalloc(report->rows.count, sizeof *order);
-    size_t count = 0;
-    for (size_t i = 0; i < report->rows.count; i++) {
-        if (rows[i].total.count) {
-            order[count] = (struct sort_entry){~rows[i].total.weight, (uint32_t)count};
-            rows[count++] = rows[i];
-        }
-    }
-    report->rows.count = count;
-    sort_by_key(order, count);
+    size_t count = report->rows.count;
+    AUTO_FREE struct sort_entry *order = sorted_ids(i, count, ~rows[i].total.weight);
     for (size_t i = 0; i < count; i++)
         order[i].key = ~rows[order[i].id].self.weight;
     sort_by_key(order, count);

@@ -141,6 +141,8 @@ struct module_layout {
 // From the recording, else from the file. NULL if neither tells, as for the kernel.
 const struct module_layout *module_layout(struct module *module);
 bool layout_offset_to_svma(const struct module_layout *layout, uint64_t offset, uint64_t *ret);
+// The other way. False unless the address is in an executable segment.
+bool module_code_offset(struct module *module, uint64_t svma, uint64_t *ret);
 
 // The symbol that starts exactly there. A recording knows those that were sampled, and those that
 // its stored functions call or jump to.

@@ -100,3 +100,16 @@ void module_hold(struct module *module, uint32_t pid, uint64_t start, uint64_t e
         held_file_copy_if_small(elf->bytes);
     keep_file(module, elf);
 }
+
+bool module_code_offset(struct module *module, uint64_t svma, uint64_t *ret)
+{
+    const struct module_layout *layout = module_layout(module);
+    for (size_t i = 0; layout && i < layout->segment_count; i++) {
+        const struct module_segment *segment = &layout->segments[i];
+        if (segment->is_executable && svma - segment->svma < segment->size) {
+            *ret = svma - segment->svma + segment->file_offset;
+            return true;
+        }
+    }
+    return false;
+}

@@ -140,20 +140,6 @@ uint64_t placed_address(const struct frame_placer *placer, const struct named_fr
     return mapping ? address_in(mapping, frame->address) : 0;
 }
 
-// An address says where in a file only if the file is not position-independent.
-static bool offset_of_fixed_address(struct module *module, uint64_t address, uint64_t *ret)
-{
-    const struct module_layout *layout = module_layout(module);
-    for (size_t i = 0; layout && i < layout->segment_count; i++) {
-        const struct module_segment *segment = &layout->segments[i];
-        if (segment->is_executable && address - segment->svma < segment->size) {
-            *ret = address - segment->svma + segment->file_offset;
-            return true;
-        }
-    }
-    return false;
-}
-
 // For a thread whose process is not known, or text without mappings.
 static void place_by_library(const struct frame_placer *placer, const struct named_frame *frame,
                              struct location *ret)
@@ -162,10 +148,11 @@ static void place_by_library(const struct frame_placer *placer, const struct nam
         frame->is_file_offset ? only_holder(placer, ANY_PID, frame, NULL, 0) : NULL;
     uint32_t index = id_map_get(&placer->unmapped, (uintptr_t)frame->library);
     struct module *guess = index == NO_ID ? NULL : placer->guesses.items[index];
+    // An address says where in a file only if the file is not position-independent.
     if (mapping) {
         ret->module = mapping->module;
-    } else if (guess && (frame->is_file_offset ||
-                         offset_of_fixed_address(guess, ret->address, &ret->offset))) {
+    } else if (guess &&
+               (frame->is_file_offset || module_code_offset(guess, ret->address, &ret->offset))) {
         ret->module = guess;
         ret->is_guessed = true;
     }

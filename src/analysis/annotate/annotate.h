@@ -93,6 +93,8 @@ u32_vec annotator_host_locations(const struct annotator *annotator, uint32_t fun
 // The result may outlive the annotator.
 void annotate(struct annotator *annotator, uint32_t function, struct annotation *ret);
 void annotation_free(struct annotation *annotation);
+// The last that starts at or before this offset in the code.
+uint32_t instruction_at(const struct compilation *compilation, uint64_t offset);
 
 // How far the event's samples may lie from the instruction that caused them. NULL if it is precise.
 const char *skid_note(const struct profile *profile);

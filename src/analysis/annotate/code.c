@@ -136,16 +136,12 @@ static struct target native_target(struct machine_code *code, uint64_t svma)
     struct symbol symbol;
     if (module_symbol_starting_at(module, svma, &symbol))
         return (struct target){demangle(symbol.name, &code->arena).name};
-    const struct module_layout *layout = module_layout(module);
-    for (size_t i = 0; layout && i < layout->segment_count; i++) {
-        const struct module_segment *segment = &layout->segments[i];
-        struct native_place place;
-        if (segment->is_executable && svma - segment->svma < segment->size &&
-            resolve_symbol(module, svma - segment->svma + segment->file_offset, &place))
-            return (struct target){demangle(place.symbol.name, &code->arena).name,
-                                   place.svma - place.symbol.svma};
-    }
-    return (struct target){0};
+    uint64_t offset;
+    struct native_place place;
+    if (!module_code_offset(module, svma, &offset) || !resolve_symbol(module, offset, &place))
+        return (struct target){0};
+    return (struct target){demangle(place.symbol.name, &code->arena).name,
+                           place.svma - place.symbol.svma};
 }
 
 // The bytes are those of the moment of loading, so targets are looked up at that moment.

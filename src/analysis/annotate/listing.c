@@ -68,7 +68,7 @@ static void describe_data(const struct code_map *map, size_t offset, struct stri
     row->text = pool_text(strings, buffer_text(&text));
 }
 
-static uint32_t row_at(const struct compilation *compilation, uint64_t offset)
+uint32_t instruction_at(const struct compilation *compilation, uint64_t offset)
 {
     const struct annotated_instruction *rows = compilation->instructions.items;
     size_t before = count_before(i, compilation->instructions.count,
@@ -101,7 +101,7 @@ static void list_rows(struct machine_code *code, const struct code_map *map,
     }
     vec_each (row, &ret->instructions)
         if (row->jump_to != NO_ID)
-            row->jump_to = row_at(ret, row->jump_to);
+            row->jump_to = instruction_at(ret, row->jump_to);
 }
 
 static void place_hits(const struct machine_code *code, const struct code_map *map,
@@ -109,7 +109,7 @@ static void place_hits(const struct machine_code *code, const struct code_map *m
 {
     vec_each (hit, hits) {
         struct annotated_instruction *row =
-            &ret->instructions.items[row_at(ret, offset_of(code, hit))];
+            &ret->instructions.items[instruction_at(ret, offset_of(code, hit))];
         uint64_t boundary = boundary_of(code, hit);
         bool fits = hit->location->is_return ? code->address + boundary == row->address + row->size
                                              : code_map_is_boundary(map, boundary);

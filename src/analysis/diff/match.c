@@ -83,7 +83,7 @@ static void add_candidates(struct matcher *matcher, const struct profile *profil
     AUTO_FREE uint64_t *ranks = xcalloc(profile->functions.count, sizeof *ranks);
     vec_each (location, &profile->tables.locations)
         if (location->frame_count && location->module)
-            ranks[compiled_function(profile, location)] = location->svma;
+            ranks[outermost_function(profile, location)] = location->svma;
     CLEANUP(buffer_free) struct buffer key = {0};
     for (uint32_t id = 0; id < profile->functions.count; id++) {
         const struct function *function = &profile->functions.items[id];

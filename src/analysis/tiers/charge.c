@@ -7,7 +7,7 @@ bool is_program_code(const struct profile *profile, const struct location *locat
     if (!location_is_generated(location) || location->tier == TIER_STUB)
         return false;
     // Where the runtime's binary is stripped, its handlers too are named by code records.
-    const char *name = profile->functions.items[compiled_function(profile, location)].name;
+    const char *name = profile->functions.items[outermost_function(profile, location)].name;
     return location->tier != TIER_INTERPRETER || runtime_native_role(name).tier == TIER_NATIVE;
 }
 

@@ -2,7 +2,7 @@
 // runtime, working for a function further up.
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/stack_amounts.h"
 
 // A function of the program in generated code, not one of its runtime's stubs or handlers.
 bool is_program_code(const struct profile *profile, const struct location *location);
@@ -10,10 +10,3 @@ bool is_program_code(const struct profile *profile, const struct location *locat
 // The innermost location that `is_program_code`, or an interpreter below it that does not say what
 // it runs. The leaf if there is neither.
 const struct location *charged_location(const struct profile *profile, uint32_t stack_id);
-
-// The function that was compiled, whatever was inlined into it there.
-static inline uint32_t compiled_function(const struct profile *profile,
-                                         const struct location *location)
-{
-    return profile->frames.items[location->first_frame + location->frame_count - 1].function;
-}

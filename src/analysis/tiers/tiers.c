@@ -67,7 +67,7 @@ static uint32_t history_of(struct builder *builder, uint32_t function)
 static bool is_interpreter(const struct profile *profile, const struct location *location)
 {
     const struct function *function =
-        &profile->functions.items[compiled_function(profile, location)];
+        &profile->functions.items[outermost_function(profile, location)];
     return location->tier == TIER_INTERPRETER && !function->file &&
            runtime_of_interpreter(function->name);
 }
@@ -81,7 +81,7 @@ static const struct charge *charge_of(struct builder *builder, const struct samp
     const struct location *location = charged_location(profile, sample->stack);
     *charge = (struct charge){.location = location, .history = NO_ID};
     if (is_program_code(profile, location) && !is_interpreter(profile, location))
-        charge->history = history_of(builder, compiled_function(profile, location));
+        charge->history = history_of(builder, outermost_function(profile, location));
     if (location->code != NO_ID)
         charge->process = space_code(profile->replay.space, location->code).process;
     return charge;

@@ -22,7 +22,7 @@ void stored_frames_encode(const struct named_frame *frames, size_t count, struct
     }
 }
 
-static const char *read_name(struct cursor *c, struct event_log *log)
+const char *optional_string(struct cursor *c, struct event_log *log)
 {
     const char *text = cursor_string(c);
     return *text ? pool_text(&log->strings, text) : NULL;
@@ -38,9 +38,9 @@ static bool is_too_deep(const struct event_log *log, uint32_t outer)
 bool stored_frames_read(struct cursor c, struct event_log *log)
 {
     while (cursor_left(&c)) {
-        struct named_frame frame = {.symbol = read_name(&c, log)};
-        frame.library = read_name(&c, log);
-        frame.file = read_name(&c, log);
+        struct named_frame frame = {.symbol = optional_string(&c, log)};
+        frame.library = optional_string(&c, log);
+        frame.file = optional_string(&c, log);
         frame.address = cursor_varint(&c);
         frame.symbol_offset = cursor_varint(&c);
         frame.line = (uint32_t)cursor_varint(&c);

@@ -8,3 +8,4 @@
 void stored_frames_encode(const struct named_frame *frames, size_t count, struct buffer *ret);
 // False if the part is damaged.
 bool stored_frames_read(struct cursor payload, struct event_log *log);
+const char *optional_string(struct cursor *c, struct event_log *log); // Pooled; NULL for "".

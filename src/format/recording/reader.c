@@ -34,12 +34,6 @@ bool recording_announces_samples(struct cursor body)
     return read_piece(body, &piece) && piece.kind == PART_SAMPLES_FOLLOW;
 }
 
-static const char *optional_string(struct cursor *c, struct event_log *log)
-{
-    const char *text = cursor_string(c);
-    return *text ? pool_text(&log->strings, text) : NULL;
-}
-
 // The feature sections say the same to perf, but only a finished recording has them.
 // description = architecture host kernel_release command wall_minus_clock has_times:u8 count name*
 static void read_description(struct cursor *c, struct event_log *log)

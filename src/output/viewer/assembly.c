@@ -22,14 +22,6 @@ struct listing_writer {
     size_t instruction_count;
 };
 
-// The last that starts at or before the address.
-static uint32_t instruction_at(const struct compilation *compilation, uint64_t address)
-{
-    size_t before = count_before(i, compilation->instructions.count,
-                                 compilation->instructions.items[i].address <= address);
-    return before ? (uint32_t)before - 1 : 0;
-}
-
 // `candidates` are locations, by their JIT code, or NO_ID if they are in none.
 static void place_locations(struct listing_writer *writer, const struct compilation *compilation,
                             const struct sort_entry *candidates, size_t count)
@@ -40,8 +32,8 @@ static void place_locations(struct listing_writer *writer, const struct compilat
         const struct location *location = &writer->page->profile->tables.locations.items[id];
         uint64_t address = location->is_in_code ? location->address : location->svma;
         if (location->is_in_code || address - compilation->address < compilation->size)
-            writer->places[id] =
-                (struct listed_place){writer->listing_count, instruction_at(compilation, address)};
+            writer->places[id] = (struct listed_place){
+                writer->listing_count, instruction_at(compilation, address - compilation->address)};
     }
 }
 
