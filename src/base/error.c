@@ -42,6 +42,10 @@ void error_set_at(struct error *err, enum error_kind kind, const char *file, uin
     CLEANUP(buffer_free) struct buffer what = {0};
     buffer_format_rest(&what, format);
     error_set(err, kind, "%s: offset 0x%" PRIx64 ": %s", file, offset, buffer_text(&what));
+    if (err) {
+        err->offset = offset;
+        err->cause_at = subtract_saturating(strlen(err->text), what.count);
+    }
 }
 
 void warn_of(struct warnings *warnings, const char *format, ...)

@@ -20,6 +20,8 @@ enum error_kind {
 struct error {
     enum error_kind kind;
     int os_errno;
+    uint64_t offset; // these two from `fail_at`, else 0
+    size_t cause_at; // in `text`
     char text[2048];
 };
 

@@ -1,7 +1,6 @@
 #include "format/findings.h"
 
 #include "base/buffer.h"
-#include "base/text.h"
 
 void add_finding(struct findings *findings, uint64_t offset, bool is_fault, const char *format, ...)
 {
@@ -12,16 +11,6 @@ void add_finding(struct findings *findings, uint64_t offset, bool is_fault, cons
     buffer_format_rest(&text, format);
     vec_push(&findings->list,
              (struct finding){offset, is_fault, pool_text(&findings->texts, buffer_text(&text))});
-}
-
-void add_error_as_fault(struct findings *findings, const char *path, const struct error *err)
-{
-    const char *place = after_prefix(err->text, path);
-    const char *number = place ? after_prefix(place, ": offset ") : NULL;
-    char *end = NULL;
-    uint64_t offset = number ? strtoull(number, &end, 16) : 0;
-    const char *cause = end ? after_prefix(end, ": ") : NULL;
-    add_fault(findings, offset, "%s", cause ? cause : err->text);
 }
 
 static int compare_findings(const void *left, const void *right)

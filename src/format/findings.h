@@ -21,7 +21,7 @@ void add_finding(struct findings *findings, uint64_t offset, bool is_fault, cons
     PRINTF_LIKE(4, 5);
 #define add_fault(findings, offset, ...) add_finding(findings, offset, true, __VA_ARGS__)
 #define add_note(findings, offset, ...) add_finding(findings, offset, false, __VA_ARGS__)
-// Adds an error that `fail_at` made for this path.
-void add_error_as_fault(struct findings *findings, const char *path, const struct error *err);
+#define add_error_as_fault(findings, err)                                                          \
+    add_fault(findings, (err)->offset, "%s", (err)->text + (err)->cause_at)
 void findings_sort(struct findings *findings); // By offset.
 void findings_free(struct findings *findings);

@@ -189,7 +189,7 @@ void validate_jitdump(const struct validated_file *file, struct validation *ret)
     struct dump_check check = {.findings = &ret->findings};
     struct error err;
     if (!jitdump_read_header(file->fd, file->path, &check.header, &err)) {
-        add_error_as_fault(&ret->findings, file->path, &err);
+        add_error_as_fault(&ret->findings, &err);
         return;
     }
     check_file_name(&check, file->path);

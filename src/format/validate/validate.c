@@ -116,7 +116,7 @@ void validate_marker_file(const struct validated_file *file, struct validation *
     struct error err;
     if (library_file_has_magic(file->bytes.data, file->bytes.size, MARKER_FILE_MAGIC) &&
         !library_header_read(file->fd, file->path, MARKER_FILE_MAGIC, &header, &err)) {
-        add_error_as_fault(&ret->findings, file->path, &err);
+        add_error_as_fault(&ret->findings, &err);
         return;
     }
     if (header.dropped)
@@ -151,7 +151,7 @@ void validate_side_file(const struct validated_file *file, struct validation *re
     struct library_header header;
     struct error err;
     if (!library_header_read(file->fd, file->path, SIDE_FILE_MAGIC, &header, &err)) {
-        add_error_as_fault(&ret->findings, file->path, &err);
+        add_error_as_fault(&ret->findings, &err);
         return;
     }
     ret->tallies[0].what = "code records";
