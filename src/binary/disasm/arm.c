@@ -83,9 +83,9 @@ static void classify_authenticated(uint32_t word, struct instruction *ret)
         const char *name;
         enum flow flow;
     } forms[] = {
-        {0xfffffbff, 0xd65f0bff, "reta", FLOW_RETURN},
-        {0xfefff800, 0xd63f0800, "blra", FLOW_CALL},
-        {0xfefff800, 0xd61f0800, "bra", FLOW_JUMP},
+        {.mask = 0xfffffbff, .bits = 0xd65f0bff, .name = "reta", .flow = FLOW_RETURN},
+        {.mask = 0xfefff800, .bits = 0xd63f0800, .name = "blra", .flow = FLOW_CALL},
+        {.mask = 0xfefff800, .bits = 0xd61f0800, .name = "bra", .flow = FLOW_JUMP},
     };
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         if ((word & forms[i].mask) != forms[i].bits)

@@ -32,10 +32,10 @@ static bool is_function_slot(const struct elf_file *elf, uint32_t type)
     static const struct {
         uint32_t global, indirect;
     } types[ARCH_COUNT] = {
-        [ARCH_X86_64] = {R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE},
-        [ARCH_X86] = {R_386_GLOB_DAT, R_386_IRELATIVE},
-        [ARCH_AARCH64] = {R_AARCH64_GLOB_DAT, R_AARCH64_IRELATIVE},
-        [ARCH_ARM] = {R_ARM_GLOB_DAT, R_ARM_IRELATIVE},
+        [ARCH_X86_64] = {.global = R_X86_64_GLOB_DAT, .indirect = R_X86_64_IRELATIVE},
+        [ARCH_X86] = {.global = R_386_GLOB_DAT, .indirect = R_386_IRELATIVE},
+        [ARCH_AARCH64] = {.global = R_AARCH64_GLOB_DAT, .indirect = R_AARCH64_IRELATIVE},
+        [ARCH_ARM] = {.global = R_ARM_GLOB_DAT, .indirect = R_ARM_IRELATIVE},
     };
     enum architecture architecture = architecture_from_elf(elf->machine);
     return type == types[architecture].global || type == types[architecture].indirect;

@@ -140,4 +140,7 @@ static void close_trace(struct source *source)
     free(source->reader);
 }
 
-const struct source_format etl_format = {etl_recognize, open_trace, read_samples, close_trace};
+const struct source_format etl_format = {.recognize = etl_recognize,
+                                         .open = open_trace,
+                                         .read_samples = read_samples,
+                                         .close = close_trace};

@@ -6,12 +6,17 @@ static const struct header_kind {
     enum header_layout layout;
     uint8_t size, pointer_bytes;
 } header_kinds[] = {
-    [0x01] = {LAYOUT_KERNEL, 32, 4},  [0x02] = {LAYOUT_KERNEL, 32, 8},
-    [0x03] = {LAYOUT_KERNEL, 24, 4},  [0x04] = {LAYOUT_KERNEL, 24, 8},
-    [0x10] = {LAYOUT_BRIEF, 16, 4},   [0x11] = {LAYOUT_BRIEF, 16, 8},
-    [0x0a] = {LAYOUT_CLASSIC, 48, 4}, [0x14] = {LAYOUT_CLASSIC, 48, 8},
-    [0x12] = {LAYOUT_MODERN, 80, 4},  [0x13] = {LAYOUT_MODERN, 80, 8},
-    [0x15] = {LAYOUT_FOREIGN},
+    [0x01] = {.layout = LAYOUT_KERNEL, .size = 32, .pointer_bytes = 4},
+    [0x02] = {.layout = LAYOUT_KERNEL, .size = 32, .pointer_bytes = 8},
+    [0x03] = {.layout = LAYOUT_KERNEL, .size = 24, .pointer_bytes = 4},
+    [0x04] = {.layout = LAYOUT_KERNEL, .size = 24, .pointer_bytes = 8},
+    [0x10] = {.layout = LAYOUT_BRIEF, .size = 16, .pointer_bytes = 4},
+    [0x11] = {.layout = LAYOUT_BRIEF, .size = 16, .pointer_bytes = 8},
+    [0x0a] = {.layout = LAYOUT_CLASSIC, .size = 48, .pointer_bytes = 4},
+    [0x14] = {.layout = LAYOUT_CLASSIC, .size = 48, .pointer_bytes = 8},
+    [0x12] = {.layout = LAYOUT_MODERN, .size = 80, .pointer_bytes = 4},
+    [0x13] = {.layout = LAYOUT_MODERN, .size = 80, .pointer_bytes = 8},
+    [0x15] = {.layout = LAYOUT_FOREIGN},
 };
 
 enum { SMALLEST_HEADER_BYTES = 8, MARK_IS_EVENT = 0x80, FLAG_HAS_EXTENSIONS = 1 };

@@ -23,11 +23,11 @@ static const struct {
     enum jit_file_kind kind;
     bool may_name_thread; // as PID-TID
 } names[] = {
-    {"jit-", ".dump", JIT_FILE_DUMP},
-    {"perf-", ".map", JIT_FILE_MAP},
-    {"jit-", ".side", JIT_FILE_SIDE},
-    {"marker-", ".bin", JIT_FILE_MARKERS},
-    {"marker-", ".txt", JIT_FILE_MARKERS, .may_name_thread = true},
+    {.prefix = "jit-", .suffix = ".dump", .kind = JIT_FILE_DUMP},
+    {.prefix = "perf-", .suffix = ".map", .kind = JIT_FILE_MAP},
+    {.prefix = "jit-", .suffix = ".side", .kind = JIT_FILE_SIDE},
+    {.prefix = "marker-", .suffix = ".bin", .kind = JIT_FILE_MARKERS},
+    {.prefix = "marker-", .suffix = ".txt", .kind = JIT_FILE_MARKERS, .may_name_thread = true},
 };
 
 struct jit_file_name jit_file_classify(const char *path)

@@ -213,7 +213,8 @@ static void destroy(struct code_source *source)
 struct code_source *jitdump_open(int fd, const char *path, const struct clocks *clocks,
                                  struct warnings *warnings)
 {
-    static const struct code_source_ops ops = {read_more, describe, destroy, close_file};
+    static const struct code_source_ops ops = {
+        .read_more = read_more, .describe = describe, .destroy = destroy, .close_file = close_file};
     struct jitdump *dump = xmalloc(sizeof *dump);
     *dump = (struct jitdump){
         .source = {.ops = &ops, .path = path, .process_time_ns = UINT64_MAX},

@@ -175,7 +175,8 @@ static void destroy(struct code_source *source)
 struct code_source *perf_map_open(int fd, const char *path, uint64_t watched_since_ns,
                                   struct warnings *warnings)
 {
-    static const struct code_source_ops ops = {read_more, describe, destroy, close_file};
+    static const struct code_source_ops ops = {
+        .read_more = read_more, .describe = describe, .destroy = destroy, .close_file = close_file};
     struct perf_map *map = xmalloc(sizeof *map);
     *map = (struct perf_map){
         .source = {.ops = &ops,

@@ -167,7 +167,8 @@ static void destroy(struct code_source *source)
 struct code_source *side_file_wrap(struct code_source *dump, int fd, const char *path,
                                    const struct clocks *clocks, struct warnings *warnings)
 {
-    static const struct code_source_ops ops = {read_more, describe, destroy, close_file};
+    static const struct code_source_ops ops = {
+        .read_more = read_more, .describe = describe, .destroy = destroy, .close_file = close_file};
     struct side_file *side = xmalloc(sizeof *side);
     *side = (struct side_file){.source = *dump,
                                .dump = dump,

@@ -263,5 +263,7 @@ static void close_perf_data(struct source *source)
     free(reader);
 }
 
-const struct source_format perf_data_format = {perf_has_magic, open_perf_data, read_samples,
-                                               close_perf_data};
+const struct source_format perf_data_format = {.recognize = perf_has_magic,
+                                               .open = open_perf_data,
+                                               .read_samples = read_samples,
+                                               .close = close_perf_data};

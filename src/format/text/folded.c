@@ -156,5 +156,7 @@ static bool open_folded(struct source *source, struct error *err)
     return spool_finish(source, err);
 }
 
-const struct source_format folded_format = {recognize, open_folded, spool_read_samples,
-                                            spool_close};
+const struct source_format folded_format = {.recognize = recognize,
+                                            .open = open_folded,
+                                            .read_samples = spool_read_samples,
+                                            .close = spool_close};

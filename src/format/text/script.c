@@ -340,5 +340,7 @@ static bool open_script(struct source *source, struct error *err)
     return spool_finish(source, err);
 }
 
-const struct source_format perf_script_format = {recognize, open_script, spool_read_samples,
-                                                 spool_close};
+const struct source_format perf_script_format = {.recognize = recognize,
+                                                 .open = open_script,
+                                                 .read_samples = spool_read_samples,
+                                                 .close = spool_close};

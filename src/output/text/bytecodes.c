@@ -5,10 +5,10 @@
 static const struct {
     const char *heading, *key;
 } parts[HANDLER_PART_COUNT] = {
-    [PART_OWN] = {"Own", "own"},
-    [PART_CALLED] = {"Called", "called"},
-    [PART_COMPILED] = {"Compiled", "compiled"},
-    [PART_INTERPRETED] = {"Interpreted", "interpreted"},
+    [PART_OWN] = {.heading = "Own", .key = "own"},
+    [PART_CALLED] = {.heading = "Called", .key = "called"},
+    [PART_COMPILED] = {.heading = "Compiled", .key = "compiled"},
+    [PART_INTERPRETED] = {.heading = "Interpreted", .key = "interpreted"},
 };
 
 static void add_row(struct table *table, const struct profile *profile,

@@ -10,12 +10,17 @@ enum { MAX_INDENTED_DEPTH = 40 };
 static const struct {
     const char *word, *sentence;
 } ends[] = {
-    [END_RETURNED] = {"returned", NULL},
-    [END_UNWOUND] = {"unwound", "The call did not return: an exception or a longjmp left it."},
-    [END_MAX_STEPS] = {"max-steps", "The call went on after this; --max-steps raises the limit."},
-    [END_INTERRUPTED] = {"interrupted", "Tracing was interrupted before the call returned."},
-    [END_EXIT] = {"exit", "The thread or the command ended before the call returned."},
-    [END_EXEC] = {"exec", "The process began another program before the call returned."},
+    [END_RETURNED] = {.word = "returned"},
+    [END_UNWOUND] = {.word = "unwound",
+                     .sentence = "The call did not return: an exception or a longjmp left it."},
+    [END_MAX_STEPS] = {.word = "max-steps",
+                       .sentence = "The call went on after this; --max-steps raises the limit."},
+    [END_INTERRUPTED] = {.word = "interrupted",
+                         .sentence = "Tracing was interrupted before the call returned."},
+    [END_EXIT] = {.word = "exit",
+                  .sentence = "The thread or the command ended before the call returned."},
+    [END_EXEC] = {.word = "exec",
+                  .sentence = "The process began another program before the call returned."},
 };
 
 static struct number_text name_or_number(const char *prefix, const char *name, int number)
