@@ -93,10 +93,7 @@ void warn_of_damage(const struct source *source, const char *format, ...)
 
 static bool has_damage_note(const struct source *source)
 {
-    vec_each (note, &source->log.notes)
-        if (text_equal(*note, DAMAGE_NOTE))
-            return true;
-    return false;
+    return vec_find(note, &source->log.notes, text_equal(*note, DAMAGE_NOTE)) != NULL;
 }
 
 bool source_is_damaged(const struct source *source)

@@ -61,7 +61,7 @@ static void list_mappings(struct lister *lister, uint32_t pid, uint32_t tid)
 static void list_process(struct lister *lister, uint32_t pid)
 {
     struct event_log *log = lister->log;
-    u32_vec tids = {0};
+    AUTO_VEC u32_vec tids = {0};
     proc_list_threads(pid, &tids);
     uint32_t living = 0;
     vec_each (tid, &tids) {
@@ -76,7 +76,6 @@ static void list_process(struct lister *lister, uint32_t pid)
         vec_push(&log->changes, (struct space_event){SPACE_NAME, pid, *tid,
                                                      .name = pool_text(&log->strings, stat.name)});
     }
-    vec_free(&tids);
     if (living)
         list_mappings(lister, pid, living);
 }
@@ -85,7 +84,7 @@ void proc_list_processes(const struct sampler_target *target, struct event_log *
 {
     struct lister lister = {.log = log, .search.options.is_live = true};
     hold_budget_init(&lister.search.budget);
-    u32_vec pids = {0};
+    AUTO_VEC u32_vec pids = {0};
     if (target->kind == TARGET_PROCESSES)
         vec_append(&pids, target->pids, target->pid_count);
     if (target->kind == TARGET_MACHINE) {
@@ -94,7 +93,6 @@ void proc_list_processes(const struct sampler_target *target, struct event_log *
     }
     vec_each (pid, &pids)
         list_process(&lister, *pid);
-    vec_free(&pids);
     id_map_free(&lister.known_files);
     vec_free(&lister.build_ids);
 }
@@ -126,9 +124,8 @@ struct space_event kernel_mapping(void)
                                              .path = "[kernel.kallsyms]_text",
                                              .is_executable = true}};
     CLEANUP(buffer_free) struct buffer notes = {0};
-    struct error ignored;
     size_t offset;
-    if (read_file("/sys/kernel/notes", 1 << 16, &notes, &ignored))
+    if (read_file("/sys/kernel/notes", 1 << 16, &notes, NULL))
         change.mapping.build_id =
             build_id_in_notes(cursor_over(notes.items, notes.count, false), 4, &offset);
     return change;

@@ -44,10 +44,9 @@ struct stepper {
 
 static bool find_errno_in(struct stepper *stepper, const struct mapping *mapping, uint64_t *ret)
 {
-    found_function_vec found = {0};
+    AUTO_VEC found_function_vec found = {0};
     module_find_functions(mapping->module, "__errno_location", &found);
     uint64_t distance = found.count ? found.items[0].offset - mapping->file_offset : UINT64_MAX;
-    vec_free(&found);
     if (distance >= mapping->size)
         return false;
     struct code_window code = remote_code(stepper->tid, mapping->start + distance);

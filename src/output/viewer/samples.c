@@ -92,13 +92,12 @@ static void json_area(struct json *json, const struct heat_target *area)
     json_string(json, "library", area->library);
     json_unsigned(json, "pid", area->pid);
     json_array (json, "sections")
-        for (size_t i = 0; layout && i < layout->section_count; i++) {
-            json_begin_object(json, NULL);
-            json_string(json, "name", layout->sections[i].name);
-            json_address(json, "address", layout->sections[i].svma);
-            json_unsigned(json, "size", layout->sections[i].size);
-            json_end_object(json);
-        }
+        for (size_t i = 0; layout && i < layout->section_count; i++)
+            json_object (json, NULL) {
+                json_string(json, "name", layout->sections[i].name);
+                json_address(json, "address", layout->sections[i].svma);
+                json_unsigned(json, "size", layout->sections[i].size);
+            }
 }
 
 // An address may not fit a JavaScript number, so it goes as its page, in text, and an offset.

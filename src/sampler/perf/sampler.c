@@ -245,7 +245,7 @@ static void add_late_cpu(struct perf_sampler *perf, struct perf_cpu *cpu, uint32
 
 static void check_cpus(struct perf_sampler *perf)
 {
-    u32_vec online = {0};
+    AUTO_VEC u32_vec online = {0};
     cpu_list_of_machine(CPUS_ONLINE, &online);
     vec_each (number, &online) {
         struct perf_cpu *known = NULL;
@@ -256,7 +256,6 @@ static void check_cpus(struct perf_sampler *perf)
     }
     vec_each (cpu, &perf->cpus)
         cpu->is_online = cpu_list_has(&online, cpu->number);
-    vec_free(&online);
 }
 
 static void start(struct sampler *sampler)

@@ -118,14 +118,13 @@ static void wait_a_round(struct sampler *sampler, int timeout_ms)
 static uint64_t programs_cpu_ns(uint32_t pid)
 {
     uint64_t ours_ns = 0;
-    u32_vec tids = {0};
+    AUTO_VEC u32_vec tids = {0};
     proc_list_threads(pid, &tids);
     vec_each (tid, &tids) {
         struct proc_stat stat;
         if (proc_read_stat(pid, *tid, &stat) && text_equal(stat.name, RECORDING_THREAD_NAME))
             ours_ns += clock_now_ns(cpu_clock_of((pid_t)*tid));
     }
-    vec_free(&tids);
     return subtract_saturating(clock_now_ns(CLOCK_PROCESS_CPUTIME_ID), ours_ns);
 }
 
