@@ -32,5 +32,5 @@ set_target_properties(jitsight_sampler_static jitsight_sampler_shared PROPERTIES
                       ARCHIVE_OUTPUT_DIRECTORY lib LIBRARY_OUTPUT_DIRECTORY lib)
 
 set(sampler_private_libraries
-    "-ldw -lelf -llzma -lzstd -lz -ldeflate -lcjson -ldl -lrt -lm -pthread")
+    "-ldw -lelf -llzma -lzstd -lz -ldeflate -ldl -lrt -lm -pthread")
 install_library(sampler)

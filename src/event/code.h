@@ -64,6 +64,7 @@ struct code_details {
     // A source fills what its format states. Unless it sets `is_final`, the runtime's grammar then
     // derives the rest from `raw_name` and corrects the positions.
     bool is_final;
+    bool awaits_source_map; // it is final but for that
     struct function_name function;
     enum tier tier;
     const char *tier_word; // the runtime's own, such as "TurboFan"; or NULL

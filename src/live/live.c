@@ -34,6 +34,7 @@ struct live {
     struct off_cpu *off_cpu;         // or NULL
     uint64_t time_ns, skipped_stacks;
     u64_vec chain;
+    const struct source_map_ops *source_maps;
 
     // Made anew by compaction.
     struct space *space;
@@ -44,7 +45,9 @@ struct live {
 
 static void create_space(struct live *live)
 {
-    live->space = space_create(live->modules, runtimes, NULL, live->warnings);
+    live->space = space_create(live->modules, runtimes);
+    if (live->source_maps)
+        space_use_source_maps(live->space, live->source_maps, NULL, live->warnings);
     live->unwinder = unwinder_create(live->space, live->log->architecture);
 }
 
@@ -72,6 +75,7 @@ struct live *live_create(const struct live_options *options)
     struct module_search search = {.kernel_release = log->kernel_release, .is_live = true};
     *live = (struct live){.log = log,
                           .warnings = options->warnings,
+                          .source_maps = options->source_maps,
                           .modules = module_set_create(&search, options->warnings),
                           .files.own = options->own_files,
                           .files.jit_files = {.log = log, .warnings = options->warnings}};

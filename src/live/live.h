@@ -35,7 +35,8 @@ struct live_options {
     struct event_log *log; // with the event types and the description of the machine
     struct warnings *warnings;
     struct own_files own_files;
-    uint64_t off_cpu_period_ns; // as in `struct sampler`
+    const struct source_map_ops *source_maps; // without them, code is left to be mapped when read
+    uint64_t off_cpu_period_ns;               // as in `struct sampler`
 };
 
 struct live *live_create(const struct live_options *options);

@@ -6,6 +6,7 @@
 #include "profile/discover.h"
 #include "profile/warm_up.h"
 #include "runtime/runtimes.h"
+#include "source_map/source_maps.h"
 
 // Older simpleperf tells only the address of a binary's first code, which its mapping starts with.
 static void place_listing(struct symbol_listing *listing, const struct event_log *log)
@@ -64,7 +65,8 @@ bool replay_open(struct replay *replay, const struct replay_options *options,
         return false;
     load_binaries(replay, options);
     struct event_log *log = &replay->source->log;
-    replay->space = space_create(replay->modules, runtimes, options->symfs, warnings);
+    replay->space = space_create(replay->modules, runtimes);
+    space_use_source_maps(replay->space, &source_map_ops, options->symfs, warnings);
     space_use_build_ids(replay->space, log);
     vec_each (change, &log->changes)
         space_apply(replay->space, change);

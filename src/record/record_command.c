@@ -11,6 +11,7 @@
 #include "sampler/perf/sampler.h"
 #include "sampler/proc_listing.h"
 #include "sampler/timer/sampler.h"
+#include "source_map/source_maps.h"
 #include "store/recorder.h"
 #include "store/rotation.h"
 #include "trace/crash_watch.h"
@@ -130,6 +131,7 @@ static bool record_with(struct run *run, struct error *err)
     struct recorder recorder;
     struct recorder_options parts = {.live = {.log = &run->log,
                                               .warnings = run->warnings,
+                                              .source_maps = &source_map_ops,
                                               .own_files = runtime_setup_files(run->setup)},
                                      .rounds = {.sampler = run->sampler,
                                                 .target = &run->target,

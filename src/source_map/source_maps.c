@@ -14,7 +14,7 @@ enum { MAX_FILE_BYTES = 512 << 20, MAX_TOTAL_BYTES = 1 << 30 };
 struct script {
     struct script_text text;
     struct map_table table;
-    // Node strips a byte order mark from a module, but leaves it to V8 in CommonJS.
+    // A byte order mark is stripped from an ES module, but counts as a column in CommonJS.
     bool counts_byte_order_mark;
 };
 
@@ -216,3 +216,6 @@ void source_maps_apply(struct source_maps *maps, struct code_details *details)
                   &(uint32_t){0});
     }
 }
+
+const struct source_map_ops source_map_ops = {
+    .create = source_maps_create, .apply = source_maps_apply, .destroy = source_maps_destroy};

@@ -1,9 +1,9 @@
 // JavaScript source maps, found through each script's sourceMappingURL and kept once read.
 #pragma once
 
-#include "event/code.h"
+#include "space/space.h"
 
-struct source_maps;
+extern const struct source_map_ops source_map_ops; // the functions below
 
 // `symfs` is a root to look under first, or NULL. Both arguments are borrowed.
 struct source_maps *source_maps_create(const char *symfs, struct warnings *warnings);

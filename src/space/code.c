@@ -220,8 +220,11 @@ bool space_describe(struct space *space, uint32_t id, enum code_parts parts, str
         ok ? process_runtime(code->process, ret->raw_name).runtime : NULL;
     if (ok && !ret->is_final) {
         runtime_interpret(space->runtimes, runtime, ret, arena);
-        source_maps_apply(space->source_maps, ret);
-        ret->is_final = true;
+        ret->awaits_source_map = true;
+    }
+    if (ok && ret->awaits_source_map && space->source_maps) {
+        space->source_map_ops->apply(space->source_maps, ret);
+        ret->awaits_source_map = false;
     }
     pthread_mutex_unlock(&space->describe_lock);
     if (ok)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/map.h"
-#include "source_map/source_maps.h"
 #include "space/space.h"
 #include "space/timeline.h"
 
@@ -62,7 +61,8 @@ struct space {
     struct arena arena;
 
     pthread_mutex_t describe_lock;
-    struct source_maps *source_maps;
+    const struct source_map_ops *source_map_ops;
+    struct source_maps *source_maps; // or NULL
 };
 
 // Adds one that has lived from the start if the pid is unknown.

@@ -12,16 +12,20 @@ static struct process *new_process(struct space *space, uint32_t pid)
     return process;
 }
 
-struct space *space_create(struct module_set *modules, runtime_list runtimes, const char *symfs,
-                           struct warnings *warnings)
+struct space *space_create(struct module_set *modules, runtime_list runtimes)
 {
     struct space *space = xmalloc(sizeof *space);
-    *space = (struct space){.modules = modules,
-                            .runtimes = runtimes,
-                            .describe_lock = PTHREAD_MUTEX_INITIALIZER,
-                            .source_maps = source_maps_create(symfs, warnings)};
+    *space = (struct space){
+        .modules = modules, .runtimes = runtimes, .describe_lock = PTHREAD_MUTEX_INITIALIZER};
     new_process(space, 0);
     return space;
+}
+
+void space_use_source_maps(struct space *space, const struct source_map_ops *ops, const char *symfs,
+                           struct warnings *warnings)
+{
+    space->source_map_ops = ops;
+    space->source_maps = ops->create(symfs, warnings);
 }
 
 static void free_timelines(struct process *process)
@@ -50,7 +54,8 @@ void space_destroy(struct space *space)
         free(*block);
     vec_free(&space->code_blocks);
     arena_free(&space->arena);
-    source_maps_destroy(space->source_maps);
+    if (space->source_maps)
+        space->source_map_ops->destroy(space->source_maps);
     free(space);
 }
 

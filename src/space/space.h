@@ -57,8 +57,17 @@ struct owner {
     uint64_t from_ns, until_ns;    // the answer is the same throughout [from, until)
 };
 
-// `modules` and `warnings` must outlive the space. `symfs` may be NULL.
-struct space *space_create(struct module_set *modules, runtime_list runtimes, const char *symfs,
+// As source_map/source_maps.h has them. Only who wants source maps links their parser.
+struct source_maps;
+struct source_map_ops {
+    struct source_maps *(*create)(const char *symfs, struct warnings *warnings);
+    void (*apply)(struct source_maps *maps, struct code_details *details);
+    void (*destroy)(struct source_maps *maps);
+};
+
+// The arguments must outlive the space.
+struct space *space_create(struct module_set *modules, runtime_list runtimes);
+void space_use_source_maps(struct space *space, const struct source_map_ops *ops, const char *symfs,
                            struct warnings *warnings);
 void space_destroy(struct space *space); // Accepts NULL.
 

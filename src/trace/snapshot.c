@@ -5,6 +5,7 @@
 #include "os/proc.h"
 #include "profile/place.h"
 #include "sampler/proc_listing.h"
+#include "source_map/source_maps.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -20,8 +21,8 @@ void snapshot_open(struct snapshot *snapshot, struct warnings *warnings)
     *snapshot = (struct snapshot){0};
     describe_machine(&snapshot->log);
     snapshot->log.has_times = snapshot->log.clocks.is_monotonic = true;
-    snapshot->live =
-        live_create(&(struct live_options){.log = &snapshot->log, .warnings = warnings});
+    snapshot->live = live_create(&(struct live_options){
+        .log = &snapshot->log, .warnings = warnings, .source_maps = &source_map_ops});
     snapshot->space = live_space(snapshot->live);
 }
 

@@ -113,3 +113,15 @@ def test_unusable_zydis_is_an_error_of_the_start(tmp_path, libdir):
     ran = run(sys.executable, "-c", start, libdir / "libjitsight-sampler.so", cwd=tmp_path,
               env={**os.environ, "LD_LIBRARY_PATH": str(tmp_path)})
     assert int(ran.stdout) == errno.ELIBACC and os.listdir(tmp_path) == [name]
+
+
+def test_source_maps_are_applied_by_the_reader(tmp_path, libdir, programs):
+    assert "json" not in run("ldd", libdir / "libjitsight-sampler.so").stdout
+    (tmp_path / "a.js").write_text("//\nfunction f() {}\n//# sourceMappingURL=a.js.map\n")
+    (tmp_path / "a.js.map").write_text('{"version": 3, "sources": ["a.ts"], "mappings": ";AAMA"}')
+    run(programs["shared"], "named", AUTO, cwd=tmp_path,
+        env={**os.environ, "CODE_NAME": f"JS:*f {tmp_path}/a.js:2:11"})
+    jitsight("merge", "-o", tmp_path / "merged.data", tmp_path / "self.data")
+    for name in ("self.data", "merged.data"):
+        top = report(tmp_path / name)["rows"][0]
+        assert (top["function"], top["source"]) == ("f", f"{tmp_path}/a.ts:7")

@@ -121,7 +121,7 @@ static void use_jit_files(struct jit_file_set *set, size_t choice)
         "/libruby.so.4", "/php8.2",    "/beam.smp",      "/libjulia.so.1", "/other"};
     jit_files_finish(set, EVERY_PID, 0);
     struct module_set *modules = module_set_create(&(struct module_search){0}, set->warnings);
-    struct space *space = space_create(modules, runtimes, NULL, set->warnings);
+    struct space *space = space_create(modules, runtimes);
     struct mapping_event runtime = {
         .size = 1, .path = binaries[choice % COUNT_OF(binaries)], .is_executable = true};
     space_apply(space,

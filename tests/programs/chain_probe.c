@@ -37,7 +37,7 @@ int main(int argc, char **argv)
         return 1;
     }
     struct module_set *modules = module_set_create(&(struct module_search){.is_live = true}, NULL);
-    struct replay replay = {space_create(modules, runtimes, NULL, NULL)};
+    struct replay replay = {space_create(modules, runtimes)};
     event_log_sort(&source->log);
     vec_each (change, &source->log.changes)
         space_apply(replay.space, change);

@@ -130,6 +130,13 @@ static void whole(void)
     repeat(unrecorded, 20);
 }
 
+static void named(void)
+{
+    struct jitsight_sampler *sampler = start();
+    repeat(generate(getenv("CODE_NAME")), 100);
+    stop(sampler);
+}
+
 static volatile sig_atomic_t signals;
 
 static void count_signal(int number)
@@ -242,8 +249,8 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(whole),       CASE(twice),     CASE(blocked),
-                 CASE(wrong_calls), CASE(full_disk), CASE(no_memory)};
+    } cases[] = {CASE(whole),     CASE(twice),     CASE(blocked), CASE(wrong_calls),
+                 CASE(full_disk), CASE(no_memory), CASE(named)};
     for (size_t i = 0; count == 3 && i < sizeof cases / sizeof cases[0]; i++) {
         if (strcmp(arguments[1], cases[i].name) == 0) {
             options.method = (uint32_t)strtoul(arguments[2], NULL, 10);

@@ -64,7 +64,7 @@ static struct fixture *load(void **state, const char *source, const char *target
                   target, source, f->path);
     assert_int_equal(system(command), 0);
     f->modules = module_set_create(&(struct module_search){0}, NULL);
-    f->space = space_create(f->modules, runtimes, NULL, NULL);
+    f->space = space_create(f->modules, runtimes);
     map_text(f, f->path, 0);
     f->unwinder = unwinder_create(f->space, kernel);
     return f;

@@ -72,7 +72,7 @@ static struct meeting meet_handler(const struct bytecodes *bytecodes, uint32_t i
         enum handler_part part = part_of_callee(location);
         if (meeting.part < PART_COMPILED) // the innermost function of the program decides
             meeting.part = part;
-        // A stub that enters native code, such as V8's CEntry, says less than what it enters.
+        // A stub that enters native code says less than what it enters.
         if (!depth || location->tier != TIER_STUB ||
             stack_location(profile, stack, depth - 1)->tier != TIER_NATIVE)
             meeting.callee = outermost_function(profile, location);

@@ -108,7 +108,7 @@ static void decode_positions(struct cursor *c, struct arena *arena, struct code_
 }
 
 // event = pid process_time timing complete_until serial time uncertain_ms address size
-// details = raw_name architecture tier tier_word function byte_count bytes positions
+// details = raw_name architecture tier tier_word function byte_count bytes positions [1:u8]
 void stored_code_encode(const struct stored_code_event *stored, const struct code_details *details,
                         struct buffer *ret)
 {
@@ -130,6 +130,8 @@ void stored_code_encode(const struct stored_code_event *stored, const struct cod
     buffer_varint(ret, byte_count);
     buffer_bytes(ret, details->bytes, byte_count);
     encode_positions(details, ret);
+    if (details->awaits_source_map)
+        buffer_u8(ret, 1);
 }
 
 static bool describe(struct code_source *source, const struct code_event *load,
@@ -150,6 +152,8 @@ static bool describe(struct code_source *source, const struct code_event *load,
         ret->bytes = bytes.data;
         ret->size = (uint32_t)bytes.end;
     }
+    ret->awaits_source_map =
+        !c.failed && stored->bytes[stored->size - 1] == 1; // Positions end in 0.
     if (parts & CODE_POSITIONS)
         decode_positions(&c, arena, ret);
     return !c.failed;

@@ -78,7 +78,7 @@ static void place_code(struct exporter *exporter, uint32_t id, struct arena *are
     image->architecture = architecture;
     image->has_bytes = has_bytes;
     CLEANUP(buffer_free) struct buffer symbol = {0};
-    // Code that a binary holds too, such as V8's builtins, keeps the name of its symbol.
+    // Code that a binary holds too, such as a runtime's builtins, keeps the name of its symbol.
     const char *name = placed->is_in_binary ? details.function.name : details.raw_name;
     escape_text(&symbol, name && *name ? name : UNKNOWN_NAME);
     buffer_append(&symbol, placed->is_ambiguous ? AMBIGUOUS_MARK : "");
