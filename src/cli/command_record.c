@@ -108,7 +108,7 @@ const struct command command_record = {
             {"crashes", 0, NULL, "keep the stack of each process that dies by a signal"},
             {"rotate", 0, "TIME", "begin a new file this often: FILE.000001, FILE.000002, ..."},
             {"keep", 0, "N", "with --rotate, delete all but this run's newest N files"},
-            {"no-runtime-setup", 0, NULL, "leave the environment alone, and load no JVM agent"},
+            {"no-runtime-setup", 0, NULL, "leave the environment alone, and load no agent"},
             {"quiet", 'q', NULL, "print no summary"},
             {0},
         },

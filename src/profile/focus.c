@@ -39,7 +39,7 @@ static bool test_all(const struct search *search, function_test *test, bool *ret
     return has_match;
 }
 
-// "Main" finds the JVM's own JavaMain, though the user's class was meant.
+// "Main" finds a runtime's own ThreadMain, though the user's class was meant.
 static bool hides_class(const struct search *search, const bool *matches)
 {
     bool has_method = false;

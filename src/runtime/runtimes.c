@@ -1,5 +1,6 @@
 #include "runtime/runtimes.h"
 
+#include "base/text.h"
 #include "runtime/list.h"
 
 #define DECLARE(name) extern const struct runtime name##_runtime;
@@ -21,6 +22,14 @@ const char *bytecode_of_handler(const char *function, struct string_pool *string
     for (runtime_list row = runtimes; *row && !name; row++)
         name = (*row)->bytecode ? (*row)->bytecode(function, strings) : NULL;
     return name;
+}
+
+bool is_builtin_file(const char *file)
+{
+    runtime_list row = runtimes;
+    while (*row && !((*row)->builtin_files && starts_with(file, (*row)->builtin_files)))
+        row++;
+    return *row;
 }
 
 const struct runtime *runtime_of_interpreter(const char *name)

@@ -114,7 +114,9 @@ struct runtime {
     const char *(*respell)(const char *name, struct arena *arena); // as in all its versions
     struct native_role (*native_role)(const char *symbol);
     const char *(*bytecode)(const char *handler, struct string_pool *strings); // or NULL
-    const char *interpreters[3]; // patterns for generated code that runs all functions
+    const char *interpreters[3];    // patterns for generated code that runs all functions
+    const char *two_entry_tiers[3]; // whose code starts with a check that most calls skip
+    const char *builtin_files;      // how the names of scripts inside its binary start
 
     // Switches are in backquotes, and as docs/runtimes.md has them.
     const char *naming_remedy; // NULL if all its own code has names without one
@@ -125,8 +127,10 @@ struct runtime {
     const char *own_memory[4];
     const char *other_jit_remedy;
 
-    struct explanation notes[4]; // for those that its switch leaves
-    const char *idle_jit;        // for when it was switched on under `check.id`, and wrote nothing
+    const char *interpreter_hides; // for a report with many samples there: which functions
+    const char *report_note;       // for any report with code whose tier has the runtime's name
+    struct explanation notes[4];   // for those that its switch leaves
+    const char *idle_jit; // for when it was switched on under `check.id`, and wrote nothing
     // Gets every process that is attached to. When it returns, all existing code has been listed.
     struct attachment *(*attach)(const struct attach_request *request);
     struct script_syntax command;

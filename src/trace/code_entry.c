@@ -1,14 +1,16 @@
 #include "trace/code_entry.h"
 
 #include "binary/disasm/disassemble.h"
+#include "runtime/runtimes.h"
 
 enum { MAX_CHECK_BYTES = 96 };
 
-// HotSpot begins an instance method with a check of the receiver's class, which most calls skip.
 static bool may_have_second_entry(const struct code_details *details)
 {
-    return details->tier_word &&
-           (strcmp(details->tier_word, "C1") == 0 || strcmp(details->tier_word, "C2") == 0);
+    runtime_list row = runtimes;
+    while (details->tier_word && *row && !matches_any((*row)->two_entry_tiers, details->tier_word))
+        row++;
+    return details->tier_word && *row;
 }
 
 // Both entries lead to the first instruction that names the stack pointer.

@@ -132,7 +132,7 @@ struct frame_info rules_in_generated_code(const struct arch *arch, struct genera
     if (!cfi_find(code->table, offset - !is_exact, &arch->registers, &info.rule) ||
         info.rule.kind == RULE_OUTERMOST)
         info.rule = inspect(arch, &memory.reader, offset, is_exact);
-    // V8's baseline code calls a builtin to build its frame, which reading on cannot see.
+    // Baseline code may call a builtin to build its frame, which reading on cannot see.
     if (is_exact && info.rule.kind != RULE_EXACT && code->bytes && arch->is_before_frame &&
         arch->is_before_frame(&memory.reader, 0, offset))
         info.rule = arch->entry_guess;

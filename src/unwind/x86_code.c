@@ -218,7 +218,7 @@ static bool leaves_frame(const struct search *search, const struct instruction *
     const ZydisDecodedOperand *from = &in->operands[1];
     if (in->info.mnemonic == ZYDIS_MNEMONIC_LEAVE || is_move(search, in, SP, BP))
         return true;
-    // mov (%rbp), %rbp, as before a tail call in V8
+    // mov (%rbp), %rbp, as before a tail call
     return in->info.mnemonic == ZYDIS_MNEMONIC_MOV &&
            whole_register(search, &in->operands[0]) == BP &&
            from->type == ZYDIS_OPERAND_TYPE_MEMORY && enclosing_register(from->mem.base) == BP &&

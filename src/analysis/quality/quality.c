@@ -4,6 +4,7 @@
 #include "analysis/rows.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "runtime/runtimes.h"
 
 #include <inttypes.h>
 
@@ -39,8 +40,9 @@ struct account {
     const struct profile *profile;
     struct id_map name_fault_indexes, stack_fault_indexes;
     struct amount whole, truncated, unsampled;
-    struct amount *untold_under; // by root function
-    struct amount in_java_interpreter;
+    struct amount *untold_under;  // by root function
+    struct amount in_interpreter; // of this runtime, which hides the functions that it runs:
+    const struct runtime *interpreted;
 };
 
 static void add_fault(shortcoming_vec *faults, struct id_map *indexes, struct shortcoming fault,
@@ -94,10 +96,15 @@ static void count_sample(struct account *account, const struct sample *sample)
     count_naming(account, leaf, sample);
     if (leaf->address == UNSAMPLED_ADDRESS)
         amount_add(&account->unsampled, sample);
-    // The JVM's interpreter is one piece of generated code for all methods.
-    if (location_is_generated(leaf) && leaf->tier == TIER_INTERPRETER &&
-        text_equal(frame_function(profile, leaf->first_frame)->name, "Interpreter"))
-        amount_add(&account->in_java_interpreter, sample);
+    const struct function *function = frame_function(profile, leaf->first_frame);
+    const struct runtime *runtime =
+        location_is_generated(leaf) && leaf->tier == TIER_INTERPRETER && !function->file
+            ? runtime_of_interpreter(function->name)
+            : NULL;
+    if (runtime && runtime->interpreter_hides) {
+        account->interpreted = runtime;
+        amount_add(&account->in_interpreter, sample);
+    }
 
     // Folded stacks, which have no addresses, may start anywhere: nothing tells if they are whole.
     if (!leaf->named_frame || leaf->address || leaf->module)
@@ -151,10 +158,10 @@ static void note_heavy_samples(struct quality *quality, const struct profile *pr
     }
 }
 
-static bool runs_python(const struct profile *profile)
+static bool has_tier(const struct profile *profile, const char *word)
 {
     return vec_find(location, &profile->tables.locations,
-                    location->tier_word && text_equal(location->tier_word, "CPython")) != NULL;
+                    location->tier_word && text_equal(location->tier_word, word)) != NULL;
 }
 
 static void add_notes(const struct account *account)
@@ -172,17 +179,18 @@ static void add_notes(const struct account *account)
                  quality->unsampled && starts_with(type->name, WALL_CLOCK_EVENT)
                      ? "Time in the kernel is [unsampled]: this recording sampled user code only."
                      : "Time in the kernel is left out: this recording sampled user code only.");
-    if (account->in_java_interpreter.weight > quality->weight / 100)
+    if (account->in_interpreter.weight > quality->weight / 100)
         vec_push(
             &quality->notes,
             pool_format(&quality->strings,
-                        "%.1f%% of samples are under `Interpreter`, which hides the Java methods "
+                        "%.1f%% of samples are under `%s`, which hides the %s "
                         "that it ran; they get their names once they are compiled.",
-                        100.0 * (double)account->in_java_interpreter.weight /
-                            (double)quality->weight));
-    if (runs_python(profile))
-        vec_push(&quality->notes, "Python's time is spent in its interpreter; `jitsight report "
-                                  "--no-native` counts it in the Python functions.");
+                        100.0 * (double)account->in_interpreter.weight / (double)quality->weight,
+                        account->interpreted->interpreters[0],
+                        account->interpreted->interpreter_hides));
+    for (runtime_list row = runtimes; *row; row++)
+        if ((*row)->report_note && has_tier(profile, (*row)->name))
+            vec_push(&quality->notes, (*row)->report_note);
     if (quality->throttles)
         vec_push(&quality->notes, pool_format(&quality->strings,
                                               "The kernel throttled sampling %" PRIu64

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "output/text/annotate.h"
 #include "output/text/table.h"
+#include "runtime/runtimes.h"
 
 #include <inttypes.h>
 
@@ -49,7 +50,7 @@ static void print_hottest_lines(const struct terminal *terminal, const struct an
     for (size_t i = 0; i < count && (view->shows_all || i < HOTTEST_LINES); i++) {
         const struct annotated_line *line = &annotation->lines.items[order[i].id];
         const char *text = source_line(view->sources, line->file, line->line);
-        has_file |= line->file && !starts_with(line->file, "node:");
+        has_file |= line->file && !is_builtin_file(line->file);
         has_text |= text != NULL;
         struct amount amount = heat_total(line->heat);
         table_cell(&table, STYLE_PLAIN, "%.2f%%",

@@ -1,6 +1,7 @@
 #include "output/text/function_cells.h"
 
 #include "base/text.h"
+#include "runtime/runtimes.h"
 
 void add_function_columns(struct table *table)
 {
@@ -38,7 +39,7 @@ void function_cells_free(struct function_cells *cells)
 
 static const char *short_file(const struct function_cells *cells, const struct function *function)
 {
-    if (!function->file || starts_with(function->file, "node:") ||
+    if (!function->file || is_builtin_file(function->file) ||
         id_map_get(&cells->clashes, short_name_key(function)) != NO_ID)
         return function->file;
     return path_basename(function->file);

@@ -35,6 +35,8 @@ const struct runtime cpython_runtime = {
                       {.pattern = "py::*",
                        .size = sizeof trampoline - ENDBR_BYTES,
                        .bytes = trampoline + ENDBR_BYTES}},
+    .report_note = "Python's time is spent in its interpreter; `jitsight report --no-native` "
+                   "counts it in the Python functions.",
     .command = {.programs = "python*|pypy*",
                 .scripts = "*.py",
                 .with_value = "-[WX]",

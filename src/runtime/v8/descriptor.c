@@ -218,6 +218,7 @@ const struct runtime node_runtime = {
     .grammar = parse_name,
     .run_numbers = run_numbers,
     .is_unmistakable = true,
+    .builtin_files = "node:",
     .debug_address_bias = ELF_HEADER_BIAS,
     .naming_remedy = "give node `--perf-prof --interpreted-frames-native-stack`" AS_RECORD_DOES,
     .command = {.programs = "node|nodejs|tsx|ts-node", JAVASCRIPT_COMMAND},
