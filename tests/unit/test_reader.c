@@ -129,7 +129,7 @@ TEST(a_reader_is_opened_once_and_names_what_is_sampled)
     if (!remote_read_all(getpid(), (uintptr_t)&toy, &(char){0}, 1))
         skip(); // as under qemu-user
     struct module_set *modules = module_set_create(&(struct module_search){0}, NULL);
-    struct space *space = space_create(modules, list, NULL, NULL);
+    struct space *space = space_create(modules, list);
     struct event_log log = {0};
     CLEANUP(proc_mappings_free) struct proc_mappings mappings = proc_mappings_read(getpid());
     vec_each (event, &mappings.all) {
