@@ -17,11 +17,14 @@ const char *load_zydis(void)
     snprintf(name, sizeof name, "libZydis.so.%d.%d", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
              ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
     void *library = dlopen(name, RTLD_NOW | RTLD_NODELETE);
-    if (!library || !(init = dlsym(library, "ZydisDecoderInit")) ||
-        !(decode_full = dlsym(library, "ZydisDecoderDecodeFull")) ||
-        !(decode_instruction = dlsym(library, "ZydisDecoderDecodeInstruction")) ||
-        !(largest_enclosing = dlsym(library, "ZydisRegisterGetLargestEnclosing")))
+    if (!library)
         return dlerror();
+    init = dlsym(library, "ZydisDecoderInit");
+    decode_full = dlsym(library, "ZydisDecoderDecodeFull");
+    decode_instruction = dlsym(library, "ZydisDecoderDecodeInstruction");
+    largest_enclosing = dlsym(library, "ZydisRegisterGetLargestEnclosing");
+    if (!init || !decode_full || !decode_instruction || !largest_enclosing)
+        return "the installed Zydis lacks a function that the unwinder needs";
 #endif
     return NULL;
 }
