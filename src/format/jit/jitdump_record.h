@@ -16,9 +16,13 @@ struct jitdump_record {
 
 static inline struct jitdump_record jitdump_take_record(struct cursor *c)
 {
-    struct jitdump_record record = {.type = cursor_u32(c)};
-    record.size = cursor_u32(c);
-    record.time = cursor_u64(c);
+    enum { SIZE_AT = 4, TIME_AT = 8 };
+    const uint8_t *bytes = cursor_take(c, JITDUMP_RECORD_HEADER_BYTES);
+    if (!bytes)
+        return (struct jitdump_record){.body = cursor_slice(c, 0)};
+    struct jitdump_record record = {.type = load_u32(bytes, c->swap),
+                                    .size = load_u32(bytes + SIZE_AT, c->swap),
+                                    .time = load_u64(bytes + TIME_AT, c->swap)};
     uint64_t body_bytes = subtract_saturating(record.size, JITDUMP_RECORD_HEADER_BYTES);
     record.body = cursor_slice(c, MIN(body_bytes, cursor_left(c)));
     return record;
