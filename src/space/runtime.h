@@ -127,7 +127,7 @@ struct runtime {
     const char *own_memory[4];
     const char *other_jit_remedy;
 
-    const char *interpreter_hides; // for a report with many samples there: which functions
+    const char *interpreter_hides; // for a report with many samples there: a clause
     const char *report_note;       // for any report with code whose tier has the runtime's name
     struct explanation notes[4];   // for those that its switch leaves
     const char *idle_jit; // for when it was switched on under `check.id`, and wrote nothing

@@ -180,14 +180,13 @@ static void add_notes(const struct account *account)
                      ? "Time in the kernel is [unsampled]: this recording sampled user code only."
                      : "Time in the kernel is left out: this recording sampled user code only.");
     if (account->in_interpreter.weight > quality->weight / 100)
-        vec_push(
-            &quality->notes,
-            pool_format(&quality->strings,
-                        "%.1f%% of samples are under `%s`, which hides the %s "
-                        "that it ran; they get their names once they are compiled.",
-                        100.0 * (double)account->in_interpreter.weight / (double)quality->weight,
-                        account->interpreted->interpreters[0],
-                        account->interpreted->interpreter_hides));
+        vec_push(&quality->notes, pool_format(&quality->strings,
+                                              "%.1f%% of samples are under `%s`, %s; they get "
+                                              "their names once they are compiled.",
+                                              100.0 * (double)account->in_interpreter.weight /
+                                                  (double)quality->weight,
+                                              account->interpreted->interpreters[0],
+                                              account->interpreted->interpreter_hides));
     for (runtime_list row = runtimes; *row; row++)
         if ((*row)->report_note && has_tier(profile, (*row)->name))
             vec_push(&quality->notes, (*row)->report_note);

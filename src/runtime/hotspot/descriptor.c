@@ -111,7 +111,7 @@ const struct runtime hotspot_runtime = {
     .frame_remedy = "give java `-XX:+PreserveFramePointer`" AS_RECORD_DOES,
     .x86_64_shapes = {{.pattern = "Interpreter", .pushes_returns = true}},
     .interpreters = {"Interpreter"},
-    .interpreter_hides = "Java methods",
+    .interpreter_hides = "which hides the Java methods that it ran",
     .two_entry_tiers = {"C1", "C2"}, // An instance method checks its receiver's class.
     .attach = hotspot_attach,
     .command = {.programs = "java",
