@@ -97,10 +97,10 @@ def test_exports_only_its_own_names(libdir, library, flag):
         "jitsight_sampler_method_used", "jitsight_sampler_start", "jitsight_sampler_stop"]
 
 
-def test_needs_no_disassembler(libdir):
+def test_needs_no_disassembler_and_no_json_parser(libdir):
     dynamic = run("readelf", "-d", libdir / "libjitsight-sampler.so").stdout
     needed = re.findall(r"\(NEEDED\).*\[lib(\w+)\.so", dynamic)
-    assert "c" in needed and not {"Zydis", "capstone"} & set(needed)
+    assert "c" in needed and not {"Zydis", "capstone", "cjson"} & set(needed)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 code needs Zydis")
