@@ -38,11 +38,6 @@ int open_regular(const char *path, struct error *err)
     return open_regular_at(AT_FDCWD, path, 0, err);
 }
 
-static ssize_t read_some(int fd, void *buffer, size_t size)
-{
-    return TEMP_FAILURE_RETRY(read(fd, buffer, size));
-}
-
 bool read_file(const char *path, size_t limit_bytes, struct buffer *ret, struct error *err)
 {
     AUTO_CLOSE int fd = open_regular(path, err);
@@ -50,7 +45,8 @@ bool read_file(const char *path, size_t limit_bytes, struct buffer *ret, struct 
         return false;
     for (size_t start = ret->count; ret->count - start <= limit_bytes;) {
         vec_reserve(ret, 4096);
-        ssize_t got = read_some(fd, ret->items + ret->count, ret->capacity - ret->count);
+        ssize_t got =
+            TEMP_FAILURE_RETRY(read(fd, ret->items + ret->count, ret->capacity - ret->count));
         if (got < 0)
             return fail_os(err, "%s", path);
         if (got == 0)
@@ -123,7 +119,7 @@ static bool map_stream(int fd, const char *name, struct mapped_file *ret, struct
                        temporary_directory());
     unlink(path);
     char block[1 << 16];
-    for (ssize_t got; (got = read_some(fd, block, sizeof block)) != 0;) {
+    for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(fd, block, sizeof block))) != 0;) {
         if (got < 0)
             return fail_os(err, "%s", name);
         if (!write_all(copy, block, (size_t)got))

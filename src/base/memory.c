@@ -23,26 +23,21 @@ static void *checked(void *memory)
     return memory;
 }
 
-// Large zeroed tables are used all over. Huge pages spare them most page faults and TLB misses.
-static void *checked_table(void *memory, size_t size)
-{
-    enum { HUGE_PAGE_BYTES = 2 << 20 };
-    checked(memory);
-    if (size >= HUGE_PAGE_BYTES) {
-        uintptr_t before = (uintptr_t)memory % (uintptr_t)sysconf(_SC_PAGESIZE);
-        madvise((char *)memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
-    }
-    return memory;
-}
-
 void *xmalloc(size_t size)
 {
     return checked(malloc(size ? size : 1));
 }
 
+// Large zeroed tables are used all over. Huge pages spare them most page faults and TLB misses.
 void *xcalloc(size_t count, size_t size)
 {
-    return checked_table(calloc(count ? count : 1, size ? size : 1), count * size);
+    enum { HUGE_PAGE_BYTES = 2 << 20 };
+    void *memory = checked(calloc(count ? count : 1, size ? size : 1));
+    if (count * size >= HUGE_PAGE_BYTES) {
+        uintptr_t before = (uintptr_t)memory % (uintptr_t)sysconf(_SC_PAGESIZE);
+        madvise((char *)memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
+    }
+    return memory;
 }
 
 void *xtable(size_t count, size_t size)
