@@ -5,7 +5,7 @@
 
 struct stored_source {
     struct code_source source;
-    u64_vec orders; // parallel to the events, until they are sorted
+    VEC(struct sort_entry) order; // of the events, until they are sorted
 };
 
 struct stored_details {
@@ -161,7 +161,7 @@ static bool describe(struct code_source *source, const struct code_event *load,
 
 static void destroy(struct code_source *source)
 {
-    vec_free(&((struct stored_source *)source)->orders);
+    vec_free(&((struct stored_source *)source)->order);
     free(source);
 }
 
@@ -217,24 +217,21 @@ bool stored_code_read(struct stored_code_reader *reader, struct cursor payload,
     owner->source.complete_until_ns =
         MAX(owner->source.complete_until_ns, stored.complete_until_ns);
     vec_push(&owner->source.events, stored.event);
-    vec_push(&owner->orders, (uint64_t)stored.serial * 2 + (change == CODE_UNLOAD));
+    uint64_t key = (uint64_t)stored.serial * 2 + (change == CODE_UNLOAD);
+    vec_push(&owner->order, (struct sort_entry){key, (uint32_t)owner->order.count});
     return true;
 }
 
 // Code is stored as it is sampled. In order of serial, events of equal time are as they first came.
-static void order_by_serial(struct stored_source *stored)
-{
-    struct code_source *source = &stored->source;
-    size_t count = source->events.count;
-    AUTO_FREE struct sort_entry *order = sorted_ids(i, count, stored->orders.items[i]);
-    sort_apply(source->events.items, sizeof *source->events.items, order, count);
-    vec_free(&stored->orders);
-}
-
 void stored_code_finish(struct stored_code_reader *reader)
 {
-    vec_each (source, &reader->sources)
-        order_by_serial(*source);
+    vec_each (each, &reader->sources) {
+        struct stored_source *stored = *each;
+        sort_by_key(stored->order.items, stored->order.count);
+        sort_apply(stored->source.events.items, sizeof(struct code_event), stored->order.items,
+                   stored->order.count);
+        vec_free(&stored->order);
+    }
     vec_free(&reader->sources);
     index_free(&reader->index);
 }

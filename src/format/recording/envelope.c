@@ -82,46 +82,30 @@ static void put_event_names(const struct event_log *log, struct buffer *ret)
     }
 }
 
-static void put_feature(const struct event_log *log, unsigned feature, struct buffer *ret)
+uint64_t envelope_features(const struct event_log *log, uint64_t offset, struct buffer *ret)
 {
     // version, zstd, level, ratio, mmap_len
     static const uint32_t compression[] = {1, 1, 1, 1, 2 * FRAME_MAX_BYTES};
-    switch (feature) {
-    case FEATURE_HOST:
-        put_string(ret, log->host);
-        break;
-    case FEATURE_KERNEL_RELEASE:
-        put_string(ret, log->kernel_release);
-        break;
-    case FEATURE_ARCHITECTURE:
-        put_string(ret, architecture_name(log->architecture));
-        break;
-    case FEATURE_COMMAND:
-        buffer_u32(ret, 1);
-        put_string(ret, log->command);
-        break;
-    case FEATURE_EVENT_NAMES:
-        put_event_names(log, ret);
-        break;
-    default:
-        buffer_bytes(ret, compression, sizeof compression);
-        break;
-    }
-}
+    struct buffer sections[FEATURE_COMPRESSION + 1] = {0};
+    put_string(&sections[FEATURE_HOST], log->host);
+    put_string(&sections[FEATURE_KERNEL_RELEASE], log->kernel_release);
+    put_string(&sections[FEATURE_ARCHITECTURE], architecture_name(log->architecture));
+    buffer_u32(&sections[FEATURE_COMMAND], 1);
+    put_string(&sections[FEATURE_COMMAND], log->command);
+    put_event_names(log, &sections[FEATURE_EVENT_NAMES]);
+    buffer_bytes(&sections[FEATURE_COMPRESSION], compression, sizeof compression);
 
-uint64_t envelope_features(const struct event_log *log, uint64_t offset, struct buffer *ret)
-{
-    static const unsigned features[] = {FEATURE_HOST,         FEATURE_KERNEL_RELEASE,
-                                        FEATURE_ARCHITECTURE, FEATURE_COMMAND,
-                                        FEATURE_EVENT_NAMES,  FEATURE_COMPRESSION};
-    CLEANUP(buffer_free) struct buffer sections = {0};
-    uint64_t bits = 0, sections_at = offset + COUNT_OF(features) * SECTION_BYTES;
-    for (size_t i = 0; i < COUNT_OF(features); i++) {
-        size_t start = sections.count;
-        put_feature(log, features[i], &sections);
-        put_section(ret, sections_at + start, sections.count - start);
-        bits |= UINT64_C(1) << features[i];
+    uint64_t bits = 0;
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        bits |= (uint64_t)(sections[i].count > 0) << i;
+    uint64_t sections_at = offset + (uint64_t)__builtin_popcountll(bits) * SECTION_BYTES;
+    CLEANUP(buffer_free) struct buffer all = {0};
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        if (sections[i].count)
+            put_section(ret, sections_at + all.count, sections[i].count);
+        buffer_bytes(&all, sections[i].items, sections[i].count);
+        buffer_free(&sections[i]);
     }
-    buffer_bytes(ret, sections.items, sections.count);
+    buffer_bytes(ret, all.items, all.count);
     return bits;
 }

@@ -128,21 +128,21 @@ void record_put_sample(struct buffer *out, const struct event_type *type,
     record_end(out, start);
 }
 
-void record_put_lost(struct buffer *out, uint64_t time_ns, uint64_t count)
+void record_put_losses(struct buffer *out, uint64_t time_ns, uint64_t lost, uint64_t throttles)
 {
-    size_t start = record_begin(out, PERF_RECORD_LOST, 0);
-    buffer_u64(out, envelope_id(0));
-    buffer_u64(out, count);
-    end_with_trailer(out, start, 0, 0, time_ns);
-}
-
-void record_put_throttle(struct buffer *out, uint64_t time_ns)
-{
-    size_t start = record_begin(out, PERF_RECORD_THROTTLE, 0);
-    buffer_u64(out, time_ns);
-    buffer_u64(out, envelope_id(0));
-    buffer_u64(out, envelope_id(0));
-    end_with_trailer(out, start, 0, 0, time_ns);
+    if (lost) {
+        size_t start = record_begin(out, PERF_RECORD_LOST, 0);
+        buffer_u64(out, envelope_id(0));
+        buffer_u64(out, lost);
+        end_with_trailer(out, start, 0, 0, time_ns);
+    }
+    for (; throttles; throttles--) {
+        size_t start = record_begin(out, PERF_RECORD_THROTTLE, 0);
+        buffer_u64(out, time_ns);
+        buffer_u64(out, envelope_id(0));
+        buffer_u64(out, envelope_id(0));
+        end_with_trailer(out, start, 0, 0, time_ns);
+    }
 }
 
 void record_put_part(struct buffer *out, enum part_kind kind, const void *payload, size_t size)

@@ -12,7 +12,6 @@ void record_end(struct buffer *out, size_t start);
 void record_put_change(struct buffer *out, const struct space_event *change);
 void record_put_sample(struct buffer *out, const struct event_type *type,
                        const struct sample_event *sample);
-void record_put_lost(struct buffer *out, uint64_t time_ns, uint64_t count);
-void record_put_throttle(struct buffer *out, uint64_t time_ns);
+void record_put_losses(struct buffer *out, uint64_t time_ns, uint64_t lost, uint64_t throttles);
 // In as many records as it takes.
 void record_put_part(struct buffer *out, enum part_kind kind, const void *payload, size_t size);

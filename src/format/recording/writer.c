@@ -190,10 +190,7 @@ void recording_write_losses(struct recording_writer *writer, uint64_t time_ns, u
                             uint64_t throttles)
 {
     lock(writer);
-    if (lost)
-        record_put_lost(&writer->others, time_ns, lost);
-    for (; throttles; throttles--)
-        record_put_throttle(&writer->others, time_ns);
+    record_put_losses(&writer->others, time_ns, lost, throttles);
     unlock(writer);
 }
 
@@ -247,11 +244,13 @@ void recording_write_note(struct recording_writer *writer, const char *note)
     write_part(writer, PART_NOTE, &payload);
 }
 
-static bool report(const struct recording_writer *writer, struct error *err)
+static bool unlock_and_report(struct recording_writer *writer, struct error *err)
 {
-    if (writer->failure.kind)
+    bool ok = !writer->failure.kind;
+    if (!ok)
         *err = writer->failure;
-    return !writer->failure.kind;
+    unlock(writer);
+    return ok;
 }
 
 bool recording_flush(struct recording_writer *writer, bool ends_round, struct error *err)
@@ -263,9 +262,7 @@ bool recording_flush(struct recording_writer *writer, bool ends_round, struct er
         append_out(writer);
     }
     patch_header(writer, DATA_SIZE_AT, writer->file_bytes - writer->data_start);
-    bool ok = report(writer, err);
-    unlock(writer);
-    return ok;
+    return unlock_and_report(writer, err);
 }
 
 bool recording_finish(struct recording_writer *writer, struct error *err)
@@ -280,7 +277,5 @@ bool recording_finish(struct recording_writer *writer, struct error *err)
     // In this order, the header never points at features that are not there.
     patch_header(writer, DATA_SIZE_AT, data_end - writer->data_start);
     patch_header(writer, FEATURE_BITS_AT, feature_bits);
-    bool ok = report(writer, err);
-    unlock(writer);
-    return ok;
+    return unlock_and_report(writer, err);
 }
