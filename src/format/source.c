@@ -2,11 +2,8 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "format/etl/etl.h"
 #include "format/jit/jitdump.h"
-#include "format/perf/data.h"
 #include "format/text/folded.h"
-#include "format/text/script.h"
 
 #include <inttypes.h>
 

@@ -31,21 +31,19 @@ static void take_first(void *context, struct etl_event *event)
             markers_take(&opener->markers, event);
         return;
     }
-    enum sample_pass pass = samples_pass_of(event);
+    enum sample_pass pass = samples_take(opener->samples, event, PASS_SAMPLES);
     u64_vec *later = &opener->buffers_of_pass[pass];
-    if (pass == PASS_SAMPLES) {
-        samples_take(opener->samples, event);
+    if (pass == PASS_SAMPLES)
         tasks_take(&opener->tasks, event);
-    } else if (!later->count || vec_last(later) != opener->buffers.offset) {
+    else if (!later->count || vec_last(later) != opener->buffers.offset)
         vec_push(later, opener->buffers.offset);
-    }
 }
 
 static void take_again(void *context, struct etl_event *event)
 {
     struct opener *opener = context;
-    if (!event->provider && samples_pass_of(event) == opener->pass)
-        samples_take(opener->samples, event);
+    if (!event->provider)
+        samples_take(opener->samples, event, opener->pass);
 }
 
 static void read_passes(struct opener *opener)
@@ -99,8 +97,6 @@ static void opener_free(struct opener *opener)
         vec_free(&opener->buffers_of_pass[pass]);
     tasks_free(&opener->tasks);
     images_free(&opener->images);
-    methods_free(&opener->methods);
-    markers_free(&opener->markers);
 }
 
 static bool open_trace(struct source *source, struct error *err)

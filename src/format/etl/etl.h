@@ -3,7 +3,5 @@
 
 #include "format/source.h"
 
-extern const struct source_format etl_format;
-
 // Whether the log is a trace's, or that of a recording made from one.
 bool log_is_from_windows(const struct event_log *log);

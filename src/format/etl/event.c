@@ -107,13 +107,13 @@ static void put_utf8(struct buffer *out, uint32_t point)
         vec_push(out, (uint8_t)(0x80 | (point >> 6 * followers & 0x3f)));
 }
 
-bool take_wide_text(struct cursor *c, struct buffer *ret)
+void take_wide_text(struct cursor *c, struct buffer *ret)
 {
     enum { HIGH = 0xd800, LOW = 0xdc00, HALF_MASK = 0xfc00, REPLACEMENT = 0xfffd };
     while (cursor_left(c) >= 2) {
         uint32_t point = cursor_u16(c);
         if (!point)
-            return true;
+            return;
         if ((point & HALF_MASK) == HIGH && cursor_left(c) >= 2 &&
             (load_u16(c->data + c->pos, c->swap) & HALF_MASK) == LOW)
             point = 0x10000 + ((point - HIGH) << 10) + (cursor_u16(c) - LOW);
@@ -121,13 +121,12 @@ bool take_wide_text(struct cursor *c, struct buffer *ret)
             point = REPLACEMENT;
         put_utf8(ret, point);
     }
-    return false;
+    c->failed = true;
 }
 
 const char *take_wide_string(struct cursor *c, struct string_pool *strings)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    bool is_whole = take_wide_text(c, &text);
-    c->failed |= !is_whole;
+    take_wide_text(c, &text);
     return pool_slice(strings, buffer_text(&text), text.count);
 }

@@ -57,7 +57,7 @@ static inline bool is_kernel_address(uint64_t address, unsigned pointer_bytes)
     return address >> (8 * pointer_bytes - 1);
 }
 
-// Appends UTF-16 as UTF-8, up to a NUL or the cursor's end. Returns whether it found the NUL.
-bool take_wide_text(struct cursor *c, struct buffer *ret);
+// Appends UTF-16 as UTF-8, up to a NUL or the end. Without a NUL, the cursor fails.
+void take_wide_text(struct cursor *c, struct buffer *ret);
 // A string of UTF-16 that ends in a NUL. The cursor fails if it does not.
 NEVER_NULL const char *take_wide_string(struct cursor *c, struct string_pool *strings);

@@ -247,10 +247,6 @@ void markers_finish(struct etl_markers *markers)
                 "%s: its markers fill %d MiB, so %" PRIu64
                 " more are left out; trace fewer providers or keywords",
                 source->name, MAX_KEPT_BYTES >> 20, markers->left_out);
-}
-
-void markers_free(struct etl_markers *markers)
-{
     vec_free(&markers->forms);
     id_map_free(&markers->form_of_metadata);
     vec_free(&markers->halves);

@@ -19,5 +19,4 @@ struct etl_markers {
 };
 
 void markers_take(struct etl_markers *markers, struct etl_event *event);
-void markers_finish(struct etl_markers *markers);
-void markers_free(struct etl_markers *markers);
+void markers_finish(struct etl_markers *markers); // Also releases them.

@@ -138,15 +138,9 @@ bool methods_take(struct etl_methods *methods, struct etl_event *event)
     return is_from(event, clr) || is_from(event, clr_rundown) || is_from(event, jscript);
 }
 
-// A method with its assembly or script looked up. Loads have the address of one as their key.
-struct placed_method {
-    struct etl_method method;
-    const char *origin; // or NULL
-};
-
 // RETURN_TYPE " [" ASSEMBLY "] " CLASS "::" METHOD "(" ARGUMENTS ")[" TIER "]", as in the CLR's
 // own maps. An event's signature is RETURN_TYPE "  (" ARGUMENTS ")".
-static const char *clr_name(const struct placed_method *placed, struct arena *arena)
+static const char *clr_name(const struct etl_method *method, struct arena *arena)
 {
     static const char *const tiers[CLR_TIER_MASK + 1] = {"",
                                                          "[MinOptJitted]",
@@ -156,13 +150,12 @@ static const char *clr_name(const struct placed_method *placed, struct arena *ar
                                                          "[OptimizedTier1OSR]",
                                                          "[InstrumentedTier]",
                                                          "[InstrumentedTierOptimized]"};
-    const struct etl_method *method = &placed->method;
     const char *gap = strstr(method->signature, "  (");
     AUTO_FREE char *name =
         method->clr_flags & CLR_HELPER
             ? xasprintf("stub<%s>", method->name)
             : xasprintf("%.*s [%s] %s::%s%s%s", gap ? (int)(gap - method->signature) : 0,
-                        method->signature, placed->origin ? placed->origin : "?",
+                        method->signature, method->origin_name ? method->origin_name : "?",
                         method->class_name, method->name, gap ? gap + 2 : "()",
                         method->clr_flags & CLR_JITTED
                             ? tiers[method->clr_flags >> CLR_TIER_SHIFT & CLR_TIER_MASK]
@@ -175,15 +168,14 @@ static bool describe(struct code_source *source, const struct code_event *load,
 {
     (void)source;
     (void)parts;
-    const struct placed_method *placed = (const struct placed_method *)(uintptr_t)load->key;
-    const struct etl_method *method = &placed->method;
+    const struct etl_method *method = (const struct etl_method *)(uintptr_t)load->key;
     *ret =
         (struct code_details){.raw_name = method->name, .size = load->size, .tier = method->tier};
     if (method->class_name) {
-        ret->raw_name = clr_name(placed, arena);
-    } else if (placed->origin && *placed->origin) {
+        ret->raw_name = clr_name(method, arena);
+    } else if (method->origin_name && *method->origin_name) {
         bool has_line = method->line != UINT32_MAX && method->column != UINT32_MAX;
-        ret->function = (struct function_name){.file = placed->origin,
+        ret->function = (struct function_name){.file = method->origin_name,
                                                .line = has_line ? method->line : 0,
                                                .column = has_line ? method->column : 0};
     }
@@ -195,22 +187,21 @@ static void destroy(struct code_source *source)
     free(source);
 }
 
+// A load's key is the address of a copy of its method.
 static struct code_event load_of(struct etl_methods *methods, const struct load_event *seen)
 {
-    struct placed_method placed = {methods->methods.items[seen->item]};
+    struct etl_method method = methods->methods.items[seen->item];
     const struct history_entry *first =
-        placed.method.has_moved
-            ? history_until(&methods->library_loads, placed.method.library_id, seen->time_ns)
-            : NULL;
-    if (first)
-        placed.method = methods->methods.items[first->number];
+        history_until(&methods->library_loads, method.library_id, seen->time_ns);
+    if (method.has_moved && first)
+        method = methods->methods.items[first->number];
     const struct history_entry *origin =
-        history_near(&methods->origins, placed.method.origin, seen->time_ns);
-    placed.origin = origin ? origin->text : NULL;
+        history_near(&methods->origins, method.origin, seen->time_ns);
+    method.origin_name = origin ? origin->text : NULL;
     return (struct code_event){
         .time_ns = seen->since_ns,
         .address = seen->address,
-        .key = (uintptr_t)arena_copy(&methods->log->arena, &placed, sizeof placed),
+        .key = (uintptr_t)arena_copy(&methods->log->arena, &method, sizeof method),
         .size = (uint32_t)seen->size,
         .change = CODE_LOAD};
 }
@@ -254,10 +245,6 @@ void methods_finish(struct etl_methods *methods, const struct etl_tasks *tasks, 
             end++;
         add_source(methods, all + first, all + end, path);
     }
-}
-
-void methods_free(struct etl_methods *methods)
-{
     vec_free(&methods->load_events);
     vec_free(&methods->methods);
     vec_free(&methods->origins);

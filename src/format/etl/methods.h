@@ -8,6 +8,7 @@ struct etl_method {
     const char *name;
     const char *class_name, *signature; // of the CLR; else NULL
     uint64_t origin;                    // key of its assembly or script in `origins`
+    const char *origin_name;            // once that is looked up; or NULL
     uint32_t clr_flags, line, column;
 
     // Only our library tells these.
@@ -27,6 +28,5 @@ struct etl_methods {
 
 // Returns whether the event's provider is one of those.
 bool methods_take(struct etl_methods *methods, struct etl_event *event);
-// Adds a code source for each process to the log.
+// Adds a code source for each process to the log, and releases the rest.
 void methods_finish(struct etl_methods *methods, const struct etl_tasks *tasks, const char *path);
-void methods_free(struct etl_methods *methods);

@@ -167,8 +167,9 @@ static void take_walk(struct etl_samples *samples, struct etl_event *event)
     give_part(samples, claim.first, claim.counts[SIDE_USER], SIDE_USER, part);
 }
 
-static void take_key(struct etl_samples *samples, struct etl_event *event, enum stack_side side)
+static void take_key(struct etl_samples *samples, struct etl_event *event)
 {
+    enum stack_side side = event->id == KERNEL_KEY ? SIDE_KERNEL : SIDE_USER;
     struct claim claim = take_claim(samples, event);
     uint64_t key = take_pointer(event);
     if (claim.counts[side] && !event->payload.failed)
@@ -205,37 +206,31 @@ static void resolve_keys(struct etl_samples *samples)
     vec_free(&samples->uses);
 }
 
-enum sample_pass samples_pass_of(const struct etl_event *event)
-{
-    if (event->id == STACK_WALK || event->id == KERNEL_KEY || event->id == USER_KEY)
-        return PASS_PARTS;
-    return event->id == KEY_DELETED || event->id == KEY_THERE_AT_END ? PASS_DEFINITIONS
-                                                                     : PASS_SAMPLES;
-}
+static const struct {
+    uint16_t id;
+    enum sample_pass pass;
+    void (*take)(struct etl_samples *samples, struct etl_event *event);
+} readers[] = {
+    {.id = SAMPLED_PROFILE, .pass = PASS_SAMPLES, .take = take_sample},
+    {.id = STACK_WALK, .pass = PASS_PARTS, .take = take_walk},
+    {.id = KERNEL_KEY, .pass = PASS_PARTS, .take = take_key},
+    {.id = USER_KEY, .pass = PASS_PARTS, .take = take_key},
+    {.id = KEY_DELETED, .pass = PASS_DEFINITIONS, .take = take_definition},
+    {.id = KEY_THERE_AT_END, .pass = PASS_DEFINITIONS, .take = take_definition},
+    {.id = SAMPLE_INTERVAL, .pass = PASS_SAMPLES, .take = take_interval},
+};
 
-void samples_take(struct etl_samples *samples, struct etl_event *event)
+enum sample_pass samples_take(struct etl_samples *samples, struct etl_event *event,
+                              enum sample_pass pass)
 {
-    switch (event->id) {
-    case SAMPLED_PROFILE:
-        take_sample(samples, event);
-        break;
-    case SAMPLE_INTERVAL:
-        take_interval(samples, event);
-        break;
-    case STACK_WALK:
-        take_walk(samples, event);
-        break;
-    case KERNEL_KEY:
-    case USER_KEY:
-        take_key(samples, event, event->id == KERNEL_KEY ? SIDE_KERNEL : SIDE_USER);
-        break;
-    case KEY_DELETED:
-    case KEY_THERE_AT_END:
-        take_definition(samples, event);
-        break;
-    default:
-        break;
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        if (event->id != readers[i].id)
+            continue;
+        if (pass == readers[i].pass)
+            readers[i].take(samples, event);
+        return readers[i].pass;
     }
+    return PASS_SAMPLES;
 }
 
 bool samples_end_pass(struct etl_samples *samples, enum sample_pass pass)

@@ -50,9 +50,9 @@ struct etl_samples {
 
 enum sample_pass { PASS_SAMPLES, PASS_PARTS, PASS_DEFINITIONS, PASS_COUNT };
 
-// The pass in which a kernel event is read, as far as samples go.
-enum sample_pass samples_pass_of(const struct etl_event *event);
-void samples_take(struct etl_samples *samples, struct etl_event *event);
+// Returns the pass in which this kernel event is read, and reads it if that is `pass`.
+enum sample_pass samples_take(struct etl_samples *samples, struct etl_event *event,
+                              enum sample_pass pass);
 // Returns whether the next pass is needed.
 bool samples_end_pass(struct etl_samples *samples, enum sample_pass pass);
 // Orders the samples by time. `has_gaps` says that events are missing from the trace.

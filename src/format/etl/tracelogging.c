@@ -7,12 +7,6 @@ enum { TYPE_MASK = 0x1f, FIXED_ARRAY = 0x20, COUNTED_ARRAY = 0x40, ARRAY_MASK = 
 enum { IN_STRUCT = 24, OUT_CHARACTER = 2, OUT_BOOLEAN = 3 };
 enum { MAX_FIELDS = 256, MAX_NESTING = 8, MAX_NAME_BYTES = 1024, MAX_SHOWN_ITEMS = 64 };
 
-static void spell_wide(struct cursor *c, struct buffer *out)
-{
-    bool is_whole = take_wide_text(c, out);
-    c->failed |= !is_whole;
-}
-
 static void spell_narrow(struct cursor *c, struct buffer *out)
 {
     buffer_append(out, cursor_string(c));
@@ -92,7 +86,7 @@ static const struct in_type {
     uint8_t size;
     void (*spell)(struct cursor *c, struct buffer *out);
 } in_types[TYPE_MASK + 1] = {
-    [1] = {.type = MARKER_TEXT, .spell = spell_wide},
+    [1] = {.type = MARKER_TEXT, .spell = take_wide_text},
     [2] = {.type = MARKER_TEXT, .spell = spell_narrow},
     [3] = {.type = MARKER_INTEGER, .size = 1},
     [4] = {.type = MARKER_UNSIGNED, .size = 1},

@@ -72,18 +72,6 @@ static void pair(struct jit_file_set *set, struct jit_file *dump, struct jit_fil
     dump->is_unpaired = side->is_unpaired = false;
 }
 
-static struct code_source *open_code(struct jit_file_set *set, enum jit_file_kind kind, int fd,
-                                     const char *path, struct jit_file_owner owner)
-{
-    struct code_source *code = kind == JIT_FILE_DUMP
-                                   ? jitdump_open(fd, path, &set->log->clocks, set->warnings)
-                                   : perf_map_open(fd, path, owner.watched_since_ns, set->warnings);
-    code->pid = owner.pid;
-    code->process_time_ns = owner.time_ns;
-    vec_push(&set->log->code, code);
-    return code;
-}
-
 void jit_file_add(struct jit_file_set *set, enum jit_file_kind kind, int fd, const char *path,
                   struct jit_file_owner owner)
 {
@@ -94,8 +82,15 @@ void jit_file_add(struct jit_file_set *set, enum jit_file_kind kind, int fd, con
         added.markers = marker_file_open(fd, path, owner.pid, owner.tid, set->log, set->warnings);
     else if (kind == JIT_FILE_SIDE)
         added.side_fd = fd;
+    else if (kind == JIT_FILE_DUMP)
+        added.code = jitdump_open(fd, path, &set->log->clocks, set->warnings);
     else
-        added.code = open_code(set, kind, fd, path, owner);
+        added.code = perf_map_open(fd, path, owner.watched_since_ns, set->warnings);
+    if (added.code) {
+        added.code->pid = owner.pid;
+        added.code->process_time_ns = owner.time_ns;
+        vec_push(&set->log->code, added.code);
+    }
     struct jit_file *partner = added.is_unpaired ? find_partner(set, &added) : NULL;
     if (partner)
         pair(set, added.code ? &added : partner, added.code ? partner : &added);

@@ -65,17 +65,6 @@ bool jitdump_read_header(int fd, const char *path, struct jitdump_header *ret, s
     return true;
 }
 
-static void choose_timing(struct jitdump *dump)
-{
-    const struct clock_obstacle *obstacle = clocks_obstacle(dump->clocks, dump->header.clock);
-    if (!obstacle)
-        return;
-    dump->source.timing = TIMING_NONE;
-    warn_of(dump->warnings,
-            "%s: it is %s, so only addresses that had one owner are named for sure; %s",
-            dump->source.path, obstacle->cause, obstacle->remedy);
-}
-
 static bool begin(struct jitdump *dump, bool is_last)
 {
     struct error err;
@@ -86,7 +75,13 @@ static bool begin(struct jitdump *dump, bool is_last)
         return false;
     }
     dump->next_offset = dump->header.size;
-    choose_timing(dump);
+    const struct clock_obstacle *obstacle = clocks_obstacle(dump->clocks, dump->header.clock);
+    if (obstacle) {
+        dump->source.timing = TIMING_NONE;
+        warn_of(dump->warnings,
+                "%s: it is %s, so only addresses that had one owner are named for sure; %s",
+                dump->source.path, obstacle->cause, obstacle->remedy);
+    }
     return true;
 }
 

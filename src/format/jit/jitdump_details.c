@@ -10,14 +10,6 @@ enum { FREED_NAME_BYTES = 16 };
 
 #define SAME_FILE "\xff" // as in the entry before
 
-static bool is_plausible_file_name(const char *name)
-{
-    for (; *name; name++)
-        if ((unsigned char)*name < ' ')
-            return false;
-    return true;
-}
-
 // Insertion, because entries are nearly always in order, and those at one offset must keep theirs.
 static void insert_position(struct code_details *details, struct code_position position)
 {
@@ -105,8 +97,7 @@ static void read_positions(struct cursor c, const struct code_event *load, bool 
         position.line = is_file_lost ? 0 : position.line;
         name = name ? name : "";
         // After garbage in a file name the entries are out of step, so the record is dropped.
-        if (c.failed || offset > (uint64_t)load->size + UINT16_MAX ||
-            !is_plausible_file_name(name)) {
+        if (c.failed || offset > (uint64_t)load->size + UINT16_MAX || has_control_character(name)) {
             ret->position_count = 0;
             return;
         }

@@ -64,6 +64,13 @@ static inline uint64_t jitdump_take_entry(struct cursor *c, struct code_position
     return address;
 }
 
+static inline bool has_control_character(const char *text)
+{
+    while ((unsigned char)*text >= ' ')
+        text++;
+    return *text;
+}
+
 // unwinding = size:u64 header_size:u64 mapped_size:u64 data
 // False if the header is larger than the data. The result borrows from the cursor.
 static inline bool jitdump_take_unwinding(struct cursor *c, struct code_unwind_data *ret)

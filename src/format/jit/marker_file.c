@@ -1,7 +1,8 @@
+#include "format/jit/marker_file.h"
+
 #include "base/file.h"
 #include "base/text.h"
 #include "format/findings.h"
-#include "format/jit/marker_file_private.h"
 
 #include <inttypes.h>
 
@@ -32,11 +33,6 @@ void marker_file_close(struct marker_file *file)
     free(file);
 }
 
-void marker_file_list_faults(struct marker_file *file, struct findings *findings)
-{
-    file->findings = findings;
-}
-
 #define GAP_NOTE "Some markers are missing: "
 
 bool log_lacks_markers(const struct event_log *log)
@@ -63,15 +59,6 @@ void marker_file_reject(struct marker_file *file, uint64_t offset, const char *c
                 consequence);
 }
 
-static bool can_convert_times(const struct marker_file *file)
-{
-    const struct clock_obstacle *obstacle = clocks_obstacle(&file->log->clocks, file->header.clock);
-    if (obstacle)
-        warn_of(file->warnings, "%s: its markers are not used: they are %s; %s", file->path,
-                obstacle->cause, obstacle->remedy);
-    return !obstacle;
-}
-
 // A writer may announce its file before it writes to it.
 static void identify(struct marker_file *file, bool is_last)
 {
@@ -92,7 +79,10 @@ static void identify(struct marker_file *file, bool is_last)
     }
     file->offset = is_typed ? file->header.size : 0;
     file->state = is_typed ? MARKERS_TYPED : MARKERS_TEXT;
-    if (!can_convert_times(file)) {
+    const struct clock_obstacle *obstacle = clocks_obstacle(&file->log->clocks, file->header.clock);
+    if (obstacle) {
+        warn_of(file->warnings, "%s: its markers are not used: they are %s; %s", file->path,
+                obstacle->cause, obstacle->remedy);
         marker_file_note_gap(file, "its clock cannot be converted");
         file->state = MARKERS_REFUSED;
     }

@@ -1,5 +1,5 @@
 // Marker files as Firefox and the users of samply write them.
-#include "format/jit/marker_file_private.h"
+#include "format/jit/marker_file.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 // The typed marker file. Its writer fills it through a shared mapping, ahead of which lie zeros.
-#include "format/jit/marker_file_private.h"
+#include "format/jit/marker_file.h"
 
 #include <inttypes.h>
 

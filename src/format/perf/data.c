@@ -1,8 +1,6 @@
-#include "format/perf/data.h"
-
+// perf.data as a source: perf's, simpleperf's and our own recordings.
 #include "base/text.h"
 #include "format/perf/changes.h"
-#include "format/perf/features.h"
 #include "format/perf/header.h"
 #include "format/perf/skim.h"
 #include "format/perf/walker.h"

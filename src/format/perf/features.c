@@ -1,6 +1,6 @@
-#include "format/perf/features.h"
-
+// The feature sections of a perf.data: what it says of the machine, the events and the binaries.
 #include "base/buffer.h"
+#include "format/perf/header.h"
 #include "format/perf/simpleperf.h"
 
 enum { MISC_BUILD_ID_SIZE = 1 << 15 };
@@ -26,7 +26,7 @@ bool perf_read_build_id(const struct perf_record *record, struct event_log *log)
     struct listed_build_id listed = {
         .path = pool_text(&log->strings, path),
         .build_id = build_id_from(id, size),
-        .is_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
+        .is_kernel = perf_record_is_of_kernel(record),
     };
     if (!build_id_equal(&listed.build_id, &(struct build_id){0}))
         vec_push(&log->build_ids, listed);
@@ -36,7 +36,7 @@ bool perf_read_build_id(const struct perf_record *record, struct event_log *log)
 static void read_build_ids(struct cursor *c, struct event_log *log)
 {
     while (cursor_left(c) >= RECORD_HEADER_BYTES) {
-        size_t size = load_u16(c->data + c->pos + 6, c->swap);
+        size_t size = perf_record_size(c->data + c->pos, c->swap);
         const uint8_t *bytes = cursor_take(c, size < RECORD_HEADER_BYTES ? UINT64_MAX : size);
         if (bytes) {
             struct perf_record record = perf_record_at(bytes, c->swap);

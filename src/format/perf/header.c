@@ -1,7 +1,5 @@
 #include "format/perf/header.h"
 
-#include "format/perf/features.h"
-
 #include <inttypes.h>
 
 enum { MAGIC_BYTES = 8, PIPE_HEADER_BYTES = 16, SECTION_BYTES = 16, SMALLEST_ATTR_BYTES = 64 };

@@ -15,3 +15,8 @@ bool perf_has_magic(const struct mapped_file *file);
 // Fills `layouts` and the source's log. In pipe mode both stay empty: all comes as records.
 bool perf_read_header(struct source *source, struct perf_layouts *layouts, struct perf_header *ret,
                       struct error *err);
+
+// False if the section is damaged; what could be read of it is kept. Unknown features are ignored.
+bool perf_read_feature(unsigned feature, struct cursor section, const struct perf_layouts *layouts,
+                       struct event_log *log);
+bool perf_read_build_id(const struct perf_record *record, struct event_log *log);

@@ -26,28 +26,26 @@ static unsigned bit_field(uint64_t word, bool is_big_endian, unsigned first, uns
     return (word >> (is_big_endian ? 64 - first - width : first)) & ((1u << width) - 1);
 }
 
+// Where the next field of a sample is, or -1 if samples lack it.
+static int place(struct perf_layout *layout, uint64_t field)
+{
+    if (!(layout->sample_type & field))
+        return -1;
+    layout->fixed_bytes += 8;
+    return (int)layout->fixed_bytes - 8;
+}
+
 static void place_leading_fields(struct perf_layout *layout)
 {
-    int unused, identifier_at, id_at;
-    const struct {
-        uint64_t bit;
-        int *at;
-    } fields[] = {
-        {PERF_SAMPLE_IDENTIFIER, &identifier_at},
-        {PERF_SAMPLE_IP, &layout->ip_at},
-        {PERF_SAMPLE_TID, &layout->tid_at},
-        {PERF_SAMPLE_TIME, &layout->time_at},
-        {PERF_SAMPLE_ADDR, &unused},
-        {PERF_SAMPLE_ID, &id_at},
-        {PERF_SAMPLE_STREAM_ID, &unused},
-        {PERF_SAMPLE_CPU, &unused},
-        {PERF_SAMPLE_PERIOD, &layout->period_at},
-    };
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        bool is_present = layout->sample_type & fields[i].bit;
-        *fields[i].at = is_present ? (int)layout->fixed_bytes : -1;
-        layout->fixed_bytes += is_present ? 8 : 0;
-    }
+    int identifier_at = place(layout, PERF_SAMPLE_IDENTIFIER);
+    layout->ip_at = place(layout, PERF_SAMPLE_IP);
+    layout->tid_at = place(layout, PERF_SAMPLE_TID);
+    layout->time_at = place(layout, PERF_SAMPLE_TIME);
+    place(layout, PERF_SAMPLE_ADDR);
+    int id_at = place(layout, PERF_SAMPLE_ID);
+    place(layout, PERF_SAMPLE_STREAM_ID);
+    place(layout, PERF_SAMPLE_CPU);
+    layout->period_at = place(layout, PERF_SAMPLE_PERIOD);
     layout->id_at = identifier_at >= 0 ? identifier_at : id_at;
 }
 

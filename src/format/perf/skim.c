@@ -18,7 +18,7 @@ static size_t plain_size(const struct job *job, size_t at)
     if (job->end - at < RECORD_HEADER_BYTES)
         return 0;
     uint32_t type = load_u32(job->file->data + at, false);
-    size_t size = load_u16(job->file->data + at + 6, false);
+    size_t size = perf_record_size(job->file->data + at, false);
     bool is_plain = type == PERF_RECORD_SAMPLE || type == RECORD_FINISHED_ROUND;
     return is_plain && size >= RECORD_HEADER_BYTES && size <= job->end - at ? size : 0;
 }

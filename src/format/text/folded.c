@@ -1,7 +1,7 @@
 #include "format/text/folded.h"
 
 #include "format/text/event_types.h"
-#include "format/text/frame_cache.h"
+#include "format/text/frame_set.h"
 #include "format/text/lines.h"
 #include "format/text/spool.h"
 
@@ -13,7 +13,7 @@ enum { LINES_TO_RECOGNIZE = 32 };
 struct folded_parser {
     struct source *source;
     struct line_reader lines;
-    struct frame_cache frames;
+    struct frame_set frames;
     struct spooled_sample sample;
     uint64_t total;
 };
@@ -106,10 +106,10 @@ static void read_frames(struct folded_parser *parser, struct piece stack)
     for (bool has_more = true; has_more;) {
         const char *divider = last_divider(stack);
         struct piece text = {divider ? divider + 1 : stack.at, stack.end};
-        struct hash128 key = frame_key(text, 0);
-        uint32_t frame = frame_cache_get(&parser->frames, key);
+        struct hash128 key = frame_key(text, KEY_CHAIN);
+        uint32_t frame = frame_set_get(&parser->frames, key);
         if (frame == NO_ID)
-            frame = frame_cache_add(&parser->frames, key, log, parse_frame(text, &log->strings));
+            frame = frame_set_add(&parser->frames, key, parse_frame(text, &log->strings));
         vec_push(&parser->sample.frames, frame);
         has_more = divider != NULL;
         stack.end = divider;
@@ -144,14 +144,15 @@ static bool open_folded(struct source *source, struct error *err)
     vec_push(&spool->threads, (struct spooled_thread){0});
     vec_push(&source->log.types, event_type_named(UNTOLD_EVENT, false, &source->log.strings));
     vec_last(&source->log.types).has_stacks = true;
-    struct folded_parser parser = {.source = source, .lines.file = &source->file};
+    struct folded_parser parser = {
+        .source = source, .lines.file = &source->file, .frames.log = &source->log};
     for (struct piece line; next_line(&parser.lines, &line);)
         if (is_comment(line))
             read_comment(source, line);
         else
             read_line(&parser, line);
     finish_line_warnings(&parser.lines, source);
-    frame_cache_free(&parser.frames);
+    frame_set_free(&parser.frames);
     vec_free(&parser.sample.frames);
     return spool_finish(source, err);
 }

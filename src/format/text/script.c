@@ -1,9 +1,8 @@
-#include "format/text/script.h"
-
+// The text that `perf script` prints, in any layout of its -F fields.
 #include "format/text/event_types.h"
+#include "format/text/frame_set.h"
 #include "format/text/lines.h"
 #include "format/text/script_frame.h"
-#include "format/text/script_frame_set.h"
 #include "format/text/script_layout.h"
 #include "format/text/script_record.h"
 #include "format/text/script_threads.h"
@@ -24,7 +23,7 @@ struct script_parser {
     struct event_log *log;
     struct script_layout layout;
     struct line_reader lines;
-    struct script_frames frames;
+    struct frame_set frames;
     struct script_threads threads;
     struct id_map type_of_name;
 
@@ -43,14 +42,14 @@ static bool ends_with_library(const struct frame_text *frame)
 static uint32_t frame_of(struct script_parser *parser, struct piece text, uint64_t context)
 {
     struct hash128 key = frame_key(text, context);
-    uint32_t id = frame_cache_get(&parser->frames.cache, key);
+    uint32_t id = frame_set_get(&parser->frames, key);
     struct frame_text parsed;
     if (id != NO_ID || !parse_frame_text(text, parser->layout.has_libraries, &parsed))
         return id;
     if (parser->lines.is_cut && !ends_with_library(&parsed))
         return NO_ID;
-    return script_frames_add(&parser->frames, key,
-                             frame_of_text(&parsed, context == KEY_CHAIN, &parser->log->strings));
+    return frame_set_add(&parser->frames, key,
+                         frame_of_text(&parsed, context == KEY_CHAIN, &parser->log->strings));
 }
 
 static void end_sample(struct script_parser *parser, enum state next)
@@ -61,11 +60,12 @@ static void end_sample(struct script_parser *parser, enum state next)
     if (state == BETWEEN_SAMPLES || state == SKIPPING)
         return;
     if (!sample->frames.count)
-        vec_push(&sample->frames, script_frames_unknown(&parser->frames));
-    script_frames_join_inlined(&parser->frames, &sample->frames);
-    uint32_t pid = script_frames_jit_pid(&parser->frames, &sample->frames);
-    if (pid)
-        script_threads_note_pid(&parser->threads, sample->thread, pid);
+        vec_push(&sample->frames, frame_set_unknown(&parser->frames));
+    frame_set_join_inlined(&parser->frames, &sample->frames);
+    const uint32_t *jit_pids = parser->frames.jit_pids.items;
+    const uint32_t *jit_frame = vec_find(frame, &sample->frames, jit_pids[*frame]);
+    if (jit_frame)
+        script_threads_note_pid(&parser->threads, sample->thread, jit_pids[*jit_frame]);
     struct event_type *type = &parser->log->types.items[sample->type];
     type->has_stacks |= state == IN_CHAIN;
     type->has_branches |= sample->branches.count > 0;
@@ -108,7 +108,7 @@ static void read_branches(struct script_parser *parser, struct piece trailer)
 // The sampled address, if the line has one, and the branches. False if it is damaged.
 static bool read_rest(struct script_parser *parser, struct piece rest)
 {
-    uint32_t frame = frame_cache_get(&parser->frames.cache, frame_key(trimmed(rest), KEY_SAMPLED));
+    uint32_t frame = frame_set_get(&parser->frames, frame_key(trimmed(rest), KEY_SAMPLED));
     struct piece trailer = {frame == NO_ID ? start_of_trailer(rest) : rest.end, rest.end};
     if (frame == NO_ID) {
         struct piece text = find_sampled_address((struct piece){rest.at, trailer.at});
@@ -187,7 +187,7 @@ static void read_frame(struct script_parser *parser, struct piece line)
     uint32_t frame = frame_of(parser, line, KEY_CHAIN);
     if (frame == NO_ID) {
         warn(parser, "this frame cannot be read, and is shown as [unknown]");
-        frame = script_frames_unknown(&parser->frames);
+        frame = frame_set_unknown(&parser->frames);
     }
     vec_push(&parser->sample.frames, frame);
     parser->state = IN_CHAIN;
@@ -210,7 +210,7 @@ static bool read_source_line(struct script_parser *parser, struct piece line)
         return false;
     uint32_t *last = &vec_last(&parser->sample.frames);
     uint64_t context = KEY_SOURCE + (uint64_t)*last;
-    uint32_t id = frame_cache_get(&parser->frames.cache, frame_key(line, context));
+    uint32_t id = frame_set_get(&parser->frames, frame_key(line, context));
     if (id == NO_ID) {
         struct piece text = {line.at, start_of_trailer(line)};
         struct hash128 key = frame_key(text, context);
@@ -218,8 +218,8 @@ static bool read_source_line(struct script_parser *parser, struct piece line)
         if (is_untimed_sample(parser, line) ||
             !parse_source_line(text, &parser->log->strings, &frame))
             return false;
-        id = frame_cache_get(&parser->frames.cache, key);
-        id = id == NO_ID ? script_frames_add(&parser->frames, key, frame) : id;
+        id = frame_set_get(&parser->frames, key);
+        id = id == NO_ID ? frame_set_add(&parser->frames, key, frame) : id;
         read_branches(parser, (struct piece){text.end, line.end});
     }
     *last = id;
@@ -274,7 +274,7 @@ static void refuse_line(struct script_parser *parser)
 {
     // Left out in silence, it would join the frames on either side as caller and callee.
     if (parser->state == IN_CHAIN) {
-        vec_push(&parser->sample.frames, script_frames_unknown(&parser->frames));
+        vec_push(&parser->sample.frames, frame_set_unknown(&parser->frames));
         warn(parser, "this frame cannot be read, and is shown as [unknown]");
         return;
     }
@@ -285,7 +285,7 @@ static void refuse_line(struct script_parser *parser)
 static bool is_known_frame(const struct script_parser *parser, struct piece line)
 {
     return parser->state == IN_CHAIN &&
-           frame_cache_get(&parser->frames.cache, frame_key(line, KEY_CHAIN)) != NO_ID;
+           frame_set_get(&parser->frames, frame_key(line, KEY_CHAIN)) != NO_ID;
 }
 
 static void read_line(struct script_parser *parser, struct piece line)
@@ -333,7 +333,7 @@ static bool open_script(struct source *source, struct error *err)
     if (!log->types.count)
         vec_push(&log->types, event_type_named(UNTOLD_EVENT, false, &log->strings));
 
-    script_frames_free(&parser.frames);
+    frame_set_free(&parser.frames);
     id_map_free(&parser.type_of_name);
     vec_free(&parser.sample.frames);
     vec_free(&parser.sample.branches);

@@ -65,13 +65,6 @@ static uint32_t only_pid(const struct event_log *log)
     return pid;
 }
 
-static void name_thread(struct event_log *log, struct spooled_thread ids, const char *name,
-                        uint64_t time_ns)
-{
-    vec_push(&log->changes,
-             (struct space_event){SPACE_NAME, ids.pid, ids.tid, time_ns, .name = name});
-}
-
 void script_threads_finish(struct script_threads *set, struct spool *spool, struct event_log *log)
 {
     uint32_t lone_pid = only_pid(log);
@@ -86,9 +79,12 @@ void script_threads_finish(struct script_threads *set, struct spool *spool, stru
             ids.tid = (uint32_t)spool->threads.count + 1;
         vec_push(&spool->threads, ids);
     }
-    vec_each (renaming, &set->renamings)
-        name_thread(log, spool->threads.items[renaming->id], set->threads.items[renaming->id].name,
-                    renaming->key);
+    vec_each (renaming, &set->renamings) {
+        struct spooled_thread ids = spool->threads.items[renaming->id];
+        vec_push(&log->changes,
+                 (struct space_event){SPACE_NAME, ids.pid, ids.tid, renaming->key,
+                                      .name = set->threads.items[renaming->id].name});
+    }
     vec_free(&set->renamings);
     id_map_free(&set->current);
     vec_free(&set->threads);

@@ -87,13 +87,6 @@ static void check_move(struct dump_check *check, struct cursor *c)
         note(check, "no earlier load has the index %" PRIu64 ", so perf loses the code", index);
 }
 
-static bool has_control_character(const char *text)
-{
-    while ((unsigned char)*text >= ' ')
-        text++;
-    return *text;
-}
-
 static void check_debug(struct dump_check *check, struct cursor *c)
 {
     uint64_t code_address = cursor_u64(c), count = cursor_u64(c), highest = code_address;

@@ -127,7 +127,7 @@ void validate_marker_file(const struct validated_file *file, struct validation *
     struct event_log log = {
         .clocks = {.tsc.mult = 1, .stated = {true, FILE_CLOCK_SAMPLES, NS_PER_SECOND}}};
     struct marker_file *markers = marker_file_open(dup(file->fd), file->path, 0, 0, &log, NULL);
-    marker_file_list_faults(markers, &ret->findings);
+    markers->findings = &ret->findings;
     marker_file_read_more(markers, true);
     marker_file_close(markers);
     ret->tallies[0].what = "spans";
