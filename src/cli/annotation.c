@@ -1,6 +1,6 @@
 #include "cli/annotation.h"
 
-#include "cli/show.h"
+#include "cli/console.h"
 #include "output/text/annotate.h"
 
 bool read_annotator_options(struct call *call, struct annotator_options *ret)
@@ -24,17 +24,6 @@ static void warn_of_misfits(struct warnings *warnings, const struct annotation *
                 with_commas(count).text, with_commas(heat_total(annotation->heat).count).text);
 }
 
-static void write_json(struct json *json, const struct view *view)
-{
-    json_annotation(json, view->result);
-}
-
-static void write_text(const struct terminal *terminal, const struct view *view)
-{
-    terminal_end_line(terminal);
-    print_annotation(terminal, view->result);
-}
-
 bool show_annotation(struct call *call, const struct profile *profile, uint32_t function,
                      struct annotator_options options)
 {
@@ -52,8 +41,12 @@ bool show_annotation(struct call *call, const struct profile *profile, uint32_t 
     };
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, profile);
-    bool ok =
-        show_view(call, &(struct view){profile, &view, SIZE_MAX, write_json, write_text}, &quality);
+    struct result_stream result;
+    view_open(&result, call, profile);
+    if (result.is_json)
+        json_annotation(&result.json, &view);
+    else
+        print_annotation(&result.terminal, &view);
     source_texts_destroy(view.sources);
-    return ok;
+    return view_close(&result, call, &quality);
 }

@@ -158,3 +158,13 @@ bool option_choice(struct call *call, const char *name, const char *const *choic
     }
     return refuse(call, name, buffer_text(&wanted));
 }
+
+bool option_limit(struct call *call, const char *name, size_t text_default, size_t json_default,
+                  size_t *ret)
+{
+    uint64_t limit = option_given(call, "json") ? json_default : text_default;
+    if (!option_number(call, name, 0, UINT32_MAX, &limit))
+        return false;
+    *ret = limit ? (size_t)limit : SIZE_MAX;
+    return true;
+}

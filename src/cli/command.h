@@ -61,6 +61,9 @@ bool option_size(struct call *call, const char *name, uint64_t min, uint64_t max
                  uint64_t *ret_bytes);
 // `choices` ends with NULL.
 bool option_choice(struct call *call, const char *name, const char *const *choices, int *ret_index);
+// For an option such as --limit, where 0 is no limit and gives SIZE_MAX.
+bool option_limit(struct call *call, const char *name, size_t text_default, size_t json_default,
+                  size_t *ret);
 
 static inline bool option_given(const struct call *call, const char *name)
 {

@@ -1,6 +1,6 @@
 #include "cli/annotation.h"
+#include "cli/console.h"
 #include "cli/input.h"
-#include "cli/show.h"
 #include "output/text/bytecodes.h"
 
 enum { DEFAULT_TEXT_ROWS = 30 };
@@ -18,27 +18,21 @@ static void warn_of_gaps(struct call *call, const struct bytecodes *bytecodes,
         warn_of(&call->warnings, "this profile has no stacks, so what handlers call is left out");
 }
 
-static void write_json(struct json *json, const struct view *view)
-{
-    json_bytecodes(json, view->result, view->limit);
-}
-
-static void write_text(const struct terminal *terminal, const struct view *view)
-{
-    const struct bytecodes *bytecodes = view->result;
-    if (bytecodes->handlers.count)
-        print_bytecodes(terminal, bytecodes, view->limit);
-    terminal_end_line(terminal);
-}
-
 static bool show_table(struct call *call, const struct bytecodes *bytecodes, size_t limit)
 {
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, bytecodes->profile);
     warn_of_gaps(call, bytecodes, &quality);
-    return show_view(call,
-                     &(struct view){bytecodes->profile, bytecodes, limit, write_json, write_text},
-                     &quality);
+    struct result_stream result;
+    view_open(&result, call, bytecodes->profile);
+    if (result.is_json) {
+        json_bytecodes(&result.json, bytecodes, limit);
+    } else {
+        if (bytecodes->handlers.count)
+            print_bytecodes(&result.terminal, bytecodes, limit);
+        terminal_end_line(&result.terminal);
+    }
+    return view_close(&result, call, &quality);
 }
 
 static bool show_handler(struct call *call, const struct bytecodes *bytecodes, const char *name,

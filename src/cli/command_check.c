@@ -2,7 +2,6 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "format/jit/marker_file.h"
-#include "output/text/quality.h"
 #include "output/text/validation.h"
 
 #include <sys/mman.h>

@@ -1,7 +1,6 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/input.h"
-#include "cli/show.h"
 #include "output/export/export.h"
 #include "output/text/diff.h"
 

@@ -109,7 +109,7 @@ static bool write_stream(struct call *call, enum format format, const struct pro
     if (is_compressed)
         fclose(out);
     if (!ok)
-        result_abandon(&result);
+        output_file_discard(&result.file);
     return ok && result_close(&result, call);
 }
 

@@ -3,7 +3,6 @@
 #include "cli/input.h"
 #include "output/file_kinds.h"
 #include "output/heatmap/heatmap.h"
-#include "output/text/quality.h"
 
 enum format { FORMAT_TEXT, FORMAT_SVG, FORMAT_CSV, FORMAT_JSON };
 

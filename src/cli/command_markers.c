@@ -1,22 +1,18 @@
+#include "cli/console.h"
 #include "cli/input.h"
-#include "cli/show.h"
 #include "format/etl/etl.h"
 #include "output/text/crash.h"
 #include "output/text/markers.h"
 
 enum { DEFAULT_TEXT_ROWS = 30, DEFAULT_TEXT_FUNCTIONS = 3, DEFAULT_JSON_FUNCTIONS = 10 };
 
-static void write_json(struct json *json, const struct view *view)
+static void write_text(const struct terminal *terminal, const struct marker_report *report,
+                       size_t limit)
 {
-    json_marker_report(json, view->result, view->limit);
-}
-
-static void write_text(const struct terminal *terminal, const struct view *view)
-{
-    const struct event_log *log = view->profile->log;
+    const struct event_log *log = report->profile->log;
     terminal_end_line(terminal);
     if (log->markers.count) {
-        print_marker_report(terminal, view->result, view->limit);
+        print_marker_report(terminal, report, limit);
         print_crashes(terminal, log);
     } else if (log_is_from_windows(log)) {
         terminal_line(
@@ -46,8 +42,13 @@ static bool run(struct call *call)
     marker_report_init(&report, profile, limit, functions);
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, profile);
-    return show_view(call, &(struct view){profile, &report, limit, write_json, write_text},
-                     &quality);
+    struct result_stream result;
+    view_open(&result, call, profile);
+    if (result.is_json)
+        json_marker_report(&result.json, &report, limit);
+    else
+        write_text(&result.terminal, &report, limit);
+    return view_close(&result, call, &quality);
 }
 
 const struct command command_markers = {

@@ -1,6 +1,6 @@
 #include "analysis/program_frames.h"
+#include "cli/console.h"
 #include "cli/input.h"
-#include "cli/show.h"
 #include "output/text/report.h"
 #include "output/text/table.h"
 
@@ -9,40 +9,38 @@ enum { DEFAULT_TEXT_ROWS = 30 };
 #define DEFAULT_TEXT_MIN_SHARE 0.005
 
 struct request {
-    bool is_json, is_tree;
-    uint64_t limit; // 0: none
+    bool is_tree;
+    size_t limit; // SIZE_MAX: none
     struct tree_options tree;
 };
 
 static bool read_request(struct call *call, struct request *ret)
 {
-    *ret = (struct request){.is_json = option_given(call, "json"), .tree.keys = DEFAULT_KEYS};
+    *ret = (struct request){.tree.keys = DEFAULT_KEYS};
     ret->tree.is_inverted = option_given(call, "callers");
     if (ret->tree.is_inverted && option_given(call, "tree"))
         return fail(&call->err, ERR_USAGE,
                     "--tree goes down from the root and --callers goes up to it; choose one");
     ret->is_tree = ret->tree.is_inverted || option_given(call, "tree");
-    ret->tree.min_share = ret->is_json ? 0 : DEFAULT_TEXT_MIN_SHARE;
-    ret->limit = ret->is_json || ret->is_tree ? 0 : DEFAULT_TEXT_ROWS;
+    ret->tree.min_share = option_given(call, "json") ? 0 : DEFAULT_TEXT_MIN_SHARE;
     const char *keys = option_text(call, "by");
     if ((keys && !parse_keys(keys, &ret->tree.keys, &call->err)) ||
-        !option_number(call, "limit", 0, UINT32_MAX, &ret->limit) ||
+        !option_limit(call, "limit", ret->is_tree ? 0 : DEFAULT_TEXT_ROWS, 0, &ret->limit) ||
         !option_percent(call, "min-percent", &ret->tree.min_share))
         return false;
     if (!ret->is_tree && option_given(call, "min-percent"))
         return fail(&call->err, ERR_USAGE,
                     "--min-percent needs --tree or --callers; --limit bounds a list of rows");
-    ret->tree.max_children = ret->limit;
+    ret->tree.max_children = ret->limit == SIZE_MAX ? 0 : ret->limit;
     return true;
 }
 
-static void write_json(struct json *json, const struct view *view)
+static void write_json(struct json *json, const struct profile *profile,
+                       const struct request *request)
 {
-    const struct profile *profile = view->profile;
-    const struct request *request = view->result;
     CLEANUP(flat_report_free) struct flat_report flat;
     flat_report_init(&flat, profile, request->tree.keys);
-    json_flat_report(json, &flat, view->limit);
+    json_flat_report(json, &flat, request->limit);
     if (request->is_tree) {
         CLEANUP(call_tree_free) struct call_tree tree;
         call_tree_init(&tree, profile, &request->tree);
@@ -59,7 +57,7 @@ static void print_tree(const struct terminal *terminal, const struct profile *pr
     if (tree.is_pruned) {
         terminal_line(terminal, STYLE_DIM,
                       "Lighter branches are left out; --min-percent 0%s shows all.",
-                      request->limit ? " --limit 0" : "");
+                      request->tree.max_children ? " --limit 0" : "");
     }
 }
 
@@ -68,15 +66,13 @@ static void print_flat(const struct terminal *terminal, const struct profile *pr
 {
     CLEANUP(flat_report_free) struct flat_report flat;
     flat_report_init(&flat, profile, request->tree.keys);
-    print_flat_report(terminal, &flat, request->limit ? request->limit : SIZE_MAX);
-    if (request->limit)
-        print_more_rows(terminal, flat.rows.count, request->limit);
+    print_flat_report(terminal, &flat, request->limit);
+    print_more_rows(terminal, flat.rows.count, request->limit);
 }
 
-static void write_text(const struct terminal *terminal, const struct view *view)
+static void write_text(const struct terminal *terminal, const struct profile *profile,
+                       const struct request *request)
 {
-    const struct profile *profile = view->profile;
-    const struct request *request = view->result;
     if (profile->sample_count) {
         terminal_end_line(terminal);
         (request->is_tree ? print_tree : print_flat)(terminal, profile, request);
@@ -99,9 +95,13 @@ static bool run(struct call *call)
     quality_init(&quality, profile);
     if (option_given(call, "no-native"))
         keep_program_frames(profile);
-    size_t limit = request.limit ? request.limit : SIZE_MAX;
-    return show_view(call, &(struct view){profile, &request, limit, write_json, write_text},
-                     &quality);
+    struct result_stream result;
+    view_open(&result, call, profile);
+    if (result.is_json)
+        write_json(&result.json, profile, &request);
+    else
+        write_text(&result.terminal, profile, &request);
+    return view_close(&result, call, &quality);
 }
 
 const struct command command_report = {

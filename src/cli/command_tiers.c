@@ -1,19 +1,8 @@
+#include "cli/console.h"
 #include "cli/input.h"
-#include "cli/show.h"
 #include "output/text/tiers.h"
 
 enum { DEFAULT_TEXT_ROWS = 10, DEFAULT_SLICES = 10, MAX_SLICES = 10000 };
-
-static void write_json(struct json *json, const struct view *view)
-{
-    json_tier_report(json, view->result, view->limit);
-}
-
-static void write_text(const struct terminal *terminal, const struct view *view)
-{
-    print_tier_report(terminal, view->result, view->limit);
-    terminal_end_line(terminal);
-}
 
 static bool run(struct call *call)
 {
@@ -32,8 +21,15 @@ static bool run(struct call *call)
     tier_report_init(&report, profile, slices);
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, profile);
-    return show_view(call, &(struct view){profile, &report, limit, write_json, write_text},
-                     &quality);
+    struct result_stream result;
+    view_open(&result, call, profile);
+    if (result.is_json) {
+        json_tier_report(&result.json, &report, limit);
+    } else {
+        print_tier_report(&result.terminal, &report, limit);
+        terminal_end_line(&result.terminal);
+    }
+    return view_close(&result, call, &quality);
 }
 
 const struct command command_tiers = {

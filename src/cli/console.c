@@ -105,11 +105,22 @@ bool flush_results(struct error *err)
            fail_os(err, "cannot write to standard output");
 }
 
-void result_abandon(struct result_stream *result)
+void view_open(struct result_stream *result, struct call *call, const struct profile *profile)
 {
-    if (result->is_paged)
-        pclose(result->terminal.out);
-    output_file_discard(&result->file);
+    result_open(result, call);
+    if (result->is_json)
+        json_profile_heading(&result->json, profile);
+    else
+        print_profile_heading(&result->terminal, profile);
+}
+
+bool view_close(struct result_stream *result, struct call *call, const struct quality *quality)
+{
+    if (result->is_json)
+        json_quality(&result->json, quality);
+    else
+        print_quality(&result->terminal, quality, NOTABLE_SHARE);
+    return result_close(result, call);
 }
 
 struct progress {

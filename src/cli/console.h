@@ -3,8 +3,7 @@
 
 #include "base/output_file.h"
 #include "cli/command.h"
-#include "output/json.h"
-#include "output/terminal.h"
+#include "output/text/quality.h"
 
 struct terminal error_terminal(void);
 // "jitsight: MESSAGE", escaped.
@@ -30,8 +29,10 @@ bool result_open_file(struct result_stream *result, struct call *call, const cha
 bool result_close(struct result_stream *result, struct call *call);
 // The same for standard output, where it was written to directly.
 bool flush_results(struct error *err);
-// Leaves no file behind.
-void result_abandon(struct result_stream *result);
+
+// The same for a view of one profile, which starts with its heading and ends with its quality.
+void view_open(struct result_stream *result, struct call *call, const struct profile *profile);
+bool view_close(struct result_stream *result, struct call *call, const struct quality *quality);
 
 // Says on a terminal that work goes on, once it has taken a second.
 struct progress *progress_start(const char *activity);

@@ -5,7 +5,6 @@
 #include "cli/input.h"
 #include "format/recording/file.h"
 #include "output/text/crash.h"
-#include "output/text/quality.h"
 #include "output/text/report.h"
 #include "trace/crash_watch.h"
 

@@ -116,6 +116,7 @@ void print_annotation(const struct terminal *terminal, const struct annotation_v
 {
     const struct annotation *annotation = view->annotation;
     size_t count = annotation->compilations.count, listed = 0;
+    terminal_end_line(terminal);
     print_function(terminal, annotation);
     print_hottest_lines(terminal, view);
     for (; listed < count && deserves_listing(view, listed); listed++) {
