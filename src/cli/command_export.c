@@ -2,13 +2,9 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/redaction_options.h"
-#include "output/export/bolt.h"
-#include "output/export/firefox.h"
-#include "output/export/folded.h"
+#include "output/export/formats.h"
 #include "output/export/gzip.h"
 #include "output/export/perf.h"
-#include "output/export/pprof.h"
-#include "output/export/speedscope.h"
 #include "output/file_kinds.h"
 
 #include <unistd.h>
@@ -23,6 +19,7 @@ static const struct {
     const char *endings[MAX_ENDINGS];
     void (*write)(FILE *out, const struct profile *profile); // NULL for those that can fail
     const struct file_kind *kind;
+    struct profile_options needs;
 } formats[FORMAT_COUNT] = {
     [FOLDED] = {.name = "folded",
                 .endings = {".folded", ".collapsed", ".txt"},
@@ -31,27 +28,24 @@ static const struct {
     [SPEEDSCOPE] = {.name = "speedscope",
                     .endings = {".speedscope.json", ".speedscope"},
                     .write = write_speedscope,
-                    .kind = &speedscope_kind},
+                    .kind = &speedscope_kind,
+                    .needs = {.keeps_times = true}},
     [FIREFOX] = {.name = "firefox",
                  .endings = {".json"},
                  .write = write_firefox,
-                 .kind = &firefox_kind},
+                 .kind = &firefox_kind,
+                 .needs = {.keeps_times = true, .needs_lines = true}},
     [PPROF] = {.name = "pprof",
                .endings = {".pb", ".pprof", ".prof"},
                .write = write_pprof,
-               .kind = &pprof_kind},
-    [BOLT] = {.name = "bolt", .endings = {".fdata"}, .kind = &bolt_kind},
-    [PERF] = {.name = "perf", .endings = {".data", ".perf"}},
+               .kind = &pprof_kind,
+               .needs = {.needs_lines = true}},
+    [BOLT] = {.name = "bolt",
+              .endings = {".fdata"},
+              .kind = &bolt_kind,
+              .needs = {.hides_inlines = true, .needs_branches = true}},
+    [PERF] = {.name = "perf", .endings = {".data", ".perf"}, .needs = {.keeps_times = true}},
 };
-
-static struct profile_options needs_of(enum format format)
-{
-    if (format == BOLT)
-        return BOLT_PROFILE_NEEDS;
-    return (struct profile_options){.keeps_times =
-                                        format == SPEEDSCOPE || format == FIREFOX || format == PERF,
-                                    .needs_lines = format == FIREFOX || format == PPROF};
-}
 
 static bool guess_format(struct call *call, const char *output, int *ret)
 {
@@ -158,7 +152,7 @@ static bool run(struct call *call)
     CLEANUP(redaction_free) struct redaction redaction = redaction_of(call);
     if (format == PERF && !has_filter(call))
         return write_all_for_perf(call, input, output, &redaction);
-    AUTO_PROFILE struct profile *profile = load_profile(call, input, needs_of(format));
+    AUTO_PROFILE struct profile *profile = load_profile(call, input, formats[format].needs);
     if (!profile)
         return false;
     if (format == PERF)

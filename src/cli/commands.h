@@ -1,7 +1,9 @@
-// All subcommands.
+// All subcommands, and their help.
 #pragma once
 
 #include "cli/command.h"
+
+#include <stdio.h>
 
 enum { MAX_COMMANDS = 32 };
 
@@ -11,3 +13,5 @@ struct command_list {
 };
 
 struct command_list list_commands(void);
+void print_main_help(FILE *out, const struct command_list *commands);
+void print_command_help(FILE *out, const struct command *command);

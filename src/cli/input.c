@@ -1,8 +1,8 @@
 #include "cli/input.h"
 
 #include "base/text.h"
+#include "binary/debuginfod.h"
 #include "cli/console.h"
-#include "cli/downloads.h"
 #include "format/recording/file.h"
 
 #include <glob.h>
@@ -64,9 +64,24 @@ bool earlier_file_spares_input(struct call *call, const char *output, const char
     return spares_input(call, earlier, input);
 }
 
+static void show_download(const struct download_progress *progress)
+{
+    struct terminal terminal = error_terminal();
+    if (isatty(STDERR_FILENO)) // The count of seconds may be on this line.
+        fputs("\r\033[K", stderr);
+    terminal_print(&terminal, STYLE_PLAIN,
+                   "jitsight: asking debuginfod about %s: ", path_basename(progress->path));
+    terminal_print(&terminal, STYLE_PLAIN, "%s",
+                   progress->bytes ? size_text(progress->bytes).text : "no answer yet");
+    if (progress->bytes && progress->total_bytes)
+        terminal_print(&terminal, STYLE_PLAIN, " of %s", size_text(progress->total_bytes).text);
+    terminal_end_line(&terminal);
+}
+
 bool input_options(struct call *call, const char *path, struct replay_options *ret)
 {
-    allow_downloads();
+    // Only a command that reads a profile may wait for the network. A recording never does.
+    debuginfod_enable(show_download);
     call->jit_paths.count = 0;
     vec_each (option, &call->options)
         if (text_equal(option->spec->name, "jit"))

@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/help.h"
 #include "cli/lost_input.h"
 #include "os/descriptors.h"
 #include "os/signals.h"

@@ -12,7 +12,7 @@
 #include "binary/windows/symbols.h"
 #include "format/jit/files.h"
 #include "format/validate/validate.h"
-#include "output/export/folded.h"
+#include "output/export/formats.h"
 #include "output/text/quality.h"
 #include "output/text/report.h"
 #include "runtime/runtimes.h"

@@ -1,11 +1,10 @@
-#include "output/export/bolt.h"
-
 #include "analysis/heatmap/loads.h"
 #include "analysis/heatmap/targets.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "output/export/bolt_names.h"
 #include "output/export/export.h"
+#include "output/export/formats.h"
 
 #include <inttypes.h>
 

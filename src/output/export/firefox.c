@@ -1,7 +1,6 @@
-#include "output/export/firefox.h"
-
 #include "base/text.h"
 #include "output/export/firefox_private.h"
+#include "output/export/formats.h"
 
 #include <inttypes.h>
 

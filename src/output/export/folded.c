@@ -1,8 +1,7 @@
-#include "output/export/folded.h"
-
-#include "analysis/stack_amounts.h"
 #include "format/text/folded.h"
+#include "analysis/stack_amounts.h"
 #include "output/export/export.h"
+#include "output/export/formats.h"
 
 #include <inttypes.h>
 

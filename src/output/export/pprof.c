@@ -1,9 +1,8 @@
-#include "output/export/pprof.h"
-
 #include "analysis/tiers/charge.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "output/export/export.h"
+#include "output/export/formats.h"
 
 // Field numbers of profile.proto.
 enum {

@@ -1,6 +1,5 @@
-#include "output/export/speedscope.h"
-
 #include "output/export/export.h"
+#include "output/export/formats.h"
 #include "output/json.h"
 
 #include <inttypes.h>

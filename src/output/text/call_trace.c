@@ -1,7 +1,8 @@
 #include "output/text/call_trace.h"
 
 #include "base/text.h"
-#include "output/text/place.h"
+#include "event/place.h"
+#include "profile/profile.h"
 
 #include <inttypes.h>
 
@@ -161,6 +162,24 @@ void print_call_trace(const struct terminal *terminal, const struct call_trace *
     if (!trace->knows_errno)
         terminal_line(terminal, STYLE_YELLOW,
                       "This thread's errno was not found, so its changes are not shown.");
+}
+
+// "FILE:LINE", or null without a file.
+static void json_source(struct json *json, const char *key, const char *file, uint32_t line)
+{
+    AUTO_FREE char *source = file && line ? xasprintf("%s:%" PRIu32, file, line) : NULL;
+    json_string(json, key, source ? source : file);
+}
+
+static void json_place_function(struct json *json, const struct place_function *function)
+{
+    json_string(json, "function", function->name ? function->name : UNKNOWN_NAME);
+    json_source(json, "source", function->file, function->line);
+    json_string(json, "library", function->library);
+    json_string(json, "tier", tier_name(function->tier));
+    json_string(json, "tier_word", function->tier_word);
+    if (function->is_ambiguous)
+        json_bool(json, "ambiguous", true);
 }
 
 static void json_entry(struct json *json, const struct trace_entry *entry,
