@@ -40,10 +40,9 @@ static void write_text(const struct terminal *terminal, const struct diff *diff,
         terminal_print(terminal, STYLE_BOLD, "%s", labels[side]);
         print_profile_heading(terminal, diff->profiles[side]);
     }
-    if (have_one_event(base, next)) {
+    if (have_one_event(base, next))
         terminal_line(terminal, STYLE_PLAIN, "In all, B has %.1f%% of A's %s.",
                       percent_of(next->total_weight, base->total_weight), shown_event_name(base));
-    }
     terminal_end_line(terminal);
     print_diff(terminal, diff, limit);
     terminal_end_line(terminal);

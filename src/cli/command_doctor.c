@@ -7,9 +7,9 @@ static const struct {
     const char *word, *json;
     enum style style;
 } healths[] = {
-    [HEALTH_OK] = {"ok", "ok", STYLE_GREEN},
-    [HEALTH_LIMITED] = {"limited", "limited", STYLE_YELLOW},
-    [HEALTH_UNAVAILABLE] = {"no", "unavailable", STYLE_RED},
+    [HEALTH_OK] = {.word = "ok", .json = "ok", .style = STYLE_GREEN},
+    [HEALTH_LIMITED] = {.word = "limited", .json = "limited", .style = STYLE_YELLOW},
+    [HEALTH_UNAVAILABLE] = {.word = "no", .json = "unavailable", .style = STYLE_RED},
 };
 
 // No table, which would shorten a command to fit the terminal.
@@ -50,11 +50,10 @@ static void print_diagnosis(const struct terminal *terminal, const struct diagno
     print_runtimes(terminal, diagnosis);
     terminal_end_line(terminal);
     if (diagnosis->sampler)
-        terminal_print(terminal, STYLE_PLAIN, "jitsight record works here, with the %s sampler.",
-                       diagnosis->sampler);
+        terminal_line(terminal, STYLE_PLAIN, "jitsight record works here, with the %s sampler.",
+                      diagnosis->sampler);
     else
-        terminal_print(terminal, STYLE_RED, "jitsight record cannot work here.");
-    terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_RED, "jitsight record cannot work here.");
 }
 
 static void json_verdict(struct json *json, const char *id, struct verdict verdict)

@@ -54,11 +54,10 @@ static void print_tree(const struct terminal *terminal, const struct profile *pr
     CLEANUP(call_tree_free) struct call_tree tree;
     call_tree_init(&tree, profile, &request->tree);
     print_call_tree(terminal, &tree);
-    if (tree.is_pruned) {
+    if (tree.is_pruned)
         terminal_line(terminal, STYLE_DIM,
                       "Lighter branches are left out; --min-percent 0%s shows all.",
                       request->tree.max_children ? " --limit 0" : "");
-    }
 }
 
 static void print_flat(const struct terminal *terminal, const struct profile *profile,

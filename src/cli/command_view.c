@@ -52,16 +52,14 @@ static bool announce(struct call *call, const char *page, size_t source_files)
     struct terminal errors = error_terminal();
     struct stat status;
     AUTO_FREE char *path = text_equal(page, "-") ? NULL : realpath(page, NULL);
-    if (source_files) {
+    if (source_files)
         terminal_line(&errors, STYLE_DIM,
                       "The page holds source text from %s file%s; --no-source leaves it out.",
                       with_commas(source_files).text, source_files == 1 ? "" : "s");
-    }
     if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return true;
-    if (!option_given(call, "no-open") && open_in_browser(path)) {
+    if (!option_given(call, "no-open") && open_in_browser(path))
         terminal_line(&errors, STYLE_DIM, "Opening it in your browser.");
-    }
     struct result_stream result;
     result_open_file(&result, call, NULL, NULL);
     terminal_line(&result.terminal, STYLE_PLAIN, "%s", path);

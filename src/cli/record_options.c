@@ -29,9 +29,8 @@ static bool read_event(struct record_call *record, const char *item, struct erro
     struct event_request event;
     if (!perf_event_parse(item, &event, err))
         return false;
-    vec_each (earlier, &record->events)
-        if (earlier->name == item)
-            return fail(err, ERR_USAGE, "event '%s' is given twice", item);
+    if (vec_find(earlier, &record->events, earlier->name == item))
+        return fail(err, ERR_USAGE, "event '%s' is given twice", item);
     vec_push(&record->events, event);
     return true;
 }
@@ -46,10 +45,8 @@ static bool read_pid(struct record_call *record, const char *item, struct error 
     struct proc_status status;
     if (!proc_read_status((uint32_t)id, &status))
         return fail(err, ERR_ABSENT, "there is no process %" PRIu64, id);
-    vec_each (earlier, &record->pids)
-        if (*earlier == status.pid)
-            return true;
-    vec_push(&record->pids, status.pid);
+    if (!vec_find(earlier, &record->pids, *earlier == status.pid))
+        vec_push(&record->pids, status.pid);
     return true;
 }
 

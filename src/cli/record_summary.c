@@ -47,10 +47,9 @@ static void print_loss_remedy(const struct terminal *terminal, const struct reco
     enum stack_method stacks = options->sampler.stacks;
     const char *less_stack = outcome->used_timer ? "a smaller --stack-size or " : "--stacks fp or ";
     bool copies_stack = stacks != STACKS_NONE && (stacks != STACKS_FP || outcome->used_timer);
-    terminal_print(
+    terminal_line(
         terminal, STYLE_PLAIN, "Samples came faster than they could be taken; %s%s loses fewer.",
         copies_stack ? less_stack : "", options->sampler.period ? "a higher -c" : "a lower -F");
-    terminal_end_line(terminal);
 }
 
 static void print_next_step(const struct terminal *terminal, const char *path)
@@ -114,11 +113,10 @@ void print_record_summary(const struct record_options *options,
         return;
     }
     struct terminal terminal = error_terminal();
-    if (outcome->file_count > 1) {
+    if (outcome->file_count > 1)
         terminal_line(&terminal, STYLE_PLAIN,
                       "jitsight: kept %zu files, which `jitsight merge` adds up; this is the last",
                       outcome->file_count);
-    }
     terminal_print(&terminal, STYLE_PLAIN, "jitsight: wrote %s (%s): ", path,
                    size_text((uint64_t)outcome->file.st_size).text);
     print_profile_heading(&terminal, profile);
@@ -132,9 +130,8 @@ void print_record_summary(const struct record_options *options,
         print_loss_remedy(&terminal, options, outcome);
     print_death(&terminal, options, outcome->fatal_signal);
     print_crashes(&terminal, profile->log);
-    if (profile->sample_count) {
+    if (profile->sample_count)
         print_next_step(&terminal, path);
-    } else {
+    else
         terminal_line(&terminal, STYLE_PLAIN, "%s", advice_without_samples(options, outcome));
-    }
 }

@@ -89,6 +89,12 @@ void json_string(struct json *json, const char *key, const char *value)
         fputs_unlocked("null", json->out);
 }
 
+void json_optional(struct json *json, const char *key, const char *value)
+{
+    if (value)
+        json_string(json, key, value);
+}
+
 // By hand, because exports write millions of numbers and printf is slow.
 static void put_number(struct json *json, const char *key, bool is_negative, uint64_t magnitude)
 {

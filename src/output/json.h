@@ -32,6 +32,7 @@ void json_end_array(struct json *json);
 // NULL is null. Bad UTF-8 becomes U+FFFD. The result is also safe inside an HTML script element and
 // on a terminal.
 void json_string(struct json *json, const char *key, const char *value);
+void json_optional(struct json *json, const char *key, const char *value); // Nothing for NULL.
 void json_unsigned(struct json *json, const char *key, uint64_t value);
 void json_signed(struct json *json, const char *key, int64_t value);
 void json_real(struct json *json, const char *key, double value); // null unless finite

@@ -155,11 +155,9 @@ static const char *hottest_binary(const struct profile *profile)
 {
     AUTO_VEC heat_target_vec targets = {0};
     heat_targets(profile, &targets);
-    const char *path = NULL;
-    vec_each (target, &targets)
-        if (!path && target->module && module_identity(target->module)->kind == MODULE_FILE)
-            path = target->library;
-    return path;
+    const struct heat_target *hottest = vec_find(
+        target, &targets, target->module && module_identity(target->module)->kind == MODULE_FILE);
+    return hottest ? hottest->library : NULL;
 }
 
 bool write_bolt(FILE *out, const struct profile *profile, const char *library, struct error *err)

@@ -41,17 +41,13 @@ static void read_symbol(struct bolt_names *names, const struct elf_file *elf, st
 static void number_locals(struct bolt_names *names)
 {
     CLEANUP(id_map_free) struct id_map uses = {0};
-    size_t kept = 0;
-    vec_each (function, &names->functions) {
+    vec_each (function, &names->functions)
         if (function->is_local) {
             uint32_t *count = id_map_slot(&uses, (uintptr_t)function->name);
             *count = *count == NO_ID ? 1 : *count + 1;
             function->name = pool_format(&names->strings, "%s/%" PRIu32, function->name, *count);
         }
-        if (function->is_code)
-            names->functions.items[kept++] = *function;
-    }
-    names->functions.count = kept;
+    vec_keep_if(function, &names->functions, function->is_code);
 }
 
 bool bolt_names_init(struct bolt_names *names, struct module *module)

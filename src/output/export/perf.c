@@ -25,15 +25,17 @@ struct placed_code {
     uint64_t offset; // in the image; 0 if it is in none
 };
 
+// A process's samples in a piece of code, or at a placeholder: an address that only stands for a
+// name.
 struct code_use {
     uint32_t pid, code;
     uint64_t address, size, first_ns;
+    uint64_t placeholder_offset; // in the image
 };
 
-// A process's samples at an address that only stands for a name.
-struct placeholder_use {
-    struct code_use use;
-    uint64_t offset;
+struct code_uses {
+    VEC(struct code_use) list;
+    struct id_map ids;
 };
 
 // An address that need not be looked up again within these times.
@@ -48,15 +50,11 @@ struct exporter {
     struct redaction *redaction;
     bool is_filtered;
     struct recording_writer *writer;
-    struct unwinder *unwinder;
     struct id_map kept_samples;
     struct placed_code *code; // by id
     struct code_image images[IMAGE_COUNT];
     char *image_paths[IMAGE_COUNT];
-    struct id_map use_ids;
-    VEC(struct code_use) uses;
-    struct id_map placeholder_ids;
-    VEC(struct placeholder_use) placeholders;
+    struct code_uses uses, placeholders;
     struct seen seen[SEEN_SLOTS];
 };
 
@@ -96,17 +94,14 @@ static void place_placeholders(struct exporter *exporter)
 {
     struct code_image *image = &exporter->images[image_of_placeholders(exporter)];
     image->architecture = exporter->source->log.architecture;
-    CLEANUP(id_map_free) struct id_map first_use = {0};
-    for (uint32_t i = 0; i < exporter->placeholders.count; i++) {
-        struct placeholder_use *at = &exporter->placeholders.items[i];
-        uint32_t *first = id_map_slot(&first_use, at->use.address);
-        if (*first == NO_ID) {
-            *first = i;
-            at->offset =
-                code_image_add(image, placeholder_name(at->use.address), 1,
-                               &(struct code_details){.bytes = (const uint8_t[]){0}, .size = 1});
-        }
-        at->offset = exporter->placeholders.items[*first].offset;
+    CLEANUP(id_map_free) struct id_map numbers = {0};
+    AUTO_VEC u64_vec offsets = {0};
+    const struct code_details one_byte = {.bytes = (const uint8_t[]){0}, .size = 1};
+    vec_each (use, &exporter->placeholders.list) {
+        uint32_t number = id_map_number(&numbers, use->address);
+        if (number == offsets.count)
+            vec_push(&offsets, code_image_add(image, placeholder_name(use->address), 1, &one_byte));
+        use->placeholder_offset = offsets.items[number];
     }
 }
 
@@ -162,6 +157,14 @@ static bool write_images(struct exporter *exporter, const char *path, struct err
     return true;
 }
 
+static void add_use(struct code_uses *uses, uint64_t key, struct code_use use)
+{
+    uint32_t index = id_map_number(&uses->ids, key);
+    if (index == uses->list.count)
+        vec_push(&uses->list, use);
+    uses->list.items[index].first_ns = MIN(uses->list.items[index].first_ns, use.first_ns);
+}
+
 static void note_use(struct exporter *exporter, const struct sample_event *sample,
                      const struct seen *at, uint32_t id)
 {
@@ -173,10 +176,7 @@ static void note_use(struct exporter *exporter, const struct sample_event *sampl
         use.size = MIN(2, code.address + code.size - at->address); // and a return address
     }
     uint64_t key = hash_pair(key_of_pair(process_number(at->process), id), use.address);
-    uint32_t index = id_map_number(&exporter->use_ids, key);
-    if (index == exporter->uses.count)
-        vec_push(&exporter->uses, use);
-    exporter->uses.items[index].first_ns = MIN(exporter->uses.items[index].first_ns, use.first_ns);
+    add_use(&exporter->uses, key, use);
 }
 
 static void note_address(struct exporter *exporter, const struct process *process,
@@ -197,19 +197,6 @@ static void note_address(struct exporter *exporter, const struct process *proces
     placed->is_in_binary = is_in_binary;
     seen->from_ns = sample->time_ns; // an earlier sample needs an earlier mapping
     note_use(exporter, sample, seen, owner.code);
-}
-
-static void note_placeholder(struct exporter *exporter, const struct process *process,
-                             const struct sample_event *sample)
-{
-    uint32_t index =
-        id_map_number(&exporter->placeholder_ids, hash_pair((uintptr_t)process, sample->ip));
-    struct code_use first = {
-        .pid = sample->pid, .address = sample->ip, .size = 1, .first_ns = UINT64_MAX};
-    if (index == exporter->placeholders.count)
-        vec_push(&exporter->placeholders, (struct placeholder_use){first});
-    struct code_use *use = &exporter->placeholders.items[index].use;
-    use->first_ns = MIN(use->first_ns, sample->time_ns);
 }
 
 static uint64_t sample_key(uint64_t time_ns, uint32_t tid, uint32_t type)
@@ -249,7 +236,10 @@ static void take_sample(void *context, const struct sample_event *event)
         return;
     }
     if (placeholder_name(sample.ip))
-        note_placeholder(exporter, process, &sample);
+        add_use(
+            &exporter->placeholders, hash_pair((uintptr_t)process, sample.ip),
+            (struct code_use){
+                .pid = sample.pid, .address = sample.ip, .size = 1, .first_ns = sample.time_ns});
     for (struct chain_walk walk = chain_begin(&sample, sample.chain); chain_next(&walk);)
         if (walk.mode == MODE_USER)
             note_address(exporter, process, &sample, walk.address);
@@ -303,16 +293,14 @@ static void write_mapping(struct exporter *exporter, struct code_use use, size_t
 
 static void write_code_mappings(struct exporter *exporter)
 {
-    vec_each (use, &exporter->uses) {
+    vec_each (use, &exporter->uses.list) {
         const struct placed_code *placed = &exporter->code[use->code];
         uint64_t inside = use->address - space_code(exporter->space, use->code).address;
         if (placed->offset)
             write_mapping(exporter, *use, placed->image, placed->offset + inside);
     }
-    vec_each (placeholder, &exporter->placeholders)
-        if (placeholder->offset)
-            write_mapping(exporter, placeholder->use, image_of_placeholders(exporter),
-                          placeholder->offset);
+    vec_each (use, &exporter->placeholders.list)
+        write_mapping(exporter, *use, image_of_placeholders(exporter), use->placeholder_offset);
 }
 
 static void exporter_destroy(struct exporter *exporter)
@@ -323,10 +311,10 @@ static void exporter_destroy(struct exporter *exporter)
     }
     recording_writer_destroy(exporter->writer);
     id_map_free(&exporter->kept_samples);
-    id_map_free(&exporter->use_ids);
-    vec_free(&exporter->uses);
-    id_map_free(&exporter->placeholder_ids);
-    vec_free(&exporter->placeholders);
+    id_map_free(&exporter->uses.ids);
+    vec_free(&exporter->uses.list);
+    id_map_free(&exporter->placeholders.ids);
+    vec_free(&exporter->placeholders.list);
     free(exporter->code);
     free(exporter);
 }

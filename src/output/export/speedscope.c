@@ -10,17 +10,16 @@ static void write_frames(struct json *json, const struct profile *profile)
     CLEANUP(pool_free) struct string_pool labels = {0};
     AUTO_FREE const char **label_of = label_functions(profile, LABEL_BESIDE_FILE, &labels);
     json_array (json, "frames")
-        for (size_t i = 0; i < profile->functions.count; i++) {
-            const struct function *function = &profile->functions.items[i];
-            json_begin_object(json, NULL);
-            json_string(json, "name", label_of[i]);
-            json_string(json, "file", function->file ? function->file : function->library);
-            if (function->line)
-                json_unsigned(json, "line", function->line);
-            if (function->column)
-                json_unsigned(json, "col", function->column);
-            json_end_object(json);
-        }
+        for (size_t i = 0; i < profile->functions.count; i++)
+            json_object (json, NULL) {
+                const struct function *function = &profile->functions.items[i];
+                json_string(json, "name", label_of[i]);
+                json_string(json, "file", function->file ? function->file : function->library);
+                if (function->line)
+                    json_unsigned(json, "line", function->line);
+                if (function->column)
+                    json_unsigned(json, "col", function->column);
+            }
 }
 
 // Equal stacks in a row become one. Returns the weight of all.
@@ -89,8 +88,7 @@ void write_speedscope(FILE *out, const struct profile *profile)
     json_begin_object(&json, NULL);
     json_string(&json, "$schema", "https://www.speedscope.app/file-format-schema.json");
     json_string(&json, "exporter", "jitsight@" JITSIGHT_VERSION);
-    if (profile->log->command)
-        json_string(&json, "name", profile->log->command);
+    json_optional(&json, "name", profile->log->command);
     json_begin_object(&json, "shared");
     write_frames(&json, profile);
     json_end_object(&json);

@@ -43,16 +43,6 @@ static void json_amount(struct json *json, const char *count_key, struct amount 
     json_unsigned(json, "weight", amount.weight);
 }
 
-static void json_loads(struct json *json, const struct heatmap *map)
-{
-    json_each_object (json, "loads", load, &map->loads) {
-        json_unsigned(json, "pid", load->pid);
-        json_address(json, "base", load->base);
-        json_unsigned(json, "size", load->size);
-        json_unsigned(json, "text_segments", load->segment_count);
-    }
-}
-
 static void json_sections(struct json *json, const struct heatmap *map)
 {
     json_each_object (json, "sections", section, &map->sections) {
@@ -71,29 +61,18 @@ static void json_sections(struct json *json, const struct heatmap *map)
 static void json_working_set(struct json *json, const struct heatmap *map)
 {
     json_array (json, "working_set")
-        for (size_t unit = 0; unit < HEAT_UNIT_COUNT; unit++) {
-            const struct working_set *set = &map->working_sets[unit];
-            json_begin_object(json, NULL);
-            json_string(json, "unit", set->unit);
-            json_unsigned(json, "unit_bytes", set->unit_bytes);
-            for (size_t i = 0; i < HEAT_SHARE_COUNT; i++) {
-                char key[16];
-                snprintf(key, sizeof key, "p%u", heat_share_percents[i]);
-                json_unsigned(json, key, set->holding[i]);
+        for (size_t unit = 0; unit < HEAT_UNIT_COUNT; unit++)
+            json_object (json, NULL) {
+                const struct working_set *set = &map->working_sets[unit];
+                json_string(json, "unit", set->unit);
+                json_unsigned(json, "unit_bytes", set->unit_bytes);
+                for (size_t i = 0; i < HEAT_SHARE_COUNT; i++) {
+                    char key[16];
+                    snprintf(key, sizeof key, "p%u", heat_share_percents[i]);
+                    json_unsigned(json, key, set->holding[i]);
+                }
+                json_unsigned(json, "touched", set->touched);
             }
-            json_unsigned(json, "touched", set->touched);
-            json_end_object(json);
-        }
-}
-
-static void json_buckets(struct json *json, const struct heatmap *map)
-{
-    json_each_object (json, "buckets", bucket, &map->buckets) {
-        json_address(json, "address", bucket->address);
-        json_amount(json, "count", bucket->amount);
-        json_string(json, "section", bucket->section);
-        json_string(json, "function", heat_function(map->profile, bucket->hottest)->name);
-    }
 }
 
 static void json_moments(struct json *json, const struct heatmap *map)
@@ -119,10 +98,20 @@ void json_heatmap(struct json *json, const struct heatmap *map)
     json_unsigned(json, "bucket_bytes", map->bucket_bytes);
     json_string(json, "counts", heat_unit(map));
     json_amount(json, "total", map->total);
-    json_loads(json, map);
+    json_each_object (json, "loads", load, &map->loads) {
+        json_unsigned(json, "pid", load->pid);
+        json_address(json, "base", load->base);
+        json_unsigned(json, "size", load->size);
+        json_unsigned(json, "text_segments", load->segment_count);
+    }
     json_sections(json, map);
     json_working_set(json, map);
-    json_buckets(json, map);
+    json_each_object (json, "buckets", bucket, &map->buckets) {
+        json_address(json, "address", bucket->address);
+        json_amount(json, "count", bucket->amount);
+        json_string(json, "section", bucket->section);
+        json_string(json, "function", heat_function(map->profile, bucket->hottest)->name);
+    }
     if (map->moments.count)
         json_moments(json, map);
 }

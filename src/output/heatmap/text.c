@@ -97,7 +97,7 @@ static void print_sections(const struct terminal *terminal, const struct heatmap
             table_cell(&table, style, "%.1f%%",
                        percent_of(section->touched_buckets, section->bucket_count));
         else
-            table_cell(&table, style, "%s", "");
+            table_empty_cell(&table);
     }
     table_print(&table, terminal);
     terminal_end_line(terminal);

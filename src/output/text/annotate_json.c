@@ -1,12 +1,6 @@
 #include "output/text/annotate.h"
 #include "output/text/report.h"
 
-static void json_optional(struct json *json, const char *key, const char *value)
-{
-    if (value)
-        json_string(json, key, value);
-}
-
 static void json_heat(struct json *json, struct heat heat, uint64_t whole_weight)
 {
     json_unsigned(json, "self", heat.self.count);

@@ -126,14 +126,12 @@ void print_annotation(const struct terminal *terminal, const struct annotation_v
     terminal_end_line(terminal);
     for (size_t i = listed; i < MIN(count, listed + MOST_HEADINGS); i++)
         print_heading(terminal, annotation, &annotation->compilations.items[i]);
-    if (listed < count) {
+    if (listed < count)
         terminal_line(terminal, STYLE_DIM, "--all lists the code of %s lighter compilation%s too.",
                       with_commas(count - listed).text, count - listed == 1 ? "" : "s");
-    }
     const char *skid = skid_note(annotation->profile);
-    if (skid) {
+    if (skid)
         terminal_line(terminal, STYLE_PLAIN, "%s", skid);
-    }
 }
 
 void print_candidates(const struct terminal *terminal, const struct profile *profile,
@@ -160,8 +158,7 @@ void print_candidates(const struct terminal *terminal, const struct profile *pro
         table_cell(&table, STYLE_DIM, "%s", path_basename(function->library));
     }
     table_print(&table, terminal);
-    if (candidates->count > limit) {
+    if (candidates->count > limit)
         terminal_line(terminal, STYLE_DIM, "%s more; --all shows them.",
                       with_commas(candidates->count - limit).text);
-    }
 }

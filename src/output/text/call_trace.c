@@ -153,12 +153,11 @@ void print_call_trace(const struct terminal *terminal, const struct call_trace *
             repeats[i + sizes[i]] = (times - 1) * sizes[i];
         print_entry(terminal, trace, &trace->entries.items[i], width, times);
     }
-    if (trace->fatal_signal) {
+    if (trace->fatal_signal)
         terminal_line(terminal, STYLE_RED, "%s killed the process before the call returned.",
                       signal_name(trace->fatal_signal).text);
-    } else if (ends[trace->end].sentence) {
+    else if (ends[trace->end].sentence)
         terminal_line(terminal, STYLE_YELLOW, "%s", ends[trace->end].sentence);
-    }
     if (!trace->knows_errno)
         terminal_line(terminal, STYLE_YELLOW,
                       "This thread's errno was not found, so its changes are not shown.");

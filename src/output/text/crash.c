@@ -31,10 +31,9 @@ static void print_stack(const struct terminal *terminal, const char *stack)
         }
         stack += length + (stack[length] != '\0');
     }
-    if (count > SHOWN_FRAMES) {
+    if (count > SHOWN_FRAMES)
         terminal_line(terminal, STYLE_DIM, "      and %zu more lines in the marker",
                       count - SHOWN_FRAMES);
-    }
 }
 
 static void print_crash(const struct terminal *terminal, const struct marker_event *marker)
@@ -56,9 +55,8 @@ static void print_crash(const struct terminal *terminal, const struct marker_eve
             terminal_print(terminal, STYLE_PLAIN, "%s%s", details[i].before,
                            values[details[i].field].text);
     terminal_end_line(terminal);
-    if (*values[CRASH_INSTRUCTION].text) {
+    if (*values[CRASH_INSTRUCTION].text)
         terminal_line(terminal, STYLE_YELLOW, "      %s", values[CRASH_INSTRUCTION].text);
-    }
     print_stack(terminal, values[CRASH_STACK].text);
 }
 
@@ -68,8 +66,7 @@ void print_crashes(const struct terminal *terminal, const struct event_log *log)
     vec_each (marker, &log->markers)
         if (is_crash(marker) && count++ < SHOWN_CRASHES)
             print_crash(terminal, marker);
-    if (count > SHOWN_CRASHES) {
+    if (count > SHOWN_CRASHES)
         terminal_line(terminal, STYLE_RED, "%zu more crashes are markers in the recording.",
                       count - SHOWN_CRASHES);
-    }
 }

@@ -14,8 +14,8 @@ static void add_share_cell(struct table *table, const struct diff *diff,
         table_cell(table, STYLE_PLAIN, "%.1f%%", 100 * share);
 }
 
-static void add_row(struct table *table, const struct diff *diff,
-                    const struct function_cells *cells, const struct diff_row *row)
+static void add_row(struct table *table, const struct diff *diff, const struct id_map *clashes,
+                    const struct diff_row *row)
 {
     const struct diff_side *base = &row->sides[SIDE_BASE], *next = &row->sides[SIDE_NEXT];
     enum style style = !row->is_beyond_noise ? STYLE_DIM
@@ -30,7 +30,7 @@ static void add_row(struct table *table, const struct diff *diff,
     add_share_cell(table, diff, next,
                    diff->options.is_absolute ? base->share + row->change : next->share);
     enum side shown = next->function == NO_ID ? SIDE_BASE : SIDE_NEXT;
-    add_function_cells(table, &cells[shown], diff_row_function(diff, row));
+    add_function_cells(table, &clashes[shown], diff_row_function(diff, row));
     enum tier tier = row->sides[shown].tier;
     if (row->has_changed_tier)
         table_cell(table, STYLE_BOLD, "%s -> %s", tier_name(base->tier), tier_name(tier));
@@ -53,18 +53,17 @@ static void print_verdict(const struct terminal *terminal, const struct diff *di
         terminal_print(terminal, STYLE_BOLD, "; %s changed tier", with_commas(retiered).text);
     terminal_line(terminal, STYLE_BOLD, ".");
     if (diff->is_exact)
-        terminal_print(
+        terminal_line(
             terminal, STYLE_DIM,
             "The counts are exact. Change is in points of %s instructions, where all of A is 100.",
             diff->options.uses_total ? "total" : "self");
     else
-        terminal_print(terminal, STYLE_DIM,
-                       "Change is in points of %s %s. Flagged from %g, at p < %g (%s test, Holm).",
-                       diff->options.uses_total ? "total" : "self",
-                       diff->options.is_absolute ? "samples, where all of A is 100" : "share",
-                       100 * DIFF_NOISE_FLOOR, DIFF_NOISE_LEVEL,
-                       diff->options.is_absolute ? "binomial" : "Fisher's exact");
-    terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_DIM,
+                      "Change is in points of %s %s. Flagged from %g, at p < %g (%s test, Holm).",
+                      diff->options.uses_total ? "total" : "self",
+                      diff->options.is_absolute ? "samples, where all of A is 100" : "share",
+                      100 * DIFF_NOISE_FLOOR, DIFF_NOISE_LEVEL,
+                      diff->options.is_absolute ? "binomial" : "Fisher's exact");
 }
 
 void print_diff(const struct terminal *terminal, const struct diff *diff, size_t limit)
@@ -75,17 +74,17 @@ void print_diff(const struct terminal *terminal, const struct diff *diff, size_t
     table_columns(&table, COLUMN_NUMBER, "A", "B");
     add_function_columns(&table);
     table_column(&table, "Tier", COLUMN_WORD);
-    struct function_cells cells[SIDE_COUNT];
+    struct id_map clashes[SIDE_COUNT];
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        function_cells_init(&cells[side], diff->profiles[side]);
+        clashes[side] = find_path_clashes(diff->profiles[side]);
     size_t count = 0;
     vec_each (row, &diff->rows)
         if ((row->sides[SIDE_BASE].share > 0 || row->sides[SIDE_NEXT].share > 0 ||
              row->has_changed_tier) &&
             count++ < limit)
-            add_row(&table, diff, cells, row);
+            add_row(&table, diff, clashes, row);
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        function_cells_free(&cells[side]);
+        id_map_free(&clashes[side]);
     table_print(&table, terminal);
     print_more_rows(terminal, count, limit);
     terminal_end_line(terminal);
@@ -117,17 +116,16 @@ void json_diff(struct json *json, const struct diff *diff, size_t limit)
     json_real(json, "noise_level", DIFF_NOISE_LEVEL);
     json_unsigned(json, "compared", diff->compared_count);
     json_array (json, "rows")
-        for (size_t i = 0; i < MIN(diff->rows.count, limit); i++) {
-            const struct diff_row *row = &diff->rows.items[i];
-            json_begin_object(json, NULL);
-            json_function(json, diff_row_function(diff, row));
-            json_string(json, "library", diff_row_function(diff, row)->library);
-            json_side(json, "a", diff->profiles[SIDE_BASE], &row->sides[SIDE_BASE]);
-            json_side(json, "b", diff->profiles[SIDE_NEXT], &row->sides[SIDE_NEXT]);
-            json_real(json, "change", 100 * row->change);
-            json_real(json, "p_value", row->p_value);
-            json_bool(json, "beyond_noise", row->is_beyond_noise);
-            json_bool(json, "tier_changed", row->has_changed_tier);
-            json_end_object(json);
-        }
+        for (size_t i = 0; i < MIN(diff->rows.count, limit); i++)
+            json_object (json, NULL) {
+                const struct diff_row *row = &diff->rows.items[i];
+                json_function(json, diff_row_function(diff, row));
+                json_string(json, "library", diff_row_function(diff, row)->library);
+                json_side(json, "a", diff->profiles[SIDE_BASE], &row->sides[SIDE_BASE]);
+                json_side(json, "b", diff->profiles[SIDE_NEXT], &row->sides[SIDE_NEXT]);
+                json_real(json, "change", 100 * row->change);
+                json_real(json, "p_value", row->p_value);
+                json_bool(json, "beyond_noise", row->is_beyond_noise);
+                json_bool(json, "tier_changed", row->has_changed_tier);
+            }
 }

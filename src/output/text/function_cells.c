@@ -15,9 +15,9 @@ static uint64_t short_name_key(const struct function *function)
     return hash_bytes(name, strlen(name), (uintptr_t)function->name);
 }
 
-void function_cells_init(struct function_cells *cells, const struct profile *profile)
+struct id_map find_path_clashes(const struct profile *profile)
 {
-    *cells = (struct function_cells){0};
+    struct id_map clashes = {0};
     CLEANUP(id_map_free) struct id_map firsts = {0};
     const struct function *all = profile->functions.items;
     for (uint32_t id = 0; id < profile->functions.count; id++) {
@@ -28,29 +28,25 @@ void function_cells_init(struct function_cells *cells, const struct profile *pro
         if (*first == NO_ID)
             *first = id;
         else if (all[*first].file != all[id].file)
-            id_map_number(&cells->clashes, key);
+            id_map_number(&clashes, key);
     }
+    return clashes;
 }
 
-void function_cells_free(struct function_cells *cells)
-{
-    id_map_free(&cells->clashes);
-}
-
-static const char *short_file(const struct function_cells *cells, const struct function *function)
+static const char *short_file(const struct id_map *clashes, const struct function *function)
 {
     if (!function->file || is_builtin_file(function->file) ||
-        id_map_get(&cells->clashes, short_name_key(function)) != NO_ID)
+        id_map_get(clashes, short_name_key(function)) != NO_ID)
         return function->file;
     return path_basename(function->file);
 }
 
-void add_function_cells(struct table *table, const struct function_cells *cells,
+void add_function_cells(struct table *table, const struct id_map *clashes,
                         const struct function *function)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     struct function shortened = *function;
-    shortened.file = short_file(cells, function);
+    shortened.file = short_file(clashes, function);
     const char *source = function->module && !function->file ? path_basename(function->library)
                                                              : function_source(&shortened, &text);
     table_cell(table, STYLE_PLAIN, "%s%s", function->name,

@@ -70,9 +70,8 @@ void print_quality(const struct terminal *terminal, const struct quality *qualit
     double min_weight = (double)quality->weight * min_share;
     print_faults(terminal, &quality->name_faults, "in ", min_weight);
     print_faults(terminal, &quality->stack_faults, "under " TRUNCATED_NAME, min_weight);
-    vec_each (note, &quality->notes) {
+    vec_each (note, &quality->notes)
         terminal_line(terminal, STYLE_PLAIN, "%s", *note);
-    }
 }
 
 void json_profile_heading(struct json *json, const struct profile *profile)
@@ -88,8 +87,7 @@ static void json_faults(struct json *json, const char *key, const shortcoming_ve
 {
     json_each_object (json, key, fault, faults) {
         json_string(json, "code", fault->code);
-        if (fault->library)
-            json_string(json, "library", fault->library);
+        json_optional(json, "library", fault->library);
         json_unsigned(json, "samples", fault->samples);
         json_real(json, "percent", percent_of(fault->weight, whole_weight));
         json_string(json, "cause", fault->cause);

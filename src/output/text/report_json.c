@@ -8,8 +8,7 @@ void json_function(struct json *json, const struct function *function)
     CLEANUP(buffer_free) struct buffer source = {0};
     json_string(json, "function", function->name);
     json_string(json, "source", function_source(function, &source));
-    if (function->symbol)
-        json_string(json, "symbol", function->symbol);
+    json_optional(json, "symbol", function->symbol);
     if (function->is_ambiguous)
         json_bool(json, "ambiguous", true);
 }
@@ -53,8 +52,7 @@ static void json_row(struct json *json, const struct grouping *grouping,
     if (grouping->keys & (1u << KEY_FUNCTION | 1u << KEY_TIER | 1u << KEY_LINE)) {
         const struct tier_share *main = row_main_tier(row, shares);
         json_string(json, "tier", tier_name(main->tier));
-        if (main->word)
-            json_string(json, "runtime_tier", main->word);
+        json_optional(json, "runtime_tier", main->word);
     }
     json_unsigned(json, "self", row->self.count);
     json_unsigned(json, "total", row->total.count);

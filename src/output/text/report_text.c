@@ -62,11 +62,6 @@ static void add_key_columns(struct listing *listing)
     table_columns(table, COLUMN_NAME, "Process", "Thread");
 }
 
-static void add_empty_cell(struct listing *listing)
-{
-    table_cell(&listing->table, STYLE_PLAIN, "%s", "");
-}
-
 static void add_tier_cell(struct listing *listing, const struct row *row)
 {
     const struct tier_share *main = row_main_tier(row, listing->shares);
@@ -95,13 +90,13 @@ static void add_source_cell(struct listing *listing, const struct frame *frame,
     else if (shows(listing, KEY_FUNCTION) && !shows(listing, KEY_LINE) && source)
         table_cell(&listing->table, STYLE_DIM, "%s", source);
     else
-        add_empty_cell(listing);
+        table_empty_cell(&listing->table);
 }
 
 static void add_task_cell(struct listing *listing, enum key key, const struct group *group)
 {
     if (!shows(listing, key)) {
-        add_empty_cell(listing);
+        table_empty_cell(&listing->table);
         return;
     }
     const struct thread *thread = &listing->grouping->profile->tables.threads.items[group->thread];
@@ -117,19 +112,19 @@ static void add_key_cells(struct listing *listing, const struct row *row, const 
     const struct function *function = frame_function(profile, group->frame);
     struct table *table = &listing->table;
     if (shows(listing, KEY_FUNCTION)) {
-        add_empty_cell(listing);
+        table_empty_cell(table);
         table_indent(table, branches);
         table_cell(table, STYLE_PLAIN, "%s%s", function->name,
                    function->is_ambiguous ? AMBIGUOUS_MARK : "");
     } else {
         table_indent(table, branches);
-        add_empty_cell(listing);
-        add_empty_cell(listing);
+        table_empty_cell(table);
+        table_empty_cell(table);
     }
     if (shows(listing, KEY_TIER))
         add_tier_cell(listing, row);
     else
-        add_empty_cell(listing);
+        table_empty_cell(table);
     add_source_cell(listing, &profile->frames.items[group->frame], *function);
     table_cell(table, shows(listing, KEY_FUNCTION) ? STYLE_DIM : STYLE_PLAIN, "%s",
                shows(listing, KEY_LIBRARY) ? short_path(listing, function->library) : "");

@@ -25,6 +25,7 @@ void table_column(struct table *table, const char *heading, enum column_kind kin
          heading_++)                                                                               \
     table_column(table, *heading_, kind)
 void table_cell(struct table *table, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
+#define table_empty_cell(table) table_cell(table, STYLE_PLAIN, "%s", "")
 void table_count_cell(struct table *table, uint64_t count); // Empty for 0.
 // Starts the next cell with the branches of a tree.
 void table_indent(struct table *table, const char *branches);

@@ -36,7 +36,7 @@ static void add_slice_cells(struct table *table, const struct tier_slice *slice)
             table_cell(table, style_of_tier(tier), "%.1f%%",
                        percent_of(slice->tiers[tier].weight, slice->all.weight));
         else
-            table_cell(table, STYLE_PLAIN, "%s", "");
+            table_empty_cell(table);
     }
 }
 
@@ -70,12 +70,12 @@ static void add_cost_columns(struct table *table, const char *heading)
 }
 
 static void add_cost_cells(struct table *table, const struct tier_report *report,
-                           const struct function_cells *cells, const struct tier_history *history,
+                           const struct id_map *clashes, const struct tier_history *history,
                            struct amount cost)
 {
     table_cell(table, STYLE_PLAIN, "%.1f%%", percent_of(cost.weight, report->whole.all.weight));
     table_cell(table, STYLE_PLAIN, "%s", with_commas(cost.count).text);
-    add_function_cells(table, cells, function_of(report, history));
+    add_function_cells(table, clashes, function_of(report, history));
 }
 
 static void add_tier_cell(struct table *table, const struct tier_history *history, enum tier tier)
@@ -87,7 +87,7 @@ static void add_tier_cell(struct table *table, const struct tier_history *histor
 
 // One row for each tier that it reached; only the first names it.
 static void add_history_rows(struct table *table, const struct tier_report *report,
-                             const struct function_cells *cells, const struct tier_history *history)
+                             const struct id_map *clashes, const struct tier_history *history)
 {
     enum { COST_CELLS = 4 };
     bool is_first = true;
@@ -97,9 +97,9 @@ static void add_history_rows(struct table *table, const struct tier_report *repo
         if (stay->reached_ns == NEVER)
             continue;
         if (is_first)
-            add_cost_cells(table, report, cells, history, history->amount);
+            add_cost_cells(table, report, clashes, history, history->amount);
         for (size_t i = 0; !is_first && i < COST_CELLS; i++)
-            table_cell(table, STYLE_PLAIN, "%s", "");
+            table_empty_cell(table);
         is_first = false;
         add_tier_cell(table, history, tier);
         table_cell(table, STYLE_PLAIN, "%s",
@@ -111,20 +111,20 @@ static void add_history_rows(struct table *table, const struct tier_report *repo
 }
 
 static void print_histories(const struct terminal *terminal, const struct tier_report *report,
-                            const struct function_cells *cells, size_t limit)
+                            const struct id_map *clashes, size_t limit)
 {
     CLEANUP(table_free) struct table table = {0};
     add_cost_columns(&table, "Share");
     table_column(&table, "Tier", COLUMN_WORD);
     table_columns(&table, COLUMN_NUMBER, "Reached", "Compiled", "Its time");
     for (size_t i = 0; i < MIN(report->functions.count, limit); i++)
-        add_history_rows(&table, report, cells, &report->functions.items[i]);
+        add_history_rows(&table, report, clashes, &report->functions.items[i]);
     print_title(terminal, "Functions");
     print_rows(terminal, &table, report->functions.count, limit);
 }
 
 static void print_never_optimized(const struct terminal *terminal, const struct tier_report *report,
-                                  const struct function_cells *cells, size_t limit)
+                                  const struct id_map *clashes, size_t limit)
 {
     CLEANUP(table_free) struct table table = {0};
     add_cost_columns(&table, "Share");
@@ -132,7 +132,7 @@ static void print_never_optimized(const struct terminal *terminal, const struct 
     for (size_t i = 0; i < MIN(report->never_optimized.count, limit); i++) {
         const struct tier_history *history =
             &report->functions.items[report->never_optimized.items[i]];
-        add_cost_cells(&table, report, cells, history, history->amount);
+        add_cost_cells(&table, report, clashes, history, history->amount);
         add_tier_cell(&table, history, history->best);
     }
     print_title(terminal, "Hot, but never optimised");
@@ -146,7 +146,7 @@ static uint32_t optimizations_of(const struct tier_history *history)
 }
 
 static void print_falls(const struct terminal *terminal, const struct tier_report *report,
-                        const struct function_cells *cells, size_t limit)
+                        const struct id_map *clashes, size_t limit)
 {
     CLEANUP(table_free) struct table table = {0};
     add_cost_columns(&table, "Cost");
@@ -159,7 +159,7 @@ static void print_falls(const struct terminal *terminal, const struct tier_repor
             break;
         if (count++ >= limit)
             continue;
-        add_cost_cells(&table, report, cells, history, history->fallen);
+        add_cost_cells(&table, report, clashes, history, history->fallen);
         table_count_cell(&table, history->falls);
         table_count_cell(&table, optimizations_of(history));
     }
@@ -174,13 +174,12 @@ void print_tier_report(const struct terminal *terminal, const struct tier_report
                        size_t limit)
 {
     print_timeline(terminal, report);
-    CLEANUP(function_cells_free) struct function_cells cells;
-    function_cells_init(&cells, report->profile);
+    CLEANUP(id_map_free) struct id_map clashes = find_path_clashes(report->profile);
     bool has_levels = false;
     vec_each (history, &report->functions)
         has_levels |= tier_level(history->best) > 0;
     if (report->functions.count)
-        print_histories(terminal, report, &cells, limit);
+        print_histories(terminal, report, &clashes, limit);
     if (!has_levels) {
         terminal_end_line(terminal);
         terminal_line(terminal, STYLE_DIM, "%s",
@@ -188,9 +187,9 @@ void print_tier_report(const struct terminal *terminal, const struct tier_report
                                               : "No sample is in named JIT code.");
         return;
     }
-    print_never_optimized(terminal, report, &cells, limit);
+    print_never_optimized(terminal, report, &clashes, limit);
     if (report->slices.count)
-        print_falls(terminal, report, &cells, limit);
+        print_falls(terminal, report, &clashes, limit);
 }
 
 static void json_amount(struct json *json, struct amount amount, struct amount whole)

@@ -44,14 +44,12 @@ static void json_findings(struct json *json, const char *key, const struct findi
                           bool are_faults)
 {
     json_array (json, key)
-        vec_each (finding, &findings->list) {
-            if (finding->is_fault != are_faults)
-                continue;
-            json_begin_object(json, NULL);
-            json_unsigned(json, "offset", finding->offset);
-            json_string(json, "text", finding->text);
-            json_end_object(json);
-        }
+        vec_each (finding, &findings->list)
+            if (finding->is_fault == are_faults)
+                json_object (json, NULL) {
+                    json_unsigned(json, "offset", finding->offset);
+                    json_string(json, "text", finding->text);
+                }
 }
 
 void json_validation(struct json *json, const char *path, const struct validation *validation)

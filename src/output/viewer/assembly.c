@@ -77,14 +77,13 @@ static void list_function(struct listing_writer *writer, struct annotator *annot
                           uint32_t function)
 {
     const struct profile *profile = writer->page->profile;
-    u32_vec ids = annotator_host_locations(annotator, function);
-    VEC(struct sort_entry) locations = {0};
+    AUTO_VEC u32_vec ids = annotator_host_locations(annotator, function);
+    AUTO_VEC VEC(struct sort_entry) locations = {0};
     vec_each (id, &ids) {
         const struct location *location = &profile->tables.locations.items[*id];
         vec_push(&locations,
                  (struct sort_entry){location->is_in_code ? location->code : NO_ID, *id});
     }
-    vec_free(&ids);
     if (!locations.count)
         return;
     sort_by_key(locations.items, locations.count);
@@ -101,7 +100,6 @@ static void list_function(struct listing_writer *writer, struct annotator *annot
         json_listing(writer, compilation);
         place_locations(writer, compilation, locations.items, locations.count);
     }
-    vec_free(&locations);
 }
 
 // The functions that were compiled, hottest first. Callers are many and long, so a sample in a

@@ -45,7 +45,7 @@ static void add_amounts(struct column *columns, const struct sample *sample, con
     column_add(&columns[SAMPLE_WEIGHT], sample->weight);
 }
 
-static void write_timed_samples(struct sample_writer *writer, const uint32_t *nodes)
+static void write_timed_samples(struct sample_writer *writer)
 {
     const struct profile *profile = writer->page->profile;
     const struct sample *samples = profile->tables.samples.items;
@@ -56,7 +56,7 @@ static void write_timed_samples(struct sample_writer *writer, const uint32_t *no
     struct column columns[SAMPLE_AREA + 1] = {0};
     for (size_t i = 0; i < count; i++) {
         const struct sample *sample = &samples[order[i].id];
-        add_amounts(columns, sample, nodes);
+        add_amounts(columns, sample, writer->page->nodes);
         column_add(&columns[SAMPLE_TIME], order[i].key - (i ? order[i - 1].key : 0));
         column_add(&columns[SAMPLE_THREAD], id_map_number(&writer->threads, sample->thread));
         column_add(&columns[SAMPLE_AREA], area_of(writer, sample));
@@ -66,11 +66,11 @@ static void write_timed_samples(struct sample_writer *writer, const uint32_t *no
                   columns);
 }
 
-static void write_base_samples(struct page *page, const uint32_t *nodes)
+static void write_base_samples(struct page *page)
 {
     struct column columns[SAMPLE_WEIGHT + 1] = {0};
     vec_each (sample, &page->options->base->tables.samples)
-        add_amounts(columns, sample, nodes);
+        add_amounts(columns, sample, page->base_nodes);
     write_columns(page->out, "base", (const char *[]){"node", "count", "weight", NULL}, columns);
 }
 
@@ -212,18 +212,18 @@ static void write_markers(const struct sample_writer *writer)
                   (const char *[]){"start", "length", "thread", "name", "detail", NULL}, columns);
 }
 
-void write_samples(struct page *page, const uint32_t *nodes, const uint32_t *base_nodes)
+void write_samples(struct page *page)
 {
     struct sample_writer writer = {.page = page};
     heat_targets(page->profile, &writer.areas);
     vec_each (area, &writer.areas)
         id_map_number(&writer.area_numbers, heat_target_key(area));
-    write_timed_samples(&writer, nodes);
+    write_timed_samples(&writer);
     write_threads(&writer);
     write_places(&writer);
     write_markers(&writer);
     if (page->options->base)
-        write_base_samples(page, base_nodes);
+        write_base_samples(page);
     id_map_free(&writer.threads);
     id_map_free(&writer.area_numbers);
     vec_free(&writer.areas);

@@ -66,15 +66,6 @@ static void add_frames(struct tables *tables, const struct profile *profile,
     }
 }
 
-static void write_kinds(const struct tables *tables)
-{
-    struct page *page = tables->page;
-    json_each_object (page->about, "kinds", kind, &tables->kinds.entries) {
-        json_string(page->about, "tier", tier_name((enum tier)(kind->key >> 32)));
-        json_string(page->about, "word", page->strings.strings.items[(uint32_t)kind->key]);
-    }
-}
-
 // Returns the node of each stack, which is 0 for one without samples.
 static uint32_t *add_stacks(struct tables *tables, const struct profile *profile,
                             uint32_t first_frame)
@@ -141,26 +132,27 @@ static void write_frames(struct tables *tables)
     write_columns(page->out, "frames",
                   (const char *[]){"function", "kind", "file", "line", "location", NULL},
                   tables->frames);
-    write_kinds(tables);
+    json_each_object (page->about, "kinds", kind, &tables->kinds.entries) {
+        json_string(page->about, "tier", tier_name((enum tier)(kind->key >> 32)));
+        json_string(page->about, "word", page->strings.strings.items[(uint32_t)kind->key]);
+    }
 }
 
-void write_stacks(struct page *page, uint32_t **ret_nodes, uint32_t **ret_base_nodes)
+void write_stacks(struct page *page)
 {
     const struct profile *profile = page->profile, *base = page->options->base;
     struct tables tables = {.page = page};
     write_frames(&tables);
-    uint32_t *nodes = add_stacks(&tables, profile, 0);
-    uint32_t *base_nodes = base ? add_stacks(&tables, base, (uint32_t)profile->frames.count) : NULL;
+    page->nodes = add_stacks(&tables, profile, 0);
+    page->base_nodes = base ? add_stacks(&tables, base, (uint32_t)profile->frames.count) : NULL;
 
     size_t count = tables.nodes.entries.count + 1;
     AUTO_FREE uint32_t *places = preorder(&tables, count);
     write_nodes(&tables, places, count);
     for (size_t stack = 0; stack < profile->tables.stacks.count; stack++)
-        nodes[stack] = places[nodes[stack]];
+        page->nodes[stack] = places[page->nodes[stack]];
     for (size_t stack = 0; base && stack < base->tables.stacks.count; stack++)
-        base_nodes[stack] = places[base_nodes[stack]];
-    *ret_nodes = nodes;
-    *ret_base_nodes = base_nodes;
+        page->base_nodes[stack] = places[page->base_nodes[stack]];
     id_map_free(&tables.kinds);
     id_map_free(&tables.nodes);
 }

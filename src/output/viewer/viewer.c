@@ -39,10 +39,8 @@ size_t write_viewer(FILE *out, const struct profile *profile, const struct viewe
     page_string(&page, "");
     fputs(viewer_html, out);
 
-    AUTO_FREE uint32_t *nodes = NULL;
-    AUTO_FREE uint32_t *base_nodes = NULL;
-    write_stacks(&page, &nodes, &base_nodes);
-    write_samples(&page, nodes, base_nodes);
+    write_stacks(&page);
+    write_samples(&page);
     write_assembly(&page);
     size_t source_files = write_source(&page);
 
@@ -54,5 +52,7 @@ size_t write_viewer(FILE *out, const struct profile *profile, const struct viewe
     json_block_write(&about, out, "about");
     fputs("</body>\n</html>\n", out);
     pool_free(&page.strings);
+    free(page.nodes);
+    free(page.base_nodes);
     return source_files;
 }
