@@ -58,8 +58,8 @@ static bool run(struct call *call)
         return false;
     AUTO_VEC candidate_vec candidates = find_candidates(profile, option_text(call, "symbol"));
     uint32_t function = NO_ID;
-    bool is_chosen = choose(call, profile, &candidates, pick, &function);
-    return is_chosen && show_annotation(call, profile, function, options);
+    return choose(call, profile, &candidates, pick, &function) &&
+           show_annotation(call, profile, function, options);
 }
 
 const struct command command_annotate = {

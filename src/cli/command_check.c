@@ -38,19 +38,6 @@ static bool check_file(struct call *call, const struct validated_file *file, val
     return result_close(&result, call);
 }
 
-static void json_account(struct json *json, const char *path, const struct profile *profile,
-                         const struct quality *quality, const struct warnings *warnings, bool is_ok)
-{
-    json_string(json, "file", path);
-    json_string(json, "format", "profile");
-    json_bool(json, "ok", is_ok);
-    json_profile_heading(json, profile);
-    json_quality(json, quality);
-    json_array (json, "warnings")
-        vec_each (text, &warnings->texts.strings)
-            json_string(json, NULL, *text);
-}
-
 static bool check_profile(struct call *call, const char *path, const struct profile *profile)
 {
     CLEANUP(quality_free) struct quality quality;
@@ -64,7 +51,12 @@ static bool check_profile(struct call *call, const char *path, const struct prof
     struct result_stream result;
     result_open(&result, call);
     if (result.is_json) {
-        json_account(&result.json, path, profile, &quality, &warnings, is_ok);
+        json_string(&result.json, "file", path);
+        json_string(&result.json, "format", "profile");
+        json_bool(&result.json, "ok", is_ok);
+        json_profile_heading(&result.json, profile);
+        json_quality(&result.json, &quality);
+        json_strings(&result.json, "warnings", &warnings.texts);
     } else {
         print_profile_heading(&result.terminal, profile);
         print_quality(&result.terminal, &quality, 0);

@@ -1,7 +1,6 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/input.h"
-#include "cli/redaction_options.h"
 #include "output/export/formats.h"
 #include "output/export/gzip.h"
 #include "output/export/perf.h"

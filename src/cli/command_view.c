@@ -1,7 +1,6 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/input.h"
-#include "cli/redaction_options.h"
 #include "output/file_kinds.h"
 #include "output/viewer/viewer.h"
 

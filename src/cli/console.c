@@ -64,10 +64,8 @@ void result_open(struct result_stream *result, struct call *call)
     print_warnings(&call->warnings);
     *result = (struct result_stream){.terminal = terminal_of(stdout)};
     FILE *pager = isatty(STDOUT_FILENO) && isatty(STDIN_FILENO) ? open_pager() : NULL;
-    if (pager) {
+    if (pager)
         result->terminal.out = pager;
-        result->is_paged = true;
-    }
     result->is_json = option_given(call, "json");
     result->json.out = result->terminal.out;
     if (result->is_json)
@@ -92,7 +90,7 @@ bool result_close(struct result_stream *result, struct call *call)
         json_end_object(&result->json);
     if (result->file.stream)
         return output_file_commit(&result->file, &call->err);
-    if (result->is_paged) {
+    if (result->terminal.out != stdout) { // a pager
         pclose(result->terminal.out);
         return true;
     }

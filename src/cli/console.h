@@ -16,7 +16,7 @@ struct result_stream {
     struct terminal terminal;
     struct output_file file;
     struct json json;
-    bool is_paged, is_json;
+    bool is_json;
 };
 
 // Standard output, with colour and a pager if it is a terminal. With --json, the result is

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "profile/profile.h"
+#include "output/redact.h"
 
 #define DEFAULT_RECORDING "jitsight.data"
 
@@ -17,6 +17,19 @@ extern const struct option_spec profile_options[];
         "symfs", 0, "DIR", "look for binaries and debug files under DIR first"                     \
     }
 
+// What a page or an export may give away.
+#define REDACTION_OPTIONS                                                                          \
+    {.name = "no-source", .help = "leave out source text, that of regular expressions included"},  \
+    {                                                                                              \
+        .name = "command-line", .help = "keep all arguments, not just the program and its script"  \
+    }
+
+static inline struct redaction redaction_of(const struct call *call)
+{
+    return (struct redaction){.keeps_command_line = option_given(call, "command-line"),
+                              .omits_source = option_given(call, "no-source")};
+}
+
 // The first operand, else jitsight.data, else perf.data. NULL, with the error set, if there is
 // none.
 const char *input_path(struct call *call);
@@ -28,6 +41,9 @@ bool input_options(struct call *call, const char *path, struct replay_options *r
 // `needs` says what the view needs; the input and the filters come from the call. `path` may be
 // NULL, when `input_path` has failed.
 struct profile *load_profile(struct call *call, const char *path, struct profile_options needs);
+// Inputs are mapped, so one that shrinks or fails while it is read raises SIGBUS. From now on, that
+// ends the process with an error that names the file.
+void explain_lost_input(void);
 
 static inline void profile_cleanup(struct profile **profile)
 {

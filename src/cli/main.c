@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/lost_input.h"
+#include "cli/input.h"
 #include "os/descriptors.h"
 #include "os/signals.h"
 

@@ -145,3 +145,10 @@ void json_address(struct json *json, const char *key, uint64_t address)
     snprintf(text, sizeof text, "0x%" PRIx64, address);
     json_string(json, key, text);
 }
+
+void json_strings(struct json *json, const char *key, const struct string_pool *pool)
+{
+    json_array (json, key)
+        vec_each (text, &pool->strings)
+            json_string(json, NULL, *text);
+}

@@ -1,7 +1,7 @@
 // Writes JSON as it goes. `key` is NULL inside an array and at the top.
 #pragma once
 
-#include "base/vec.h"
+#include "base/string_pool.h"
 
 #include <stdio.h>
 
@@ -40,3 +40,4 @@ void json_bool(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
 // As text, since a JSON reader's numbers cannot hold every address.
 void json_address(struct json *json, const char *key, uint64_t address);
+void json_strings(struct json *json, const char *key, const struct string_pool *pool); // An array.

@@ -134,8 +134,7 @@ static void write_track(struct firefox *firefox, const struct track *track, stru
     firefox_constant(firefox, "pausedRanges", 0, "null");
     firefox_write_samples(firefox, track->samples, track->sample_count);
     firefox_write_markers(firefox, &track->markers);
-    COLUMN(json, "stringArray", firefox->strings.strings.count,
-           json_string(json, NULL, firefox->strings.strings.items[i]));
+    json_strings(json, "stringArray", &firefox->strings);
     json_end_object(json);
     pool_free(&firefox->strings);
 }

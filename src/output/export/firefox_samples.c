@@ -98,19 +98,16 @@ static uint32_t child_of(struct tables *tables, uint32_t parent, uint32_t locati
     return *child;
 }
 
-static uint32_t add_stack(struct tables *tables, const struct stack *stack)
+static uint32_t stack_row(struct tables *tables, uint32_t id)
 {
-    uint32_t node = 0;
-    for (uint32_t i = stack->count; i--;)
-        node = child_of(tables, node, stack_location_id(tables->profile, stack, i));
-    return tables->nodes.items[node].stack_row;
-}
-
-static uint32_t stack_row(struct tables *tables, uint32_t stack)
-{
-    uint32_t *known = &tables->firefox->row_of_stack[stack];
-    if (!*known)
-        *known = add_stack(tables, &tables->profile->tables.stacks.items[stack]) + 1;
+    uint32_t *known = &tables->firefox->row_of_stack[id];
+    if (!*known) {
+        const struct stack *stack = &tables->profile->tables.stacks.items[id];
+        uint32_t node = 0;
+        for (uint32_t i = stack->count; i--;)
+            node = child_of(tables, node, stack_location_id(tables->profile, stack, i));
+        *known = tables->nodes.items[node].stack_row + 1;
+    }
     return *known - 1;
 }
 

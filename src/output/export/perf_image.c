@@ -101,18 +101,11 @@ static void put_line_program(struct code_image *image, const struct image_symbol
 }
 
 // Each piece of code is a unit of its own, of this one shape.
-static const uint8_t abbreviations[] = {ABBREVIATION_UNIT,
-                                        DW_TAG_compile_unit,
-                                        DW_CHILDREN_no, //
-                                        DW_AT_stmt_list,
-                                        DW_FORM_data4, //
-                                        DW_AT_low_pc,
-                                        DW_FORM_addr, //
-                                        DW_AT_high_pc,
-                                        DW_FORM_addr, //
-                                        0,
-                                        0,
-                                        0};
+static const uint8_t abbreviations[] = {
+    ABBREVIATION_UNIT, DW_TAG_compile_unit, DW_CHILDREN_no,
+    // Its attributes, each with its form. Two zeros end them, and one more the table.
+    DW_AT_stmt_list, DW_FORM_data4, DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_addr, 0, 0,
+    0};
 
 static void put_unit(struct code_image *image, const struct image_symbol *symbol)
 {

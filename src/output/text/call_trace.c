@@ -170,17 +170,6 @@ static void json_source(struct json *json, const char *key, const char *file, ui
     json_string(json, key, source ? source : file);
 }
 
-static void json_place_function(struct json *json, const struct place_function *function)
-{
-    json_string(json, "function", function->name ? function->name : UNKNOWN_NAME);
-    json_source(json, "source", function->file, function->line);
-    json_string(json, "library", function->library);
-    json_string(json, "tier", tier_name(function->tier));
-    json_string(json, "tier_word", function->tier_word);
-    if (function->is_ambiguous)
-        json_bool(json, "ambiguous", true);
-}
-
 static void json_entry(struct json *json, const struct trace_entry *entry,
                        const struct place *place)
 {
@@ -191,7 +180,14 @@ static void json_entry(struct json *json, const struct trace_entry *entry,
                                         [ENTRY_FAILED_SYSTEM_CALL] = "failed-system-call"};
     json_string(json, "kind", kinds[entry->kind]);
     json_unsigned(json, "depth", entry->depth);
-    json_place_function(json, &place->function);
+    const struct place_function *function = &place->function;
+    json_string(json, "function", function->name ? function->name : UNKNOWN_NAME);
+    json_source(json, "source", function->file, function->line);
+    json_string(json, "library", function->library);
+    json_string(json, "tier", tier_name(function->tier));
+    json_string(json, "tier_word", function->tier_word);
+    if (function->is_ambiguous)
+        json_bool(json, "ambiguous", true);
     json_unsigned(json, "offset", place->offset);
     if (entry_is_call(entry)) {
         json_unsigned(json, "self", entry->self);

@@ -57,12 +57,6 @@ static void print_timeline(const struct terminal *terminal, const struct tier_re
     table_print(&table, terminal);
 }
 
-static const struct function *function_of(const struct tier_report *report,
-                                          const struct tier_history *history)
-{
-    return &report->profile->functions.items[history->function];
-}
-
 static void add_cost_columns(struct table *table, const char *heading)
 {
     table_columns(table, COLUMN_NUMBER, heading, "Samples");
@@ -75,7 +69,7 @@ static void add_cost_cells(struct table *table, const struct tier_report *report
 {
     table_cell(table, STYLE_PLAIN, "%.1f%%", percent_of(cost.weight, report->whole.all.weight));
     table_cell(table, STYLE_PLAIN, "%s", with_commas(cost.count).text);
-    add_function_cells(table, clashes, function_of(report, history));
+    add_function_cells(table, clashes, &report->profile->functions.items[history->function]);
 }
 
 static void add_tier_cell(struct table *table, const struct tier_history *history, enum tier tier)
@@ -223,7 +217,7 @@ static void json_if_known(struct json *json, const char *key, uint64_t value, bo
 static void json_history(struct json *json, const struct tier_report *report,
                          const struct tier_history *history)
 {
-    json_function(json, function_of(report, history));
+    json_function(json, &report->profile->functions.items[history->function]);
     json_amount(json, history->amount, report->whole.all);
     json_string(json, "highest_tier", tier_name(history->best));
     json_if_known(json, "compilations", history->compilations, history->compilations);

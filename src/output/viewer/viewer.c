@@ -24,13 +24,6 @@ static void json_account(struct json *json, const char *key, const struct profil
     json_end_object(json);
 }
 
-static void json_strings(struct json *json, const char *key, const struct string_pool *pool)
-{
-    json_array (json, key)
-        vec_each (text, &pool->strings)
-            json_string(json, NULL, *text);
-}
-
 size_t write_viewer(FILE *out, const struct profile *profile, const struct viewer_options *options)
 {
     struct json_block about;
