@@ -234,7 +234,7 @@ static bool use_given(struct discovery *discovery, const char *path, struct erro
     if (!S_ISDIR(status.st_mode))
         return use_given_file(discovery, path, err);
     if (discovery->is_from_windows)
-        unannounced_scan(&discovery->unannounced, path);
+        unannounced_scan(&discovery->unannounced, path, true);
     else
         try_folder(discovery, path, true);
     return true;
@@ -318,7 +318,7 @@ bool discover_jit_files(struct source *source, const struct replay_options *opti
     discovery.unannounced.set = &discovery.set;
     bool ok = discover(&discovery, options, err);
     jit_file_set_free(&discovery.set);
-    unannounced_free(&discovery.unannounced);
+    id_map_free(&discovery.unannounced.taken);
     vec_free(&discovery.wanted);
     id_map_free(&discovery.seen);
     return ok;

@@ -8,28 +8,6 @@
 
 #include <inttypes.h>
 
-typedef bool sample_test(const struct sample *sample, const void *context);
-
-static void keep_only(struct profile *profile, sample_test *test, const void *context)
-{
-    vec_keep_if(sample, &profile->tables.samples, test(sample, context));
-}
-
-static bool has_chosen_type(const struct sample *sample, const void *is_chosen)
-{
-    return ((const bool *)is_chosen)[sample->type];
-}
-
-static bool has_chosen_thread(const struct sample *sample, const void *is_chosen)
-{
-    return ((const bool *)is_chosen)[sample->thread];
-}
-
-static bool has_chosen_stack(const struct sample *sample, const void *is_chosen)
-{
-    return ((const bool *)is_chosen)[sample->stack];
-}
-
 // "cycles" also stands for "cycles:u".
 static uint32_t find_type(const struct profile *profile, const char *wanted)
 {
@@ -75,9 +53,7 @@ static bool choose_event(struct profile *profile, const char *wanted, struct err
                 profile->shown_type = (uint32_t)type;
     }
     if (type_count > 1 && profile->shown_type != NO_ID) {
-        AUTO_FREE bool *is_chosen = xcalloc(type_count, sizeof *is_chosen);
-        is_chosen[profile->shown_type] = true;
-        keep_only(profile, has_chosen_type, is_chosen);
+        vec_keep_if(sample, &profile->tables.samples, sample->type == profile->shown_type);
     } else if (type_count > 1) {
         // The periods of different events do not add up, so each sample counts as one.
         vec_each (sample, &profile->tables.samples)
@@ -107,7 +83,7 @@ static void list_tasks(const struct profile *profile, const bool *is_offered, bo
                        struct buffer *ret)
 {
     CLEANUP(id_map_free) struct id_map numbers = {0};
-    VEC(struct sort_entry) tasks = {0}; // the keys count down, to put the busiest first
+    AUTO_VEC VEC(struct sort_entry) tasks = {0}; // the keys count down, to put the busiest first
     vec_each (sample, &profile->tables.samples) {
         const struct thread *thread = &profile->tables.threads.items[sample->thread];
         if (!is_offered[sample->thread])
@@ -128,7 +104,6 @@ static void list_tasks(const struct profile *profile, const bool *is_offered, bo
     }
     if (tasks.count > MAX_LISTED_TASKS)
         buffer_format(ret, " and %zu more", tasks.count - MAX_LISTED_TASKS);
-    vec_free(&tasks);
 }
 
 // Takes out of `is_chosen` the threads that are not in `list`. If that leaves no sample, says what
@@ -187,19 +162,8 @@ static bool choose_threads(struct profile *profile, const struct filter *filter,
         warn_of_cut_names(profile, filter->threads);
         narrow_tasks(profile, filter->threads, false, is_chosen);
     }
-    keep_only(profile, has_chosen_thread, is_chosen);
+    vec_keep_if(sample, &profile->tables.samples, is_chosen[sample->thread]);
     return true;
-}
-
-struct time_span {
-    uint64_t task; // of a marked span: its pid and tid
-    uint64_t from_ns, to_ns;
-};
-
-static bool is_in_span(const struct sample *sample, const void *context)
-{
-    const struct time_span *span = context;
-    return sample->time_ns >= span->from_ns && sample->time_ns < span->to_ns;
 }
 
 static bool parse_time(const struct sample_tables *tables, char *text, uint64_t *ret_ns)
@@ -227,62 +191,64 @@ static bool choose_time(struct profile *profile, const char *text, struct error 
                     profile->replay.source->name);
     AUTO_FREE char *copy = xstrdup(text);
     char *to = copy, *from = strsep(&to, ",");
-    struct time_span span = {.to_ns = UINT64_MAX};
-    if (!to || !parse_time(&profile->tables, from, &span.from_ns) ||
-        !parse_time(&profile->tables, to, &span.to_ns))
+    uint64_t from_ns = 0, to_ns = UINT64_MAX;
+    if (!to || !parse_time(&profile->tables, from, &from_ns) ||
+        !parse_time(&profile->tables, to, &to_ns))
         return fail(err, ERR_USAGE,
                     "--time takes FROM,TO such as 1.5,3 or 500ms, or 50%%,100%%, not '%s'", text);
-    if (span.from_ns > span.to_ns)
+    if (from_ns > to_ns)
         return fail(err, ERR_USAGE, "--time takes FROM,TO, but '%s' ends before it begins", text);
     const struct sample_tables *tables = &profile->tables;
-    if (tables->samples.count && (span.from_ns > tables->end_ns || span.to_ns <= tables->start_ns))
+    if (tables->samples.count && (from_ns > tables->end_ns || to_ns <= tables->start_ns))
         warn_of(profile->replay.source->warnings,
                 "%s: --time %s lies outside the samples, which span %.3f s",
                 profile->replay.source->name, text,
                 (double)(tables->end_ns - tables->start_ns) / NS_PER_SECOND);
-    keep_only(profile, is_in_span, &span);
+    vec_keep_if(sample, &profile->tables.samples,
+                sample->time_ns >= from_ns && sample->time_ns < to_ns);
     return true;
 }
 
-struct marked_spans {
-    const struct profile *profile;
-    VEC(struct time_span) spans; // by thread and start; each reaches as far as any before it
+struct time_span {
+    uint64_t task; // its pid and tid
+    uint64_t from_ns, to_ns;
 };
 
-static bool is_in_thread_span(const struct marked_spans *marked, uint64_t task, uint64_t time_ns)
+typedef VEC(struct time_span) span_vec; // by thread and start; each reaches as far as any before it
+
+static bool is_in_thread_span(const span_vec *marked, uint64_t task, uint64_t time_ns)
 {
-    const struct time_span *spans = marked->spans.items;
-    size_t before = count_before(i, marked->spans.count,
+    const struct time_span *spans = marked->items;
+    size_t before = count_before(i, marked->count,
                                  spans[i].task < task ||
                                      (spans[i].task == task && spans[i].from_ns <= time_ns));
     return before && spans[before - 1].task == task && time_ns < spans[before - 1].to_ns;
 }
 
-static bool is_marked(const struct sample *sample, const void *context)
+static bool is_marked(const span_vec *marked, const struct thread *thread, uint64_t time_ns)
 {
-    const struct marked_spans *marked = context;
-    const struct thread *thread = &marked->profile->tables.threads.items[sample->thread];
-    return is_in_thread_span(marked, key_of_pair(thread->pid, thread->tid), sample->time_ns) ||
-           is_in_thread_span(marked, key_of_pair(thread->pid, MARKER_ANY_THREAD), sample->time_ns);
+    return is_in_thread_span(marked, key_of_pair(thread->pid, thread->tid), time_ns) ||
+           is_in_thread_span(marked, key_of_pair(thread->pid, MARKER_ANY_THREAD), time_ns);
 }
 
 static bool choose_marker(struct profile *profile, const char *name, struct error *err)
 {
-    struct marked_spans marked = {.profile = profile};
+    AUTO_VEC span_vec marked = {0};
     vec_each (marker, &profile->log->markers)
         if (!marker->is_instant && text_equal(marker->name, name))
-            vec_push(&marked.spans, (struct time_span){key_of_pair(marker->pid, marker->tid),
-                                                       marker->start_ns, marker->end_ns});
-    if (!marked.spans.count)
+            vec_push(&marked, (struct time_span){key_of_pair(marker->pid, marker->tid),
+                                                 marker->start_ns, marker->end_ns});
+    if (!marked.count)
         return fail(err, ERR_ABSENT, "%s: has no span named '%s'; `jitsight markers` lists them",
                     profile->replay.source->name, name);
-    vec_sort_by(&marked.spans, from_ns);
-    vec_sort_by(&marked.spans, task);
-    for (struct time_span *span = marked.spans.items + 1; span <= &vec_last(&marked.spans); span++)
+    vec_sort_by(&marked, from_ns);
+    vec_sort_by(&marked, task);
+    for (struct time_span *span = marked.items + 1; span <= &vec_last(&marked); span++)
         if (span[-1].task == span->task)
             span->to_ns = MAX(span->to_ns, span[-1].to_ns);
-    keep_only(profile, is_marked, &marked);
-    vec_free(&marked.spans);
+    vec_keep_if(
+        sample, &profile->tables.samples,
+        is_marked(&marked, &profile->tables.threads.items[sample->thread], sample->time_ns));
     return true;
 }
 
@@ -311,6 +277,6 @@ bool filter_by_function(struct profile *profile, const struct filter *filter, st
             is_chosen[sample->stack] = matches[profile->frames.items[walk.frame].function];
         is_seen[sample->stack] = true;
     }
-    keep_only(profile, has_chosen_stack, is_chosen);
+    vec_keep_if(sample, &profile->tables.samples, is_chosen[sample->stack]);
     return true;
 }

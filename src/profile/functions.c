@@ -2,12 +2,6 @@
 
 #include "base/text.h"
 
-struct symbol_function {
-    const struct module *module;
-    uint64_t svma;
-    uint32_t function;
-};
-
 static uint32_t append(struct function_table *table, const struct function *function)
 {
     vec_push(&table->profile->functions, *function);
@@ -88,18 +82,13 @@ static struct function native_function(struct function_table *table, struct modu
 uint32_t function_of_symbol(struct function_table *table, struct module *module, uint64_t svma,
                             const struct native_names *names, const struct source_frame *declared)
 {
-    uint64_t hash = hash_pair((uintptr_t)module, svma);
-    index_each (id, &table->by_symbol_address, hash) {
-        const struct symbol_function *known = &table->symbols.items[id];
-        if (known->module == module && known->svma == svma)
-            return known->function;
+    uint32_t *id = id_map_slot(&table->by_symbol_address, hash_pair(module_number(module), svma));
+    if (*id == NO_ID) {
+        // Without a declaration to compare, two symbols of one name are two functions.
+        struct function function = native_function(table, module, names, declared);
+        *id = function.file ? intern(table, function) : append(table, &function);
     }
-    // Without a declaration to compare, two symbols of one name are two functions.
-    struct function function = native_function(table, module, names, declared);
-    uint32_t id = function.file ? intern(table, function) : append(table, &function);
-    index_add(&table->by_symbol_address, hash, (uint32_t)table->symbols.count);
-    vec_push(&table->symbols, (struct symbol_function){module, svma, id});
-    return id;
+    return *id;
 }
 
 uint32_t function_of_inline(struct function_table *table, struct module *module,
@@ -161,7 +150,6 @@ void function_table_free(struct function_table *table)
 {
     index_free(&table->first_on_line);
     id_map_free(&table->namesakes);
-    index_free(&table->by_symbol_address);
-    vec_free(&table->symbols);
+    id_map_free(&table->by_symbol_address);
     arena_free(&table->scratch);
 }

@@ -9,8 +9,7 @@ struct function_table {
     struct profile *profile;
     struct hash_index first_on_line;
     struct id_map namesakes; // the others, by that first one and their column
-    struct hash_index by_symbol_address;
-    VEC(struct symbol_function) symbols;
+    struct id_map by_symbol_address;
     const char *jit_library;
     struct arena scratch;
 };

@@ -199,8 +199,10 @@ static void run_worker(void *job)
     AUTO_FREE char *slots = xtable(worker->chain_mask + 3, sizeof *worker->chains);
     worker->chains =
         (struct chain_slot *)(slots + -(uintptr_t)slots % (2 * sizeof *worker->chains));
-    if (!worker->keeps_times)
-        interner_expect_tallies(&worker->interner, worker->chain_mask + 1);
+    if (!worker->keeps_times) { // only saves the tables from growing
+        index_reserve(&worker->interner.tally_index, worker->chain_mask + 1);
+        vec_reserve(&worker->interner.tallies, 4 * (worker->chain_mask + 1));
+    }
     locator_init(&worker->locator, worker->replay, worker->placer, &worker->interner,
                  (worker->chain_mask + 1) / 2);
     worker->unwinder =
@@ -210,7 +212,7 @@ static void run_worker(void *job)
         source, worker->first_chunk, worker->end_chunk,
         (struct sample_sink){is_rich ? take_rich_sample : take_sample, worker});
     add_batch(worker);
-    interner_end_tallies(&worker->interner);
+    index_free(&worker->interner.tally_index);
     unwinder_destroy(worker->unwinder);
     locator_free(&worker->locator);
     buffer_free(&worker->batch_words);

@@ -82,12 +82,6 @@ uint32_t intern_callers(struct interner *interner, const uint32_t *ids, struct s
     return intern_hashed_callers(interner, ids, shape, hash_of_callers(ids, shape));
 }
 
-void interner_expect_tallies(struct interner *interner, size_t count)
-{
-    index_reserve(&interner->tally_index, count);
-    vec_reserve(&interner->tallies, 4 * count);
-}
-
 static void intern_tally(struct interner *interner, const struct tally *tally, uint64_t hash)
 {
     index_each (id, &interner->tally_index, hash) {
@@ -120,11 +114,6 @@ void intern_tallies(struct interner *interner, const struct tally *tallies, size
         for (size_t i = 0; i < size; i++)
             intern_tally(interner, &group[i], hashes[i]);
     }
-}
-
-void interner_end_tallies(struct interner *interner)
-{
-    index_free(&interner->tally_index);
 }
 
 static void prefetch_callers(const struct interner *interner, const uint64_t *hashes, size_t count)

@@ -26,12 +26,8 @@ uint32_t intern_location(struct interner *interner, const struct location *locat
 // `ids` are as they will lie in `stack_locations`. `shape.first` and `shape.leaf` are ignored.
 uint32_t intern_callers(struct interner *interner, const uint32_t *ids, struct stack shape);
 uint32_t intern_thread(struct interner *interner, const struct thread *thread);
-// Only saves the tables from growing.
-void interner_expect_tallies(struct interner *interner, size_t count);
 // Folds each into a tally that differs only in time, if there is one.
 void intern_tallies(struct interner *interner, const struct tally *tallies, size_t count);
-// Frees what only `intern_tallies` needs.
-void interner_end_tallies(struct interner *interner);
 
 // Takes over all of `other`, as if it had been added here, but folds no tallies.
 void interner_join(struct interner *interner, struct interner *other);

@@ -6,14 +6,6 @@
 
 #include <inttypes.h>
 
-static void add_up(struct profile *profile)
-{
-    vec_each (sample, &profile->tables.samples) {
-        profile->sample_count += sample->count;
-        profile->total_weight = add_saturating(profile->total_weight, sample->weight);
-    }
-}
-
 static bool fill(struct profile *profile, const struct profile_options *options, struct error *err)
 {
     const struct filter *filter = &options->filter;
@@ -26,7 +18,10 @@ static bool fill(struct profile *profile, const struct profile_options *options,
     profile->replay.warm_up = NULL;
     if (!filter_by_function(profile, filter, err))
         return false;
-    add_up(profile);
+    vec_each (sample, &profile->tables.samples) {
+        profile->sample_count += sample->count;
+        profile->total_weight = add_saturating(profile->total_weight, sample->weight);
+    }
     return true;
 }
 

@@ -45,27 +45,17 @@ void unannounced_try(struct unannounced *files, const char *path)
         warn_of(files->set->warnings, "%s", err.text);
 }
 
-static void scan_folder(struct unannounced *files, const char *folder, bool with_library_folders)
+void unannounced_scan(struct unannounced *files, const char *folder, bool with_library_folders)
 {
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, NULL, alphasort);
     for (int i = 0; i < count; i++) {
         AUTO_FREE char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
         if (with_library_folders && starts_with(entries[i]->d_name, "jitsight-"))
-            scan_folder(files, path, false);
+            unannounced_scan(files, path, false);
         else
             unannounced_try(files, path);
         free(entries[i]);
     }
     free(entries);
-}
-
-void unannounced_scan(struct unannounced *files, const char *folder)
-{
-    scan_folder(files, folder, true);
-}
-
-void unannounced_free(struct unannounced *files)
-{
-    id_map_free(&files->taken);
 }

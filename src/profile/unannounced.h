@@ -8,7 +8,7 @@
 // All zeros but `set` is a new one.
 struct unannounced {
     struct jit_file_set *set;
-    struct id_map taken; // by device and inode
+    struct id_map taken; // by device and inode; the caller frees it
 };
 
 // Takes `fd`, whichever process the file is of.
@@ -16,6 +16,5 @@ void unannounced_use(struct unannounced *files, struct jit_file_name name, int f
                      const char *path);
 // Only if its name says that it is of one of the trace's processes.
 void unannounced_try(struct unannounced *files, const char *path);
-// Tries the files in the folder, and in those that our library made there.
-void unannounced_scan(struct unannounced *files, const char *folder);
-void unannounced_free(struct unannounced *files);
+// Tries the files in the folder, and perhaps in those that our library made there.
+void unannounced_scan(struct unannounced *files, const char *folder, bool with_library_folders);
