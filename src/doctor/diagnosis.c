@@ -20,11 +20,6 @@ static struct verdict well(const char *finding)
     return (struct verdict){HEALTH_OK, finding};
 }
 
-static struct verdict without_perf(void)
-{
-    return (struct verdict){HEALTH_UNAVAILABLE, "needs perf events"};
-}
-
 static struct verdict check_perf(struct string_pool *strings)
 {
     int error = perf_access_error();
@@ -162,7 +157,7 @@ void diagnose_machine(struct diagnosis *diagnosis)
     bool has_perf = !perf_access_error();
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         struct verdict verdict = checks[i].needs_perf && !has_perf
-                                     ? without_perf()
+                                     ? (struct verdict){HEALTH_UNAVAILABLE, "needs perf events"}
                                      : checks[i].check(&diagnosis->strings);
         vec_push(&diagnosis->machine,
                  (struct machine_check){checks[i].id, checks[i].title, verdict});

@@ -169,14 +169,10 @@ static void store_other_compilations(struct completer *completer, const struct p
 // That is done once for each process, when it has ended or the file does.
 static void complete_processes(struct completer *completer, bool is_last)
 {
-    size_t kept = 0;
-    vec_each (process, &completer->sampled) {
+    vec_each (process, &completer->sampled)
         if (is_last || has_ended(completer, *process))
             store_other_compilations(completer, *process);
-        else
-            completer->sampled.items[kept++] = *process;
-    }
-    completer->sampled.count = kept;
+    vec_keep_if(process, &completer->sampled, !has_ended(completer, *process));
 }
 
 // What ended a piece of code may never be sampled, so the end is stored by itself.

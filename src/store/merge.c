@@ -248,10 +248,7 @@ static void place_input(struct merger *merger, const struct source *source)
     const char *host = from->host ? from->host : "";
     uint64_t clock = from->wall_minus_clock_ns ? from->wall_minus_clock_ns : merger->input;
     uint32_t run = id_map_number(&merger->runs, hash_bytes(host, strlen(host), clock));
-    struct time_map before = merger->times;
-    time_map_init(&merger->times, source, before.end_ns,
-                  run == merger->run ? &before.shift_ns : NULL);
-    time_map_free(&before);
+    time_map_advance(&merger->times, source, run == merger->run);
     merger->run = run;
     merger->from = from;
     merger->types.count = 0;
@@ -335,7 +332,7 @@ bool merge_recordings(const char *const *inputs, size_t input_count, struct repl
     id_map_free(&merger.new_ids);
     id_map_free(&merger.taken_ids);
     id_map_free(&merger.input_of_pid);
-    time_map_free(&merger.times);
+    vec_free(&merger.times.early_ns);
     vec_free(&merger.types);
     vec_free(&merger.chain);
     return ok;

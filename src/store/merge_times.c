@@ -22,14 +22,14 @@ static void note_time(struct time_map *map, struct extent *extent, uint64_t time
         extent->last_ns = MAX(extent->last_ns, time_ns);
 }
 
-void time_map_init(struct time_map *map, const struct source *source, uint64_t free_from_ns,
-                   const uint64_t *wanted_shift_ns)
+void time_map_advance(struct time_map *map, const struct source *source, bool keeps_shift)
 {
     const struct event_log *log = &source->log;
     struct extent extent = {UINT64_MAX, 0};
     source->format->read_samples(source, 0, source->chunk_count,
                                  (struct sample_sink){widen, &extent});
-    *map = (struct time_map){.first_sample_ns = extent.first_ns};
+    map->early_ns.count = 0;
+    map->first_sample_ns = extent.first_ns;
     if (extent.first_ns == UINT64_MAX)
         map->first_sample_ns = log->changes.count ? vec_last(&log->changes).time_ns : 0;
     extent.last_ns = MAX(extent.last_ns, map->first_sample_ns);
@@ -43,18 +43,13 @@ void time_map_init(struct time_map *map, const struct source *source, uint64_t f
         note_time(map, &extent, log->markers.items[i].end_ns);
     sort_items(map->early_ns.items, sizeof(uint64_t), map->early_ns.count, 0);
 
-    uint64_t room_ns = map->early_ns.count + 1, first_ns = free_from_ns + 1 + room_ns;
-    uint64_t wanted_ns = wanted_shift_ns ? map->first_sample_ns + *wanted_shift_ns : 0;
+    uint64_t room_ns = map->early_ns.count + 1, first_ns = map->end_ns + 1 + room_ns;
+    uint64_t wanted_ns = keeps_shift ? map->first_sample_ns + map->shift_ns : 0;
     if (wanted_ns <= INT64_MAX)
         first_ns = MAX(first_ns, wanted_ns);
     map->shift_ns = first_ns - map->first_sample_ns;
     map->begin_ns = first_ns - room_ns;
     map->end_ns = extent.last_ns + map->shift_ns;
-}
-
-void time_map_free(struct time_map *map)
-{
-    vec_free(&map->early_ns);
 }
 
 uint64_t time_map_apply(const struct time_map *map, uint64_t time_ns)

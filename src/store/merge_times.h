@@ -10,12 +10,10 @@ struct time_map {
     uint64_t begin_ns, end_ns; // in the result; nothing of the input falls on `begin_ns` itself
     uint64_t shift_ns;         // wraps around to go back
     uint64_t first_sample_ns;  // in the input
-    u64_vec early_ns;          // in the input, ascending
+    u64_vec early_ns;          // in the input, ascending; the caller frees it
 };
 
-// Shifts by `*wanted_shift_ns`, if that is given and leaves all after `free_from_ns`; else as
-// little past it as can be.
-void time_map_init(struct time_map *map, const struct source *source, uint64_t free_from_ns,
-                   const uint64_t *wanted_shift_ns);
-void time_map_free(struct time_map *map);
+// Goes on to the next input, or from all zeros to the first. It comes as soon after the last as can
+// be or, with `keeps_shift`, has the same shift if that puts it later.
+void time_map_advance(struct time_map *map, const struct source *source, bool keeps_shift);
 uint64_t time_map_apply(const struct time_map *map, uint64_t time_ns);

@@ -30,14 +30,6 @@ static void delete_if_unchanged(const struct rotated_file *file)
         unlink(file->path);
 }
 
-static void drop_oldest(struct rotation *rotation)
-{
-    struct rotated_file *files = rotation->complete.items;
-    delete_if_unchanged(files);
-    free(files->path);
-    memmove(files, files + 1, --rotation->complete.count * sizeof *files);
-}
-
 void rotation_end(struct rotation *rotation, bool keeps_file)
 {
     if (!rotation->path)
@@ -52,8 +44,12 @@ void rotation_end(struct rotation *rotation, bool keeps_file)
         return;
     }
     vec_push(&rotation->complete, file);
-    if (rotation->kept_files && rotation->complete.count > rotation->kept_files)
-        drop_oldest(rotation);
+    if (rotation->kept_files && rotation->complete.count > rotation->kept_files) {
+        struct rotated_file *oldest = rotation->complete.items;
+        delete_if_unchanged(oldest);
+        free(oldest->path);
+        memmove(oldest, oldest + 1, --rotation->complete.count * sizeof *oldest);
+    }
 }
 
 bool rotation_next(struct rotation *rotation, struct error *err)

@@ -92,15 +92,12 @@ static void *run(void *argument)
         while (!symbols->submitted.count && !symbols->should_stop)
             pthread_cond_wait(&symbols->has_work, &symbols->lock);
         await_spare_cpu(symbols, give_up_ns);
-        request_vec requests = symbols->submitted;
+        AUTO_VEC request_vec requests = symbols->submitted;
         symbols->submitted = (request_vec){0};
         pthread_mutex_unlock(&symbols->lock);
-        bool is_done = !requests.count;
-        if (!is_done)
-            write_requests(symbols, &requests);
-        vec_free(&requests);
-        if (is_done)
+        if (!requests.count)
             return NULL;
+        write_requests(symbols, &requests);
     }
 }
 
@@ -150,8 +147,6 @@ void symbol_writer_retire(struct symbol_writer *symbols, struct module *module)
 
 void symbol_writer_finish(struct symbol_writer *symbols)
 {
-    if (!symbols)
-        return;
     pthread_mutex_lock(&symbols->lock);
     symbols->should_stop = true;
     pthread_cond_signal(&symbols->has_work);

@@ -14,5 +14,5 @@ void symbol_writer_add(struct symbol_writer *symbols, struct module *module, uin
 void symbol_writer_submit(struct symbol_writer *symbols);
 // Destroys the module after what was submitted for it.
 void symbol_writer_retire(struct symbol_writer *symbols, struct module *module);
-// Waits until all that was submitted is written. Accepts NULL.
+// Waits until all that was submitted is written.
 void symbol_writer_finish(struct symbol_writer *symbols);
