@@ -70,7 +70,7 @@ static void run_monitor(int channel, pid_t parent)
     }
 }
 
-void signal_witness_start(struct group_monitor *monitor, bool is_outside, struct cleanup cleanup)
+void group_monitor_start(struct group_monitor *monitor, bool is_outside, struct cleanup cleanup)
 {
     pid_t parent = getpid();
     monitor->pid = fork_with_channel(&monitor->channel);
@@ -84,7 +84,7 @@ void signal_witness_start(struct group_monitor *monitor, bool is_outside, struct
     _exit(0);
 }
 
-void signal_witness_end(struct group_monitor *monitor)
+void group_monitor_end(struct group_monitor *monitor)
 {
     if (monitor->pid <= 0)
         return;
@@ -107,12 +107,12 @@ static bool ask(const struct group_monitor *monitor, struct request request)
     return channel_receive(monitor->channel, &answer, sizeof answer) && answer;
 }
 
-bool signal_witness_saw(const struct group_monitor *monitor, int number)
+bool group_monitor_saw(const struct group_monitor *monitor, int number)
 {
     return ask(monitor, (struct request){.signal = number});
 }
 
-void signal_witness_watch(const struct group_monitor *monitor, pid_t command, pid_t guard)
+void group_monitor_watch(const struct group_monitor *monitor, pid_t command, pid_t guard)
 {
     // The answer is awaited, or it might forget the very SIGCONT that ends our stop.
     ask(monitor, (struct request){.command = command, .guard = guard});

@@ -18,12 +18,12 @@ struct cleanup {
 };
 
 // Forks. All signals must be blocked. One that `is_outside` gets a process group of its own.
-void signal_witness_start(struct group_monitor *monitor, bool is_outside, struct cleanup cleanup);
-void signal_witness_end(struct group_monitor *monitor);
+void group_monitor_start(struct group_monitor *monitor, bool is_outside, struct cleanup cleanup);
+void group_monitor_end(struct group_monitor *monitor);
 
 // Whether it has got the signal too. Each that it got counts once.
-bool signal_witness_saw(const struct group_monitor *monitor, int number);
+bool group_monitor_saw(const struct group_monitor *monitor, int number);
 
 // Until the next call, it sends SIGCONT to us, and to `guard` unless that is 0, whenever `command`
 // is not stopped. A `command` of 0 only ends that.
-void signal_witness_watch(const struct group_monitor *monitor, pid_t command, pid_t guard);
+void group_monitor_watch(const struct group_monitor *monitor, pid_t command, pid_t guard);

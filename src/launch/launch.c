@@ -55,8 +55,8 @@ bool launch_prepare(struct launch *launch, char *const *argv, char *const *envir
     sigprocmask(SIG_BLOCK, &all, &given_mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &given_child_action);
 
-    signal_witness_start(&launch->outsider, true, if_killed);
-    signal_witness_start(&launch->monitor, false, (struct cleanup){0});
+    group_monitor_start(&launch->outsider, true, if_killed);
+    group_monitor_start(&launch->monitor, false, (struct cleanup){0});
     launch->pid = fork_with_channel(&launch->channel);
     if (launch->pid == 0) {
         sigaction(SIGCHLD, &given_child_action, NULL);
@@ -124,7 +124,7 @@ static void merge_pending_copy(const struct launch *launch, int number)
 {
     if (number < SIGRTMIN && number != SIGCHLD && number != SIGCONT && !is_stop_signal(number) &&
         signal_take(number, 0, NULL))
-        signal_witness_saw(&launch->monitor, number);
+        group_monitor_saw(&launch->monitor, number);
 }
 
 static bool command_has_signal(struct launch *launch, const siginfo_t *info)
@@ -132,7 +132,7 @@ static bool command_has_signal(struct launch *launch, const siginfo_t *info)
     if (info->si_code < 0) // as from sigqueue, which cannot address a group
         return false;
     bool was_sent_to_both =
-        signal_witness_saw(&launch->monitor, info->si_signo) && getpgid(launch->pid) == getpgrp();
+        group_monitor_saw(&launch->monitor, info->si_signo) && getpgid(launch->pid) == getpgrp();
     if (info->si_code == SI_KERNEL)
         return was_sent_to_both;
     if (was_sent_to_both)
@@ -142,7 +142,7 @@ static bool command_has_signal(struct launch *launch, const siginfo_t *info)
     sigaddset(&launch->seen, info->si_signo);
     bool is_request_to_end = info->si_signo == SIGINT || info->si_signo == SIGTERM;
     return was_sent_to_both && !(is_repeated && is_request_to_end &&
-                                 signal_witness_saw(&launch->outsider, info->si_signo));
+                                 group_monitor_saw(&launch->outsider, info->si_signo));
 }
 
 // Of a stop signal and SIGCONT, the later cancels the earlier, in the monitor too. So the group may
@@ -189,9 +189,9 @@ void launch_follow_stop(struct launch *launch, pid_t guard)
         return;
     }
     launch->has_passed_stop = false;
-    signal_witness_watch(&launch->monitor, launch->pid, guard);
+    group_monitor_watch(&launch->monitor, launch->pid, guard);
     stop_by_signal(launch->stop_signal);
-    signal_witness_watch(&launch->monitor, 0, 0);
+    group_monitor_watch(&launch->monitor, 0, 0);
 }
 
 void launch_note_end(struct launch *launch, int status)
@@ -209,8 +209,8 @@ void launch_finish(struct launch *launch)
     if (launch->pid > 0)
         waitpid(launch->pid, NULL, 0);
     launch->pid = 0;
-    signal_witness_end(&launch->monitor);
-    signal_witness_end(&launch->outsider);
+    group_monitor_end(&launch->monitor);
+    group_monitor_end(&launch->outsider);
     static const int job_control[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH};
     sigset_t released;
     sigemptyset(&released);

@@ -57,21 +57,9 @@ static bool prepare(struct runtime_setup *setup, struct error *err)
     return true;
 }
 
-struct runtime_setup *runtime_setup_create(char *const *environment, struct warnings *warnings)
+// A program of another libc or ELF class must go without our library.
+static void fit_command(struct runtime_setup *setup, const char *command)
 {
-    struct runtime_setup *setup = xcalloc(1, sizeof *setup);
-    setup->warnings = warnings;
-    environment_copy(&setup->environment, environment);
-    struct error err;
-    if (!prepare(setup, &err))
-        warn_of(warnings, "runtimes' switches were left off: %s", err.text);
-    return setup;
-}
-
-void runtime_setup_fit_command(struct runtime_setup *setup, const char *command)
-{
-    if (!setup->libraries)
-        return;
     char path[PATH_MAX];
     find_program(command, environment_get(&setup->environment, "PATH"), path);
     enum program_kind kind = classify_program(path, own_loader());
@@ -84,9 +72,19 @@ void runtime_setup_fit_command(struct runtime_setup *setup, const char *command)
                      setup->warnings);
 }
 
-char *const *runtime_setup_environment(const struct runtime_setup *setup)
+struct runtime_setup *runtime_setup_create(const char *command, char *const **environment,
+                                           struct warnings *warnings)
 {
-    return setup->environment.entries.items;
+    struct runtime_setup *setup = xcalloc(1, sizeof *setup);
+    setup->warnings = warnings;
+    environment_copy(&setup->environment, *environment);
+    struct error err;
+    if (prepare(setup, &err))
+        fit_command(setup, command);
+    else
+        warn_of(warnings, "runtimes' switches were left off: %s", err.text);
+    *environment = setup->environment.entries.items;
+    return setup;
 }
 
 static const char *find_library(void *context, const char *name, struct error *err)

@@ -6,13 +6,10 @@
 
 struct runtime_setup;
 
-// Never fails: what cannot be set up is left off, with a warning that says why.
-struct runtime_setup *runtime_setup_create(char *const *environment, struct warnings *warnings);
-// Call it before the command starts: a program of another libc or ELF class must go without our
-// library. `command` is looked up in PATH.
-void runtime_setup_fit_command(struct runtime_setup *setup, const char *command);
-// The environment to run the command in. It belongs to the setup.
-char *const *runtime_setup_environment(const struct runtime_setup *setup);
+// Replaces `*environment` by the one to run the command in, which belongs to the setup. `command`
+// is looked up in PATH. Never fails: what cannot be set up is left off, with a warning.
+struct runtime_setup *runtime_setup_create(const char *command, char *const **environment,
+                                           struct warnings *warnings);
 // A setup for processes that already run. When it returns, their code has been listed.
 struct runtime_setup *runtime_setup_attach(const uint32_t *pids, size_t count,
                                            struct warnings *warnings);

@@ -27,7 +27,7 @@ struct run {
     struct runtime_setup *setup; // or NULL
     struct sampler *sampler;
     struct launch launch;
-    struct crash_watch *crash_watch; // or NULL
+    struct tracer tracer; // if crashes are watched
     uint32_t command_pid;
     struct sampler_target target;
     struct event_log log;
@@ -58,11 +58,6 @@ static void describe_run(struct run *run)
         vec_push(&log->changes, kernel_mapping());
 }
 
-static void add_marker(void *rounds, const struct marker_event *marker)
-{
-    rounds_add_marker(rounds, marker);
-}
-
 // The first thread may end before the others, and a pid may be given to another process.
 static bool has_ended(uint32_t pid, uint64_t *start_ticks)
 {
@@ -88,23 +83,22 @@ static void wait_without_command(const struct sampler_target *target, struct rou
 
 static void wait_for_end(struct run *run, struct rounds *rounds)
 {
-    struct marker_sink markers = {add_marker, rounds};
     if (!run->options->argv) {
         wait_without_command(&run->target, rounds);
-    } else if (run->crash_watch) {
-        crash_watch_wait(run->crash_watch, markers);
+    } else if (run->options->watches_crashes) {
+        crash_watch_wait(&run->tracer, rounds);
     } else {
         launch_wait(&run->launch);
         if (run->launch.fatal_signal)
-            mark_death(run->command_pid, run->launch.fatal_signal, markers);
+            mark_death(run->command_pid, run->launch.fatal_signal, rounds);
     }
 }
 
 static bool release_command(struct run *run, struct error *err)
 {
-    if (run->options->watches_crashes && !(run->crash_watch = crash_watch_start(&run->launch, err)))
-        return false;
-    return launch_release(&run->launch, err);
+    return (!run->options->watches_crashes ||
+            tracer_start(&run->tracer, &run->launch, NULL, err)) &&
+           launch_release(&run->launch, err);
 }
 
 static void put_file_in_place(void *context)
@@ -149,7 +143,7 @@ static bool record_with(struct run *run, struct error *err)
         if (ok)
             wait_for_end(run, recorder.rounds);
     }
-    crash_watch_destroy(run->crash_watch);
+    tracer_free(&run->tracer);
     struct error lesser;
     return recorder_finish(&recorder, ok ? err : &lesser) && ok;
 }
@@ -171,12 +165,9 @@ static bool open_timer_if_needed(struct run *run, char *const **environment, str
 static bool prepare_command(struct run *run, struct error *err)
 {
     const struct record_options *options = run->options;
-    if (!options->skips_runtime_setup && options->target.kind != TARGET_PROCESSES) {
-        run->setup = runtime_setup_create(options->environment, run->warnings);
-        runtime_setup_fit_command(run->setup, options->argv[0]);
-    }
-    char *const *environment =
-        run->setup ? runtime_setup_environment(run->setup) : options->environment;
+    char *const *environment = options->environment;
+    if (!options->skips_runtime_setup && options->target.kind != TARGET_PROCESSES)
+        run->setup = runtime_setup_create(options->argv[0], &environment, run->warnings);
     if (!open_timer_if_needed(run, &environment, err) ||
         !launch_prepare(&run->launch, options->argv, environment,
                         (struct cleanup){put_file_in_place, run}, err))

@@ -7,10 +7,10 @@ enum { MAX_CHECK_BYTES = 96 };
 
 static bool may_have_second_entry(const struct code_details *details)
 {
-    runtime_list row = runtimes;
-    while (details->tier_word && *row && !matches_any((*row)->two_entry_tiers, details->tier_word))
-        row++;
-    return details->tier_word && *row;
+    for (runtime_list row = runtimes; details->tier_word && *row; row++)
+        if (matches_any((*row)->two_entry_tiers, details->tier_word))
+            return true;
+    return false;
 }
 
 // Both entries lead to the first instruction that names the stack pointer.

@@ -205,7 +205,7 @@ static void examine(struct examination *exam)
     buffer_append(&exam->texts[CRASH_THREAD], exam->crash->thread_name);
 }
 
-void crash_report(const struct crash *crash, struct marker_sink sink)
+void crash_report(const struct crash *crash, struct rounds *rounds)
 {
     static const struct marker_field fields[CRASH_FIELD_COUNT] = {
         [CRASH_SIGNAL] = {"signal", MARKER_TEXT},
@@ -223,15 +223,15 @@ void crash_report(const struct crash *crash, struct marker_sink sink)
     union marker_value values[CRASH_FIELD_COUNT];
     for (size_t i = 0; i < CRASH_FIELD_COUNT; i++)
         values[i].text = buffer_text(&exam.texts[i]);
-    sink.take(sink.context, &(struct marker_event){.start_ns = time_ns,
-                                                   .end_ns = time_ns,
-                                                   .pid = (uint32_t)exam.pid,
-                                                   .tid = (uint32_t)crash->last.tid,
-                                                   .is_instant = true,
-                                                   .name = "crash",
-                                                   .category = "signal",
-                                                   .schema = &schema,
-                                                   .values = values});
+    rounds_add_marker(rounds, &(struct marker_event){.start_ns = time_ns,
+                                                     .end_ns = time_ns,
+                                                     .pid = (uint32_t)exam.pid,
+                                                     .tid = (uint32_t)crash->last.tid,
+                                                     .is_instant = true,
+                                                     .name = "crash",
+                                                     .category = "signal",
+                                                     .schema = &schema,
+                                                     .values = values});
     for (size_t i = 0; i < CRASH_FIELD_COUNT; i++)
         buffer_free(&exam.texts[i]);
     free(exam.stack);

@@ -1,8 +1,8 @@
 // Describes a thread that is about to die of a signal, from outside.
 #pragma once
 
+#include "live/rounds.h"
 #include "trace/arch.h"
-#include "trace/crash_watch.h"
 
 // A signal, and the thread as it was then.
 struct fault {
@@ -29,4 +29,4 @@ struct crash {
 };
 
 // The thread must be stopped.
-void crash_report(const struct crash *crash, struct marker_sink sink);
+void crash_report(const struct crash *crash, struct rounds *rounds);

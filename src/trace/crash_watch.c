@@ -4,7 +4,6 @@
 #include "event/clock.h"
 #include "os/proc.h"
 #include "trace/crash_report.h"
-#include "trace/tracer.h"
 
 enum { MAX_HANDLED_FAULTS = 256, MAX_LINEAGE = 8 };
 
@@ -15,8 +14,7 @@ struct watched {
 };
 
 struct crash_watch {
-    struct tracer *tracer;
-    struct marker_sink sink;
+    struct rounds *rounds;
     struct id_map number_of_pid;
     VEC(struct watched) processes;
     VEC(struct fault) handled; // the latest at each instruction of each thread, oldest first
@@ -28,27 +26,6 @@ static struct watched *process_of(struct crash_watch *watch, pid_t pid)
     if (number == watch->processes.count)
         vec_push(&watch->processes, (struct watched){.image = {pid, monotonic_now_ns()}});
     return &watch->processes.items[number];
-}
-
-struct crash_watch *crash_watch_start(struct launch *launch, struct error *err)
-{
-    struct tracer *tracer = tracer_start(launch, NULL, err);
-    if (!tracer)
-        return NULL;
-    struct crash_watch *watch = xmalloc(sizeof *watch);
-    *watch = (struct crash_watch){.tracer = tracer};
-    return watch;
-}
-
-void crash_watch_destroy(struct crash_watch *watch)
-{
-    if (!watch)
-        return;
-    tracer_destroy(watch->tracer);
-    id_map_free(&watch->number_of_pid);
-    vec_free(&watch->processes);
-    vec_free(&watch->handled);
-    free(watch);
 }
 
 static void begin_image(struct crash_watch *watch, pid_t pid, struct image parent)
@@ -77,7 +54,7 @@ static void report(struct crash_watch *watch, pid_t pid, const struct fault *fau
          process_of(watch, image.pid)->image.start_ns == image.start_ns;
          image = process_of(watch, image.pid)->parent)
         lineage[crash.lineage_count++] = image;
-    crash_report(&crash, watch->sink);
+    crash_report(&crash, watch->rounds);
     process_of(watch, pid)->has_marker = true;
 }
 
@@ -107,39 +84,42 @@ static void take_signal(struct crash_watch *watch, const struct stop *stop)
     stop->tracee->is_leaving = true;
 }
 
-void mark_death(uint32_t pid, int signal, struct marker_sink sink)
+void mark_death(uint32_t pid, int signal, struct rounds *rounds)
 {
     const char *abbreviation = sigabbrev_np(signal);
     AUTO_FREE char *name = abbreviation ? xasprintf("killed by SIG%s", abbreviation)
                                         : xasprintf("killed by signal %d", signal);
     uint64_t now_ns = monotonic_now_ns();
-    sink.take(sink.context,
-              &(struct marker_event){now_ns, now_ns, pid, MARKER_ANY_THREAD, .is_instant = true,
-                                     .name = name, .category = "signal"});
+    rounds_add_marker(rounds, &(struct marker_event){now_ns, now_ns, pid, MARKER_ANY_THREAD,
+                                                     .is_instant = true, .name = name,
+                                                     .category = "signal"});
 }
 
 static void take_death(struct crash_watch *watch, const struct stop *stop)
 {
     forget_faults(watch, stop->tid, NULL);
     if (stop->tid == stop->pid && stop->fatal_signal && !process_of(watch, stop->pid)->has_marker)
-        mark_death((uint32_t)stop->pid, stop->fatal_signal, watch->sink);
+        mark_death((uint32_t)stop->pid, stop->fatal_signal, watch->rounds);
 }
 
-void crash_watch_wait(struct crash_watch *watch, struct marker_sink sink)
+void crash_watch_wait(struct tracer *tracer, struct rounds *rounds)
 {
-    watch->sink = sink;
-    for (struct stop stop; tracer_next(watch->tracer, &stop);) {
+    struct crash_watch watch = {.rounds = rounds};
+    for (struct stop stop; tracer_next(tracer, &stop);) {
         if (stop.kind == STOP_BIRTH && stop.tid == stop.pid) {
-            begin_image(watch, stop.pid, process_of(watch, stop.parent)->image);
+            begin_image(&watch, stop.pid, process_of(&watch, stop.parent)->image);
         } else if (stop.kind == STOP_EXEC) {
-            begin_image(watch, stop.pid, (struct image){0});
-            forget_faults(watch, stop.tid, NULL);
+            begin_image(&watch, stop.pid, (struct image){0});
+            forget_faults(&watch, stop.tid, NULL);
         } else if (stop.kind == STOP_SIGNAL) {
-            take_signal(watch, &stop);
+            take_signal(&watch, &stop);
         } else if (stop.kind == STOP_DEATH) {
-            take_death(watch, &stop);
+            take_death(&watch, &stop);
         }
         if (stop.tracee)
-            tracer_resume(watch->tracer, &stop, PACE_FREE, stop_signal(&stop));
+            tracer_resume(tracer, &stop, PACE_FREE, stop_signal(&stop));
     }
+    id_map_free(&watch.number_of_pid);
+    vec_free(&watch.processes);
+    vec_free(&watch.handled);
 }

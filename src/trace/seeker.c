@@ -9,22 +9,9 @@
 
 #include <inttypes.h>
 
-struct seeker {
-    struct seeker_options options;
-    struct tracer *tracer;
-    struct snapshot *snapshot;
-    struct warnings *warnings;
-    bool has_probed, uses_hardware;
-
-    struct id_map process_numbers, module_numbers;
-    VEC(struct sought_process *) processes;
-    VEC(struct module *) modules;
-    VEC(found_function_vec) in_modules; // parallel to them
-    uint32_t next_code;                 // of the space, to be looked at
-
-    uint64_t call_count;
-    uint32_t tiers_seen; // a bit for each that the function has had
-    bool has_site, has_seen_resolver;
+struct searched_module {
+    struct module *module;
+    found_function_vec found;
 };
 
 struct sought_process {
@@ -33,36 +20,24 @@ struct sought_process {
     bool is_32_bit;
 };
 
-struct seeker *seeker_create(struct tracer *tracer, struct snapshot *snapshot,
-                             const struct seeker_options *options, struct warnings *warnings)
-{
-    struct seeker *seeker = xmalloc(sizeof *seeker);
-    *seeker = (struct seeker){*options, tracer, snapshot, warnings};
-    return seeker;
-}
-
 static void clear_process(struct sought_process *process)
 {
     breakpoints_clear(&process->breakpoints);
     vec_free(&process->new_code);
 }
 
-void seeker_destroy(struct seeker *seeker)
+void seeker_free(struct seeker *seeker)
 {
-    if (!seeker)
-        return;
     vec_each (process, &seeker->processes) {
         clear_process(*process);
         free(*process);
     }
-    vec_each (found, &seeker->in_modules)
-        vec_free(found);
+    vec_each (searched, &seeker->modules)
+        vec_free(&searched->found);
     vec_free(&seeker->processes);
     vec_free(&seeker->modules);
-    vec_free(&seeker->in_modules);
     id_map_free(&seeker->process_numbers);
     id_map_free(&seeker->module_numbers);
-    free(seeker);
 }
 
 static struct sought_process *process_of(struct seeker *seeker, pid_t pid)
@@ -100,13 +75,12 @@ static void search_mapping(struct seeker *seeker, const struct stop *stop, uint6
         starts_with(path_basename(mapping->path), "libjitsight-preload"))
         return;
     uint32_t number = id_map_number(&seeker->module_numbers, module_number(mapping->module));
-    if (number == seeker->in_modules.count) {
-        vec_push(&seeker->modules, mapping->module);
-        vec_push(&seeker->in_modules, (found_function_vec){0});
+    if (number == seeker->modules.count) {
+        vec_push(&seeker->modules, (struct searched_module){mapping->module});
         module_find_functions(mapping->module, seeker->options.function,
-                              &vec_last(&seeker->in_modules));
+                              &vec_last(&seeker->modules).found);
     }
-    vec_each (found, &seeker->in_modules.items[number]) {
+    vec_each (found, &seeker->modules.items[number].found) {
         uint64_t distance = found->offset - mapping->file_offset,
                  address = mapping->start + distance;
         seeker->has_seen_resolver |= found->is_resolver;
@@ -272,11 +246,6 @@ void seeker_clean_up(struct seeker *seeker, const struct stop *stop)
     tracer_resume(seeker->tracer, stop, PACE_FREE, is_hit ? 0 : stop_signal(stop));
 }
 
-bool seeker_uses_hardware(const struct seeker *seeker)
-{
-    return seeker->uses_hardware;
-}
-
 struct namesakes {
     struct buffer text; // each follows ", "
     unsigned count;
@@ -306,8 +275,8 @@ static void explain_unknown_name(const struct seeker *seeker, struct error *err)
             *details.function.name && is_called(name, details.function.name))
             add_namesake(&namesakes, details.function.name);
     }
-    vec_each (module, &seeker->modules)
-        module_visit_namesakes(*module, name, add_namesake, &namesakes);
+    vec_each (searched, &seeker->modules)
+        module_visit_namesakes(searched->module, name, add_namesake, &namesakes);
     error_set(err, ERR_ABSENT, "no function named %s was found in the command; %s%s", name,
               namesakes.count ? "it has" : "give the name as `jitsight report` shows it",
               buffer_text(&namesakes.text) + (namesakes.count != 0));

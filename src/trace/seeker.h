@@ -2,6 +2,7 @@
 // has a breakpoint on a library or on generated code before the thread that made it goes on.
 #pragma once
 
+#include "base/map.h"
 #include "trace/snapshot.h"
 #include "trace/tracer.h"
 
@@ -13,12 +14,24 @@ struct seeker_options {
     bool avoids_hardware;
 };
 
-struct seeker;
+struct seeker {
+    // Set by the caller, and borrowed; the rest starts as zeros.
+    struct seeker_options options;
+    struct tracer *tracer;
+    struct snapshot *snapshot;
+    struct warnings *warnings;
 
-// Borrows all.
-struct seeker *seeker_create(struct tracer *tracer, struct snapshot *snapshot,
-                             const struct seeker_options *options, struct warnings *warnings);
-void seeker_destroy(struct seeker *seeker); // Accepts NULL.
+    bool has_probed, uses_hardware;
+    struct id_map process_numbers, module_numbers;
+    VEC(struct sought_process *) processes;
+    VEC(struct searched_module) modules;
+    uint32_t next_code; // of the space, to be looked at
+    uint64_t call_count;
+    uint32_t tiers_seen; // a bit for each that the function has had
+    bool has_site, has_seen_resolver;
+};
+
+void seeker_free(struct seeker *seeker);
 
 // Takes any stop, and resumes its thread. True instead if that stands at the awaited call; its
 // process then has its code back.
@@ -26,6 +39,5 @@ bool seeker_take(struct seeker *seeker, const struct stop *stop);
 // Takes any stop once the search is over, and lets its thread go.
 void seeker_clean_up(struct seeker *seeker, const struct stop *stop);
 
-bool seeker_uses_hardware(const struct seeker *seeker);
 // Says why the call never came, and what to try.
 void seeker_explain(const struct seeker *seeker, struct error *err);

@@ -19,8 +19,8 @@ struct run {
     struct recording_file file;
     struct launch launch;
     struct snapshot snapshot;
-    struct tracer *tracer;
-    struct seeker *seeker;
+    struct tracer tracer;
+    struct seeker seeker;
     struct stepper *stepper;
     enum phase phase;
     struct error failure;
@@ -29,7 +29,7 @@ struct run {
 static void leave(struct run *run)
 {
     run->phase = LEAVING;
-    tracer_release(run->tracer, 0);
+    tracer_release(&run->tracer, 0);
 }
 
 static void take_interruption(struct run *run, const struct stop *stop)
@@ -49,13 +49,12 @@ static void begin_stepping(struct run *run, const struct stop *stop)
     struct stepper_options stepping = {.library = options->library,
                                        .max_steps = options->max_steps,
                                        .writes_samples = options->path != NULL,
-                                       .has_hardware_breakpoints =
-                                           seeker_uses_hardware(run->seeker)};
+                                       .has_hardware_breakpoints = run->seeker.uses_hardware};
     run->outcome->trace.call_number = options->seeker.skip + 1;
     run->stepper =
         stepper_create(&run->snapshot, stop, &stepping, &run->outcome->trace, &run->failure);
     run->phase = run->stepper ? STEPPING : LEAVING;
-    tracer_release(run->tracer, run->stepper ? stop->tid : 0);
+    tracer_release(&run->tracer, run->stepper ? stop->tid : 0);
 }
 
 static bool is_about_traced_thread(const struct run *run, const struct stop *stop)
@@ -73,7 +72,7 @@ static bool step(struct run *run, struct stop *stop)
         stop->kind = STOP_STEP;
     enum pace pace;
     if (stepper_take(run->stepper, stop, &pace)) {
-        tracer_resume(run->tracer, stop, pace, stop_signal(stop));
+        tracer_resume(&run->tracer, stop, pace, stop_signal(stop));
         return true;
     }
     leave(run);
@@ -87,13 +86,13 @@ static void take_stop(struct run *run, struct stop *stop)
         return;
     }
     if (run->phase == SEEKING) {
-        if (!seeker_take(run->seeker, stop))
+        if (!seeker_take(&run->seeker, stop))
             return;
         stop->kind = STOP_PLAIN;
         begin_stepping(run, stop);
     }
     if (run->phase != STEPPING || !is_about_traced_thread(run, stop) || !step(run, stop))
-        seeker_clean_up(run->seeker, stop);
+        seeker_clean_up(&run->seeker, stop);
 }
 
 // Ctrl-C reaches the command too, and its death may be told before our own signal is.
@@ -109,8 +108,9 @@ static void note_death(struct run *run, const struct stop *stop)
 
 static void follow_command(struct run *run)
 {
-    run->seeker = seeker_create(run->tracer, &run->snapshot, &run->options->seeker, run->warnings);
-    for (struct stop stop; tracer_next(run->tracer, &stop);) {
+    run->seeker =
+        (struct seeker){run->options->seeker, &run->tracer, &run->snapshot, run->warnings};
+    for (struct stop stop; tracer_next(&run->tracer, &stop);) {
         if (stop.kind == STOP_DEATH && run->phase != LEAVING)
             note_death(run, &stop);
         // The command has ended, and its descendants are let go.
@@ -121,19 +121,19 @@ static void follow_command(struct run *run)
         take_stop(run, &stop);
     }
     if (!run->stepper && !run->failure.kind)
-        seeker_explain(run->seeker, &run->failure);
+        seeker_explain(&run->seeker, &run->failure);
     stepper_destroy(run->stepper);
-    seeker_destroy(run->seeker);
+    seeker_free(&run->seeker);
     call_trace_sum(&run->outcome->trace);
 }
 
 static bool run_tracer(struct run *run, struct error *err)
 {
-    run->tracer = tracer_start(&run->launch, run->options->guard, err);
-    bool ok = run->tracer && launch_release(&run->launch, err);
+    bool ok = tracer_start(&run->tracer, &run->launch, run->options->guard, err) &&
+              launch_release(&run->launch, err);
     if (ok)
         follow_command(run);
-    tracer_destroy(run->tracer);
+    tracer_free(&run->tracer);
     if (run->failure.kind) {
         *err = run->failure;
         return false;
@@ -186,13 +186,12 @@ bool trace_command(const struct trace_options *options, struct warnings *warning
     *ret = (struct trace_outcome){0};
     if (options->path && !recording_file_create(&run.file, options->path, err))
         return false;
-    struct runtime_setup *setup = NULL;
-    if (!options->skips_runtime_setup) {
-        setup = runtime_setup_create(options->environment, warnings);
-        runtime_setup_fit_command(setup, options->argv[0]);
-    }
-    bool ok = launch_and_trace(
-        &run, setup ? runtime_setup_environment(setup) : options->environment, err);
+    char *const *environment = options->environment;
+    struct runtime_setup *setup =
+        options->skips_runtime_setup
+            ? NULL
+            : runtime_setup_create(options->argv[0], &environment, warnings);
+    bool ok = launch_and_trace(&run, environment, err);
     runtime_setup_destroy(setup);
     recording_file_close(&run.file);
     ret->exit_status = run.launch.exit_status;

@@ -18,16 +18,6 @@ enum {
     BUSY_STOPS = 64, // how many may come before signals get their turn
 };
 
-struct tracer {
-    struct launch *launch;
-    VEC(struct tracee) tracees;
-    VEC(struct stop) queued; // the last comes first
-    struct guard *guard;     // or NULL
-    bool is_releasing;
-    uint64_t give_up_ns, suspend_ns; // each 0 until it is due
-    unsigned stop_count;
-};
-
 static void explain_denial(struct error *err)
 {
     int cause = errno;
@@ -52,8 +42,12 @@ static void explain_denial(struct error *err)
     error_set(err, ERR_OS, "ptrace is denied (%s): %s", strerror(cause), why);
 }
 
-static bool seize(pid_t pid, struct error *err)
+bool tracer_start(struct tracer *tracer, struct launch *launch, struct guard *guard,
+                  struct error *err)
 {
+    pid_t pid = launch->pid;
+    *tracer = (struct tracer){.launch = launch, .guard = guard};
+    vec_push(&tracer->tracees, (struct tracee){.tid = pid, .pid = pid});
     if (!ARCH_CAN_TRACE)
         return fail(err, ERR_UNSUPPORTED, "tracing needs an x86-64 or AArch64 build of jitsight");
     // Reading memory may be forbidden by itself. Until its exec, the child has our variables.
@@ -68,24 +62,10 @@ static bool seize(pid_t pid, struct error *err)
     return false;
 }
 
-struct tracer *tracer_start(struct launch *launch, struct guard *guard, struct error *err)
+void tracer_free(struct tracer *tracer)
 {
-    if (!seize(launch->pid, err))
-        return NULL;
-    struct tracer *tracer = xcalloc(1, sizeof *tracer);
-    tracer->launch = launch;
-    tracer->guard = guard;
-    vec_push(&tracer->tracees, (struct tracee){.tid = launch->pid, .pid = launch->pid});
-    return tracer;
-}
-
-void tracer_destroy(struct tracer *tracer)
-{
-    if (!tracer)
-        return;
     vec_free(&tracer->tracees);
     vec_free(&tracer->queued);
-    free(tracer);
 }
 
 static struct tracee *find(struct tracer *tracer, pid_t tid)
@@ -223,20 +203,14 @@ static void take_exec(struct tracer *tracer, pid_t pid, pid_t former_tid)
     }
 }
 
-// Its process has been stopped, and so it stays until SIGCONT.
-static bool keeps_group_stop(struct tracer *tracer, pid_t tid, int status)
-{
-    struct tracee *tracee = find(tracer, tid);
-    return status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP && tracee &&
-           !tracee->is_leaving && ptrace_with(PTRACE_LISTEN, tid, 0, 0);
-}
-
 // This kind of stop tells both that a process was stopped and, with SIGTRAP, that it goes on.
-static void note_group_stop(struct tracer *tracer, pid_t tid, int status)
+// True if the thread is to stay as it is until SIGCONT.
+static bool take_group_stop(struct tracer *tracer, const struct tracee *tracee, int signal)
 {
-    struct tracee *tracee = find(tracer, tid);
-    if (status >> 16 == PTRACE_EVENT_STOP && tracee && tracee->pid == tracer->launch->pid)
-        tracer->launch->stop_signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
+    if (tracee->pid == tracer->launch->pid)
+        tracer->launch->stop_signal = signal == SIGTRAP ? 0 : signal;
+    return signal != SIGTRAP && !tracee->is_leaving &&
+           ptrace_with(PTRACE_LISTEN, tracee->tid, 0, 0);
 }
 
 static void take_stop(struct tracer *tracer, pid_t tid, int status)
@@ -257,8 +231,7 @@ static void take_stop(struct tracer *tracer, pid_t tid, int status)
     adopt(tracer, tid, true);
     if (other_tid && event != PTRACE_EVENT_EXEC)
         adopt(tracer, (pid_t)other_tid, false);
-    note_group_stop(tracer, tid, status);
-    if (keeps_group_stop(tracer, tid, status))
+    if (event == PTRACE_EVENT_STOP && take_group_stop(tracer, find(tracer, tid), WSTOPSIG(status)))
         return;
     // Births are told first.
     vec_push(&tracer->queued, stop);

@@ -56,12 +56,21 @@ struct stop {
 
 enum pace { PACE_FREE, PACE_SYSTEM_CALLS, PACE_STEP };
 
-struct tracer;
+struct tracer {
+    struct launch *launch;
+    VEC(struct tracee) tracees;
+    VEC(struct stop) queued; // the last comes first
+    struct guard *guard;     // or NULL
+    bool is_releasing;
+    uint64_t give_up_ns, suspend_ns; // each 0 until it is due
+    unsigned stop_count;
+};
 
-// Call it just before `launch_release`. NULL if ptrace is denied, with the cause and the remedy.
+// Call it just before `launch_release`. False if ptrace is denied, with the cause and the remedy.
 // With a `guard`, signals come through that.
-struct tracer *tracer_start(struct launch *launch, struct guard *guard, struct error *err);
-void tracer_destroy(struct tracer *tracer); // Accepts NULL.
+bool tracer_start(struct tracer *tracer, struct launch *launch, struct guard *guard,
+                  struct error *err);
+void tracer_free(struct tracer *tracer); // Also after a failure. Accepts all zeros.
 
 // Waits for the next stop. Once the command has ended, or after STOP_ABANDONED, every thread is
 // leaving; false when all have left.
