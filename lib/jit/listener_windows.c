@@ -46,17 +46,11 @@ static struct provider methods = {
 static struct encoder generic_metadata, load_metadata, unload_metadata;
 static _Atomic bool is_open;
 
-static void put_name(struct encoder *out, const char *name)
-{
-    put_bytes(out, name, kept_length(name));
-    put_bytes(out, "", 1);
-}
-
 static void put_field(struct encoder *out, const char *name, enum field_type type)
 {
     enum { HAS_OUT_TYPE = 0x80 };
     uint8_t types[] = {(uint8_t)(type >> 8 ? type | HAS_OUT_TYPE : type), (uint8_t)(type >> 8)};
-    put_name(out, name);
+    put_text(out, name);
     put_bytes(out, types, type >> 8 ? 2 : 1);
 }
 
@@ -70,7 +64,7 @@ static void set_size(struct encoder *out)
 static void begin_metadata(struct encoder *out, const char *name)
 {
     put_bytes(out, "\0\0", 3);
-    put_name(out, name);
+    put_text(out, name);
 }
 
 // The first fields are named as Firefox names them.
@@ -111,7 +105,7 @@ static void put_method_metadata(struct encoder *out, const char *name)
 static void register_provider(struct provider *provider)
 {
     put_bytes(&provider->traits, "\0", 2);
-    put_name(&provider->traits, provider->name);
+    put_text(&provider->traits, provider->name);
     set_size(&provider->traits);
     if (EventRegister(&provider->guid, NULL, NULL, &provider->handle) == ERROR_SUCCESS)
         EventSetInformation(provider->handle, (EVENT_INFO_CLASS)INFO_SET_TRAITS,

@@ -8,15 +8,6 @@ static const struct schema generic_schema = {.stores_name = true};
 static const struct schema *_Atomic schemas[JITSIGHT_MAX_SCHEMAS] = {&generic_schema};
 static _Atomic uint64_t last_schema_id;
 
-__attribute__((always_inline)) static inline void put_text(struct encoder *out, const char *text)
-{
-    size_t length = kept_length(text);
-    // Knowing the bound, GCC would copy with `rep movs`, which is slow to start.
-    __asm__("" : "+r"(length));
-    put_bytes(out, text, length);
-    put_bytes(out, "", 1);
-}
-
 // id:u32 flags:u32 keyword:u64 name:str count:u32 {type:u32 name:str}...
 static void put_schema(struct encoder *out, uint32_t id, const struct jitsight_schema *schema)
 {

@@ -1,6 +1,7 @@
 // A schema and a marker, as the marker file and a listener both get them.
 #pragma once
 
+#include "encoder.h"
 #include "jitsight/jit.h"
 #include "marker_log.h"
 
@@ -35,4 +36,13 @@ __attribute__((always_inline)) static inline size_t kept_length(const char *text
             length--;
     }
     return length;
+}
+
+__attribute__((always_inline)) static inline void put_text(struct encoder *out, const char *text)
+{
+    size_t length = kept_length(text);
+    // Knowing the bound, GCC would copy with `rep movs`, which is slow to start.
+    __asm__("" : "+r"(length));
+    put_bytes(out, text, length);
+    put_bytes(out, "", 1);
 }
