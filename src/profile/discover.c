@@ -5,7 +5,6 @@
 #include "format/etl/etl.h"
 #include "format/jit/files.h"
 #include "format/jit/jitdump.h"
-#include "profile/twins.h"
 #include "profile/unannounced.h"
 
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 #include "base/search.h"
 #include "base/sort.h"
 #include "base/text.h"
-#include "profile/focus.h"
+#include "profile/profile.h"
 
 #include <inttypes.h>
 
@@ -260,23 +260,4 @@ bool filter_samples(struct profile *profile, const struct filter *filter, struct
            (!(filter->pids || filter->threads) || choose_threads(profile, filter, err)) &&
            (!filter->time || choose_time(profile, filter->time, err)) &&
            (!filter->marker || choose_marker(profile, filter->marker, err));
-}
-
-bool filter_by_function(struct profile *profile, const struct filter *filter, struct error *err)
-{
-    if (!filter->focus)
-        return true;
-    AUTO_FREE bool *matches = functions_in_focus(profile, filter->focus, err);
-    if (!matches)
-        return false;
-    AUTO_FREE bool *is_chosen = xcalloc(profile->tables.stacks.count, sizeof *is_chosen);
-    AUTO_FREE bool *is_seen = xcalloc(profile->tables.stacks.count, sizeof *is_seen);
-    vec_each (sample, &profile->tables.samples) {
-        struct frame_walk walk = frames_from_leaf(profile, sample->stack);
-        while (!is_seen[sample->stack] && !is_chosen[sample->stack] && next_frame(profile, &walk))
-            is_chosen[sample->stack] = matches[profile->frames.items[walk.frame].function];
-        is_seen[sample->stack] = true;
-    }
-    vec_keep_if(sample, &profile->tables.samples, is_chosen[sample->stack]);
-    return true;
 }

@@ -1,6 +1,6 @@
-#include "profile/focus.h"
-
+// The filter of `--focus`, which goes by the names of functions.
 #include "base/text.h"
+#include "profile/profile.h"
 
 #include <regex.h>
 
@@ -79,7 +79,9 @@ static bool is_ascii(const char *text)
     return !*text;
 }
 
-bool *functions_in_focus(const struct profile *profile, const char *pattern, struct error *err)
+// A flag for each function. NULL if the pattern is no regular expression.
+static bool *functions_in_focus(const struct profile *profile, const char *pattern,
+                                struct error *err)
 {
     // Bytes are faster, and also match a name that is not UTF-8.
     locale_t usual = uselocale(is_ascii(pattern) ? NULL : utf8_locale());
@@ -96,4 +98,23 @@ bool *functions_in_focus(const struct profile *profile, const char *pattern, str
     }
     uselocale(usual);
     return matches;
+}
+
+bool filter_by_function(struct profile *profile, const struct filter *filter, struct error *err)
+{
+    if (!filter->focus)
+        return true;
+    AUTO_FREE bool *matches = functions_in_focus(profile, filter->focus, err);
+    if (!matches)
+        return false;
+    AUTO_FREE bool *is_chosen = xcalloc(profile->tables.stacks.count, sizeof *is_chosen);
+    AUTO_FREE bool *is_seen = xcalloc(profile->tables.stacks.count, sizeof *is_seen);
+    vec_each (sample, &profile->tables.samples) {
+        struct frame_walk walk = frames_from_leaf(profile, sample->stack);
+        while (!is_seen[sample->stack] && !is_chosen[sample->stack] && next_frame(profile, &walk))
+            is_chosen[sample->stack] = matches[profile->frames.items[walk.frame].function];
+        is_seen[sample->stack] = true;
+    }
+    vec_keep_if(sample, &profile->tables.samples, is_chosen[sample->stack]);
+    return true;
 }

@@ -142,15 +142,7 @@ static void renumber(const struct stack *shape, uint32_t *ids, const uint32_t *n
     }
 }
 
-// These three return the new number for each of `other`'s.
-static uint32_t *join_locations(struct interner *interner, const struct interner *other)
-{
-    size_t count = other->tables.locations.count;
-    uint32_t *new_ids = xcalloc(count, sizeof *new_ids);
-    for (size_t i = 0; i < count; i++)
-        new_ids[i] = intern_location(interner, &other->tables.locations.items[i]);
-    return new_ids;
-}
+// These two return the new number for each of `other`'s.
 
 static uint32_t *join_callers(struct interner *interner, struct interner *other,
                               const uint32_t *locations)
@@ -204,7 +196,9 @@ static void free_all_but_tables(struct interner *interner)
 void interner_join(struct interner *interner, struct interner *other)
 {
     free_indexes(other);
-    AUTO_FREE uint32_t *locations = join_locations(interner, other);
+    AUTO_FREE uint32_t *locations = xcalloc(other->tables.locations.count, sizeof *locations);
+    for (size_t i = 0; i < other->tables.locations.count; i++)
+        locations[i] = intern_location(interner, &other->tables.locations.items[i]);
     AUTO_FREE uint32_t *callers = join_callers(interner, other, locations);
     AUTO_FREE uint32_t *origins = join_origins(interner, other);
     interner->tables.start_ns = MIN(interner->tables.start_ns, other->tables.start_ns);

@@ -18,3 +18,8 @@ void unannounced_use(struct unannounced *files, struct jit_file_name name, int f
 void unannounced_try(struct unannounced *files, const char *path);
 // Tries the files in the folder, and perhaps in those that our library made there.
 void unannounced_scan(struct unannounced *files, const char *folder, bool with_library_folders);
+
+// A process may tell of the same code and markers twice: to the trace, and in files. Drops those of
+// the trace, the first `own_code` sources and `own_markers` markers, that the files repeat, since a
+// dump also has bytes and lines.
+void drop_twins(struct event_log *log, size_t own_code, size_t own_markers);

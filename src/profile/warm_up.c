@@ -55,8 +55,7 @@ struct warm_up *warm_up_start(const struct source *source, const struct space *s
         source->format->read_samples(source, chunk, chunk + 1,
                                      (struct sample_sink){note_modules, warm_up});
     }
-    struct error ignored;
-    if (start_thread(&warm_up->thread, load_modules, warm_up, &ignored))
+    if (start_thread(&warm_up->thread, load_modules, warm_up, NULL))
         return warm_up;
     id_map_free(&warm_up->modules);
     free(warm_up);

@@ -51,10 +51,7 @@ static void describe_run(struct run *run)
     }
     log->command = pool_text(&log->strings, buffer_text(&command));
     describe_machine(log);
-    bool has_kernel = false;
-    vec_each (type, &log->types)
-        has_kernel |= !type->excludes_kernel;
-    if (has_kernel && !run->uses_timer)
+    if (!run->uses_timer && vec_find(type, &log->types, !type->excludes_kernel))
         vec_push(&log->changes, kernel_mapping());
 }
 
@@ -244,8 +241,8 @@ bool record_command(const struct record_options *options, struct warnings *warni
         launch_finish(&run.launch);
     event_log_free(&run.log);
     runtime_setup_destroy(run.setup);
-    *ret = (struct record_outcome){run.launch.exit_status, run.launch.fatal_signal, run.has_file};
-    ret->used_timer = run.uses_timer;
+    *ret = (struct record_outcome){run.launch.exit_status, run.launch.fatal_signal, run.has_file,
+                                   .used_timer = run.uses_timer};
     close_file(&run, ret);
     return ok;
 }

@@ -3,8 +3,8 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "binary/module_functions.h"
+#include "runtime/runtimes.h"
 #include "trace/breakpoints.h"
-#include "trace/code_entry.h"
 #include "trace/remote.h"
 
 #include <inttypes.h>
@@ -115,6 +115,38 @@ static void search_new_code(struct seeker *seeker)
         u32_vec *waiting = &process_of(seeker, pid)->new_code;
         vec_push(waiting, seeker->next_code);
     }
+}
+
+static bool may_have_second_entry(const struct code_details *details)
+{
+    for (runtime_list row = runtimes; details->tier_word && *row; row++)
+        if (matches_any((*row)->two_entry_tiers, details->tier_word))
+            return true;
+    return false;
+}
+
+// The offset of an instruction that every call reaches with the stack as its caller left it.
+// Both entries lead to the first instruction that names the stack pointer.
+static uint32_t code_entry_offset(const struct code_details *details)
+{
+    enum { MAX_CHECK_BYTES = 96 };
+    struct disassembler_options options = {.architecture = architecture_of_host()};
+    struct disassembler *disassembler = details->bytes && may_have_second_entry(details)
+                                            ? disassembler_create(options, NULL)
+                                            : NULL;
+    uint32_t entry = 0;
+    struct instruction instruction;
+    for (uint32_t at = 0;
+         disassembler && at < MIN(details->size, (uint32_t)MAX_CHECK_BYTES) &&
+         disassemble(disassembler, details->bytes + at, details->size - at, at, &instruction);
+         at += instruction.size) {
+        if (strstr(instruction.text, "sp") || strstr(instruction.text, "push")) {
+            entry = at;
+            break;
+        }
+    }
+    disassembler_destroy(disassembler);
+    return entry;
 }
 
 static void add_code_site(struct seeker *seeker, const struct stop *stop, uint32_t id)
