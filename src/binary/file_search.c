@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <link.h>
 #include <linux/fs.h>
+#include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -25,14 +26,9 @@ struct lookup {
     uint32_t crc;
 
     struct elf_file *found;
-    char *rejected_path; // the first that was another build
+    char rejected_path[PATH_MAX]; // the first that was another build; or empty
     struct build_id rejected_id;
 };
-
-static void lookup_end(struct lookup *lookup)
-{
-    free(lookup->rejected_path);
-}
 
 static bool hash_block(void *context, const uint8_t *block, size_t size)
 {
@@ -105,8 +101,8 @@ static void consider(struct lookup *lookup, struct elf_file *elf, bool inode_fit
         lookup->found = elf;
         return;
     }
-    if (is_useful && !lookup->rejected_path) {
-        lookup->rejected_path = xstrdup(held_file_path(elf->bytes));
+    if (is_useful && !*lookup->rejected_path) {
+        snprintf(lookup->rejected_path, PATH_MAX, "%s", held_file_path(elf->bytes));
         lookup->rejected_id = elf->build_id;
     }
     elf_file_close(elf);
@@ -218,7 +214,7 @@ static void warn_of_other_build(const struct lookup *lookup)
 struct elf_file *find_binary(struct file_search *search, const struct module_identity *identity,
                              const struct file_proof *proof, enum module_gap *ret_gap)
 {
-    CLEANUP(lookup_end) struct lookup lookup = {.search = search, .proof = *proof};
+    struct lookup lookup = {.search = search, .proof = *proof};
     if (identity->build_id.size)
         lookup.proof.build_id = identity->build_id;
     *ret_gap = GAP_NO_FILE;
@@ -229,7 +225,7 @@ struct elf_file *find_binary(struct file_search *search, const struct module_ide
     if (identity->kind != MODULE_FILE)
         return lookup.found;
     seek_file(&lookup, identity);
-    if (!lookup.found && lookup.rejected_path) {
+    if (!lookup.found && *lookup.rejected_path) {
         *ret_gap = GAP_WRONG_FILE;
         // A recording that saw the true file loses nothing by its replacement.
         if (!proof->build_id.size && !proof->has_fingerprint)
@@ -254,7 +250,6 @@ struct elf_file *find_mapped_binary(struct file_search *search,
                                     const struct module_identity *identity, uint32_t pid,
                                     uint64_t start, uint64_t end)
 {
-    CLEANUP(lookup_end)
     struct lookup lookup = {
         .search = search, .proof.build_id = identity->build_id, .inode_of = identity};
     if (identity->kind == MODULE_VDSO && !has_own_word_size(identity))
@@ -322,13 +317,12 @@ struct elf_file *find_debug_file(struct file_search *search, const struct elf_fi
 {
     if (has_dwarf(binary) && elf_section_of_type(binary, SHT_SYMTAB))
         return NULL;
-    CLEANUP(lookup_end)
     struct lookup lookup = {
         .search = search, .proof.build_id = binary->build_id, .wants_debug_info = true};
     seek_debug_by_build_id(&lookup);
     seek_debug_by_link(&lookup, binary, recorded_path);
     try_debuginfod(&lookup, DEBUGINFOD_DEBUG_INFO, recorded_path);
-    if (!lookup.found && lookup.rejected_path)
+    if (!lookup.found && *lookup.rejected_path)
         warn_of_other_build(&lookup);
     return lookup.found;
 }
@@ -343,7 +337,6 @@ struct elf_file *find_shared_debug_file(struct file_search *search,
     const char *path = cursor_string(&c);
     if (!cursor_left(&c))
         return NULL;
-    CLEANUP(lookup_end)
     struct lookup lookup = {.search = search,
                             .proof.build_id = build_id_from(c.data + c.pos, cursor_left(&c))};
     // A relative path starts where the file really is, and build-id folders hold links.

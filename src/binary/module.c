@@ -98,7 +98,7 @@ static enum module_gap find_in_file(struct module *module, uint64_t offset,
 {
     struct symbol_table *symbols = file_symbols(module);
     if (!symbols)
-        return module_file_gap(module);
+        return module->file.gap;
     if (module_offset_to_svma(module, offset, &ret->svma) &&
         symbol_table_find(symbols, ret->svma, &ret->symbol))
         return GAP_NONE;
@@ -299,15 +299,4 @@ bool module_function_code(struct module *module, const struct symbol *symbol, st
     ret->bytes = bytes;
     read_source_ranges(module, symbol, arena, ret);
     return true;
-}
-
-void module_free_names(struct module *module)
-{
-    symbol_store_free(&module->names.stored_symbols);
-    symbol_table_free(&module->names.symbols);
-    symbol_table_free(&module->names.listed);
-    symbol_table_free(&module->names.windows_symbols);
-    elf_file_close(module->names.mini_debug_info);
-    debug_info_close(module->names.debug_info);
-    kallsyms_close(module->names.kallsyms);
 }

@@ -13,9 +13,3 @@ const struct elf_file *module_debug_elf(struct module *module);
 
 // By the file's own segments. False without the file, or outside them.
 bool module_offset_to_svma(struct module *module, uint64_t offset, uint64_t *ret);
-
-// The module's one slot for unwind tables. The first call fills it with what `create` returns,
-// which may be NULL, while other callers wait. `create` may call the functions above. `destroy`
-// gets a result other than NULL when the set is destroyed.
-void *module_unwind_slot(struct module *module, void *(*create)(struct module *module),
-                         void (*destroy)(void *tables));

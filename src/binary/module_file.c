@@ -48,18 +48,6 @@ const struct elf_file *module_elf(struct module *module)
     return module->file.elf;
 }
 
-enum module_gap module_file_gap(struct module *module)
-{
-    LOCK_SCOPE(&module->file.lock);
-    return module->file.gap;
-}
-
-void module_require_proof(struct module *module, const struct file_proof *proof)
-{
-    LOCK_SCOPE(&module->file.lock);
-    module->file.proof = *proof;
-}
-
 const struct elf_file *module_debug_elf(struct module *module)
 {
     const struct elf_file *elf = module_elf(module);

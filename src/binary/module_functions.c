@@ -24,26 +24,15 @@ static char *last_identifier(const char *name)
     return xstrndup(name + start, strstr(name, "operator") ? 0 : end - start);
 }
 
-static bool matches(const struct search *search, const char *symbol)
+static bool matches(const struct search *search, const char *symbol, struct demangled names)
 {
-    if (!strstr(symbol, search->word))
-        return false;
-    AUTO_FREE char *unversioned = xstrndup(symbol, strcspn(symbol, "@"));
-    if (text_equal(unversioned, search->name))
-        return true;
-    CLEANUP(arena_free) struct arena arena = {0};
-    struct demangled names = demangle(unversioned, &arena);
-    return !is_cold_part(symbol) && !strstr(symbol, ".part.") &&
-           (text_equal(names.name, search->name) || text_equal(names.full_name, search->name));
+    return text_equal(symbol, search->name) ||
+           (!is_cold_part(symbol) && !strstr(symbol, ".part.") &&
+            (text_equal(names.name, search->name) || text_equal(names.full_name, search->name)));
 }
 
-static void offer_namesake(const struct search *search, const char *symbol)
+static void offer_namesake(const struct search *search, const char *name)
 {
-    if (!*search->word || !strstr(symbol, search->word))
-        return;
-    AUTO_FREE char *unversioned = xstrndup(symbol, strcspn(symbol, "@"));
-    CLEANUP(arena_free) struct arena arena = {0};
-    const char *name = demangle(unversioned, &arena).name;
     for (const char *at = name; (at = strstr(at, search->word)); at++) {
         const char *rest = at + strlen(search->word);
         if ((at == name || at[-1] == ':') && (!*rest || (*rest == '<' && ends_with(rest, ">")))) {
@@ -59,10 +48,8 @@ static void add(const struct search *search, const struct raw_symbol *symbol)
     if (!segment)
         return;
     uint64_t offset = symbol->svma - segment->svma + segment->offset;
-    vec_each (known, search->found)
-        if (known->offset == offset)
-            return;
-    vec_push(search->found, (struct found_function){offset, symbol->kind == SYMBOL_IFUNC});
+    if (!vec_find(known, search->found, known->offset == offset))
+        vec_push(search->found, (struct found_function){offset, symbol->kind == SYMBOL_IFUNC});
 }
 
 static bool search_table(const struct search *search, const struct elf_file *elf, uint32_t type)
@@ -75,11 +62,15 @@ static bool search_table(const struct search *search, const struct elf_file *elf
     CLEANUP(symbol_table_free) struct symbol_table table = {0};
     elf_symbols_add(elf, section, false, &table);
     vec_each (symbol, &table.symbols) {
-        if (symbol->name_offset >= strings->size)
+        if (symbol->name_offset >= strings->size ||
+            !strstr(names + symbol->name_offset, search->word))
             continue;
-        if (search->visit_namesake)
-            offer_namesake(search, names + symbol->name_offset);
-        else if (search->found && matches(search, names + symbol->name_offset))
+        const char *text = names + symbol->name_offset;
+        AUTO_FREE char *unversioned = xstrndup(text, strcspn(text, "@"));
+        CLEANUP(arena_free) struct arena arena = {0};
+        if (search->visit_namesake && *search->word)
+            offer_namesake(search, demangle(unversioned, &arena).name);
+        else if (search->found && matches(search, unversioned, demangle(unversioned, &arena)))
             add(search, symbol);
     }
     return true;

@@ -1,6 +1,7 @@
 // What the files that implement modules share.
 #pragma once
 
+#include "binary/dwarf/cfi.h"
 #include "binary/dwarf/debug_info.h"
 #include "binary/file_search.h"
 #include "binary/kernel/kallsyms.h"
@@ -47,12 +48,12 @@ struct module {
         struct kallsyms *kallsyms;
     } names;
 
-    struct {
+    // The debug file's unwind tables are read only if the file's own have a gap.
+    struct module_cfi {
         pthread_mutex_t lock;
-        bool is_filled;
-        void *tables;
-        void (*destroy)(void *tables);
-    } unwind;
+        bool was_read;
+        struct cfi_table *table; // or NULL
+    } own_cfi, debug_cfi;
 
     struct {
         pthread_mutex_t lock;
@@ -64,7 +65,7 @@ struct module {
         pthread_mutex_t lock;
         struct file_proof proof;
         bool was_sought;
-        enum module_gap gap;  // why there is no `elf`
+        enum module_gap gap;  // why there is no `elf`; stays once `was_sought`
         struct elf_file *elf; // once set, it and the layout stay
         struct module_layout layout;
         struct arena arena;
@@ -93,10 +94,7 @@ const struct symbol_listing *module_set_listing(struct module_set *set, const ch
 const char *module_pdb_path(const struct module *module); // Or NULL.
 struct module *module_set_kernel(struct module_set *set); // Or NULL.
 
-enum module_gap module_file_gap(struct module *module); // Why `module_elf` gave nothing.
-void module_require_proof(struct module *module, const struct file_proof *proof);
 void module_void(struct module *module);
 
 // What a recording should keep of the file as a whole. False if nothing is known of it.
 bool module_file_summary(struct module *module, struct file_summary *ret);
-void module_free_names(struct module *module);

@@ -18,11 +18,17 @@ struct module_set *module_set_create(const struct module_search *search, struct 
 
 void module_destroy(struct module *module)
 {
-    if (module->unwind.tables)
-        module->unwind.destroy(module->unwind.tables);
     id_map_free(&module->written.offsets);
     id_map_free(&module->written.functions);
-    module_free_names(module);
+    symbol_store_free(&module->names.stored_symbols);
+    symbol_table_free(&module->names.symbols);
+    symbol_table_free(&module->names.listed);
+    symbol_table_free(&module->names.windows_symbols);
+    elf_file_close(module->names.mini_debug_info);
+    debug_info_close(module->names.debug_info);
+    kallsyms_close(module->names.kallsyms);
+    cfi_destroy(module->own_cfi.table);
+    cfi_destroy(module->debug_cfi.table);
     elf_file_close(module->debug.elf);
     elf_file_close(module->file.elf);
     arena_free(&module->file.arena);
@@ -53,20 +59,6 @@ static bool identities_equal(const struct module_identity *a, const struct modul
            a->anchor_address == b->anchor_address;
 }
 
-static struct module *module_create(struct module_set *set, const struct module_identity *identity)
-{
-    struct module *module = xcalloc(1, sizeof *module);
-    module->set = set;
-    module->identity = *identity;
-    module->number = set->next_number++;
-    pthread_mutex_init(&module->written.lock, NULL);
-    pthread_mutex_init(&module->names.lock, NULL);
-    pthread_mutex_init(&module->unwind.lock, NULL);
-    pthread_mutex_init(&module->debug.lock, NULL);
-    pthread_mutex_init(&module->file.lock, NULL);
-    return module;
-}
-
 static uint64_t identity_hash(const struct module_identity *identity)
 {
     const struct build_id *id = &identity->build_id;
@@ -89,7 +81,18 @@ struct module *module_set_get(struct module_set *set, const struct module_identi
     index_each (id, &set->index, identity_hash(&own))
         if (identities_equal(&set->modules.items[id]->identity, &own))
             return set->modules.items[id];
-    struct module *module = module_create(set, &own);
+    struct module *module = xmalloc(sizeof *module);
+    *module = (struct module){
+        .set = set,
+        .identity = own,
+        .number = set->next_number++,
+        .written.lock = PTHREAD_MUTEX_INITIALIZER,
+        .names.lock = PTHREAD_MUTEX_INITIALIZER,
+        .own_cfi.lock = PTHREAD_MUTEX_INITIALIZER,
+        .debug_cfi.lock = PTHREAD_MUTEX_INITIALIZER,
+        .debug.lock = PTHREAD_MUTEX_INITIALIZER,
+        .file.lock = PTHREAD_MUTEX_INITIALIZER,
+    };
     add_module(set, module);
     return module;
 }
@@ -107,7 +110,7 @@ static bool is_obsolete(const struct module *module, bool is_file_ending)
 void module_set_take_obsolete(struct module_set *set, const struct id_map *mapped,
                               bool is_file_ending, module_vec *ret)
 {
-    module_vec all = {0}, kept = {0};
+    AUTO_VEC module_vec all = {0}, kept = {0};
     pthread_mutex_lock(&set->lock);
     vec_append(&all, set->modules.items, set->modules.count);
     pthread_mutex_unlock(&set->lock);
@@ -124,8 +127,6 @@ void module_set_take_obsolete(struct module_set *set, const struct id_map *mappe
         vec_each (module, &kept)
             add_module(set, *module);
     }
-    vec_free(&all);
-    vec_free(&kept);
 }
 
 void module_set_add_listing(struct module_set *set, const struct symbol_listing *listing)
@@ -202,16 +203,4 @@ const struct module_identity *module_identity(const struct module *module)
 uint32_t module_number(const struct module *module)
 {
     return module->number;
-}
-
-void *module_unwind_slot(struct module *module, void *(*create)(struct module *module),
-                         void (*destroy)(void *tables))
-{
-    LOCK_SCOPE(&module->unwind.lock);
-    if (!module->unwind.is_filled) {
-        module->unwind.tables = create(module);
-        module->unwind.destroy = destroy;
-        module->unwind.is_filled = true;
-    }
-    return module->unwind.tables;
 }

@@ -11,11 +11,11 @@ uint8_t symbol_table_add_strings(struct symbol_table *table, struct symbol_strin
     return (uint8_t)(table->strings.count - 1);
 }
 
-uint8_t symbol_table_own_strings(struct symbol_table *table, struct buffer strings)
+void symbol_table_add(struct symbol_table *table, struct raw_symbol symbol, const char *name)
 {
-    table->own_strings = held_file_of_bytes(strings.items, strings.count, "");
-    return symbol_table_add_strings(table,
-                                    (struct symbol_strings){table->own_strings, 0, strings.count});
+    symbol.name_offset = (uint32_t)table->own_strings.count;
+    buffer_string(&table->own_strings, name);
+    vec_push(&table->symbols, symbol);
 }
 
 static struct raw_symbol *symbol_at(const struct symbol_table *table, size_t position)
@@ -67,25 +67,25 @@ void symbol_table_finish(struct symbol_table *table)
 
 void symbol_table_of_listing(const struct symbol_listing *listing, struct symbol_table *table)
 {
-    struct buffer names = {0};
     for (size_t i = 0; i < listing->symbol_count; i++) {
         const struct listed_symbol *listed = &listing->symbols[i];
-        vec_push(&table->symbols,
-                 (struct raw_symbol){.svma = listed->address,
-                                     .size = (uint32_t)MIN(listed->size, UINT32_MAX),
-                                     .name_offset = (uint32_t)names.count,
-                                     .has_size = true});
-        buffer_string(&names, listed->name);
+        struct raw_symbol symbol = {.svma = listed->address,
+                                    .size = (uint32_t)MIN(listed->size, UINT32_MAX),
+                                    .has_size = true};
+        symbol_table_add(table, symbol, listed->name);
     }
-    symbol_table_own_strings(table, names);
     symbol_table_finish(table);
 }
 
 static bool read_name(const struct symbol_table *table, const struct raw_symbol *symbol,
                       struct buffer *ret)
 {
-    const struct symbol_strings *strings = &table->strings.items[symbol->strings];
     ret->count = 0;
+    if (!table->strings.count) {
+        buffer_append(ret, (const char *)table->own_strings.items + symbol->name_offset);
+        return ret->count > 0 && ret->count < MAX_NAME_BYTES;
+    }
+    const struct symbol_strings *strings = &table->strings.items[symbol->strings];
     for (uint64_t at = symbol->name_offset; at < strings->size && ret->count < MAX_NAME_BYTES;) {
         size_t step = MIN(strings->size - at, MAX(ret->count, NAME_STEP_BYTES));
         vec_reserve(ret, step);
@@ -185,7 +185,7 @@ void symbol_table_free(struct symbol_table *table)
     vec_free(&table->symbols);
     free(table->order);
     vec_free(&table->strings);
-    held_file_close(table->own_strings);
+    buffer_free(&table->own_strings);
     id_map_free(&table->chosen);
     vec_free(&table->names);
     arena_free(&table->arena);

@@ -32,15 +32,15 @@ struct symbol_table {
     struct sort_entry *order; // those that count, by address
     size_t order_count;
     VEC(struct symbol_strings) strings;
-    struct held_file *own_strings; // or NULL
-    struct id_map chosen;          // from a position in `order` to its name among `names`
+    struct buffer own_strings; // for a table without `strings`
+    struct id_map chosen;      // from a position in `order` to its name among `names`
     VEC(const char *) names;
     struct arena arena;
 };
 
 uint8_t symbol_table_add_strings(struct symbol_table *table, struct symbol_strings strings);
-// The same for strings in memory, which it takes over. Once for each table.
-uint8_t symbol_table_own_strings(struct symbol_table *table, struct buffer strings);
+// Adds a symbol with a copy of its name. Only for a table that has no strings in a file.
+void symbol_table_add(struct symbol_table *table, struct raw_symbol symbol, const char *name);
 // Call it once, after pushing all symbols and before any lookup.
 void symbol_table_finish(struct symbol_table *table);
 // Fills an empty table and finishes it.

@@ -49,7 +49,7 @@ TEST(range_index_agrees_with_a_search)
     for (int round = 0; round < 200; round++) {
         uint64_t starts[80], ends[80];
         uint32_t count = (uint32_t)random_below(&seed, COUNT_OF(starts));
-        CLEANUP(range_index_free) struct range_index index = {0};
+        AUTO_VEC range_index index = {0};
         for (uint32_t i = 0; i < count; i++) {
             starts[i] = random_below(&seed, SPAN);
             ends[i] = starts[i] + random_below(&seed, i % 8 ? 6 : 90);
@@ -228,17 +228,6 @@ TEST(damaged_facts_are_refused_or_stay_consistent)
     assert_in_range(refused, 2000, 18000);
 }
 
-static void *open_files(struct module *module)
-{
-    module_debug_elf(module);
-    return (void *)module_elf(module);
-}
-
-static void keep(void *tables)
-{
-    (void)tables;
-}
-
 // If they did wait, this would never end.
 TEST(holding_and_unwinding_do_not_wait_for_names)
 {
@@ -250,7 +239,11 @@ TEST(holding_and_unwinding_do_not_wait_for_names)
     module_hold(module, (uint32_t)getpid(), 0, 0);
     uint64_t svma;
     assert_true(module_offset_to_svma(module, 0, &svma));
-    assert_non_null(module_unwind_slot(module, open_files, keep));
+    // No rule covers address 0, so the debug file is looked for too.
+    assert_false(
+        cfi_find_in_module(module, 0, &(struct cfi_registers){0}, &(struct unwind_rule){0}));
+    assert_non_null(module->own_cfi.table);
+    assert_true(module->debug.was_sought);
     pthread_mutex_unlock(&module->names.lock);
     pthread_mutex_unlock(&module->written.lock);
     module_set_destroy(set);

@@ -12,7 +12,6 @@
 
 // Relocating Capstone's tables takes longer than the rest of our start, so it is not linked.
 struct capstone {
-    void *library;
     __typeof__(cs_open) *open;
     __typeof__(cs_close) *close;
     __typeof__(cs_option) *option;
@@ -31,45 +30,30 @@ struct arm_disassembler {
 
 static bool capstone_load(struct capstone *ret)
 {
-    ret->library = dlopen(CAPSTONE_SONAME, RTLD_LAZY | RTLD_NODELETE);
-    return ret->library && (ret->open = dlsym(ret->library, "cs_open")) &&
-           (ret->close = dlsym(ret->library, "cs_close")) &&
-           (ret->option = dlsym(ret->library, "cs_option")) &&
-           (ret->allocate = dlsym(ret->library, "cs_malloc")) &&
-           (ret->release = dlsym(ret->library, "cs_free")) &&
-           (ret->decode = dlsym(ret->library, "cs_disasm_iter"));
+    void *library = dlopen(CAPSTONE_SONAME, RTLD_LAZY | RTLD_NODELETE);
+    return library && (ret->open = dlsym(library, "cs_open")) &&
+           (ret->close = dlsym(library, "cs_close")) &&
+           (ret->option = dlsym(library, "cs_option")) &&
+           (ret->allocate = dlsym(library, "cs_malloc")) &&
+           (ret->release = dlsym(library, "cs_free")) &&
+           (ret->decode = dlsym(library, "cs_disasm_iter"));
 }
 
 static void classify_aarch64(const cs_insn *decoded, struct instruction *ret)
 {
+    static const uint8_t flows[] = {
+        [ARM64_INS_BL] = FLOW_CALL,  [ARM64_INS_BLR] = FLOW_CALL, [ARM64_INS_RET] = FLOW_RETURN,
+        [ARM64_INS_B] = FLOW_JUMP,   [ARM64_INS_CBZ] = FLOW_JUMP, [ARM64_INS_CBNZ] = FLOW_JUMP,
+        [ARM64_INS_BR] = FLOW_JUMP,  [ARM64_INS_TBZ] = FLOW_JUMP, [ARM64_INS_TBNZ] = FLOW_JUMP,
+        [ARM64_INS_BRK] = FLOW_TRAP, [ARM64_INS_HLT] = FLOW_TRAP,
+    };
     const cs_arm64 *detail = &decoded->detail->arm64;
-    switch (decoded->id) {
-    case ARM64_INS_BL:
-    case ARM64_INS_BLR:
-        ret->flow = FLOW_CALL;
-        break;
-    case ARM64_INS_B:
-    case ARM64_INS_BR:
-        ret->flow = FLOW_JUMP;
-        ret->is_conditional = detail->cc != ARM64_CC_INVALID && detail->cc < ARM64_CC_AL;
-        break;
-    case ARM64_INS_CBZ:
-    case ARM64_INS_CBNZ:
-    case ARM64_INS_TBZ:
-    case ARM64_INS_TBNZ:
-        ret->flow = FLOW_JUMP;
-        ret->is_conditional = true;
-        break;
-    case ARM64_INS_RET:
-        ret->flow = FLOW_RETURN;
+    ret->flow = decoded->id < COUNT_OF(flows) ? flows[decoded->id] : FLOW_NEXT;
+    if (ret->flow != FLOW_CALL && ret->flow != FLOW_JUMP)
         return;
-    case ARM64_INS_BRK:
-    case ARM64_INS_HLT:
-        ret->flow = FLOW_TRAP;
-        return;
-    default:
-        return;
-    }
+    bool tests_register = ret->flow == FLOW_JUMP && detail->op_count > 1; // cbz, tbz and the like
+    ret->is_conditional =
+        tests_register || (detail->cc != ARM64_CC_INVALID && detail->cc < ARM64_CC_AL);
     const cs_arm64_op *last = &detail->operands[MAX(detail->op_count, 1) - 1];
     ret->has_target = last->type == ARM64_OP_IMM;
     ret->target = ret->has_target ? (uint64_t)last->imm : 0;
@@ -129,25 +113,16 @@ static enum flow arm_flow_of_write(const cs_insn *decoded)
 
 static enum flow arm_flow(const cs_insn *decoded)
 {
-    switch (decoded->id) {
-    case ARM_INS_BL:
-    case ARM_INS_BLX:
-        return FLOW_CALL;
-    case ARM_INS_BX:
+    static const uint8_t flows[] = {
+        [ARM_INS_BL] = FLOW_CALL,   [ARM_INS_BLX] = FLOW_CALL,  [ARM_INS_B] = FLOW_JUMP,
+        [ARM_INS_CBZ] = FLOW_JUMP,  [ARM_INS_CBNZ] = FLOW_JUMP, [ARM_INS_TBB] = FLOW_JUMP,
+        [ARM_INS_TBH] = FLOW_JUMP,  [ARM_INS_UDF] = FLOW_TRAP,  [ARM_INS_BKPT] = FLOW_TRAP,
+        [ARM_INS_TRAP] = FLOW_TRAP,
+    };
+    if (decoded->id == ARM_INS_BX)
         return is_register(decoded->detail->arm.operands, ARM_REG_LR) ? FLOW_RETURN : FLOW_JUMP;
-    case ARM_INS_B:
-    case ARM_INS_CBZ:
-    case ARM_INS_CBNZ:
-    case ARM_INS_TBB:
-    case ARM_INS_TBH:
-        return FLOW_JUMP;
-    case ARM_INS_UDF:
-    case ARM_INS_BKPT:
-    case ARM_INS_TRAP:
-        return FLOW_TRAP;
-    default:
-        return arm_flow_of_write(decoded);
-    }
+    bool is_listed = decoded->id < COUNT_OF(flows) && flows[decoded->id] != FLOW_NEXT;
+    return is_listed ? flows[decoded->id] : arm_flow_of_write(decoded);
 }
 
 static void classify_arm(const cs_insn *decoded, struct instruction *ret)
@@ -194,16 +169,13 @@ static bool decode(struct disassembler *base, const uint8_t *bytes, size_t size,
     return true;
 }
 
-static void destroy(struct disassembler *base)
+static void close_handle(struct disassembler *base)
 {
     struct arm_disassembler *self = (struct arm_disassembler *)base;
     if (self->decoded)
         self->capstone.release(self->decoded, 1);
     if (self->handle)
         self->capstone.close(&self->handle);
-    if (self->capstone.library)
-        dlclose(self->capstone.library);
-    free(self);
 }
 
 static bool open_handle(struct arm_disassembler *self, bool is_thumb)
@@ -220,10 +192,10 @@ struct disassembler *arm_disassembler_create(struct disassembler_options options
     struct arm_disassembler *self = xcalloc(1, sizeof *self);
     self->is_64_bit = options.architecture == ARCH_AARCH64;
     bool is_thumb = options.is_thumb && !self->is_64_bit;
-    self->base = (struct disassembler){decode, destroy, .alignment = is_thumb ? 2 : 4};
+    self->base = (struct disassembler){decode, close_handle, .alignment = is_thumb ? 2 : 4};
     if (capstone_load(&self->capstone) && open_handle(self, is_thumb))
         return &self->base;
-    destroy(&self->base);
+    disassembler_destroy(&self->base);
     error_set(err, ERR_UNSUPPORTED,
               "disassembling ARM code needs " CAPSTONE_SONAME "; install Capstone");
     return NULL;

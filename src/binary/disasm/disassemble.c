@@ -18,8 +18,9 @@ struct disassembler *disassembler_create(struct disassembler_options options, st
 
 void disassembler_destroy(struct disassembler *disassembler)
 {
-    if (disassembler)
-        disassembler->destroy(disassembler);
+    if (disassembler && disassembler->close)
+        disassembler->close(disassembler);
+    free(disassembler);
 }
 
 bool disassemble(struct disassembler *disassembler, const uint8_t *bytes, size_t size,

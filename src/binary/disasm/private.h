@@ -8,7 +8,7 @@ struct disassembler {
     // `ret` starts as all zeros.
     bool (*decode)(struct disassembler *disassembler, const uint8_t *bytes, size_t size,
                    uint64_t address, struct instruction *ret);
-    void (*destroy)(struct disassembler *disassembler);
+    void (*close)(struct disassembler *disassembler); // before it is freed; or NULL
     size_t alignment;
 };
 

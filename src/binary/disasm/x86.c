@@ -67,11 +67,6 @@ static bool decode(struct disassembler *base, const uint8_t *bytes, size_t size,
     return true;
 }
 
-static void destroy(struct disassembler *base)
-{
-    free(base);
-}
-
 struct disassembler *x86_disassembler_create(struct disassembler_options options)
 {
     static const struct {
@@ -84,7 +79,7 @@ struct disassembler *x86_disassembler_create(struct disassembler_options options
         {ZYDIS_FORMATTER_PROP_IMM_PADDING, ZYDIS_PADDING_DISABLED},
     };
     struct x86_disassembler *self = xcalloc(1, sizeof *self);
-    self->base = (struct disassembler){decode, destroy, .alignment = 1};
+    self->base = (struct disassembler){.decode = decode, .alignment = 1};
     if (options.architecture == ARCH_X86_64)
         ZydisDecoderInit(&self->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     else

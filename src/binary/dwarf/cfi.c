@@ -1,7 +1,7 @@
 #include "binary/dwarf/cfi.h"
 
 #include "binary/dwarf/cfi_expression.h"
-#include "binary/module_elf.h"
+#include "binary/module_private.h"
 
 #include <dwarf.h>
 
@@ -43,13 +43,6 @@ void cfi_destroy(struct cfi_table *table)
     free(table);
 }
 
-static struct elf_section section_of(const char *name, uint64_t svma, uint64_t offset,
-                                     uint64_t size)
-{
-    return (struct elf_section){
-        .name = name, .type = SHT_PROGBITS, .svma = svma, .offset = offset, .size = size};
-}
-
 // Reads a file as if it had these sections.
 static struct cfi_table *read_as(struct elf_file elf, struct elf_section *sections, size_t count)
 {
@@ -72,13 +65,15 @@ static struct cfi_table *read_by_segment(const struct elf_file *elf,
         return NULL;
     uint64_t into = svma - holder->svma;
     struct elf_section sections[] = {
-        section_of(".eh_frame", svma, holder->offset + into, holder->file_size - into),
-        section_of(".eh_frame_hdr", header->svma, header->offset, header->file_size),
+        {".eh_frame", .svma = svma, .offset = holder->offset + into,
+         .size = holder->file_size - into},
+        {".eh_frame_hdr", .svma = header->svma, .offset = header->offset,
+         .size = header->file_size},
     };
     return read_as(*elf, sections, COUNT_OF(sections));
 }
 
-struct cfi_table *cfi_from_elf(const struct elf_file *elf)
+static struct cfi_table *cfi_from_elf(const struct elf_file *elf)
 {
     struct cfi_table *table = read_sections(elf);
     // Section headers may have been stripped.
@@ -97,7 +92,8 @@ struct cfi_table *cfi_from_jitdump(struct code_unwind_data data, uint32_t code_s
         return NULL;
     uint64_t start = data.bytes[0] == 1 ? data.header_size : 0;
     uint64_t svma = ((uint64_t)code_size + 7) / 8 * 8 + start;
-    struct elf_section section = section_of(".eh_frame", svma, start, data.size - data.header_size);
+    struct elf_section section = {".eh_frame", .svma = svma, .offset = start,
+                                  .size = data.size - data.header_size};
     struct elf_file elf = {
         .bytes = held_file_of_bytes(memcpy(xmalloc(data.size), data.bytes, data.size), data.size,
                                     "unwinding record"),
@@ -187,55 +183,27 @@ bool cfi_find(struct cfi_table *table, uint64_t svma, const struct cfi_registers
 {
     if (!table)
         return false;
-    pthread_mutex_lock(&table->lock);
-    bool is_found = find_in(table->eh_frame, svma, registers, ret) ||
-                    find_in(table->debug_frame, svma, registers, ret);
-    pthread_mutex_unlock(&table->lock);
-    return is_found;
+    LOCK_SCOPE(&table->lock);
+    return find_in(table->eh_frame, svma, registers, ret) ||
+           find_in(table->debug_frame, svma, registers, ret);
 }
 
-struct module_tables {
-    struct cfi_table *own;
-    pthread_mutex_t lock; // for the rest, which is read only if `own` has a gap
-    bool has_tried_debug_file;
-    struct cfi_table *of_debug_file;
-};
-
-static void *module_tables_create(struct module *module)
+static struct cfi_table *table_of(struct module *module, bool is_debug_file)
 {
-    const struct elf_file *elf = module_elf(module);
-    struct module_tables *tables = xcalloc(1, sizeof *tables);
-    pthread_mutex_init(&tables->lock, NULL);
-    tables->own = elf ? cfi_from_elf(elf) : NULL;
-    return tables;
-}
-
-static void module_tables_destroy(void *slot)
-{
-    struct module_tables *tables = slot;
-    cfi_destroy(tables->own);
-    cfi_destroy(tables->of_debug_file);
-    pthread_mutex_destroy(&tables->lock);
-    free(tables);
-}
-
-static struct cfi_table *debug_file_table(struct module *module, struct module_tables *tables)
-{
-    pthread_mutex_lock(&tables->lock);
-    if (!tables->has_tried_debug_file) {
-        const struct elf_file *elf = module_debug_elf(module);
-        tables->of_debug_file = elf && elf != module_elf(module) ? read_sections(elf) : NULL;
-        tables->has_tried_debug_file = true;
+    struct module_cfi *cfi = is_debug_file ? &module->debug_cfi : &module->own_cfi;
+    LOCK_SCOPE(&cfi->lock);
+    if (!cfi->was_read) {
+        const struct elf_file *elf = is_debug_file ? module_debug_elf(module) : module_elf(module);
+        if (elf)
+            cfi->table = is_debug_file ? read_sections(elf) : cfi_from_elf(elf);
+        cfi->was_read = true;
     }
-    pthread_mutex_unlock(&tables->lock);
-    return tables->of_debug_file;
+    return cfi->table;
 }
 
 bool cfi_find_in_module(struct module *module, uint64_t svma, const struct cfi_registers *registers,
                         struct unwind_rule *ret)
 {
-    struct module_tables *tables =
-        module_unwind_slot(module, module_tables_create, module_tables_destroy);
-    return cfi_find(tables->own, svma, registers, ret) ||
-           cfi_find(debug_file_table(module, tables), svma, registers, ret);
+    return cfi_find(table_of(module, false), svma, registers, ret) ||
+           cfi_find(table_of(module, true), svma, registers, ret);
 }

@@ -15,9 +15,7 @@ struct cfi_registers {
     uint8_t sp;
 };
 
-// Each is NULL where there are no tables. None borrows its argument.
-struct cfi_table *cfi_from_elf(const struct elf_file *elf);
-// Addresses are offsets into the code.
+// NULL where there are no tables. Copies the data. Addresses are offsets into the code.
 struct cfi_table *cfi_from_jitdump(struct code_unwind_data data, uint32_t code_size,
                                    uint16_t elf_machine);
 void cfi_destroy(struct cfi_table *table); // Accepts NULL.

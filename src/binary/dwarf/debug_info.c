@@ -24,9 +24,10 @@ struct scope {
 };
 
 struct unit {
-    Dwarf_Die die; // the one with the lines: for split DWARF, the skeleton
+    bool is_indexed; // else the rest is empty
+    Dwarf_Die die;   // the one with the lines: for split DWARF, the skeleton
     VEC(struct scope) scopes;
-    struct range_index scope_ranges;
+    range_index scope_ranges;
     // The linker leaves the lines of discarded functions at address 0, where libdw mixes them with
     // those of living code. Lines below this address cannot be trusted.
     uint64_t discarded_end;
@@ -44,8 +45,8 @@ struct debug_info {
     uint64_t first_code_svma;
 
     struct id_map unit_numbers; // from the offset of a unit's DIE, for every unit seen so far
-    VEC(struct unit *) units;   // by number; NULL until indexed
-    struct range_index unit_ranges;
+    VEC(struct unit) units;     // by number
+    range_index unit_ranges;
     bool has_scanned_units;
     struct die_names die_names;
     struct string_pool strings;
@@ -79,7 +80,7 @@ static void add_unit_range(struct debug_info *info, Dwarf_Off unit, uint64_t sta
 {
     uint32_t number = id_map_number(&info->unit_numbers, unit);
     if (number == info->units.count)
-        vec_push(&info->units, NULL);
+        vec_push(&info->units, (struct unit){0});
     if (start >= info->first_code_svma)
         range_index_add(&info->unit_ranges, start, end, number);
 }
@@ -154,15 +155,13 @@ void debug_info_close(struct debug_info *info)
 {
     if (!info)
         return;
-    vec_each (unit, &info->units)
-        if (*unit) {
-            vec_free(&(*unit)->scopes);
-            range_index_free(&(*unit)->scope_ranges);
-            free(*unit);
-        }
+    vec_each (unit, &info->units) {
+        vec_free(&unit->scopes);
+        vec_free(&unit->scope_ranges);
+    }
     vec_free(&info->units);
     id_map_free(&info->unit_numbers);
-    range_index_free(&info->unit_ranges);
+    vec_free(&info->unit_ranges);
     close_source(&info->own);
     close_source(&info->shared);
     die_names_free(&info->die_names);
@@ -191,14 +190,14 @@ static uint32_t add_scope(const struct debug_info *info, struct unit *unit, Dwar
 {
     uint32_t number = (uint32_t)unit->scopes.count;
     uint32_t depth = caller == NO_ID ? 1 : unit->scopes.items[caller].depth + 1;
-    size_t ranges_before = unit->scope_ranges.ranges.count;
+    size_t ranges_before = unit->scope_ranges.count;
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
         if (start < info->first_code_svma)
             unit->discarded_end = MAX(unit->discarded_end, end);
         else if (depth <= MAX_SOURCE_FRAMES)
             range_index_add(&unit->scope_ranges, start, end, number);
-    if (unit->scope_ranges.ranges.count == ranges_before)
+    if (unit->scope_ranges.count == ranges_before)
         return NO_ID;
     vec_push(&unit->scopes, (struct scope){.die = *die, .caller = caller, .depth = depth});
     return number;
@@ -243,11 +242,11 @@ static bool find_split_unit(struct debug_info *info, Dwarf_Die *skeleton, const 
     return false;
 }
 
-static struct unit *index_unit(struct debug_info *info, Dwarf_Off offset)
+static void index_unit(struct debug_info *info, Dwarf_Off offset, struct unit *unit)
 {
-    struct unit *unit = xcalloc(1, sizeof *unit);
+    unit->is_indexed = true;
     if (!dwarf_offdie(info->own.dwarf, offset, &unit->die))
-        return unit;
+        return;
     Dwarf_Attribute split_name;
     Dwarf_Die root = unit->die;
     if (dwarf_attr(&root, DW_AT_dwo_name, &split_name) ||
@@ -259,9 +258,9 @@ static struct unit *index_unit(struct debug_info *info, Dwarf_Off offset)
     index_children(info, unit, &root, NO_ID, 0);
     range_index_finish(&unit->scope_ranges);
     elf_extract_trim(&info->own.extract);
-    return unit;
 }
 
+// Valid until the next call.
 static struct unit *unit_at(struct debug_info *info, uint64_t svma)
 {
     uint32_t number = range_index_find(&info->unit_ranges, svma);
@@ -271,9 +270,10 @@ static struct unit *unit_at(struct debug_info *info, uint64_t svma)
     }
     if (number == NO_ID)
         return NULL;
-    if (!info->units.items[number])
-        info->units.items[number] = index_unit(info, info->unit_numbers.entries.items[number].key);
-    return info->units.items[number]->die.addr ? info->units.items[number] : NULL;
+    struct unit *unit = &info->units.items[number];
+    if (!unit->is_indexed)
+        index_unit(info, info->unit_numbers.entries.items[number].key, unit);
+    return unit->die.addr ? unit : NULL;
 }
 
 // libdw puts the compiler's working folder only before files that lie directly in it.
@@ -386,11 +386,11 @@ void debug_info_boundaries(struct debug_info *info, uint64_t start, uint64_t end
     add_row_boundaries(unit, start, end, ret);
     if (unit->discarded_end > start && unit->discarded_end < end)
         vec_push(ret, unit->discarded_end);
-    const struct range_index *scopes = &unit->scope_ranges;
+    const range_index *scopes = &unit->scope_ranges;
     for (size_t i = range_index_first_after(scopes, start - 1);
-         i < scopes->ranges.count && scopes->ranges.items[i].start < end; i++) {
-        vec_push(ret, scopes->ranges.items[i].start);
-        if (scopes->ranges.items[i].end < end)
-            vec_push(ret, scopes->ranges.items[i].end);
+         i < scopes->count && scopes->items[i].start < end; i++) {
+        vec_push(ret, scopes->items[i].start);
+        if (scopes->items[i].end < end)
+            vec_push(ret, scopes->items[i].end);
     }
 }

@@ -4,10 +4,10 @@
 #include "base/search.h"
 #include "base/sort.h"
 
-void range_index_add(struct range_index *index, uint64_t start, uint64_t end, uint32_t value)
+void range_index_add(range_index *index, uint64_t start, uint64_t end, uint32_t value)
 {
     if (start < end)
-        vec_push(&index->ranges, (struct indexed_range){start, end, value, NO_ID});
+        vec_push(index, (struct indexed_range){start, end, value, NO_ID});
 }
 
 // Searches outwards from the last of the first `count`, which all start at or before the address.
@@ -19,26 +19,21 @@ static uint32_t innermost(const struct indexed_range *ranges, size_t count, uint
     return at;
 }
 
-void range_index_finish(struct range_index *index)
+void range_index_finish(range_index *index)
 {
-    vec_sort_by(&index->ranges, start);
-    struct indexed_range *ranges = index->ranges.items;
-    for (size_t i = 0; i < index->ranges.count; i++)
+    vec_sort_by(index, start);
+    struct indexed_range *ranges = index->items;
+    for (size_t i = 0; i < index->count; i++)
         ranges[i].enclosing = innermost(ranges, i, ranges[i].start);
 }
 
-size_t range_index_first_after(const struct range_index *index, uint64_t address)
+size_t range_index_first_after(const range_index *index, uint64_t address)
 {
-    return count_before(i, index->ranges.count, index->ranges.items[i].start <= address);
+    return count_before(i, index->count, index->items[i].start <= address);
 }
 
-uint32_t range_index_find(const struct range_index *index, uint64_t address)
+uint32_t range_index_find(const range_index *index, uint64_t address)
 {
-    uint32_t at = innermost(index->ranges.items, range_index_first_after(index, address), address);
-    return at == NO_ID ? NO_ID : index->ranges.items[at].value;
-}
-
-void range_index_free(struct range_index *index)
-{
-    vec_free(&index->ranges);
+    uint32_t at = innermost(index->items, range_index_first_after(index, address), address);
+    return at == NO_ID ? NO_ID : index->items[at].value;
 }

@@ -9,16 +9,13 @@ struct indexed_range {
     uint32_t enclosing; // an earlier range that reaches past this one's start
 };
 
-struct range_index {
-    VEC(struct indexed_range) ranges; // ascending once finished
-};
+typedef VEC(struct indexed_range) range_index; // ascending once finished
 
-void range_index_add(struct range_index *index, uint64_t start, uint64_t end, uint32_t value);
+void range_index_add(range_index *index, uint64_t start, uint64_t end, uint32_t value);
 // Call it after adding and before asking.
-void range_index_finish(struct range_index *index);
+void range_index_finish(range_index *index);
 // Of the ranges that hold the address, the one that starts last, and of those the one added last.
 // NO_ID if there is none.
-uint32_t range_index_find(const struct range_index *index, uint64_t address);
-// The position in `ranges` of the first that starts after the address.
-size_t range_index_first_after(const struct range_index *index, uint64_t address);
-void range_index_free(struct range_index *index);
+uint32_t range_index_find(const range_index *index, uint64_t address);
+// The position of the first that starts after the address.
+size_t range_index_first_after(const range_index *index, uint64_t address);

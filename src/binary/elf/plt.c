@@ -18,6 +18,7 @@ struct plt_reader {
     VEC(struct raw_symbol) ifuncs;
     const struct elf_section *dynsym; // or NULL
     uint8_t dynstr;
+    bool has_addends, is_of_plt; // of the relocations being read
 };
 
 // A section of stubs.
@@ -41,26 +42,20 @@ static bool is_function_slot(const struct elf_file *elf, uint32_t type)
     return type == types[architecture].global || type == types[architecture].indirect;
 }
 
-struct relocation_source {
-    struct plt_reader *reader;
-    bool has_addends, is_of_plt;
-};
-
 // relocation = slot:word info:word [addend:word]; info holds the symbol above the type
 static bool add_relocations(void *context, const uint8_t *block, size_t size)
 {
-    const struct relocation_source *source = context;
-    struct plt_reader *reader = source->reader;
+    struct plt_reader *reader = context;
     const struct elf_file *elf = reader->elf;
     for (struct cursor c = cursor_over(block, size, elf->swap); cursor_left(&c);) {
         struct relocation relocation = {cursor_elf_word(&c, elf),
-                                        .has_addend = source->has_addends};
+                                        .has_addend = reader->has_addends};
         uint64_t info = cursor_elf_word(&c, elf);
         uint32_t type = elf->is_64_bit ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info);
         relocation.symbol = elf->is_64_bit ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
         if (relocation.has_addend)
             relocation.addend = cursor_elf_word(&c, elf);
-        if (c.failed || !(source->is_of_plt || is_function_slot(elf, type)))
+        if (c.failed || !(reader->is_of_plt || is_function_slot(elf, type)))
             continue;
         *id_map_slot(&reader->by_slot, relocation.slot) = (uint32_t)reader->relocations.count;
         vec_push(&reader->relocations, relocation);
@@ -73,8 +68,9 @@ static void read_relocations(struct plt_reader *reader, const char *name)
     const struct elf_section *section = elf_section_named(reader->elf, name);
     if (!section)
         return;
-    struct relocation_source source = {reader, section->type == SHT_RELA, ends_with(name, ".plt")};
-    held_file_stream(reader->elf->bytes, section->offset, section->size, add_relocations, &source);
+    reader->has_addends = section->type == SHT_RELA;
+    reader->is_of_plt = ends_with(name, ".plt");
+    held_file_stream(reader->elf->bytes, section->offset, section->size, add_relocations, reader);
 }
 
 static void add_stub(struct plt_reader *reader, uint64_t svma, uint64_t size, uint32_t index)

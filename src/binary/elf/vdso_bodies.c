@@ -40,7 +40,7 @@ void elf_symbols_add_vdso_bodies(const struct elf_file *vdso, struct symbol_tabl
         struct raw_symbol body = table->symbols.items[i];
         struct symbol jump = {.svma = body.svma, .size = body.size, .is_thumb = body.is_thumb};
         uint8_t code[MAX_JUMP_BYTES];
-        u64_vec targets = {0};
+        AUTO_VEC u64_vec targets = {0};
         if (jump.size <= sizeof code && elf_read_at_svma(vdso, jump.svma, jump.size, code))
             scan_branch_targets(architecture_from_elf(vdso->machine), &jump, code, &targets);
         vec_each (target, &targets) {
@@ -49,6 +49,5 @@ void elf_symbols_add_vdso_bodies(const struct elf_file *vdso, struct symbol_tabl
             if (body.size && !has_symbol_at(table, export_count, *target))
                 vec_push(&table->symbols, body);
         }
-        vec_free(&targets);
     }
 }

@@ -58,8 +58,8 @@ static bool is_function(const struct listed *listed)
            !(listed->extension && text_equal(listed->extension, "bpf"));
 }
 
-// A symbol that is no function gets the empty name at offset 0, and so only ends the one before.
-static void add_symbol(struct kallsyms *kallsyms, const struct listed *listed, struct buffer *names)
+// A symbol that is no function gets an empty name, and so only ends the one before.
+static void add_symbol(struct kallsyms *kallsyms, const struct listed *listed)
 {
     // ARM's mapping symbols, and the padding that half of an x86 kernel's symbols name.
     if (listed->name[0] == '$' || starts_with(listed->name, "__pfx_"))
@@ -71,9 +71,8 @@ static void add_symbol(struct kallsyms *kallsyms, const struct listed *listed, s
                    : listed->type == 't' ? BINDING_LOCAL
                                          : BINDING_WEAK,
     };
-    if (is_function(listed)) {
-        symbol.name_offset = (uint32_t)names->count;
-        buffer_string(names, listed->name);
+    bool is_named = is_function(listed);
+    if (is_named) {
         // Marks such as "_stext" and "__sched_text_start" share an address with a function.
         if (listed->name[0] == '_' &&
             (ends_with(listed->name, "text") || strstr(listed->name, "_text_")))
@@ -82,16 +81,14 @@ static void add_symbol(struct kallsyms *kallsyms, const struct listed *listed, s
             *id_map_slot(&kallsyms->extension_at, listed->address) =
                 pool_id(&kallsyms->extensions, listed->extension, strlen(listed->extension));
     }
-    vec_push(&kallsyms->table.symbols, symbol);
+    symbol_table_add(&kallsyms->table, symbol, is_named ? listed->name : "");
 }
 
 // Returns the listed address of the anchor, or 0.
 static uint64_t read_symbols(struct kallsyms *kallsyms, FILE *stream, const char *anchor)
 {
-    struct buffer names = {0};
     vec_reserve(&kallsyms->table.symbols, USUAL_SYMBOLS);
-    vec_reserve(&names, USUAL_NAMES_BYTES);
-    buffer_string(&names, "");
+    vec_reserve(&kallsyms->table.own_strings, USUAL_NAMES_BYTES);
     uint64_t anchor_address = 0;
     AUTO_FREE char *line = NULL;
     for (size_t capacity = 0; getline(&line, &capacity, stream) > 0;) {
@@ -104,9 +101,8 @@ static uint64_t read_symbols(struct kallsyms *kallsyms, FILE *stream, const char
         if (anchor && !anchor_address && text_equal(listed.name, anchor))
             anchor_address = listed.address;
         if (listed.address)
-            add_symbol(kallsyms, &listed, &names);
+            add_symbol(kallsyms, &listed);
     }
-    symbol_table_own_strings(&kallsyms->table, names);
     symbol_table_finish(&kallsyms->table);
     return anchor_address;
 }

@@ -16,7 +16,7 @@ struct encoder {
     struct id_map symbol_numbers; // by svma
     VEC(struct frame_record) frame_records;
     struct hash_index frame_index;
-    struct buffer file, symbols, frames, places, functions;
+    struct buffer parts[PART_END];
     uint64_t last_offset;
 };
 
@@ -26,11 +26,8 @@ static void encoder_free(struct encoder *e)
     id_map_free(&e->symbol_numbers);
     vec_free(&e->frame_records);
     index_free(&e->frame_index);
-    buffer_free(&e->file);
-    buffer_free(&e->symbols);
-    buffer_free(&e->frames);
-    buffer_free(&e->places);
-    buffer_free(&e->functions);
+    for (size_t i = 0; i < PART_END; i++)
+        buffer_free(&e->parts[i]);
 }
 
 static void put_build_id(struct buffer *out, const struct build_id *id)
@@ -49,10 +46,10 @@ static uint32_t symbol_reference(struct encoder *e, const struct symbol *symbol)
     size_t count_before = e->symbol_numbers.entries.count;
     uint32_t number = id_map_number(&e->symbol_numbers, symbol->svma);
     if (number == count_before) {
-        buffer_varint(&e->symbols, string_reference(e, symbol->name));
-        buffer_varint(&e->symbols, symbol->svma);
-        buffer_varint(&e->symbols, symbol->size);
-        buffer_varint(&e->symbols, symbol->is_thumb ? SYMBOL_IS_THUMB : 0);
+        buffer_varint(&e->parts[PART_SYMBOLS], string_reference(e, symbol->name));
+        buffer_varint(&e->parts[PART_SYMBOLS], symbol->svma);
+        buffer_varint(&e->parts[PART_SYMBOLS], symbol->size);
+        buffer_varint(&e->parts[PART_SYMBOLS], symbol->is_thumb ? SYMBOL_IS_THUMB : 0);
     }
     return number + 1;
 }
@@ -68,7 +65,7 @@ static uint32_t frame_reference(struct encoder *e, const struct frame_record *re
     const uint32_t fields[] = {record->caller, record->symbol,        record->file,
                                record->line,   record->declared_file, record->declared_line};
     for (size_t i = 0; i < COUNT_OF(fields); i++)
-        buffer_varint(&e->frames, fields[i]);
+        buffer_varint(&e->parts[PART_FRAMES], fields[i]);
     return (uint32_t)e->frame_records.count;
 }
 
@@ -90,7 +87,7 @@ static uint32_t frames_reference(struct encoder *e, const struct source_frame *f
 
 static void encode_file(struct encoder *e, const struct file_summary *file)
 {
-    struct buffer *out = &e->file;
+    struct buffer *out = &e->parts[PART_FILE];
     buffer_varint(out, (file->proof.has_fingerprint ? FILE_HAS_FINGERPRINT : 0) |
                            (file->has_every_symbol ? FILE_HAS_EVERY_SYMBOL : 0));
     put_build_id(out, &file->proof.build_id);
@@ -116,16 +113,16 @@ static void encode_file(struct encoder *e, const struct file_summary *file)
 
 static void encode_place(struct encoder *e, uint64_t offset, const struct native_place *place)
 {
-    buffer_varint(&e->places, offset - e->last_offset);
+    buffer_varint(&e->parts[PART_PLACES], offset - e->last_offset);
     e->last_offset = offset;
-    buffer_varint(&e->places, place->gap);
+    buffer_varint(&e->parts[PART_PLACES], place->gap);
     if (place->gap != GAP_NONE) {
-        buffer_varint(&e->places, place->svma);
+        buffer_varint(&e->parts[PART_PLACES], place->svma);
         return;
     }
-    buffer_varint(&e->places, place->svma - place->symbol.svma);
-    buffer_varint(&e->places, symbol_reference(e, &place->symbol));
-    buffer_varint(&e->places, frames_reference(e, place->frames, place->frame_count));
+    buffer_varint(&e->parts[PART_PLACES], place->svma - place->symbol.svma);
+    buffer_varint(&e->parts[PART_PLACES], symbol_reference(e, &place->symbol));
+    buffer_varint(&e->parts[PART_PLACES], frames_reference(e, place->frames, place->frame_count));
 }
 
 static void encode_branch_targets(struct encoder *e, const struct symbol *function,
@@ -147,13 +144,14 @@ static void encode_function(struct encoder *e, const struct symbol *symbol, stru
     struct function_code code;
     if (!module_function_code(e->module, symbol, arena, &code))
         return;
-    buffer_varint(&e->functions, symbol_reference(e, symbol));
-    buffer_bytes(&e->functions, code.bytes, symbol->size);
-    buffer_varint(&e->functions, code.range_count);
+    buffer_varint(&e->parts[PART_FUNCTIONS], symbol_reference(e, symbol));
+    buffer_bytes(&e->parts[PART_FUNCTIONS], code.bytes, symbol->size);
+    buffer_varint(&e->parts[PART_FUNCTIONS], code.range_count);
     for (size_t i = 0; i < code.range_count; i++) {
         const struct source_range *range = &code.ranges[i];
-        buffer_varint(&e->functions, range->svma - (i ? range[-1].svma : symbol->svma));
-        buffer_varint(&e->functions, frames_reference(e, range->frames, range->frame_count));
+        buffer_varint(&e->parts[PART_FUNCTIONS], range->svma - (i ? range[-1].svma : symbol->svma));
+        buffer_varint(&e->parts[PART_FUNCTIONS],
+                      frames_reference(e, range->frames, range->frame_count));
     }
     encode_branch_targets(e, symbol, code.bytes);
 }
@@ -193,35 +191,23 @@ static void put_identity(struct buffer *out, const struct module_identity *ident
     buffer_varint(out, identity->anchor_address);
 }
 
-static void put_part(struct buffer *out, enum symbols_part part, const struct buffer *content)
-{
-    if (!content->count && part != PART_VOIDED)
-        return;
-    buffer_varint(out, part);
-    buffer_varint(out, content->count);
-    buffer_bytes(out, content->items, content->count);
-}
-
 static void put_blob(struct encoder *e, bool is_voided, struct buffer *out)
 {
-    CLEANUP(buffer_free) struct buffer strings = {0};
     vec_each (text, &e->strings.strings)
-        buffer_string(&strings, *text);
-    buffer_varint(out, SYMBOLS_VERSION);
-    put_identity(out, &e->module->identity);
-    put_part(out, PART_STRINGS, &strings);
-    put_part(out, PART_FILE, &e->file);
-    put_part(out, PART_SYMBOLS, &e->symbols);
-    put_part(out, PART_FRAMES, &e->frames);
-    put_part(out, PART_PLACES, &e->places);
-    put_part(out, PART_FUNCTIONS, &e->functions);
-    CLEANUP(buffer_free) struct buffer pdb = {0};
+        buffer_string(&e->parts[PART_STRINGS], *text);
     const char *pdb_path = module_pdb_path(e->module);
     if (pdb_path)
-        buffer_string(&pdb, pdb_path);
-    put_part(out, PART_PDB, &pdb);
-    if (is_voided)
-        put_part(out, PART_VOIDED, &(struct buffer){0});
+        buffer_string(&e->parts[PART_PDB], pdb_path);
+    buffer_varint(out, SYMBOLS_VERSION);
+    put_identity(out, &e->module->identity);
+    for (enum symbols_part part = PART_STRINGS; part < PART_END; part++) {
+        const struct buffer *content = &e->parts[part];
+        if (!content->count && !(part == PART_VOIDED && is_voided))
+            continue;
+        buffer_varint(out, part);
+        buffer_varint(out, content->count);
+        buffer_bytes(out, content->items, content->count);
+    }
 }
 
 void stored_symbols_encode(struct module *module, const struct sampled_offset *offsets,
@@ -229,21 +215,21 @@ void stored_symbols_encode(struct module *module, const struct sampled_offset *o
 {
     LOCK_SCOPE(&module->written.lock);
     CLEANUP(encoder_free) struct encoder e = {.module = module};
-    VEC(struct sampled_offset) ascending = {0};
+    AUTO_VEC VEC(struct sampled_offset) ascending = {0};
     vec_append(&ascending, offsets, count);
     vec_sort_by(&ascending, offset);
     vec_each (sampled, &ascending)
         encode_offset(&e, sampled);
-    vec_free(&ascending);
 
     struct file_summary file;
-    if (e.places.count && !module->written.has_file && module_file_summary(module, &file)) {
+    if (e.parts[PART_PLACES].count && !module->written.has_file &&
+        module_file_summary(module, &file)) {
         encode_file(&e, &file);
         module->written.has_file = true;
     }
     bool is_newly_voided = module->is_voided && !module->written.has_voided;
     module->written.has_voided |= is_newly_voided;
-    if (e.places.count || e.functions.count || is_newly_voided)
+    if (e.parts[PART_PLACES].count || e.parts[PART_FUNCTIONS].count || is_newly_voided)
         put_blob(&e, is_newly_voided, ret);
 }
 

@@ -12,11 +12,6 @@ struct loader {
     size_t first_symbol, first_frame; // of this blob, within the store
 };
 
-static void loader_free(struct loader *loader)
-{
-    vec_free(&loader->strings);
-}
-
 // Fails the cursor, and gives 0, if the number is larger.
 static uint64_t read_at_most(struct cursor *c, uint64_t limit)
 {
@@ -203,7 +198,6 @@ static bool load_parts(struct module *module, struct cursor *c, struct error *er
 {
     LOCK_SCOPE(&module->names.lock);
     struct symbol_store *store = &module->names.stored_symbols;
-    CLEANUP(loader_free)
     struct loader loader = {.module = module,
                             .store = store,
                             .first_symbol = store->symbols.count,
@@ -218,8 +212,11 @@ static bool load_parts(struct module *module, struct cursor *c, struct error *er
                       "the stored symbols of %s are %s at their byte %zu", module->identity.path,
                       c->failed ? "cut short" : "malformed", start);
     }
+    vec_free(&loader.strings);
     store->file.proof.is_required = true;
-    module_require_proof(module, &store->file.proof);
+    pthread_mutex_lock(&module->file.lock);
+    module->file.proof = store->file.proof;
+    pthread_mutex_unlock(&module->file.lock);
     return is_sound;
 }
 

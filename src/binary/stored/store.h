@@ -17,6 +17,7 @@ enum symbols_part {
     PART_FUNCTIONS,
     PART_VOIDED,
     PART_PDB,
+    PART_END,
 };
 
 enum { IDENTITY_IS_32_BIT = 1 };

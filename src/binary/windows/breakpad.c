@@ -42,7 +42,7 @@ static const char *take_hex(const char *text, uint64_t *ret)
 
 // "FUNC " ["m "] ADDRESS " " SIZE " " PARAMETER_SIZE " " NAME
 // "PUBLIC " ["m "] ADDRESS " " PARAMETER_SIZE " " NAME
-static bool add_symbol(const char *line, struct buffer *names, struct symbol_table *table)
+static bool add_symbol(const char *line, struct symbol_table *table)
 {
     bool is_function = *line == 'F';
     const char *text = after_word(line);
@@ -51,13 +51,10 @@ static bool add_symbol(const char *line, struct buffer *names, struct symbol_tab
     uint64_t address = 0, size = MAX_PUBLIC_BYTES, parameter_size;
     text = take_hex(text, &address);
     text = take_hex(is_function ? take_hex(text, &size) : text, &parameter_size);
-    if (!text || !*text || names->count > UINT32_MAX)
+    if (!text || !*text || table->own_strings.count > UINT32_MAX)
         return false;
-    vec_push(&table->symbols, (struct raw_symbol){.svma = address,
-                                                  .size = (uint32_t)size,
-                                                  .name_offset = (uint32_t)names->count,
-                                                  .has_size = is_function});
-    buffer_string(names, text);
+    struct raw_symbol symbol = {.svma = address, .size = (uint32_t)size, .has_size = is_function};
+    symbol_table_add(table, symbol, text);
     return true;
 }
 
@@ -70,7 +67,6 @@ void breakpad_symbols(const struct mapped_file *file, const char *path, struct w
                       struct symbol_table *table)
 {
     CLEANUP(buffer_free) struct buffer line = {0};
-    struct buffer names = {0};
     size_t number = 0, first_bad = 0;
     for (size_t offset = 0, size; offset < file->size; offset += size + 1) {
         const uint8_t *start = file->data + offset, *end = memchr(start, '\n', file->size - offset);
@@ -78,13 +74,12 @@ void breakpad_symbols(const struct mapped_file *file, const char *path, struct w
         number++;
         if (!line_starts_with(start, size, "FUNC ") && !line_starts_with(start, size, "PUBLIC "))
             continue;
-        bool is_used = end && add_symbol(copy_line(start, size, &line), &names, table);
+        bool is_used = end && add_symbol(copy_line(start, size, &line), table);
         if (!is_used && !first_bad)
             first_bad = number;
     }
     if (first_bad)
         warn_of(warnings, "%s: line %zu is malformed or cut short; such lines are not used", path,
                 first_bad);
-    symbol_table_own_strings(table, names);
     symbol_table_finish(table);
 }

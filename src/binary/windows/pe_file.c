@@ -162,7 +162,6 @@ void pe_file_exports(const struct pe_file *pe, struct symbol_table *table)
     struct cursor indexes = from_rva(pe, u32_at(header, INDEXES_AT), 0);
     struct disassembler *disassembler =
         disassembler_create((struct disassembler_options){pe->architecture}, NULL);
-    struct buffer strings = {0};
     for (uint32_t i = 0; i < MIN(u32_at(header, NAME_COUNT_AT), (uint32_t)MAX_EXPORTS); i++) {
         struct cursor text = from_rva(pe, cursor_u32(&names), 0);
         text.end = MIN(text.end, MAX_NAME_BYTES);
@@ -175,14 +174,11 @@ void pe_file_exports(const struct pe_file *pe, struct symbol_table *table)
         if (!*name || index >= u32_at(header, COUNT_AT) || is_forwarded || !cursor_left(&code))
             continue;
         uint32_t size = listed_size(pe, rva);
-        vec_push(&table->symbols,
-                 (struct raw_symbol){.svma = rva,
-                                     .size = size ? size : swept_size(disassembler, code, rva),
-                                     .name_offset = (uint32_t)strings.count,
-                                     .has_size = size != 0});
-        buffer_string(&strings, name);
+        struct raw_symbol symbol = {.svma = rva,
+                                    .size = size ? size : swept_size(disassembler, code, rva),
+                                    .has_size = size != 0};
+        symbol_table_add(table, symbol, name);
     }
     disassembler_destroy(disassembler);
-    symbol_table_own_strings(table, strings);
     symbol_table_finish(table);
 }
