@@ -12,10 +12,10 @@ enum { FUNCTION_NAME_REACH = 8, CLASS_NAME_REACH = 4096 };
 // A name has a segment, so parameters this far into one follow none.
 enum { MAX_COLUMNS_INTO_SEGMENT = 4096 };
 
-char *script_map_url(struct script_text *text)
+char *script_map_url(struct script *script)
 {
     static const char key[] = " sourceMappingURL=";
-    const char *start = buffer_text(&text->bytes), *end = start + text->bytes.count;
+    const char *start = buffer_text(&script->bytes), *end = start + script->bytes.count;
     // Only comments may follow it: an earlier one belongs to a bundled file, or lies in a string.
     while (end > start) {
         const char *line = memrchr(start, '\n', (size_t)(end - start));
@@ -36,9 +36,9 @@ char *script_map_url(struct script_text *text)
     return NULL;
 }
 
-bool script_has_byte_order_mark(const struct script_text *text)
+bool script_has_byte_order_mark(const struct script *script)
 {
-    return text->bytes.count >= 3 && memcmp(text->bytes.items, BYTE_ORDER_MARK, 3) == 0;
+    return script->bytes.count >= 3 && memcmp(script->bytes.items, BYTE_ORDER_MARK, 3) == 0;
 }
 
 // Moves `*place` on to `target`, or as near as the text allows, and returns where that is.
@@ -61,21 +61,15 @@ static const char *advance(const char *text, struct text_place *place, struct te
     return text;
 }
 
-void script_locate_segments(struct script_text *text, const struct map_table *table)
+void script_locate_segments(struct script *script)
 {
-    const char *start = buffer_text(&text->bytes);
-    const char *at = start + (script_has_byte_order_mark(text) ? strlen(BYTE_ORDER_MARK) : 0);
+    const char *start = buffer_text(&script->bytes);
+    const char *at = start + (script_has_byte_order_mark(script) ? strlen(BYTE_ORDER_MARK) : 0);
     struct text_place place = {0};
-    for (size_t i = 0; i < table->segments.count; i++) {
-        at = advance(at, &place, table->segments.items[i].generated);
-        vec_push(&text->segment_offsets, (uint32_t)(at - start));
+    vec_each (segment, &script->table.segments) {
+        at = advance(at, &place, segment->generated);
+        vec_push(&script->segment_offsets, (uint32_t)(at - start));
     }
-}
-
-void script_text_free(struct script_text *text)
-{
-    buffer_free(&text->bytes);
-    vec_free(&text->segment_offsets);
 }
 
 static bool is_identifier_byte(char c)
@@ -119,25 +113,25 @@ static bool names_class(const char *start, const char *name, const char *after_n
     return follows_word(start, name, "class") || (value && after_word(value, "class"));
 }
 
-const char *script_original_name(const struct script_text *text, const struct map_table *table,
-                                 const char *name, struct text_place place)
+const char *script_original_name(const struct script *script, const char *name,
+                                 struct text_place place)
 {
-    const struct map_segment *holder = map_table_find(table, place);
+    const struct map_segment *holder = map_table_find(&script->table, place);
     if (!holder || !*name || place.column - holder->generated.column > MAX_COLUMNS_INTO_SEGMENT)
         return NULL;
-    size_t last = (size_t)(holder - table->segments.items);
-    const char *start = (const char *)text->bytes.items;
+    size_t last = (size_t)(holder - script->table.segments.items);
+    const char *start = (const char *)script->bytes.items;
     struct text_place from = holder->generated;
-    const char *parameters = advance(start + text->segment_offsets.items[last], &from, place);
+    const char *parameters = advance(start + script->segment_offsets.items[last], &from, place);
     bool is_constructor = follows_word(start, parameters, "constructor");
     size_t reach = is_constructor ? CLASS_NAME_REACH : FUNCTION_NAME_REACH;
     for (size_t back = 0; back <= last && back < reach; back++) {
-        const char *candidate = start + text->segment_offsets.items[last - back];
+        const char *candidate = start + script->segment_offsets.items[last - back];
         const char *rest = after_word(candidate, name);
         if (rest && (is_constructor ? names_class(start, candidate, rest)
                                     : leads_to_parameters(rest, parameters))) {
-            uint32_t original = table->segments.items[last - back].name;
-            return original == NO_ID ? NULL : table->names.items[original];
+            uint32_t original = script->table.segments.items[last - back].name;
+            return original == NO_ID ? NULL : script->table.names.items[original];
         }
     }
     return NULL;

@@ -11,13 +11,6 @@
 // A profile may name one file in many spellings, so their sum has a limit too.
 enum { MAX_FILE_BYTES = 512 << 20, MAX_TOTAL_BYTES = 1 << 30 };
 
-struct script {
-    struct script_text text;
-    struct map_table table;
-    // A byte order mark is stripped from an ES module, but counts as a column in CommonJS.
-    bool counts_byte_order_mark;
-};
-
 struct source_maps {
     const char *symfs;
     struct warnings *warnings;
@@ -39,8 +32,9 @@ static void script_destroy(struct script *script)
 {
     if (!script)
         return;
-    script_text_free(&script->text);
+    buffer_free(&script->bytes);
     map_table_free(&script->table);
+    vec_free(&script->segment_offsets);
     free(script);
 }
 
@@ -113,9 +107,9 @@ static bool load_script(struct source_maps *maps, const char *path, struct scrip
 {
     struct error err;
     // A script that is gone may never have had a map, so that is no cause for a warning.
-    if (!read_text(maps, path, &ret->text.bytes, &err))
+    if (!read_text(maps, path, &ret->bytes, &err))
         return false;
-    AUTO_FREE char *url = script_map_url(&ret->text);
+    AUTO_FREE char *url = script_map_url(ret);
     if (!url)
         return false;
     if (!read_map(maps, path, url, &ret->table, &err)) {
@@ -127,8 +121,8 @@ static bool load_script(struct source_maps *maps, const char *path, struct scrip
                 path, err.text);
         return false;
     }
-    maps->kept_bytes += ret->text.bytes.count;
-    script_locate_segments(&ret->text, &ret->table);
+    maps->kept_bytes += ret->bytes.count;
+    script_locate_segments(ret);
     return true;
 }
 
@@ -143,7 +137,7 @@ static struct script *probe_script(struct source_maps *maps, const char *name)
         script_destroy(script);
         return NULL;
     }
-    script->counts_byte_order_mark = !is_url && script_has_byte_order_mark(&script->text);
+    script->counts_byte_order_mark = !is_url && script_has_byte_order_mark(script);
     return script;
 }
 
@@ -195,7 +189,7 @@ static void translate_function(struct source_maps *maps, struct function_name *f
     }
     if (function->name && function->line && function->column) {
         struct text_place place = place_in_map(script, function->line, function->column);
-        const char *name = script_original_name(&script->text, table, function->name, place);
+        const char *name = script_original_name(script, function->name, place);
         function->name = name ? name : function->name;
     }
     translate(script, &function->file, &function->line, &function->column);
