@@ -31,7 +31,7 @@ static void count_at(struct site *site, struct amount amount, uint32_t callee)
     }
 }
 
-// `last_stack` tells, for each function, the last stack in which it was counted.
+// `last_stack` tells, for each function, the last stack in which it was counted, plus one.
 static void count_stack(struct annotator *annotator, uint32_t id, struct amount amount,
                         const uint32_t *frame_of_stack, uint32_t *last_stack)
 {
@@ -44,9 +44,9 @@ static void count_stack(struct annotator *annotator, uint32_t id, struct amount 
         for (uint32_t i = 0, frame = location->first_frame; i < location->frame_count;
              i++, frame++) {
             uint32_t *last = &last_stack[profile->frames.items[frame].function];
-            if (*last == id || (frame_of_stack && frame != frame_of_stack[id]))
+            if (*last == id + 1 || (frame_of_stack && frame != frame_of_stack[id]))
                 continue;
-            *last = id;
+            *last = id + 1;
             count_at(&annotator->sites[frame], amount, callee);
         }
         callee = outermost_function(profile, location);
@@ -99,8 +99,6 @@ struct annotator *annotator_create(const struct profile *profile, struct annotat
     };
     AUTO_FREE struct amount *amounts = amounts_by_stack(profile);
     AUTO_FREE uint32_t *last_stack = xcalloc(profile->functions.count, sizeof *last_stack);
-    for (size_t i = 0; i < profile->functions.count; i++)
-        last_stack[i] = NO_ID;
     for (uint32_t id = 0; id < profile->tables.stacks.count; id++)
         if (amounts[id].count)
             count_stack(annotator, id, amounts[id], options.frame_of_stack, last_stack);
@@ -110,8 +108,6 @@ struct annotator *annotator_create(const struct profile *profile, struct annotat
 
 void annotator_destroy(struct annotator *annotator)
 {
-    if (!annotator)
-        return;
     free(annotator->sites);
     free(annotator->leaf_samples);
     vec_free(&annotator->places);
@@ -196,10 +192,9 @@ static void gather_hits(const struct annotator *annotator, uint32_t function,
             take_hit(annotator, annotator->places.items[i].id, function, true, all);
     }
     vec_each (host, &all->hosts.entries) {
-        u32_vec locations = annotator_host_locations(annotator, (uint32_t)host->key);
+        AUTO_VEC u32_vec locations = annotator_host_locations(annotator, (uint32_t)host->key);
         vec_each (id, &locations)
             take_hit(annotator, *id, function, false, all);
-        vec_free(&locations);
     }
 }
 
@@ -208,7 +203,7 @@ static void add_compilation(const struct annotator *annotator, struct hit_group 
 {
     const struct profile *profile = annotator->profile;
     const struct hit first = group->hits.items[0];
-    CLEANUP(machine_code_free) struct machine_code code;
+    struct machine_code code;
     machine_code_load(&code, profile, first.location);
     struct compilation compilation = {
         .host = group->host,
@@ -231,6 +226,7 @@ static void add_compilation(const struct annotator *annotator, struct hit_group 
     list_instructions(&code, &group->hits, annotator->is_att, &annotation->strings, &compilation);
     heat_merge(&annotation->heat, compilation.heat);
     vec_push(&annotation->compilations, compilation);
+    arena_free(&code.arena);
 }
 
 static int compare_compilations(const void *a, const void *b)

@@ -86,7 +86,7 @@ struct annotator;
 
 // Reads all stacks once. Borrows the profile.
 struct annotator *annotator_create(const struct profile *profile, struct annotator_options options);
-void annotator_destroy(struct annotator *annotator); // Accepts NULL.
+void annotator_destroy(struct annotator *annotator);
 // The locations in the code that was compiled for this function. The caller frees the vector.
 u32_vec annotator_host_locations(const struct annotator *annotator, uint32_t function);
 

@@ -88,11 +88,6 @@ void machine_code_load(struct machine_code *code, const struct profile *profile,
         code->missing = "the input does not say where its code is";
 }
 
-void machine_code_free(struct machine_code *code)
-{
-    arena_free(&code->arena);
-}
-
 static const struct source_range *range_at(const struct function_code *code, uint64_t svma)
 {
     size_t before = count_before(i, code->range_count, code->ranges[i].svma <= svma);

@@ -14,11 +14,6 @@ static uint64_t boundary_of(const struct machine_code *code, const struct hit *h
     return code->architecture == ARCH_ARM ? (hit->offset + 1) & ~UINT64_C(1) : hit->offset + 1;
 }
 
-static uint64_t offset_of(const struct machine_code *code, const struct hit *hit)
-{
-    return boundary_of(code, hit) - hit->location->is_return;
-}
-
 static struct annotated_instruction *add_row(struct compilation *compilation, uint64_t address)
 {
     vec_push(&compilation->instructions, (struct annotated_instruction){.address = address,
@@ -108,9 +103,9 @@ static void place_hits(const struct machine_code *code, const struct code_map *m
                        const hit_vec *hits, struct compilation *ret)
 {
     vec_each (hit, hits) {
-        struct annotated_instruction *row =
-            &ret->instructions.items[instruction_at(ret, offset_of(code, hit))];
         uint64_t boundary = boundary_of(code, hit);
+        struct annotated_instruction *row =
+            &ret->instructions.items[instruction_at(ret, boundary - hit->location->is_return)];
         bool fits = hit->location->is_return ? code->address + boundary == row->address + row->size
                                              : code_map_is_boundary(map, boundary);
         add_hit(row, hit);

@@ -1,5 +1,5 @@
 // What the steps of annotation share: annotate.c finds the samples of each compilation,
-// annotate_code.c its bytes and names, and annotate_listing.c lays the one over the other.
+// code.c its bytes and names, and listing.c lays the one over the other.
 #pragma once
 
 #include "analysis/annotate/annotate.h"
@@ -16,7 +16,8 @@ struct hit {
 
 typedef VEC(struct hit) hit_vec;
 
-// A compilation's code, be it native or generated. What it points to lives in `arena`.
+// A compilation's code, be it native or generated. What it points to lives in `arena`,
+// which the caller of `machine_code_load` frees.
 struct machine_code {
     const struct profile *profile;
     const struct location *location; // any within it
@@ -41,7 +42,6 @@ struct code_place place_of_location(const struct profile *profile, const struct 
 
 void machine_code_load(struct machine_code *code, const struct profile *profile,
                        const struct location *location);
-void machine_code_free(struct machine_code *code);
 // Sets the instruction's `file`, `line` and `inlined`.
 void machine_code_locate(struct machine_code *code, struct string_pool *strings,
                          struct annotated_instruction *instruction);

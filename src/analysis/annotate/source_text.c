@@ -45,8 +45,6 @@ struct source_texts *source_texts_create(const struct profile *profile, const ch
 
 void source_texts_destroy(struct source_texts *texts)
 {
-    if (!texts)
-        return;
     vec_each (file, &texts->files) {
         free(file->text);
         vec_free(&file->line_starts);

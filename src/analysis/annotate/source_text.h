@@ -10,7 +10,7 @@ struct source_texts;
 // that has changed since the recording is warned of.
 struct source_texts *source_texts_create(const struct profile *profile, const char *const *roots,
                                          size_t root_count, struct warnings *warnings);
-void source_texts_destroy(struct source_texts *texts); // Accepts NULL.
+void source_texts_destroy(struct source_texts *texts);
 
 // The line without its indentation, cut short if it is very long. NULL if there is no such file or
 // line. It lives as long as `texts`. One thread at a time.

@@ -15,6 +15,7 @@ enum { NO_PATH, UNPAIRED_LIBRARY, FIRST_PATH_CLASS };
 struct matcher {
     VEC(struct candidate) candidates;
     struct string_pool names;
+    struct buffer key; // the name being put together
 };
 
 static const char *path_of(const struct function *function, bool is_library)
@@ -64,9 +65,9 @@ static void append_loosely(struct buffer *key, const char *text)
     buffer_append(key, without_run_numbers(runtimes, text, true, &arena));
 }
 
-static uint32_t name_class(struct matcher *matcher, const struct function *function, bool is_loose,
-                           struct buffer *key)
+static uint32_t name_class(struct matcher *matcher, const struct function *function, bool is_loose)
 {
+    struct buffer *key = &matcher->key;
     const char *signature = function->signature ? function->signature : "";
     // Only a signature tells apart the wasm functions that are named by their number.
     bool keeps_name = !is_loose || starts_with(function->name, "wasm-function[");
@@ -84,10 +85,9 @@ static void add_candidates(struct matcher *matcher, const struct profile *profil
     vec_each (location, &profile->tables.locations)
         if (location->frame_count && location->module)
             ranks[outermost_function(profile, location)] = location->svma;
-    CLEANUP(buffer_free) struct buffer key = {0};
     for (uint32_t id = 0; id < profile->functions.count; id++) {
         const struct function *function = &profile->functions.items[id];
-        uint32_t name = name_class(matcher, function, false, &key);
+        uint32_t name = name_class(matcher, function, false);
         vec_push(&matcher->candidates,
                  (struct candidate){function, id, side, name, .rank = ranks[id]});
     }
@@ -130,26 +130,18 @@ static void pair_groups(struct matcher *matcher)
     }
 }
 
-// A way to match what is left: two that are alone with their key are paired, if they fit.
-struct last_resort {
-    uint64_t (*key_of)(struct matcher *, const struct candidate *, struct buffer *scratch);
-    bool (*fit)(const struct candidate *, const struct candidate *);
-};
-
 // A function may have lost its debug information, or have a number in its name.
-static uint64_t loose_key(struct matcher *matcher, const struct candidate *candidate,
-                          struct buffer *key)
+static uint64_t loose_key(struct matcher *matcher, const struct candidate *candidate)
 {
-    return key_of_pair(name_class(matcher, candidate->function, true, key), candidate->library);
+    return key_of_pair(name_class(matcher, candidate->function, true), candidate->library);
 }
 
 // One build may have "work" where the other has "work.constprop.0".
-static uint64_t original_symbol_key(struct matcher *matcher, const struct candidate *candidate,
-                                    struct buffer *key)
+static uint64_t original_symbol_key(struct matcher *matcher, const struct candidate *candidate)
 {
     const char *symbol = candidate->function->symbol;
     if (!symbol)
-        return loose_key(matcher, candidate, key);
+        return loose_key(matcher, candidate);
     return key_of_pair(pool_id(&matcher->names, symbol, length_before_clone_suffix(symbol)),
                        candidate->library);
 }
@@ -160,20 +152,17 @@ static bool one_lacks_a_file(const struct candidate *a, const struct candidate *
 }
 
 // Folded stacks tell nothing of a function but a label, in which no semicolon can be.
-static uint64_t label_class(struct matcher *matcher, struct buffer *label)
+static uint64_t label_class(struct matcher *matcher, const char *name, const char *source)
 {
-    vec_each (byte, label)
-        if (*byte == ';')
-            *byte = ':';
-    return pool_id(&matcher->names, buffer_text(label), label->count);
+    AUTO_FREE char *label = source ? xasprintf("%s (%s)", name, source) : xstrdup(name);
+    for (char *at = label; (at = strchr(at, ';'));)
+        *at = ':';
+    return pool_id(&matcher->names, label, strlen(label));
 }
 
-static uint64_t name_key(struct matcher *matcher, const struct candidate *candidate,
-                         struct buffer *key)
+static uint64_t name_key(struct matcher *matcher, const struct candidate *candidate)
 {
-    key->count = 0;
-    buffer_append(key, candidate->function->name);
-    return label_class(matcher, key);
+    return label_class(matcher, candidate->function->name, NULL);
 }
 
 bool is_only_a_label(const struct function *function)
@@ -182,18 +171,14 @@ bool is_only_a_label(const struct function *function)
 }
 
 // As `export` labels namesakes.
-static uint64_t name_and_source_key(struct matcher *matcher, const struct candidate *candidate,
-                                    struct buffer *key)
+static uint64_t name_and_source_key(struct matcher *matcher, const struct candidate *candidate)
 {
     const struct function *function = candidate->function;
     if (is_only_a_label(function))
-        return name_key(matcher, candidate, key);
+        return name_key(matcher, candidate);
     CLEANUP(buffer_free) struct buffer text = {0};
     const char *source = function_source(function, &text);
-    key->count = 0;
-    buffer_format(key, "%s (%s)", function->name,
-                  source ? source : path_basename(function->library));
-    return label_class(matcher, key);
+    return label_class(matcher, function->name, source ? source : path_basename(function->library));
 }
 
 static bool one_is_only_a_label(const struct candidate *a, const struct candidate *b)
@@ -201,27 +186,22 @@ static bool one_is_only_a_label(const struct candidate *a, const struct candidat
     return is_only_a_label(a->function) || is_only_a_label(b->function);
 }
 
-static const struct last_resort last_resorts[] = {
-    {loose_key, one_lacks_a_file},
-    {original_symbol_key, one_lacks_a_file},
-    {name_and_source_key, one_is_only_a_label},
-    {name_key, one_is_only_a_label},
-};
-
-static void pair_leftovers(struct matcher *matcher, const struct last_resort *way)
+// Of those that are left, two that are alone with their key are paired, if they fit.
+static void pair_leftovers(struct matcher *matcher,
+                           uint64_t (*key_of)(struct matcher *, const struct candidate *),
+                           bool (*fit)(const struct candidate *, const struct candidate *))
 {
-    CLEANUP(buffer_free) struct buffer key = {0};
     AUTO_VEC VEC(struct sort_entry) left = {0};
     struct candidate *all = matcher->candidates.items;
     for (uint32_t i = 0; i < matcher->candidates.count; i++)
         if (!all[i].partner)
-            vec_push(&left, (struct sort_entry){way->key_of(matcher, &all[i], &key), i});
+            vec_push(&left, (struct sort_entry){key_of(matcher, &all[i]), i});
     sort_by_key(left.items, left.count);
     for (size_t first = 0, end = 0; first < left.count; first = end) {
         while (end < left.count && left.items[end].key == left.items[first].key)
             end++;
         struct candidate *a = &all[left.items[first].id], *b = &all[left.items[end - 1].id];
-        if (end - first == 2 && a->side != b->side && way->fit(a, b))
+        if (end - first == 2 && a->side != b->side && fit(a, b))
             pair(a, b);
     }
 }
@@ -236,8 +216,10 @@ void function_matches_init(struct function_matches *matches, const struct profil
     classify_paths(&matcher, false);
     pair_groups(&matcher);
     pair_namesakes(matcher.candidates.items, matcher.candidates.count);
-    for (size_t i = 0; i < COUNT_OF(last_resorts); i++)
-        pair_leftovers(&matcher, &last_resorts[i]);
+    pair_leftovers(&matcher, loose_key, one_lacks_a_file);
+    pair_leftovers(&matcher, original_symbol_key, one_lacks_a_file);
+    pair_leftovers(&matcher, name_and_source_key, one_is_only_a_label);
+    pair_leftovers(&matcher, name_key, one_is_only_a_label);
     matches->other[SIDE_BASE] = xcalloc(base->functions.count, sizeof(uint32_t));
     matches->other[SIDE_NEXT] = xcalloc(next->functions.count, sizeof(uint32_t));
     vec_each (candidate, &matcher.candidates)
@@ -245,6 +227,7 @@ void function_matches_init(struct function_matches *matches, const struct profil
             candidate->partner ? candidate->partner->id : NO_ID;
     vec_free(&matcher.candidates);
     pool_free(&matcher.names);
+    buffer_free(&matcher.key);
 }
 
 void function_matches_free(struct function_matches *matches)

@@ -14,12 +14,6 @@ static int by_file_and_place(const void *left, const void *right)
     return a->file != b->file ? COMPARE(a->file, b->file) : compare_places(a, b);
 }
 
-static void part(struct candidate *candidate)
-{
-    candidate->partner->partner = NULL;
-    candidate->partner = NULL;
-}
-
 static int64_t shift_between(const struct candidate *base, const struct candidate *next)
 {
     return (int64_t)next->function->line - base->function->line;
@@ -41,10 +35,12 @@ static void part_strays(struct candidate **file, size_t count)
             continue;
         if (before && shift_of(before) == shift_of(after) &&
             (middle->partner->function->line < before->partner->function->line ||
-             middle->partner->function->line > after->partner->function->line))
-            part(middle);
-        else
+             middle->partner->function->line > after->partner->function->line)) {
+            middle->partner->partner = NULL;
+            middle->partner = NULL;
+        } else {
             before = middle;
+        }
         middle = after;
     }
 }

@@ -47,8 +47,8 @@ static void add_span(const struct heatmap *map, struct span_set *set, const stru
     amount_add(&set->spans.items[number].amount, sample);
 }
 
-// A run goes from one branch's target to the next branch.
-static void collect_runs(struct heatmap *map, struct span_set *set)
+// A run goes from one branch's target to the next branch. Without any runs, samples count.
+static void collect_spans(struct heatmap *map, struct span_set *set)
 {
     const struct profile *profile = map->profile;
     vec_each (sample, &profile->tables.samples) {
@@ -58,13 +58,10 @@ static void collect_runs(struct heatmap *map, struct span_set *set)
                      stack_branch(profile, stack, i - 1).from);
     }
     map->counts_runs = set->spans.count > 0;
-}
-
-static void collect_samples(struct heatmap *map, struct span_set *set)
-{
-    const struct sample_tables *tables = &map->profile->tables;
-    vec_each (sample, &tables->samples) {
-        uint32_t leaf = tables->stacks.items[sample->stack].leaf;
+    if (map->counts_runs)
+        return;
+    vec_each (sample, &profile->tables.samples) {
+        uint32_t leaf = profile->tables.stacks.items[sample->stack].leaf;
         add_span(map, set, sample, leaf, leaf);
     }
 }
@@ -258,9 +255,7 @@ bool heatmap_init(struct heatmap *map, const struct profile *profile,
     if (target->module && !binary_loads(profile, target->module, &map->loads, err))
         return false;
     struct span_set set = {0};
-    collect_runs(map, &set);
-    if (!map->counts_runs)
-        collect_samples(map, &set);
+    collect_spans(map, &set);
     AUTO_VEC share_vec shares = spread(&set, map->bucket_bytes);
     fill_buckets(map, &shares);
     if (target->process)

@@ -4,15 +4,9 @@
 
 #include <inttypes.h>
 
-struct load_state {
-    uint64_t segments; // a bit for each that was mapped
-    uint32_t earlier;  // load of the same process, or NO_ID
-};
-
 struct load_finder {
     const struct module_layout *layout;
-    binary_load_vec loads;
-    VEC(struct load_state) states; // parallel to `loads`
+    binary_load_vec *loads;
     struct id_map newest_of_process;
 };
 
@@ -59,12 +53,10 @@ static uint32_t segment_of(const struct module_layout *layout, const struct mapp
     return found;
 }
 
-static void extend(struct load_finder *finder, uint32_t id, const struct mapping_event *mapping,
-                   size_t segment)
+static void extend(struct binary_load *load, const struct mapping_event *mapping, size_t segment)
 {
-    struct binary_load *load = &finder->loads.items[id];
-    finder->states.items[id].segments |= segment_bit(segment);
-    load->segment_count = (uint32_t)__builtin_popcountll(finder->states.items[id].segments);
+    load->segments |= segment_bit(segment);
+    load->segment_count = (uint32_t)__builtin_popcountll(load->segments);
     load->size = MAX(load->size, mapping->start + mapping->size - load->base);
 }
 
@@ -77,12 +69,12 @@ static bool join_load(struct load_finder *finder, uint32_t newest,
     for (int tried = 0; id != NO_ID && tried < MAX_LOADS_TRIED; tried++) {
         for (size_t i = 0; i < layout->segment_count; i++) {
             if (maps_part_of(mapping, &layout->segments[i]) &&
-                base_of(mapping, &layout->segments[i]) == finder->loads.items[id].base) {
-                extend(finder, id, mapping, i);
+                base_of(mapping, &layout->segments[i]) == finder->loads->items[id].base) {
+                extend(&finder->loads->items[id], mapping, i);
                 return true;
             }
         }
-        id = finder->states.items[id].earlier;
+        id = finder->loads->items[id].earlier;
     }
     return false;
 }
@@ -93,8 +85,8 @@ static bool contradicts(const struct load_finder *finder, uint32_t id, uint32_t 
 {
     const struct module_segment *last =
         &finder->layout->segments[finder->layout->segment_count - 1];
-    uint64_t known = finder->loads.items[id].base;
-    return !(finder->states.items[id].segments & segment_bit(segment)) &&
+    uint64_t known = finder->loads->items[id].base;
+    return !(finder->loads->items[id].segments & segment_bit(segment)) &&
            MIN(base - known, known - base) < add_saturating(last->svma, last->size);
 }
 
@@ -115,25 +107,22 @@ static bool add_mapping(struct load_finder *finder, const struct profile *profil
                     ": 0x%" PRIx64 ", but 0x%" PRIx64 " for the mapping at 0x%" PRIx64
                     "; the file is not the one that ran (--symfs finds another)",
                     profile->replay.source->name, mapping->path, change->pid,
-                    finder->loads.items[*newest].base, base, mapping->start);
-    vec_push(&finder->states, (struct load_state){.earlier = *newest});
-    *newest = (uint32_t)finder->loads.count;
-    vec_push(&finder->loads, (struct binary_load){.pid = change->pid, .base = base});
-    extend(finder, *newest, mapping, segment);
+                    finder->loads->items[*newest].base, base, mapping->start);
+    vec_push(finder->loads,
+             (struct binary_load){.pid = change->pid, .base = base, .earlier = *newest});
+    *newest = (uint32_t)finder->loads->count - 1;
+    extend(&vec_last(finder->loads), mapping, segment);
     return true;
 }
 
 bool binary_loads(const struct profile *profile, struct module *module, binary_load_vec *ret,
                   struct error *err)
 {
-    struct load_finder finder = {.layout = module_layout(module)};
+    struct load_finder finder = {.layout = module_layout(module), .loads = ret};
     bool ok = true;
     vec_each (change, &profile->log->changes)
         if (ok && finder.layout && module_mapped_by(profile, change) == module)
             ok = add_mapping(&finder, profile, change, err);
-    vec_append(ret, finder.loads.items, finder.loads.count);
-    vec_free(&finder.loads);
-    vec_free(&finder.states);
     id_map_free(&finder.newest_of_process);
     return ok;
 }

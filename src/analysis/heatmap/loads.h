@@ -8,6 +8,8 @@ struct binary_load {
     uint64_t base; // added to an address that the binary states, gives the one in the process
     uint64_t size; // from `base` to the end of its last executable mapping
     uint32_t segment_count;
+    uint64_t segments; // a bit for each that was mapped
+    uint32_t earlier;  // load of the same process, or NO_ID
 };
 
 typedef VEC(struct binary_load) binary_load_vec;

@@ -53,13 +53,12 @@ static int hottest_first(const void *left, const void *right)
 void heat_targets(const struct profile *profile, heat_target_vec *ret)
 {
     CLEANUP(id_map_free) struct id_map numbers = {0};
-    size_t first = ret->count;
     vec_each (sample, &profile->tables.samples) {
         struct heat_target target;
         if (!heat_target_of(profile, &profile->tables.threads.items[sample->thread],
                             sample_leaf(profile, sample), &target))
             continue;
-        size_t index = first + id_map_number(&numbers, heat_target_key(&target));
+        size_t index = id_map_number(&numbers, heat_target_key(&target));
         while (index >= ret->count)
             vec_push(ret, target);
         amount_add(&ret->items[index].amount, sample);
@@ -114,38 +113,28 @@ static enum fit keep_best(heat_target_vec *targets, const char *wanted)
     return best;
 }
 
-static bool choose(const struct profile *profile, heat_target_vec *targets, const char *library,
-                   struct error *err)
-{
-    const char *name = profile->replay.source->name;
-    if (library)
-        add_unsampled(profile, targets);
-    if (!targets->count)
-        return fail(err, ERR_ABSENT, "%s: %s", name,
-                    profile->sample_count
-                        ? "its samples have no addresses in a binary or in JIT code"
-                    : profile->is_filtered ? "no samples pass the filters"
-                                           : "there are no samples");
-    if (!library)
-        return true;
-    enum fit fit = keep_best(targets, library);
-    if (fit && targets->count == 1)
-        return true;
-    CLEANUP(buffer_free) struct buffer list = {0};
-    for (size_t i = 0; i < MIN(targets->count, MAX_LISTED); i++)
-        buffer_format(&list, "%s%s", i ? ", " : "", targets->items[i].library);
-    return fail(err, ERR_ABSENT, "%s: %s '%s'; choose from: %s%s", name,
-                fit ? "several libraries match" : "no library matches", library, buffer_text(&list),
-                targets->count > MAX_LISTED ? ", ..." : "");
-}
-
 bool heat_target_find(const struct profile *profile, const char *library, struct heat_target *ret,
                       struct error *err)
 {
     AUTO_VEC heat_target_vec targets = {0};
     heat_targets(profile, &targets);
-    bool ok = choose(profile, &targets, library, err);
-    if (ok)
-        *ret = targets.items[0];
-    return ok;
+    const char *name = profile->replay.source->name;
+    if (library)
+        add_unsampled(profile, &targets);
+    if (!targets.count)
+        return fail(err, ERR_ABSENT, "%s: %s", name,
+                    profile->sample_count
+                        ? "its samples have no addresses in a binary or in JIT code"
+                    : profile->is_filtered ? "no samples pass the filters"
+                                           : "there are no samples");
+    enum fit fit = library ? keep_best(&targets, library) : FIT_NONE;
+    *ret = targets.items[0];
+    if (!library || (fit && targets.count == 1))
+        return true;
+    CLEANUP(buffer_free) struct buffer list = {0};
+    for (size_t i = 0; i < MIN(targets.count, MAX_LISTED); i++)
+        buffer_format(&list, "%s%s", i ? ", " : "", targets.items[i].library);
+    return fail(err, ERR_ABSENT, "%s: %s '%s'; choose from: %s%s", name,
+                fit ? "several libraries match" : "no library matches", library, buffer_text(&list),
+                targets.count > MAX_LISTED ? ", ..." : "");
 }

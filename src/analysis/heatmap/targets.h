@@ -13,7 +13,7 @@ struct heat_target {
 
 typedef VEC(struct heat_target) heat_target_vec;
 
-// Appends those that have samples, hottest first. The caller frees the vector.
+// Fills an empty vector with those that have samples, hottest first. The caller frees it.
 void heat_targets(const struct profile *profile, heat_target_vec *ret);
 // `library` is a path, a file name, a part of one that fits one binary, or "jit". NULL is the
 // hottest. Of several builds at one path, or several processes' JIT code, the hottest is taken.
