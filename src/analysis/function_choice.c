@@ -16,9 +16,9 @@ static bool is_named_partly(const struct function *function, const char *text)
 }
 
 // One for each function, in their order. Those without a name get no samples.
-static struct candidate *weigh_functions(const struct profile *profile)
+static struct hot_function *weigh_functions(const struct profile *profile)
 {
-    struct candidate *all = xcalloc(profile->functions.count, sizeof *all);
+    struct hot_function *all = xcalloc(profile->functions.count, sizeof *all);
     AUTO_FREE uint32_t *stacks_seen = xcalloc(profile->functions.count, sizeof *stacks_seen);
     AUTO_FREE struct amount *amounts = amounts_by_stack(profile);
     for (uint32_t id = 0; id < profile->tables.stacks.count; id++) {
@@ -38,26 +38,16 @@ static struct candidate *weigh_functions(const struct profile *profile)
     return all;
 }
 
-static int compare_candidates(const void *a, const void *b)
-{
-    const struct candidate *x = a, *y = b;
-    if (x->self.weight != y->self.weight)
-        return COMPARE(y->self.weight, x->self.weight);
-    if (x->total.weight != y->total.weight)
-        return COMPARE(y->total.weight, x->total.weight);
-    return COMPARE(x->function, y->function);
-}
-
 candidate_vec find_candidates(const struct profile *profile, const char *text)
 {
     static bool (*const matchers[])(const struct function *, const char *) = {is_named_exactly,
                                                                               is_named_partly};
-    AUTO_FREE struct candidate *all = weigh_functions(profile);
+    AUTO_FREE struct hot_function *all = weigh_functions(profile);
     candidate_vec found = {0};
     for (size_t pass = 0; pass < COUNT_OF(matchers) && !found.count; pass++)
         for (size_t i = 0; i < profile->functions.count; i++)
             if (all[i].total.count && (!text || matchers[pass](&profile->functions.items[i], text)))
                 vec_push(&found, all[i]);
-    vec_sort(&found, compare_candidates);
+    vec_sort(&found, compare_hot_functions);
     return found;
 }

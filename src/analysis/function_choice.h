@@ -3,12 +3,7 @@
 
 #include "analysis/rows.h"
 
-struct candidate {
-    uint32_t function;
-    struct amount self, total; // as in the report
-};
-
-typedef VEC(struct candidate) candidate_vec;
+typedef VEC(struct hot_function) candidate_vec;
 
 // The sampled functions whose name, signature or symbol is `text`; failing that, those whose name
 // or signature contains it, in any case. All if `text` is NULL. Hottest first; the caller frees

@@ -106,8 +106,10 @@ static void count_sample(struct tally *tally, struct marker_row *row, const stru
     amount_add(&row->inside, sample);
 }
 
-static void count_samples(struct tally *tally, struct marker_row *row, const struct span *spans)
+static void find_hottest(struct tally *tally, struct marker_row *row, size_t max_functions)
 {
+    const struct span *spans = &tally->spans.items[row->first_span];
+    tally->hottest.count = 0;
     size_t next = 0; // Spans that overlap do not go over the same samples again.
     for (const struct span *span = spans; span < spans + row->span_count; span++) {
         size_t first = first_sample_from(tally, span->owner, span->start_ns);
@@ -121,6 +123,8 @@ static void count_samples(struct tally *tally, struct marker_row *row, const str
     }
     vec_each (hot, &tally->hottest)
         tally->place_of_function[hot->function] = 0;
+    vec_sort(&tally->hottest, compare_hot_functions);
+    vec_append(&row->hottest, tally->hottest.items, MIN(tally->hottest.count, max_functions));
 }
 
 static void measure_spans(struct marker_row *row, const struct span *spans)
@@ -137,13 +141,6 @@ static void measure_spans(struct marker_row *row, const struct span *spans)
     row->max_ns = lengths_ns[count - 1];
 }
 
-static int by_falling_weight(const void *left, const void *right)
-{
-    const struct hot_function *a = left, *b = right;
-    return a->self.weight != b->self.weight ? COMPARE(b->self.weight, a->self.weight)
-                                            : COMPARE(a->function, b->function);
-}
-
 static int by_falling_time(const void *left, const void *right)
 {
     const struct marker_row *a = left, *b = right;
@@ -153,14 +150,6 @@ static int by_falling_time(const void *left, const void *right)
         return COMPARE(b->instant_count, a->instant_count);
     int order = strcmp(a->name, b->name);
     return order ? order : strcmp(a->category, b->category);
-}
-
-static void find_hottest(struct tally *tally, struct marker_row *row, size_t max_functions)
-{
-    tally->hottest.count = 0;
-    count_samples(tally, row, &tally->spans.items[row->first_span]);
-    vec_sort(&tally->hottest, by_falling_weight);
-    vec_append(&row->hottest, tally->hottest.items, MIN(tally->hottest.count, max_functions));
 }
 
 void marker_report_init(struct marker_report *report, const struct profile *profile,

@@ -3,11 +3,6 @@
 
 #include "analysis/rows.h"
 
-struct hot_function {
-    uint32_t function;
-    struct amount self;
-};
-
 // The markers of one name and category.
 struct marker_row {
     const char *name, *category;

@@ -155,3 +155,11 @@ const struct tier_share *row_main_tier(const struct row *row, const tier_share_v
             best = &shares->items[id];
     return best;
 }
+
+int compare_hot_functions(const void *left, const void *right)
+{
+    const struct hot_function *a = left, *b = right;
+    int order = COMPARE(b->self.weight, a->self.weight);
+    order = order ? order : COMPARE(b->total.weight, a->total.weight);
+    return order ? order : COMPARE(a->function, b->function);
+}

@@ -64,6 +64,14 @@ static inline void amount_add(struct amount *amount, const struct sample *sample
     amount_join(amount, amount_of(sample));
 }
 
+struct hot_function {
+    uint32_t function;
+    struct amount self, total; // `total` is zero where it is not counted
+};
+
+// For sorting them: by `self`, then by `total`, heaviest first.
+int compare_hot_functions(const void *left, const void *right);
+
 struct tier_share {
     enum tier tier;
     uint32_t next;    // of the same row, or NO_ID

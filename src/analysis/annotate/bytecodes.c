@@ -24,14 +24,6 @@ static bool name_by_pattern(struct bytecodes *bytecodes, const char *pattern, st
     return true;
 }
 
-static void name_by_runtime(struct bytecodes *bytecodes)
-{
-    const struct profile *profile = bytecodes->profile;
-    for (size_t i = 0; i < profile->functions.count; i++)
-        bytecodes->name_of_function[i] =
-            bytecode_of_handler(profile->functions.items[i].name, &bytecodes->names);
-}
-
 // What a handler has called, if this is on the way from it to the sample.
 static enum handler_part part_of_callee(const struct location *location)
 {
@@ -85,9 +77,9 @@ static void add_callee(struct handler *handler, uint32_t *index, uint32_t functi
 {
     if (*index == NO_ID) {
         *index = (uint32_t)handler->callees.count;
-        vec_push(&handler->callees, (struct handler_callee){function});
+        vec_push(&handler->callees, (struct hot_function){function});
     }
-    amount_join(&handler->callees.items[*index].amount, amount);
+    amount_join(&handler->callees.items[*index].self, amount);
 }
 
 static void count_stacks(struct bytecodes *bytecodes)
@@ -130,13 +122,6 @@ static int compare_handlers(const void *a, const void *b)
     return x_weight != y_weight ? COMPARE(y_weight, x_weight) : strcmp(x->name, y->name);
 }
 
-static int compare_callees(const void *a, const void *b)
-{
-    const struct handler_callee *x = a, *y = b;
-    return x->amount.weight != y->amount.weight ? COMPARE(y->amount.weight, x->amount.weight)
-                                                : COMPARE(x->function, y->function);
-}
-
 bool bytecodes_init(struct bytecodes *ret, const struct profile *profile, const char *pattern,
                     struct error *err)
 {
@@ -145,14 +130,15 @@ bool bytecodes_init(struct bytecodes *ret, const struct profile *profile, const 
         .name_of_function = xcalloc(profile->functions.count, sizeof *ret->name_of_function),
         .frame_of_stack = xcalloc(profile->tables.stacks.count, sizeof *ret->frame_of_stack),
     };
-    if (!pattern)
-        name_by_runtime(ret);
-    else if (!name_by_pattern(ret, pattern, err))
+    if (pattern && !name_by_pattern(ret, pattern, err))
         return false;
+    for (size_t i = 0; !pattern && i < profile->functions.count; i++)
+        ret->name_of_function[i] =
+            bytecode_of_handler(profile->functions.items[i].name, &ret->names);
     count_stacks(ret);
     vec_sort(&ret->handlers, compare_handlers);
     vec_each (handler, &ret->handlers)
-        vec_sort(&handler->callees, compare_callees);
+        vec_sort(&handler->callees, compare_hot_functions);
     return true;
 }
 

@@ -13,16 +13,11 @@ enum handler_part {
     HANDLER_PART_COUNT,
 };
 
-struct handler_callee {
-    uint32_t function;
-    struct amount amount;
-};
-
 struct handler {
     const char *name;  // the bytecode's, such as "Add.Wide"
     uint32_t function; // the first of that name
     struct amount parts[HANDLER_PART_COUNT];
-    VEC(struct handler_callee) callees; // what it called for PART_CALLED, hottest first
+    VEC(struct hot_function) callees; // what it called for PART_CALLED, hottest first
 };
 
 struct bytecodes {

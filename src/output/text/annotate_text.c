@@ -143,7 +143,7 @@ void print_candidates(const struct terminal *terminal, const struct profile *pro
     table_column(&table, "Function", COLUMN_NAME);
     table_columns(&table, COLUMN_PATH, "Source", "Library");
     for (size_t i = 0; i < MIN(candidates->count, limit); i++) {
-        const struct candidate *candidate = &candidates->items[i];
+        const struct hot_function *candidate = &candidates->items[i];
         const struct function *function = &profile->functions.items[candidate->function];
         const char *source = function_source(function, &text);
         table_cell(&table, STYLE_BOLD, "%zu", i + 1);

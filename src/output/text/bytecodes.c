@@ -60,7 +60,7 @@ static void json_handler(struct json *json, const struct profile *profile,
         json_unsigned(json, parts[part].key, handler->parts[part].count);
     json_each_object (json, "callees", callee, &handler->callees) {
         json_string(json, "function", profile->functions.items[callee->function].name);
-        json_unsigned(json, "samples", callee->amount.count);
+        json_unsigned(json, "samples", callee->self.count);
     }
 }
 
