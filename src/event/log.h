@@ -72,6 +72,7 @@ struct event_log {
     enum architecture architecture;
     const char *host, *kernel_release, *command; // each may be NULL
     uint64_t wall_minus_clock_ns;                // added to a time, gives Unix time; 0 if unknown
+    uint64_t began_ns; // when the recorder started, the same for all its files; 0 if unknown
     struct clocks clocks;
     bool has_times;
     // Our own recording, which holds its JIT code and markers: no dump or map is looked for.

@@ -33,5 +33,6 @@ void describe_machine(struct event_log *log)
         log->host = pool_text(&log->strings, machine.nodename);
         log->kernel_release = pool_text(&log->strings, machine.release);
     }
-    log->wall_minus_clock_ns = clock_now_ns(CLOCK_REALTIME) - monotonic_now_ns();
+    log->began_ns = monotonic_now_ns();
+    log->wall_minus_clock_ns = clock_now_ns(CLOCK_REALTIME) - log->began_ns;
 }

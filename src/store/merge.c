@@ -241,13 +241,14 @@ static void copy_named_frames(struct merger *merger, struct event_log *from)
     merger->frame_count += (uint32_t)from->named_frames.count;
 }
 
-// The files of one rotation have the same host and, to the nanosecond, the same clock.
+// The files of one rotation have the same host and, to the nanosecond, the same clock and start.
 static void place_input(struct merger *merger, const struct source *source)
 {
     const struct event_log *from = &source->log;
     const char *host = from->host ? from->host : "";
     uint64_t clock = from->wall_minus_clock_ns ? from->wall_minus_clock_ns : merger->input;
-    uint32_t run = id_map_number(&merger->runs, hash_bytes(host, strlen(host), clock));
+    uint32_t run = id_map_number(&merger->runs,
+                                 hash_bytes(host, strlen(host), hash_pair(clock, from->began_ns)));
     time_map_advance(&merger->times, source, run == merger->run);
     merger->run = run;
     merger->from = from;

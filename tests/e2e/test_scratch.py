@@ -48,10 +48,15 @@ def anonymous_kilobytes(pid):
     return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
+@contextlib.contextmanager
 def shell_recorder(folder, *flags):
     """Records a shell that takes its commands from the test."""
-    return running(JITSIGHT, "record", "-q", *flags, "--", "sh", cwd=folder, stdout=subprocess.PIPE,
-                   env={**os.environ, "TMPDIR": str(folder)})
+    with running(JITSIGHT, "record", "-q", *flags, "--", "sh", cwd=folder, stdout=subprocess.PIPE,
+                 env={**os.environ, "TMPDIR": str(folder)}) as recorder:
+        yield recorder
+        recorder.stdin.close()
+        recorder.wait(60)
+        wait_until(lambda: list(folder.glob("jitsight.data*")))
 
 
 def ask(recorder, script):

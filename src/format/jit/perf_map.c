@@ -85,6 +85,7 @@ static void add_line(struct perf_map *map, const char *text, size_t length, uint
         text += 3;
         length -= 3;
     }
+    length = MIN(length, MAX_LINE_BYTES); // The middle of a longer one has been dropped.
     while (length && is_blank(text[length - 1]))
         length--;
     if (!length)

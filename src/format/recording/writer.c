@@ -136,6 +136,7 @@ static void write_description(struct recording_writer *writer)
     buffer_varint(&payload, log->types.count);
     vec_each (type, &log->types)
         buffer_string(&payload, type->name);
+    buffer_varint(&payload, log->began_ns);
     write_part(writer, PART_DESCRIPTION, &payload);
 }
 
