@@ -1,3 +1,6 @@
+# The JVM's reader spells names as the agent does.
+target_sources(src_runtime PRIVATE lib/agent/java_names.c)
+
 # The JVMTI agent. It needs only a JDK's headers, and is the same for every JVM.
 find_program(JAVAC javac)
 if(JAVAC)
@@ -12,7 +15,7 @@ if(NOT JDK_INCLUDE_DIR)
 endif()
 
 add_library(jitsight-agent MODULE lib/agent/agent.c lib/agent/hotspot.c lib/agent/java_method.c
-            lib/agent/java_names.c lib/agent/source_table.c)
+            lib/agent/java_names.c lib/agent/source_table.c lib/agent/vm_structs.c)
 set_target_properties(jitsight-agent PROPERTIES C_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY lib/jitsight)
 target_include_directories(jitsight-agent SYSTEM PRIVATE ${JDK_INCLUDE_DIR}

@@ -1,7 +1,7 @@
 # The library that switches runtimes on, and a copy of every helper library inside the program.
 function(add_preloaded_library name)
   file(GLOB preload_sources CONFIGURE_DEPENDS lib/preload/*.c src/runtime/*/switch.c)
-  add_library(${name} MODULE ${preload_sources} ${ARGN})
+  add_library(${name} MODULE ${preload_sources} lib/agent/vm_structs.c ${ARGN})
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/jitsight)
   target_include_directories(${name} PRIVATE lib src)

@@ -15,4 +15,4 @@ test-arm: all
 	    ctest --test-dir build/$$name -j2 --output-on-failure; \
 	    JITSIGHT_BUILD=build/$$name/emulated $(PYTEST) $(EMULATED_TESTS); \
 	done
-	$(PYTHON) -B -m pytest -q -m cross tests/e2e/test_arm_kernel.py
+	$(PYTHON) -B -m pytest -q -m cross tests/e2e/test_arm_kernel.py tests/e2e/test_arm_java.py

@@ -8,7 +8,8 @@ import { visible } from './format.js';
  * @typedef {{library?: string, samples: number, cause: string, remedy: string}} Fault
  * @typedef {{named: number, unnamed: number, ambiguous: number, lost: number, throttles: number,
  *   named_percent: number, whole_percent: number, truncated_percent: number, name_faults: Fault[],
- *   stack_faults: Fault[], damaged: boolean, notes: string[]}} Quality
+ *   hidden_percent: number, stack_faults: Fault[], hidden_faults: Fault[], damaged: boolean,
+ *   notes: string[]}} Quality
  * @typedef {{name: string, command: string | null, samples: number, event: string,
  *   duration_ns: number, has_times: boolean, has_stacks: boolean, is_filtered: boolean,
  *   quality: Quality}} Account

@@ -26,6 +26,8 @@ export function verdictOf({ samples, quality }) {
     quality.lost > samples * (1 - GOOD_SHARE) && `${commas(quality.lost)} lost`,
     quality.truncated_percent > 100 * (1 - GOOD_SHARE) &&
       `${floored(quality.truncated_percent)} of stacks cut`,
+    quality.hidden_percent > 100 * (1 - GOOD_SHARE) &&
+      `${floored(quality.hidden_percent)} hide frames`,
   ].filter(Boolean);
   return {
     isGood: quality.named_percent >= 100 * GOOD_SHARE && !doubts.length,
@@ -87,6 +89,7 @@ function describe({ name, samples, event, quality, has_stacks: hasStacks }) {
     ),
     faultList('Names', quality.name_faults),
     faultList('Stacks that were cut', quality.stack_faults),
+    faultList('Stacks that hide frames of the program', quality.hidden_faults),
     noteList('Notes', quality.notes),
   );
 }

@@ -139,3 +139,10 @@ void leave_note(const char *name, const char *suffix)
         map_note(prefixed);
     close(scratch);
 }
+
+bool is_read_from_outside(void)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" NO_READERS_FILE, process.scratch);
+    return access(path, F_OK) != 0;
+}

@@ -108,7 +108,9 @@ bool any_argument_holds(const char *text);
 const char *make_folder(const char *runtime);
 bool is_in_own_folder(const char *path);
 void remove_folder(const char *path);
-bool is_recording_over(void);                          // May run between vfork and exec.
+bool is_recording_over(void); // May run between vfork and exec.
+// Whether the recorder reads runtimes' memory, so that those with a reader need no switch.
+bool is_read_from_outside(void);
 void leave_note(const char *name, const char *suffix); // May run between vfork and exec.
 
 // private_file.c

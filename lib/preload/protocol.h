@@ -10,6 +10,9 @@
 #define SCRATCH_VARIABLE "JITSIGHT_SCRATCH"
 #define TIMER_VARIABLE "JITSIGHT_TIMER" // as timer/protocol.h describes it
 
+// The recorder puts this file in the scratch folder if it will not, or may not, read memory.
+#define NO_READERS_FILE "no-readers"
+
 // In the scratch folder, a process makes a folder "RUNTIME.XXXXXX" for its files. What else the
 // recorder should know, it tells by a note: an empty file with one of these names, or one that a
 // descriptor explains. Where that cannot be made, it maps a memfd as code instead, whose name is

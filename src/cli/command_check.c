@@ -46,8 +46,9 @@ static bool check_profile(struct call *call, const char *path, const struct prof
     CLEANUP(warnings_free) struct warnings warnings = WARNINGS_INIT;
     vec_each (text, &call->warnings.texts.strings)
         warn_of(&warnings, "%s", *text);
-    bool is_ok = !quality.name_faults.count && !quality.is_damaged &&
-                 !warnings.texts.strings.count && !log_lacks_markers(profile->log);
+    bool is_ok = !quality.name_faults.count && quality.hidden_weight <= quality.weight / 100 &&
+                 !quality.is_damaged && !warnings.texts.strings.count &&
+                 !log_lacks_markers(profile->log);
     struct result_stream result;
     result_open(&result, call);
     if (result.is_json) {
@@ -99,7 +100,8 @@ const struct command command_check = {
     .description =
         "For a jitdump, its side file, a perf map or a marker file: gives the offset of each\n"
         "fault. For a profile: gives every cause of unnamed samples, with its remedy. The exit\n"
-        "status is 1 if there is a fault, a warning, or a sample without a sure name.",
+        "status is 1 if there is a fault, a warning or a sample without a sure name, or\n"
+        "if over 1% of the stacks hide frames of the program.",
     .examples = "jitsight check jit-1234.dump\n"
                 "jitsight check /tmp/perf-1234.map --json\n"
                 "jitsight check perf.data",

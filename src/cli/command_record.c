@@ -88,7 +88,7 @@ const struct command command_record = {
     .options =
         (const struct option_spec[]){
             {"output", 'o', "FILE", "where to write (default: " DEFAULT_RECORDING ")"},
-            {"pid", 'p', "PID,...", "sample these running processes"},
+            {"pid", 'p', "PID,...", "sample these running processes and their children"},
             {"all-cpus", 'a', NULL, "sample the whole machine"},
             {"duration", 'd', "TIME", "end the recording, but not the command, after this time"},
             {"event", 'e', "EVENT,...",
@@ -108,7 +108,8 @@ const struct command command_record = {
             {"crashes", 0, NULL, "keep the stack of each process that dies by a signal"},
             {"rotate", 0, "TIME", "begin a new file this often: FILE.000001, FILE.000002, ..."},
             {"keep", 0, "N", "with --rotate, delete all but this run's newest N files"},
-            {"no-runtime-setup", 0, NULL, "leave the environment alone, and load no agent"},
+            {"no-runtime-setup", 0, NULL,
+             "leave runtimes alone: set no switch, and read no memory"},
             {"quiet", 'q', NULL, "print no summary"},
             {0},
         },

@@ -42,6 +42,7 @@ enum walk_end {
     WALK_TOO_DEEP,         // at the limit on frames
     WALK_SKIPPED,          // the recorder was behind, and kept only the frame-pointer chain
     WALK_NO_FRAME_POINTER, // it was needed, and a blocked thread's registers lacked it
+    WALK_FRAMES_ON_HEAP,   // the runtime has moved the outer frames off the stack
     WALK_END_COUNT,
 };
 

@@ -5,6 +5,7 @@
 #include "os/environment.h"
 #include "os/folders.h"
 #include "os/helper_library.h"
+#include "os/kernel_settings.h"
 #include "os/scratch_folder.h"
 #include "preload/program.h"
 #include "preload/protocol.h"
@@ -12,6 +13,7 @@
 #include "runtime/switch_notes.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -83,8 +85,17 @@ struct runtime_setup *runtime_setup_create(const char *command, char *const **en
         fit_command(setup, command);
     else
         warn_of(warnings, "runtimes' switches were left off: %s", err.text);
+    // From 2 on, Yama lets only root read another process, and from 3 on nobody.
+    if (kernel_setting("yama/ptrace_scope", 0) >= (geteuid() == 0 ? 3 : 2))
+        runtime_setup_forgo_readers(setup);
     *environment = setup->environment.entries.items;
     return setup;
+}
+
+void runtime_setup_forgo_readers(struct runtime_setup *setup)
+{
+    if (setup && setup->scratch.path)
+        mknodat(setup->scratch.fd, NO_READERS_FILE, S_IFREG | 0444, 0);
 }
 
 static const char *find_library(void *context, const char *name, struct error *err)

@@ -10,6 +10,8 @@ struct runtime_setup;
 // is looked up in PATH. Never fails: what cannot be set up is left off, with a warning.
 struct runtime_setup *runtime_setup_create(const char *command, char *const **environment,
                                            struct warnings *warnings);
+// Has runtimes switched on even if they have a reader, as where reading is forbidden. Accepts NULL.
+void runtime_setup_forgo_readers(struct runtime_setup *setup);
 // A setup for processes that already run. When it returns, their code has been listed.
 struct runtime_setup *runtime_setup_attach(const uint32_t *pids, size_t count,
                                            struct warnings *warnings);

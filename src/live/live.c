@@ -6,6 +6,7 @@
 #include "live/dump_tail.h"
 #include "live/followed_files.h"
 #include "live/readers.h"
+#include "live/thread_naming.h"
 #include "runtime/runtimes.h"
 #include "unwind/unwinder.h"
 
@@ -28,7 +29,8 @@ struct live {
     struct live_sink *sink; // or NULL
     struct module_set *modules;
     struct followed_files files;
-    bool has_unread_files;
+    bool has_unread_files, skips_readers;
+    struct thread_naming naming;
     struct process_table table;
     VEC(struct ended_process) ended; // and not yet forgotten
     struct off_cpu *off_cpu;         // or NULL
@@ -77,6 +79,7 @@ struct live *live_create(const struct live_options *options)
                           .warnings = options->warnings,
                           .source_maps = options->source_maps,
                           .modules = module_set_create(&search, options->warnings),
+                          .skips_readers = options->skips_readers,
                           .files.own = options->own_files,
                           .files.jit_files = {.log = log, .warnings = options->warnings}};
     if (options->off_cpu_period_ns)
@@ -95,6 +98,7 @@ void live_destroy(struct live *live)
     followed_files_free(&live->files);
     module_set_destroy(live->modules);
     off_cpu_destroy(live->off_cpu);
+    thread_naming_free(&live->naming);
     process_table_free(&live->table);
     vec_free(&live->changes);
     vec_free(&live->ended);
@@ -154,7 +158,7 @@ static void end_process(struct live *live, uint32_t pid, uint64_t time_ns)
         live->sink->ops->end_process(live->sink, process);
 }
 
-void live_take_change(struct live *live, const struct space_event *change)
+static void apply_change(struct live *live, const struct space_event *change)
 {
     if (process_table_note(&live->table, change))
         end_process(live, change->pid, change->time_ns);
@@ -167,10 +171,31 @@ void live_take_change(struct live *live, const struct space_event *change)
     const struct mapping *mapping = space_apply(live->space, change);
     if (mapping && mapping->module && !jit_file_classify(mapping->path).kind) {
         module_hold(mapping->module, change->pid, mapping->start, mapping->start + mapping->size);
-        open_reader_for(live->space, runtimes, live->log, change, mapping, live->warnings);
+        if (!live->skips_readers)
+            open_reader_for(live->space, runtimes, live->log, change, mapping, live->warnings);
     }
     const struct process *process = space_process(live->space, change->pid, change->time_ns);
     live->has_unread_files |= followed_files_note(&live->files, change, process_start_ns(process));
+}
+
+void live_take_change(struct live *live, const struct space_event *change)
+{
+    thread_naming_note(&live->naming, change);
+    apply_change(live, change);
+}
+
+static void ask_readers(struct live *live, const struct process *process,
+                        struct sample_event *sample)
+{
+    ask_readers_about(live->space, process, sample, &live->chain);
+    take_readers_notes(process, live->log);
+    const char *name = thread_naming_ask(&live->naming, live->space, process, sample);
+    if (name)
+        apply_change(live, &(struct space_event){.change = SPACE_NAME,
+                                                 .pid = sample->pid,
+                                                 .tid = sample->tid,
+                                                 .time_ns = sample->time_ns,
+                                                 .name = pool_text(&live->log->strings, name)});
 }
 
 // The copy of the stack was dropped, so only the kernel's own chain is left.
@@ -195,7 +220,7 @@ void live_take_sample(struct live *live, struct raw_sample raw)
     else if (raw.stack_was_dropped)
         sample->chain = mark_as_skipped(live, sample->chain);
     if (process_readers(process))
-        ask_readers_about(live->space, process, sample, &live->chain);
+        ask_readers(live, process, sample);
     if (raw.cause != SAMPLED_RUNNING) {
         off_cpu_stack(live->off_cpu, &raw);
         return;

@@ -35,6 +35,7 @@ struct live_options {
     struct event_log *log; // with the event types and the description of the machine
     struct warnings *warnings;
     struct own_files own_files;
+    bool skips_readers;                       // so that no process's memory is read
     const struct source_map_ops *source_maps; // without them, code is left to be mapped when read
     uint64_t off_cpu_period_ns;               // as in `struct sampler`
 };

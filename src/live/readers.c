@@ -2,6 +2,7 @@
 
 #include "binary/module_elf.h"
 #include "os/remote_memory.h"
+#include "unwind/runtime_step.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -42,8 +43,10 @@ void open_reader_for(struct space *space, runtime_list known, struct event_log *
         return;
     options.memory = remote_memory_open(change->pid);
     if (!options.memory && errno != ENOENT && errno != ESRCH)
-        warn_of(warnings, "cannot read the memory of process %" PRIu32 " (%s): %s", change->pid,
-                runtime->name, strerror(errno));
+        warn_of(warnings,
+                "cannot read the memory of process %" PRIu32
+                " (%s): %s; run as root, or set kernel.yama.ptrace_scope to 0",
+                change->pid, runtime->name, strerror(errno));
     struct reader *reader = options.memory ? runtime->open_reader(&options) : NULL;
     if (!reader) {
         remote_memory_close(options.memory);
@@ -51,6 +54,35 @@ void open_reader_for(struct space *space, runtime_list known, struct event_log *
     }
     vec_push(&log->code, &reader->source);
     space_add_code(space, &reader->source);
+}
+
+static bool lacks_frame_pointer(const struct process *process, uint64_t address, uint64_t time_ns)
+{
+    for (struct reader *reader = process_readers(process); reader; reader = reader->next)
+        if (reader->omits_frame_pointers && reader->step->owns(reader->step, address, time_ns))
+            return true;
+    return false;
+}
+
+// Past code without a frame pointer, the kernel's chain skips callers or follows frames that are
+// gone. So it is cut there, and only its context words stay.
+static void ask_about_chain(struct space *space, const struct process *process, u64_vec *chain,
+                            uint64_t time_ns)
+{
+    size_t count = 0;
+    bool is_cut = false, is_return = false;
+    vec_each (word, chain) {
+        bool is_address = *word < CHAIN_FIRST_CONTEXT;
+        if (!is_address) {
+            chain->items[count++] = *word;
+        } else if (!is_cut) {
+            uint64_t address = *word - is_return; // A return address stands for the byte before it.
+            chain->items[count++] = space_ask_readers(space, process, address, time_ns) + is_return;
+            is_cut = lacks_frame_pointer(process, address, time_ns);
+        }
+        is_return = is_address;
+    }
+    chain->count = count;
 }
 
 void ask_readers_about(struct space *space, const struct process *process,
@@ -62,11 +94,7 @@ void ask_readers_about(struct space *space, const struct process *process,
             scratch->count = 0;
             vec_append(scratch, sample->chain.bytes, sample->chain.count);
         }
-        // A return address stands for the byte before it.
-        for (size_t i = 1; i < scratch->count; i++) {
-            uint64_t *word = &scratch->items[i], back = word[-1] < CHAIN_FIRST_CONTEXT;
-            *word = space_ask_readers(space, process, *word - back, time_ns) + back;
-        }
+        ask_about_chain(space, process, scratch, time_ns);
         sample->chain = words_over(scratch->items, scratch->count);
     }
     // The unwinder may have given the leaf another address.
@@ -76,4 +104,13 @@ void ask_readers_about(struct space *space, const struct process *process,
     for (uint32_t i = 0; i < sample->branches.count; i++)
         if (i % BRANCH_WORDS < 2)
             space_ask_readers(space, process, word_at(sample->branches, i), time_ns);
+}
+
+void take_readers_notes(const struct process *process, struct event_log *log)
+{
+    for (struct reader *reader = process_readers(process); reader; reader = reader->next) {
+        if (reader->note != reader->stored_note)
+            vec_push(&log->notes, pool_text(&log->strings, reader->note));
+        reader->stored_note = reader->note;
+    }
 }

@@ -12,3 +12,5 @@ void open_reader_for(struct space *space, runtime_list known, struct event_log *
 // they answer in their place. A chain that is not from the unwinder is rewritten in `scratch`.
 void ask_readers_about(struct space *space, const struct process *process,
                        struct sample_event *sample, u64_vec *scratch);
+// Adds to the log what the readers have to say, once for each space.
+void take_readers_notes(const struct process *process, struct event_log *log);

@@ -120,6 +120,23 @@ void proc_list_threads(uint32_t pid, u32_vec *ret)
     for_each_entry(AT_FDCWD, path, add_number, ret);
 }
 
+void proc_add_descendants(u32_vec *pids)
+{
+    AUTO_VEC u32_vec all = {0}, parents = {0};
+    proc_list_pids(&all);
+    vec_each (pid, &all) {
+        struct proc_status status;
+        bool is_eligible = *pid != (uint32_t)getpid() && !vec_find(known, pids, *known == *pid);
+        vec_push(&parents, is_eligible && proc_read_status(*pid, &status) ? status.parent : 0);
+    }
+    for (size_t next = 0; next < pids->count; next++)
+        vec_each (parent, &parents)
+            if (*parent == pids->items[next]) {
+                vec_push(pids, all.items[parent - parents.items]);
+                *parent = 0;
+            }
+}
+
 // line = start "-" end " " "rwxp" " " offset " " device " " inode blanks [path]
 static bool parse_executable_mapping(char *at, struct mapping_event *ret)
 {

@@ -15,6 +15,8 @@ int proc_open_folder(uint32_t pid, const char *path);
 // Each appends.
 void proc_list_pids(u32_vec *ret);
 void proc_list_threads(uint32_t pid, u32_vec *ret);
+// Appends the children of these processes, and theirs in turn, but for us and ours.
+void proc_add_descendants(u32_vec *pids);
 
 struct proc_status {
     uid_t owner;        // of the files that it makes

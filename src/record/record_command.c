@@ -30,6 +30,7 @@ struct run {
     struct tracer tracer; // if crashes are watched
     uint32_t command_pid;
     struct sampler_target target;
+    u32_vec pids; // of the target, with their children
     struct event_log log;
     bool has_file, uses_timer;
 };
@@ -81,7 +82,7 @@ static void wait_without_command(const struct sampler_target *target, struct rou
 static void wait_for_end(struct run *run, struct rounds *rounds)
 {
     if (!run->options->argv) {
-        wait_without_command(&run->target, rounds);
+        wait_without_command(&run->options->target, rounds);
     } else if (run->options->watches_crashes) {
         crash_watch_wait(&run->tracer, rounds);
     } else {
@@ -123,7 +124,9 @@ static bool record_with(struct run *run, struct error *err)
     struct recorder_options parts = {.live = {.log = &run->log,
                                               .warnings = run->warnings,
                                               .source_maps = &source_map_ops,
-                                              .own_files = runtime_setup_files(run->setup)},
+                                              .own_files = runtime_setup_files(run->setup),
+                                              .skips_readers = run->target.kind == TARGET_MACHINE ||
+                                                               options->skips_runtime_setup},
                                      .rounds = {.sampler = run->sampler,
                                                 .target = &run->target,
                                                 .duration_ns = options->duration_ns,
@@ -165,6 +168,9 @@ static bool prepare_command(struct run *run, struct error *err)
     char *const *environment = options->environment;
     if (!options->skips_runtime_setup && options->target.kind != TARGET_PROCESSES)
         run->setup = runtime_setup_create(options->argv[0], &environment, run->warnings);
+    // Without copies of the stack, a runtime has to keep frame pointers.
+    if (options->target.kind == TARGET_MACHINE || options->sampler.stacks == STACKS_FP)
+        runtime_setup_forgo_readers(run->setup);
     if (!open_timer_if_needed(run, &environment, err) ||
         !launch_prepare(&run->launch, options->argv, environment,
                         (struct cleanup){put_file_in_place, run}, err))
@@ -176,10 +182,21 @@ static bool prepare_command(struct run *run, struct error *err)
     return true;
 }
 
+static void take_in_children(struct run *run)
+{
+    vec_append(&run->pids, run->target.pids, run->target.pid_count);
+    proc_add_descendants(&run->pids);
+    run->target.child_count = run->pids.count - run->target.pid_count;
+    run->target.pids = run->pids.items;
+    run->target.pid_count = run->pids.count;
+}
+
 static bool sample_target(struct run *run, struct error *err)
 {
     const struct record_options *options = run->options;
     allow_many_files();
+    if (run->target.kind == TARGET_PROCESSES)
+        take_in_children(run);
     if (!run->sampler)
         run->sampler =
             perf_sampler_open(&run->target, &options->sampler, &run->log, run->warnings, err);
@@ -239,6 +256,7 @@ bool record_command(const struct record_options *options, struct warnings *warni
     }
     if (run.command_pid)
         launch_finish(&run.launch);
+    vec_free(&run.pids);
     event_log_free(&run.log);
     runtime_setup_destroy(run.setup);
     *ret = (struct record_outcome){run.launch.exit_status, run.launch.fatal_signal, run.has_file,

@@ -32,6 +32,7 @@ struct sampler_target {
     enum target_kind kind;
     const uint32_t *pids;
     size_t pid_count;
+    size_t child_count; // the last pids were not asked for by name, so they may end or be refused
 };
 
 // The event whose samples stand for CPU time, of a sampler that gives threads' times.

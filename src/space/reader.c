@@ -22,8 +22,11 @@ void process_add_reader(struct process *process, struct reader *reader)
     struct reader **link = &process->readers;
     while (*link && *link != reader)
         link = &(*link)->next;
-    if (!*link)
-        (*link = reader)->next = NULL;
+    if (*link)
+        return;
+    *link = reader;
+    reader->next = NULL;
+    reader->stored_note = NULL;
 }
 
 struct reader *process_readers(const struct process *process)

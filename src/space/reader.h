@@ -13,10 +13,23 @@ struct runtime_step;
 #define MADE_UP_ADDRESSES (UINT64_C(1) << 52)
 #define MADE_UP_BYTES_OF_A_READER (UINT64_C(1) << 44)
 
+static inline bool is_made_up_address(uint64_t address)
+{
+    return address - MADE_UP_ADDRESSES < MADE_UP_ADDRESSES;
+}
+
+// The name of the made-up code that stands for a frame which a reader could not read.
+#define UNREAD_CODE_NAME "[unread]"
+
 // A runtime's reader embeds this as its first member, and its ops have `look_up` and `close_file`.
 struct reader {
     struct code_source source;
     struct runtime_step *step; // for the unwinder; or NULL
+    // The thread's whole name in the runtime, which lives as long as the reader; or NULL. May be
+    // NULL.
+    const char *(*thread_name)(struct reader *reader, uint32_t tid, uint64_t time_ns);
+    const char *note, *stored_note; // it sets the first to what a profile's reader should know
+    bool omits_frame_pointers;      // in the code that its step owns
     uint64_t next_made_up_address;
     struct reader *next; // of the same process
 };

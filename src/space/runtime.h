@@ -117,9 +117,12 @@ struct runtime {
     const char *interpreters[3];    // patterns for generated code that runs all functions
     const char *two_entry_tiers[3]; // whose code starts with a check that most calls skip
     const char *builtin_files;      // how the names of scripts inside its binary start
+    // Patterns for native functions of its binary under which interpreted ones run unseen.
+    const char *interpreter_loops[5];
 
     // Switches are in backquotes, and as docs/runtimes.md has them.
     const char *naming_remedy; // NULL if all its own code has names without one
+    const char *hidden_remedy; // for what its interpreter hides; NULL if that is the naming remedy
     const char *frame_remedy;  // for named code that cannot be unwound; or NULL
     const char *stack_limit;   // why its stacks are cut whatever is set; or NULL
     // Where it holds a second JIT: patterns for the mappings that have its own code, and what to do
@@ -127,10 +130,9 @@ struct runtime {
     const char *own_memory[4];
     const char *other_jit_remedy;
 
-    const char *interpreter_hides; // for a report with many samples there: a clause
-    const char *report_note;       // for any report with code whose tier has the runtime's name
-    struct explanation notes[4];   // for those that its switch leaves
-    const char *idle_jit; // for when it was switched on under `check.id`, and wrote nothing
+    const char *report_note;     // for any report with code whose tier has the runtime's name
+    struct explanation notes[4]; // for those that its switch leaves
+    const char *idle_jit;        // for when it was switched on under `check.id`, and wrote nothing
     // Gets every process that is attached to. When it returns, all existing code has been listed.
     struct attachment *(*attach)(const struct attach_request *request);
     struct script_syntax command;

@@ -191,6 +191,7 @@ bool trace_command(const struct trace_options *options, struct warnings *warning
         options->skips_runtime_setup
             ? NULL
             : runtime_setup_create(options->argv[0], &environment, warnings);
+    runtime_setup_forgo_readers(setup); // which cannot find a function by its name
     bool ok = launch_and_trace(&run, environment, err);
     runtime_setup_destroy(setup);
     recording_file_close(&run.file);

@@ -133,13 +133,18 @@ const struct arch arch_aarch64 = {
     // Pointer authentication signs the bits above the kernel's address size.
     .address_mask = (UINT64_C(1) << 52) - 1,
     .narrower_bits = {48, 47, 42, 39, 36},
-    // Stack probes base their rules on x9 to x12. A 32-bit program needs r7 and r11.
-    .perf_mask = 1u << 7 | 0xfu << 9 | 1u << X19 | UINT64_C(0xf) << FP,
-    .sampled = {[9] = SAMPLED_AS(9),
+    // Stack probes base their rules on x9 to x12. A 32-bit program needs r7 and r11. Readers'
+    // interpreters keep their state in x8, x12, x13, x20 and x22.
+    .perf_mask = 0x7fu << 7 | 3u << X19 | 1u << 22 | UINT64_C(0xf) << FP,
+    .sampled = {[8] = SAMPLED_AS(8),
+                SAMPLED_AS(9),
                 SAMPLED_AS(10),
                 SAMPLED_AS(11),
                 SAMPLED_AS(12),
+                SAMPLED_AS(13),
                 [X19] = SAMPLED_AS(X19),
+                SAMPLED_AS(20),
+                [22] = SAMPLED_AS(22),
                 [FP] = SAMPLED_AS(FP),
                 SAMPLED_AS(LR),
                 SAMPLED_AS(SP),

@@ -25,6 +25,10 @@ struct runtime_step {
     // its own address: an interpreter's gets a made-up one that names its function. Returns
     // WALK_UNTOLD with `frame` moved on to the next caller, or else why the walk ends.
     enum walk_end (*walk)(struct runtime_step *step, struct runtime_walk *walk);
+    // Native frames could not be unwound. If the runtime knows where its own go on, further up
+    // than `frame`, it moves `frame` there. May be NULL.
+    bool (*resume)(struct runtime_step *step, struct runtime_walk *walk);
+    uint64_t memo; // the runtime's own; 0 at the start of each walk
 };
 
 // False outside the copy of the stack.

@@ -353,24 +353,42 @@ static void enter_frame(struct walk *walk, const struct frame *frame, bool is_ex
         walk->floor = frame->registers[walk->arch->registers.sp];
 }
 
-static enum walk_end walk_runtime_frames(struct walk *walk, struct chain *chain)
+static struct runtime_walk runtime_walk_of(const struct walk *walk, struct chain *chain)
 {
     const struct walk_input *input = walk->input;
-    struct runtime_step *owner = owner_of(input, walk->frame.pc);
-    struct runtime_walk part = {.arch = walk->arch,
-                                .rules = walk->rules,
-                                .tid = input->tid,
-                                .time_ns = input->time_ns,
-                                .stack = input->stack,
-                                .stack_start = walk->stack_start,
-                                .stack_bytes = input->stack_bytes,
-                                .frame = walk->frame,
-                                .is_exact = walk->is_exact,
-                                .chain = chain};
+    return (struct runtime_walk){.arch = walk->arch,
+                                 .rules = walk->rules,
+                                 .tid = input->tid,
+                                 .time_ns = input->time_ns,
+                                 .stack = input->stack,
+                                 .stack_start = walk->stack_start,
+                                 .stack_bytes = input->stack_bytes,
+                                 .frame = walk->frame,
+                                 .is_exact = walk->is_exact,
+                                 .chain = chain};
+}
+
+static enum walk_end walk_runtime_frames(struct walk *walk, struct chain *chain)
+{
+    struct runtime_step *owner = owner_of(walk->input, walk->frame.pc);
+    struct runtime_walk part = runtime_walk_of(walk, chain);
     enum walk_end end = owner->walk(owner, &part);
     if (end == WALK_UNTOLD)
         enter_frame(walk, &part.frame, part.is_exact);
     return end;
+}
+
+// Skips native frames that cannot be unwound, if a runtime knows what lies above them.
+static bool resume_in_runtime(struct walk *walk, struct chain *chain)
+{
+    for (struct reader *reader = walk->input->readers; reader; reader = reader->next) {
+        struct runtime_walk part = runtime_walk_of(walk, chain);
+        if (reader->step && reader->step->resume && reader->step->resume(reader->step, &part)) {
+            enter_frame(walk, &part.frame, part.is_exact);
+            return true;
+        }
+    }
+    return false;
 }
 
 enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rules,
@@ -384,6 +402,9 @@ enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rul
         .stack_start = input->leaf.registers[arch->registers.sp],
     };
     enter_frame(&walk, &input->leaf, true);
+    for (struct reader *reader = input->readers; reader; reader = reader->next)
+        if (reader->step)
+            reader->step->memo = 0;
     // The copy is cold, and each read of it depends on the one before.
     for (size_t offset = 0; offset < MIN(input->stack_bytes, PREFETCH_BYTES); offset += 64)
         __builtin_prefetch(input->stack + offset);
@@ -410,6 +431,8 @@ enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rul
         if (step == STEP_BEYOND_COPY)
             return join_chain(&walk, &walk.info.rule, chain);
         step = apply_fallbacks(&walk);
+        if (step != STEP_DONE && resume_in_runtime(&walk, chain))
+            continue;
         if (step == STEP_BEYOND_COPY && kind != RULE_EXACT)
             return join_chain(&walk, &arch->frame_rules[0], chain);
         if (step != STEP_DONE && is_at_entry(&walk))

@@ -54,6 +54,17 @@ class Machine:
             if not (self.root / library).exists():
                 self.add_program(architecture, self.find_library(architecture, name), library)
 
+    def add_java(self):
+        """As /jdk."""
+        packages = sysroot("arm64", "java")
+        shutil.copytree(next(packages.glob("usr/lib/jvm/java-??-*")), self.root / "jdk",
+                        ignore=shutil.ignore_patterns("cacerts", "legal", "man", "*_nocoops.jsa"),
+                        ignore_dangling_symlinks=True)
+        for name in ("libstdc++.so.6", "libgcc_s.so.1"):
+            self.add_file(next(packages.glob(f"**/{name}")), f"lib/{name}")
+        for name in ("libm.so.6", "libz.so.1"):
+            self.add_file(self.find_library("arm64", name), f"lib/{name}")
+
     def run(self, script):
         """Boots, runs the shell script, and returns a folder with the files that it made."""
         for name, text in (("init", INIT), ("script", script)):

@@ -1,6 +1,7 @@
 """Processes that run beside a test, and users other than root."""
 import contextlib
 import shutil
+import socket
 import subprocess
 import tempfile
 import time
@@ -62,6 +63,14 @@ def own_mounts():
     if run(*words, "true", status=None).returncode != 0:
         pytest.skip("cannot make a mount namespace")
     return words
+
+
+@contextlib.contextmanager
+def memory_closed(pid):
+    """The words that run a command which cannot open the process's memory, as under Yama."""
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as unopenable:
+        unopenable.bind(f"{folder}/socket")
+        yield [*own_mounts(), f'mount --bind {folder}/socket /proc/{pid}/mem; exec "$@"', "sh"]
 
 
 def paranoia():

@@ -15,6 +15,7 @@ from record_support import (
     build,
     cpu_seconds,
     for_cpu_seconds,
+    memory_closed,
     ordinary_user,
     own_mounts,
     paranoia,
@@ -24,6 +25,7 @@ from record_support import (
 from support import (
     JITSIGHT,
     WORKLOADS,
+    conda_prefix,
     count,
     folded,
     jitsight,
@@ -39,6 +41,15 @@ from support import (
 def attach(folder, pid, seconds=0.4):
     said = jitsight("record", "-p", pid, "--", *for_cpu_seconds(pid, seconds), cwd=folder).stderr
     return report(folder / "jitsight.data"), said
+
+
+def attach_agent(folder, pid, *flags, program=JITSIGHT):
+    """A JVM gets the agent only if it cannot be read."""
+    with memory_closed(pid) as closed:
+        said = run(*closed, program, "record", "-p", pid,
+                   *(flags or ["--", *for_cpu_seconds(pid, 0.3)]), cwd=folder).stderr
+    assert "cannot read the memory" in said
+    return report(folder / "jitsight.data"), re.sub(".*cannot read the memory.*", "", said)
 
 
 def assert_hot_functions_named(result):
@@ -68,7 +79,7 @@ def test_a_jvm_is_named_each_time_and_left_as_it_was(tmp_path, java, flags):
     with running(*java, *flags, "Hot", 600, cwd=tmp_path, **CAPTURED) as jvm:
         wait_until(lambda: cpu_seconds(jvm.pid) > 0.5)
         for _ in range(2):
-            result, said = attach(tmp_path, jvm.pid, 0.3)
+            result, said = attach_agent(tmp_path, jvm.pid)
             assert_hot_functions_named(result)
             assert "warning" not in said
         held = [os.readlink(fd) for fd in Path(f"/proc/{jvm.pid}/fd").iterdir()]
@@ -84,7 +95,8 @@ def test_a_jvm_without_frame_pointers_keeps_its_interpreted_caller(tmp_path, jav
     only_leaves = "-XX:CompileCommand=compileonly,Hot::hot_*"
     with running(*java, only_leaves, "Hot", 600, **CAPTURED) as jvm:
         wait_until(lambda: cpu_seconds(jvm.pid) > 0.5)
-        attach(tmp_path, jvm.pid)
+        result, _ = attach_agent(tmp_path, jvm.pid)
+    assert result["quality"]["hidden_frames"] >= count(result, "hot_alpha") > 0
     path = tmp_path / "jitsight.data"
     callers = Counter()
     for stack, samples in folded(path):
@@ -99,8 +111,7 @@ def test_a_jvm_is_named_again_after_the_agents_file_is_gone(tmp_path, java):
     with running(*java, "Hot", 600, **CAPTURED) as jvm:
         wait_until(lambda: cpu_seconds(jvm.pid) > 0.5)
         for _ in range(2):
-            run(alone, "record", "-p", jvm.pid, "--", *for_cpu_seconds(jvm.pid, 0.3), cwd=tmp_path)
-            assert_hot_functions_named(report(tmp_path / "jitsight.data"))
+            assert_hot_functions_named(attach_agent(tmp_path, jvm.pid, program=alone)[0])
         assert re.search(r"agent\.so \(deleted\)", Path(f"/proc/{jvm.pid}/maps").read_text())
         assert_ends_in_silence(jvm)
 
@@ -108,7 +119,7 @@ def test_a_jvm_is_named_again_after_the_agents_file_is_gone(tmp_path, java):
 def test_a_jvm_that_is_starting_survives(tmp_path, java):
     with running(*java, "Hot", 600, **CAPTURED) as jvm:
         wait_until(lambda: "libjvm" in Path(f"/proc/{jvm.pid}/maps").read_text())
-        jitsight("record", "-p", jvm.pid, "-d", "50ms", cwd=tmp_path)
+        attach_agent(tmp_path, jvm.pid, "-d", "50ms")
         assert_ends_in_silence(jvm)
 
 
@@ -123,7 +134,7 @@ def test_a_stale_request_to_attach_is_no_obstacle(tmp_path, java, owner):
                 need_root()
                 os.chown(stale, owner, owner)
             wait_until(lambda: cpu_seconds(jvm.pid) > 0.5)
-            assert_hot_functions_named(attach(tmp_path, jvm.pid, 0.3)[0])
+            assert_hot_functions_named(attach_agent(tmp_path, jvm.pid)[0])
             assert stale.exists() and not list(tmp_path.glob(".attach*"))
             assert_ends_in_silence(jvm)
         finally:
@@ -133,9 +144,41 @@ def test_a_stale_request_to_attach_is_no_obstacle(tmp_path, java, owner):
 def test_a_jvm_that_forbids_attaching_gets_no_signal(tmp_path, java):
     with running(*java, "-XX:+DisableAttachMechanism", "Hot", 600, **CAPTURED) as jvm:
         wait_until(lambda: cpu_seconds(jvm.pid) > 0.2)
-        said = jitsight("record", "-p", jvm.pid, "-d", "50ms", cwd=tmp_path).stderr
+        _, said = attach_agent(tmp_path, jvm.pid, "-d", "50ms")
         assert "did not take our agent" in said and "DisableAttachMechanism" in said
         assert_ends_in_silence(jvm)
+
+
+@pytest.mark.parametrize("jdk, flag, reason", [
+    (None, "-XX:ArchiveClassesAtExit=a.jsa", "class archive"),
+    pytest.param("openjdk=21", "-Xmx64m", "virtual threads", marks=pytest.mark.runtimes)])
+def test_a_jvm_that_the_agent_would_harm_is_left_alone(tmp_path, java, jdk, flag, reason):
+    program = conda_prefix(jdk) / "bin/java" if jdk else java[0]
+    with running(program, *java[1:], flag, "Hot", 600, cwd=tmp_path, **CAPTURED) as jvm:
+        wait_until(lambda: cpu_seconds(jvm.pid) > 0.3)
+        result, said = attach_agent(tmp_path, jvm.pid)
+        assert reason in said and "agent.so" not in Path(f"/proc/{jvm.pid}/maps").read_text()
+    assert result["quality"]["hidden_percent"] > 80
+
+
+def test_children_that_exist_already_are_taken_in(tmp_path):
+    worker = f"{TOY_JIT} dir . load 0 worker spin 0 600000"
+    with running("sh", "-c", f"sh -c '{worker} & echo $!; wait' & wait", cwd=tmp_path,
+                 stdout=subprocess.PIPE, start_new_session=True) as pool:
+        try:
+            grandchild = int(pool.stdout.readline())
+            wait_until(lambda: cpu_seconds(grandchild) > 0.05)
+            jitsight("record", "-p", pool.pid, "--", *for_cpu_seconds(grandchild, 0.2),
+                     cwd=tmp_path)
+        finally:
+            os.killpg(pool.pid, signal.SIGKILL)
+    assert share(report(tmp_path / "jitsight.data"), "worker") > 0.8
+
+
+def test_the_recorder_is_not_taken_for_a_child(tmp_path):
+    busy = "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done"
+    run("sh", "-c", f'"$0" record -p $$ -d 300ms & {busy}; wait', JITSIGHT, cwd=tmp_path)
+    assert "jitsight" not in str(report(tmp_path / "jitsight.data", "--by", "pid")["rows"])
 
 
 def test_a_jvm_with_its_own_mounts_and_another_user(tmp_path, java):
@@ -147,6 +190,7 @@ def test_a_jvm_with_its_own_mounts_and_another_user(tmp_path, java):
         with running(*own_mounts(), script, "sh", *command, cwd=folder, **CAPTURED) as jvm:
             wait_until(lambda: cpu_seconds(jvm.pid) > 0.5)
             assert_hot_functions_named(attach(tmp_path, jvm.pid)[0])
+            assert_hot_functions_named(attach_agent(tmp_path, jvm.pid)[0])
             assert not list(Path(f"/proc/{jvm.pid}/root/var/tmp").iterdir())
             assert_ends_in_silence(jvm)
 

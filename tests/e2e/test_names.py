@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 from runtime_support import Recorded
-from support import (PROGRAMS, WORKLOADS, assert_three_to_one, conda_prefix, jitsight, need, record,
-                     report, run)
+from support import (JITSIGHT, PROGRAMS, WORKLOADS, assert_three_to_one, conda_prefix, jitsight,
+                     need, record, report, run)
 from synthetic import CODE, Jitdump, with_dump
 
 extra = pytest.mark.runtimes
@@ -26,6 +26,7 @@ def test_a_jvms_generated_classes_are_the_same_in_the_next_run(tmp_path, jdk):
 
     def hot(rows, total):
         return [row for row in rows if re.match(r"lambda\$|applyAsLong|invoke$", row["function"])
+                and "java.lang.invoke" not in row["source"]
                 and total(row) > 10]
 
     rows = hot(json.loads(jitsight("diff", *runs, "--total", "--json").stdout)["rows"],
@@ -89,10 +90,11 @@ def test_every_node_gives_paths_lines_and_patterns(tmp_path, node, extension):
 
 
 @extra
-def test_java_8_gets_the_agent(tmp_path):
+def test_java_8_gets_the_agent_where_it_is_not_read(tmp_path):
     run(tool("openjdk=8", "javac"), "-d", tmp_path, WORKLOADS / "Hot.java")
     recorded = Recorded(tmp_path, tool("openjdk=8", "java"), "-XX:CompileCommand=quiet",
-                        "-XX:CompileCommand=dontinline,Hot::hot_*", "-cp", tmp_path, "Hot", 1)
+                        "-XX:CompileCommand=dontinline,Hot::hot_*", "-cp", tmp_path, "Hot", 1,
+                        recorder=("sh", "-c", 'shift; exec "$0" record --stacks fp "$@"', JITSIGHT))
     recorded.assert_no_trace(stderr="Picked up JAVA_TOOL_OPTIONS: .*\n")
     assert_three_to_one(recorded.report(), "total")
 

@@ -40,11 +40,12 @@ def profile_node_and_java(folder, prefix, place):
         mount --bind . /mnt/work && mount --bind "$1" "$2" && mount -t tmpfs none "$0" &&
         cd /mnt/work && program=$2/bin/jitsight && shift 2 &&
         "$@" "$program" record -o node.data node hot.js 0.4 &&
-        "$@" "$program" record -o java.data java Hot 0.5"""
+        "$@" "$program" record -o java.data java Hot 0.5 &&
+        "$@" "$program" record -o agent.data --stacks fp java Hot 0.5"""
     run("javac", "Hot.java", cwd=folder)
     said = run("unshare", "--mount", "sh", "-c", script, ROOT, prefix, place, *AS_NOBODY,
                cwd=folder)
-    for recording in ("node.data", "java.data"):
+    for recording in ("node.data", "java.data", "agent.data"):
         assert count(report(folder / recording), "hot_alpha", "total") > 5
     return re.search(r"-agentpath:(.*?)=", said.stderr)[1]
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from record_support import build, cpu_seconds, own_mounts, running, wait_until
+from record_support import build, cpu_seconds, memory_closed, own_mounts, running, wait_until
 from support import JITSIGHT, WORKLOADS, count, jitsight, need, need_root, report, run
 
 NOBODY = 65534
@@ -92,8 +92,10 @@ def test_links_in_a_jvms_tmp_are_not_followed(tmp_path, shared):
             (shared / "hsperfdata_nobody").mkdir()
             link_as(NOBODY, shared / "hsperfdata_nobody" / str(jvm.pid), tmp_path / "flags")
             wait_until(lambda: cpu_seconds(jvm.pid) > 0.3)
-            said = jitsight("record", "-p", jvm.pid, "-d", "50ms", cwd=tmp_path).stderr
-        assert "warning" not in said
+            with memory_closed(jvm.pid) as closed:  # so that it gets the agent
+                said = run(*closed, JITSIGHT, "record", "-p", jvm.pid, "-d", "50ms",
+                           cwd=tmp_path).stderr
+        assert said.count("warning") == said.count("cannot read the memory") == 1
         with pytest.raises(BlockingIOError):
             bystander.accept()
 

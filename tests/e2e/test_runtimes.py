@@ -86,8 +86,7 @@ ALWAYS = ("node", "wasm", "java", "python")
     "runtime", [name if name in ALWAYS else pytest.param(name, marks=extra) for name in COMMANDS])
 def test_workload_is_named(runtime, tmp_path):
     recorded = Recorded(tmp_path, *COMMANDS[runtime](tmp_path), SECONDS)
-    notice = "Picked up JAVA_TOOL_OPTIONS: .*\n" if runtime == "java" else ""
-    recorded.assert_no_trace(stderr=notice)
+    recorded.assert_no_trace()
     result = recorded.report()
     assert_three_to_one(result, "total")
     assert sum(row["function"] == "hot_alpha" for row in result["rows"]) == 1, "tiers must merge"

@@ -75,7 +75,7 @@ def outcome(folder, recorder, script, command, library):
         wait_until(lambda: (work / "status").exists() and (work / "status").read_text())
     files = {str(path.relative_to(folder)): path.is_file() and path.read_bytes()
              for path in folder.rglob("*")}
-    stderr = re.sub(r"^(jitsight: |Picked up JAVA_TOOL_OPTIONS).*\n", "", result.stderr, flags=re.M)
+    stderr = re.sub(r"^jitsight: .*\n", "", result.stderr, flags=re.M)
     return result.returncode, result.stdout, stderr, files
 
 

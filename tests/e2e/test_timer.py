@@ -46,7 +46,7 @@ def deep(folder):
 
 @pytest.mark.parametrize("command, hottest, caller, stdout, stderr", [
     (COMMANDS["node"], ["hot_alpha", "hot_beta"], "outer_driver", r"-?\d+\n", ""),
-    (COMMANDS["java"], ["hot_alpha", "hot_beta"], "JavaMain", r"-?\d+\n", r"Picked up .*\n"),
+    (COMMANDS["java"], ["hot_alpha", "hot_beta"], "JavaMain", r"-?\d+\n", ""),
     (deep, ["leaf"], "worker", r"0x\w+\n", ""),
 ], ids=["node", "java", "deep"])
 def test_same_top_functions_as_with_perf(tmp_path, command, hottest, caller, stdout, stderr):

@@ -14,3 +14,5 @@ void fuzz_machine(struct cursor input, struct warnings *warnings);
 void fuzz_dump_stream(struct cursor input);
 // fuzz_in_process.c: what our libraries read inside the profiled process.
 void fuzz_in_process(struct cursor input, struct warnings *warnings);
+// fuzz_hotspot.c: a JVM's memory.
+void fuzz_hotspot(struct cursor input, struct warnings *warnings);

@@ -134,6 +134,18 @@ def timer_seeds():
     yield start + mapping(4, 0x9000, b"/no/jit-7.dump") + step(2, 0, struct.pack("<II", 652, 255))
 
 
+def hotspot_seeds():
+    """In the steps of fuzz_hotspot.c: samples in each kind of code, for each JVM and processor."""
+
+    def sample(pc, sp, is_exact=True):
+        return struct.pack("<BHH?", 5, pc, sp, is_exact)
+
+    for kind, frame_pointer in enumerate((6, 6, 29, 29)):
+        steps = [sample(0x7A10, 256), struct.pack("<BBH", 3, frame_pointer, 0x590)]
+        steps += [sample(0x7290, 304), sample(0x7210, 224), sample(0x7640, 248)]
+        yield bytes([kind]) + b"".join(steps) + struct.pack("<BH", 4, 300) + sample(0x7A14, 256, 0)
+
+
 def machine_seeds(dump):
     """The first byte of each chooses a parser of fuzz_machine.c."""
     for name in ("maps", "stat", "status"):
@@ -212,6 +224,7 @@ def make_seeds(folder):
     seeds["timer"] = list(timer_seeds())
     seeds["machine"] = list(machine_seeds(dump.read_bytes()))
     seeds["in_process"] = [words.replace("|", "\0").encode() for words in IN_PROCESS_WORDS]
+    seeds["hotspot"] = list(hotspot_seeds())
     return seeds
 
 

@@ -117,6 +117,13 @@ static void assert_samples_are_named(struct space *space)
     assert_int_equal(sample.ip, COMPILED + 1);
     assert_name(space, sample.ip, "compiled");
     assert_name(space, word_at(sample.chain, 2) - 1, "unread");
+
+    toy.reader.omits_frame_pointers = true;
+    const uint64_t broken[] = {CHAIN_USER, INTERPRETER, COMPILED + 1, CHAIN_WALK_END};
+    sample = (struct sample_event){.time_ns = 5, .chain = words_over(broken, 4)};
+    ask_readers_about(space, process, &sample, &scratch);
+    assert_int_equal(sample.chain.count, 3);
+    assert_int_equal(word_at(sample.chain, 2), CHAIN_WALK_END);
     vec_free(&scratch);
 }
 

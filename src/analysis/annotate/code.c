@@ -2,6 +2,7 @@
 #include "base/search.h"
 #include "binary/demangle.h"
 #include "profile/place.h"
+#include "space/reader.h"
 
 #include <inttypes.h>
 
@@ -49,7 +50,9 @@ static void load_generated(struct machine_code *code)
     if (code->generated.architecture)
         code->architecture = code->generated.architecture;
     code->is_thumb = code->architecture == ARCH_ARM && code->bytes && looks_like_thumb(code);
-    if (!code->bytes)
+    if (is_made_up_address(loaded.address))
+        code->missing = "it is interpreted, and each offset is a place in its bytecode";
+    else if (!code->bytes)
         code->missing = loaded.source->timing == TIMING_EXACT
                             ? "the runtime did not log this code's bytes"
                             : "a perf map names code but holds no bytes; a jitdump does";

@@ -3,6 +3,7 @@
 #include "analysis/heatmap/loads.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "space/reader.h"
 
 enum { MAX_LISTED = 8 };
 
@@ -18,7 +19,8 @@ bool heat_target_of(const struct profile *profile, const struct thread *thread,
     else
         *ret = (struct heat_target){.library =
                                         frame_function(profile, location->first_frame)->library};
-    return location->module || (location->address && location->kind != LOCATION_UNMAPPED);
+    return location->module || (location->address && location->kind != LOCATION_UNMAPPED &&
+                                !is_made_up_address(location->address));
 }
 
 uint64_t heat_target_key(const struct heat_target *target)

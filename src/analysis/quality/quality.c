@@ -1,5 +1,6 @@
 #include "analysis/quality/quality.h"
 
+#include "analysis/quality/hidden_frames.h"
 #include "analysis/quality/remedies.h"
 #include "analysis/rows.h"
 #include "base/map.h"
@@ -38,11 +39,10 @@ static bool is_thread_entry(const char *name)
 struct account {
     struct quality *quality;
     const struct profile *profile;
-    struct id_map name_fault_indexes, stack_fault_indexes;
+    struct id_map name_fault_indexes, stack_fault_indexes, hidden_fault_indexes;
     struct amount whole, truncated, unsampled;
-    struct amount *untold_under;  // by root function
-    struct amount in_interpreter; // of this runtime, which hides the functions that it runs:
-    const struct runtime *interpreted;
+    struct amount *untold_under; // by root function
+    struct hidden_frames hidden;
 };
 
 static void add_fault(shortcoming_vec *faults, struct id_map *indexes, struct shortcoming fault,
@@ -88,6 +88,18 @@ static void count_stack(struct account *account, const struct stack *stack,
     }
 }
 
+static void count_hidden(struct account *account, const struct stack *stack,
+                         const struct sample *sample)
+{
+    struct quality *quality = account->quality;
+    const struct shortcoming *cause = hidden_frames_of(&account->hidden, stack);
+    if (!cause)
+        return;
+    quality->hidden_frames += sample->count;
+    quality->hidden_weight = add_saturating(quality->hidden_weight, sample->weight);
+    add_fault(&quality->hidden_faults, &account->hidden_fault_indexes, *cause, sample);
+}
+
 static void count_sample(struct account *account, const struct sample *sample)
 {
     const struct profile *profile = account->profile;
@@ -96,15 +108,7 @@ static void count_sample(struct account *account, const struct sample *sample)
     count_naming(account, leaf, sample);
     if (leaf->address == UNSAMPLED_ADDRESS)
         amount_add(&account->unsampled, sample);
-    const struct function *function = frame_function(profile, leaf->first_frame);
-    const struct runtime *runtime =
-        location_is_generated(leaf) && leaf->tier == TIER_INTERPRETER && !function->file
-            ? runtime_of_interpreter(function->name)
-            : NULL;
-    if (runtime && runtime->interpreter_hides) {
-        account->interpreted = runtime;
-        amount_add(&account->in_interpreter, sample);
-    }
+    count_hidden(account, stack, sample);
 
     // Folded stacks, which have no addresses, may start anywhere: nothing tells if they are whole.
     if (!leaf->named_frame || leaf->address || leaf->module)
@@ -179,14 +183,6 @@ static void add_notes(const struct account *account)
                  quality->unsampled && starts_with(type->name, WALL_CLOCK_EVENT)
                      ? "Time in the kernel is [unsampled]: this recording sampled user code only."
                      : "Time in the kernel is left out: this recording sampled user code only.");
-    if (account->in_interpreter.weight > quality->weight / 100)
-        vec_push(&quality->notes, pool_format(&quality->strings,
-                                              "%.1f%% of samples are under `%s`, %s; they get "
-                                              "their names once they are compiled.",
-                                              100.0 * (double)account->in_interpreter.weight /
-                                                  (double)quality->weight,
-                                              account->interpreted->interpreters[0],
-                                              account->interpreted->interpreter_hides));
     for (runtime_list row = runtimes; *row; row++)
         if ((*row)->report_note && has_tier(profile, (*row)->name))
             vec_push(&quality->notes, (*row)->report_note);
@@ -195,7 +191,9 @@ static void add_notes(const struct account *account)
                                               "The kernel throttled sampling %" PRIu64
                                               " times; a lower rate (-F) avoids that.",
                                               quality->throttles));
-    vec_append(&quality->notes, profile->log->notes.items, profile->log->notes.count);
+    vec_each (note, &profile->log->notes)
+        if (!vec_find(known, &quality->notes, text_equal(*known, *note)))
+            vec_push(&quality->notes, *note);
 }
 
 static int by_falling_weight(const void *left, const void *right)
@@ -217,6 +215,7 @@ void quality_init(struct quality *quality, const struct profile *profile)
                                 .throttles = profile->log->throttles};
     struct account account = {.quality = quality, .profile = profile};
     account.untold_under = xcalloc(profile->functions.count, sizeof *account.untold_under);
+    hidden_frames_init(&account.hidden, profile);
     vec_each (sample, &profile->tables.samples) {
         prefetch_later_leaf(profile, sample);
         count_sample(&account, sample);
@@ -225,6 +224,9 @@ void quality_init(struct quality *quality, const struct profile *profile)
     add_notes(&account);
     vec_sort(&quality->name_faults, by_falling_weight);
     vec_sort(&quality->stack_faults, by_falling_weight);
+    vec_sort(&quality->hidden_faults, by_falling_weight);
+    hidden_frames_free(&account.hidden);
+    id_map_free(&account.hidden_fault_indexes);
     free(account.untold_under);
     id_map_free(&account.name_fault_indexes);
     id_map_free(&account.stack_fault_indexes);
@@ -234,6 +236,7 @@ void quality_free(struct quality *quality)
 {
     vec_free(&quality->name_faults);
     vec_free(&quality->stack_faults);
+    vec_free(&quality->hidden_faults);
     vec_free(&quality->notes);
     pool_free(&quality->strings);
 }

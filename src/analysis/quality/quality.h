@@ -22,7 +22,8 @@ struct quality {
     uint64_t truncated_stacks; // known not to
     uint64_t weight, named_weight, whole_weight, truncated_weight; // which give the shares
     uint64_t unsampled, unsampled_weight;                          // which count as named and whole
-    shortcoming_vec name_faults, stack_faults;                     // largest first
+    uint64_t hidden_frames, hidden_weight; // of stacks that lack frames of the program
+    shortcoming_vec name_faults, stack_faults, hidden_faults; // largest first
     VEC(const char *) notes; // what else changes how the numbers read
     struct string_pool strings;
 };

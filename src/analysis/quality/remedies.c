@@ -46,6 +46,11 @@ static const struct shortcoming walk_faults[WALK_END_COUNT] = {
     [WALK_NO_FRAME_POINTER] = {.code = "no-frame-pointer",
                                .cause = "/proc does not tell a blocked thread's frame pointer",
                                .remedy = "record as root, from before the thread blocks"},
+    [WALK_FRAMES_ON_HEAP] =
+        {.code = "frames-on-heap",
+         .cause =
+             "the outer frames were on the heap, as a virtual thread's are once it has yielded",
+         .remedy = "nothing mends that; the inner frames are right"},
 };
 
 static const char *const symbol_remedies[] = {
@@ -122,7 +127,7 @@ struct shortcoming stack_shortcoming(const struct profile *profile, const struct
     if (stack->end == WALK_TOO_DEEP && stack->count > MANY_FRAMES)
         fault.remedy = "nothing mends that, since a sample holds no more";
     if (stack->end == WALK_TOO_DEEP || stack->end == WALK_SKIPPED ||
-        stack->end == WALK_NO_FRAME_POINTER)
+        stack->end == WALK_NO_FRAME_POINTER || stack->end == WALK_FRAMES_ON_HEAP)
         return fault;
 
     // The frame at which the walk ended is the one below the mark of the cut.

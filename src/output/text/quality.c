@@ -62,6 +62,9 @@ void print_quality(const struct terminal *terminal, const struct quality *qualit
         if (quality->has_stacks)
             terminal_print(terminal, STYLE_PLAIN, "; %.1f%% of stacks whole",
                            share_percent(quality->whole_weight, quality->weight));
+        double hidden = share_percent(quality->hidden_weight, quality->weight);
+        if (hidden > 0)
+            terminal_print(terminal, STYLE_PLAIN, "; %.1f%% hide frames of the program", hidden);
         double unsampled = percent_of(quality->unsampled_weight, quality->weight);
         if (unsampled >= NOTABLE_UNSAMPLED_PERCENT)
             terminal_print(terminal, STYLE_YELLOW, "; %.1f%% unsampled", unsampled);
@@ -70,6 +73,14 @@ void print_quality(const struct terminal *terminal, const struct quality *qualit
     double min_weight = (double)quality->weight * min_share;
     print_faults(terminal, &quality->name_faults, "in ", min_weight);
     print_faults(terminal, &quality->stack_faults, "under " TRUNCATED_NAME, min_weight);
+    vec_each (fault, &quality->hidden_faults) {
+        if ((double)fault->weight < min_weight)
+            break;
+        terminal_print(terminal, STYLE_YELLOW, "  %s hide frames%s%s: %s",
+                       with_commas(fault->samples).text, fault->library ? " of " : "",
+                       fault->library ? fault->library : "", fault->cause);
+        terminal_line(terminal, STYLE_PLAIN, "; %s", fault->remedy);
+    }
     vec_each (note, &quality->notes)
         terminal_line(terminal, STYLE_PLAIN, "%s", *note);
 }
@@ -106,13 +117,16 @@ void json_quality(struct json *json, const struct quality *quality)
     json_unsigned(json, "whole_stacks", quality->whole_stacks);
     json_unsigned(json, "truncated_stacks", quality->truncated_stacks);
     json_unsigned(json, "unsampled", quality->unsampled);
+    json_unsigned(json, "hidden_frames", quality->hidden_frames);
     json_real(json, "named_percent", percent_of(quality->named_weight, quality->weight));
     json_real(json, "whole_percent", percent_of(quality->whole_weight, quality->weight));
     json_real(json, "truncated_percent", percent_of(quality->truncated_weight, quality->weight));
     json_real(json, "unsampled_percent", percent_of(quality->unsampled_weight, quality->weight));
+    json_real(json, "hidden_percent", percent_of(quality->hidden_weight, quality->weight));
     json_bool(json, "damaged", quality->is_damaged);
     json_faults(json, "name_faults", &quality->name_faults, quality->weight);
     json_faults(json, "stack_faults", &quality->stack_faults, quality->weight);
+    json_faults(json, "hidden_faults", &quality->hidden_faults, quality->weight);
     json_array (json, "notes")
         vec_each (note, &quality->notes)
             json_string(json, NULL, *note);

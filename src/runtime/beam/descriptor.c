@@ -27,6 +27,8 @@ const struct runtime beam_runtime = {
     .binaries = {"beam.smp", "beam.*.smp"},
     .grammar = parse_name,
     .naming_remedy = "give erl `+JPperf true`" AS_RECORD_DOES,
+    .interpreter_loops = {"process_main"},
+    .hidden_remedy = "use an Erlang that has the JIT",
     .stack_limit = "nothing mends that, since the emulator's C code and Erlang code run on "
                    "different stacks",
     // What a process's first function returns to, and the scheduler's loop, which never returns.

@@ -37,6 +37,8 @@ const struct runtime cpython_runtime = {
                        .bytes = trampoline + ENDBR_BYTES}},
     .report_note = "Python's time is spent in its interpreter; `jitsight report --no-native` "
                    "counts it in the Python functions.",
+    .interpreter_loops = {"_PyEval_EvalFrameDefault*"},
+    .hidden_remedy = "start Python 3.12 or later with `-X perf`" AS_RECORD_DOES,
     .command = {.programs = "python*|pypy*",
                 .scripts = "*.py",
                 .with_value = "-[WX]",

@@ -1,10 +1,14 @@
 #include "runtime/hotspot/attach.h"
 
+#include "agent/versions.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/elf/symbols.h"
+#include "binary/file_search.h"
 #include "format/jit/files.h"
 #include "os/folders.h"
 #include "os/proc.h"
+#include "os/remote_memory.h"
 #include "os/scratch_folder.h"
 #include "preload/protocol.h"
 
@@ -24,24 +28,73 @@ struct attached_jvm {
     bool was_called;
 };
 
+static bool has_virtual_threads(uint32_t pid, const struct mapping_event *library)
+{
+    struct file_search search = {.options.is_live = true};
+    hold_budget_init(&search.budget);
+    struct module_identity identity = {.path = library->path, .inode = library->inode};
+    struct elf_file *elf =
+        find_mapped_binary(&search, &identity, pid, library->start, library->start + library->size);
+    bool has =
+        !elf || elf_find_export(elf, "JVM_RegisterContinuationMethods", &(struct elf_export){0});
+    elf_file_close(elf);
+    return has;
+}
+
+static bool writes_archive(uint32_t pid)
+{
+    static const char *const options[] = {ARCHIVE_OPTIONS};
+    CLEANUP(buffer_free) struct buffer words = {0};
+    for (size_t i = 0; i < 2 * COUNT_OF(options); i++) {
+        const char *option = options[i % COUNT_OF(options)];
+        if (i % COUNT_OF(options) == 0)
+            proc_read(pid, i ? "environ" : "cmdline", &words);
+        if (words.count && memmem(words.items, words.count, option, strlen(option)))
+            return true;
+    }
+    return false;
+}
+
+static bool can_be_read(uint32_t pid)
+{
+    struct remote_memory *memory = remote_memory_open(pid);
+    bool is_open = memory;
+    remote_memory_close(memory);
+    return is_open && sizeof(void *) == 8;
+}
+
 // Returns whether it needs our agent. Sets the agent's path if one is loaded from an earlier time.
-static bool look_at_process(struct attached_jvm *jvm)
+static bool look_at_process(struct attached_jvm *jvm, struct warnings *warnings)
 {
     CLEANUP(proc_mappings_free) struct proc_mappings mappings = proc_mappings_read(jvm->pid);
-    bool is_jvm = false, needs_none = false;
+    const struct mapping_event *library = NULL;
+    bool is_openj9 = false, has_agent = false;
     vec_each (mapping, &mappings.all) {
         const char *name = path_basename(mapping->path);
-        is_jvm |= starts_with(name, "libjvm.so");
-        // OpenJ9 has another protocol, and an agent at work may be another recorder's.
-        needs_none |= starts_with(name, "libj9vm") ||
-                      (jit_file_classify(name).kind == JIT_FILE_SIDE && ends_with(name, ".side"));
+        library = starts_with(name, "libjvm.so") ? mapping : library;
+        is_openj9 |= starts_with(name, "libj9vm");
+        // An agent at work may be another recorder's.
+        has_agent |= jit_file_classify(name).kind == JIT_FILE_SIDE && ends_with(name, ".side");
         if (starts_with(name, AGENT_LIBRARY) && !jvm->agent_path) {
             jvm->agent_path =
                 xstrndup(mapping->path, (size_t)(name - mapping->path) + strlen(AGENT_LIBRARY));
             scratch_path_restore(jvm->agent_path);
         }
     }
-    return is_jvm && !needs_none;
+    if (!library || has_agent || (!is_openj9 && can_be_read(jvm->pid)))
+        return false;
+    const char *obstacle = is_openj9 ? "it is OpenJ9, which takes our agent only as it starts"
+                           : has_virtual_threads(jvm->pid, library)
+                               ? "our agent would slow its virtual threads for good"
+                           : writes_archive(jvm->pid)
+                               ? "our agent would keep it from writing its class archive"
+                               : NULL;
+    if (obstacle)
+        warn_of(warnings,
+                "the JVM %" PRIu32 " cannot be read, and %s, so its code has no names; "
+                "start it under `jitsight record`",
+                jvm->pid, obstacle);
+    return !obstacle;
 }
 
 static bool make_folder_in(struct attached_jvm *jvm, const char *place)
@@ -141,7 +194,7 @@ struct attachment *hotspot_attach(const struct attach_request *request)
     struct attached_jvm *jvm = xmalloc(sizeof *jvm);
     *jvm = (struct attached_jvm){.pid = request->pid, .place = -1};
     struct error err;
-    if (look_at_process(jvm) && !enter(request, jvm, &err))
+    if (look_at_process(jvm, request->warnings) && !enter(request, jvm, &err))
         warn_of(request->warnings,
                 "the JVM %" PRIu32 " did not take our agent, so its code has no names: %s",
                 jvm->pid, err.text);

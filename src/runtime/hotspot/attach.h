@@ -1,4 +1,4 @@
-// Our agent in a running JVM, through the attach mechanism that jcmd uses too.
+// Our agent in a running JVM that cannot be read, through the attach mechanism that jcmd uses too.
 #pragma once
 
 #include "space/runtime.h"

@@ -1,6 +1,7 @@
 #include "preload/protocol.h"
 #include "runtime/grammar.h"
 #include "runtime/hotspot/attach.h"
+#include "runtime/hotspot/hotspot.h"
 
 // RETURN_TYPE " " CLASS "." METHOD "(" ARGUMENTS ")"
 static bool parse_java_method(const char *raw, struct parsed_name *ret)
@@ -101,17 +102,22 @@ static const struct run_number run_numbers[] = {
     {0},
 };
 
+#define READER_REMEDY                                                                              \
+    "let `jitsight record` read the JVM, as it does by default for a command or -p"
+
 const struct runtime hotspot_runtime = {
     .name = "JVM",
     .binaries = {"libjvm.so"},
+    .open_reader = hotspot_open,
     .grammar = parse_name,
     .run_numbers = run_numbers,
-    .naming_remedy = "give java `-agentpath:/PATH/libjitsight-agent.so -XX:+PreserveFramePointer "
-                     "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints`" AS_RECORD_DOES,
-    .frame_remedy = "give java `-XX:+PreserveFramePointer`" AS_RECORD_DOES,
+    .naming_remedy = READER_REMEDY
+    ", or give java `-agentpath:/PATH/libjitsight-agent.so "
+    "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints`",
+    .hidden_remedy = READER_REMEDY,
+    .frame_remedy = READER_REMEDY ", or give java `-XX:+PreserveFramePointer`",
     .x86_64_shapes = {{.pattern = "Interpreter", .pushes_returns = true}},
     .interpreters = {"Interpreter"},
-    .interpreter_hides = "which hides the Java methods that it ran",
     .two_entry_tiers = {"C1", "C2"}, // An instance method checks its receiver's class.
     .attach = hotspot_attach,
     .command = {.programs = "java",
@@ -120,7 +126,9 @@ const struct runtime hotspot_runtime = {
                     "-cp|-classpath|--class-path|-p|--module-path|--add-opens|--add-modules"},
     .notes = {{"off-jvm-no-agent",
                "the JVM could not reach " AGENT_LIBRARY ", so Java methods have no names; "
-               "give Java 17 or later -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"}},
+               "give Java 17 or later -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
+              {"off-jvm-archive", "a JVM could not be read, and would not write its class archive "
+                                  "with the agent loaded, so Java methods have no names"}},
     .check = {.id = "java",
               .question = {"java", "-XX:-UsePerfData", "-version"},
               .before_version = "version \"",

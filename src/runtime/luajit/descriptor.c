@@ -11,5 +11,7 @@ const struct runtime luajit_runtime = {
     .binaries = {"luajit", "luajit-*", "libluajit*.so*"},
     .run_numbers = run_numbers,
     .naming_remedy = "build LuaJIT with -DLUAJIT_USE_PERFTOOLS",
+    .interpreter_loops = {"lua_pcall", "lj_BC_*"},
+    .hidden_remedy = "LuaJIT has no switch that names interpreted functions",
     .command = {.programs = "lua*", .scripts = "*.lua", .with_code = "-[eE]*|--eval*"},
 };

@@ -34,6 +34,8 @@ const struct runtime mono_runtime = {
     .run_numbers = run_numbers,
     .naming_remedy = "give mono `--jitmap` and set `MONO_DEBUG=disable_omit_fp`" AS_RECORD_DOES,
     .frame_remedy = "set `MONO_DEBUG=disable_omit_fp`" AS_RECORD_DOES,
+    .interpreter_loops = {"*interp_exec_method*"},
+    .hidden_remedy = "run mono without its interpreter",
     .command = {.programs = "mono", .scripts = "*.dll|*.exe"},
     .check = {.id = "mono", .question = {"mono", "--version"}, .before_version = "version "},
 };

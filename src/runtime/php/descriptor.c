@@ -55,6 +55,8 @@ const struct runtime php_runtime = {
                         "to see their callers, though they then run slower",
     .x86_64_shapes = {{.pattern = "JIT$[!$]*", IN_INTERPRETER}, // "JIT$$" is a stub, which may push
                       {.pattern = "TRACE-*", IN_INTERPRETER}},
+    .interpreter_loops = {"execute_ex*", "zend_execute"},
+    .hidden_remedy = "PHP has no switch that names interpreted functions, or callers",
     .command = {.programs = "php*",
                 .scripts = "*.php|*.phar",
                 .with_value = "-[cd]",

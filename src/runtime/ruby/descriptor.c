@@ -28,6 +28,8 @@ const struct runtime ruby_runtime = {
     .lists_patches = true,
     .naming_remedy = "give Ruby 3.3 or later `--yjit-perf`" AS_RECORD_DOES,
     .frame_remedy = "give Ruby 3.3 or later `--yjit-perf`" AS_RECORD_DOES,
+    .interpreter_loops = {"rb_vm_exec", "vm_exec*", "ruby_run_node"},
+    .hidden_remedy = "Ruby has no switch that names interpreted methods, or callers",
     .command = {.programs = "ruby*",
                 .scripts = "*.rb",
                 .with_value = "-[Ir]",

@@ -204,8 +204,12 @@ static bool add_target(struct perf_sampler *perf, struct perf_cpu *cpus, size_t 
         error = target->kind == TARGET_COMMAND && !perf->next_cpu_check_ns
                     ? add_thread(perf, cpus, count, target->pids[i], (pid_t)target->pids[i])
                     : add_process(perf, cpus, count, target->pids[i]);
-        if (error)
+        if (error && i < target->pid_count - target->child_count)
             return refuse_process(perf, target->pids[i], error, err);
+        struct error refusal;
+        if (error && !refuse_process(perf, target->pids[i], error, &refusal) &&
+            refusal.kind != ERR_ABSENT)
+            warn_of(perf->warnings, "a child is left out: %s", refusal.text);
     }
     return true;
 }

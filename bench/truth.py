@@ -1,0 +1,32 @@
+"""What the truth benchmark needs to know of a real program, and of a peer that profiles it."""
+import subprocess
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Optional
+
+from harness import Command
+
+Row = dict[str, Any]  # of `report --json`
+
+
+@dataclass
+class Peer:
+    name: str
+    # Turns the program's command into one that the peer profiles.
+    wrap: Callable[[Command], Command]
+    # Self samples by function, from what that run left in the folder.
+    read: Callable[[Path], Counter[str]]
+    # The peer's name for one of our rows. None for code in which the peer takes no samples.
+    name_of: Callable[[Row], Optional[str]]
+
+
+@dataclass
+class Program:
+    name: str
+    folder: Path
+    command: Command
+    peer: Peer
+    # Puts a fixed load on a service, which then ends with its standard input. None for a batch job.
+    load: Optional[Callable[["subprocess.Popen[str]"], None]] = None

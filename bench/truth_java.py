@@ -1,0 +1,85 @@
+"""javac and an HTTP service on two JDKs, with the JDK's flight recorder as the peer."""
+import http.client
+import json
+import re
+import subprocess
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Optional
+
+from harness import ROOT, Bench, Command, conda_program, run
+from truth import Peer, Program, Row
+
+PACKAGES = tuple(f"java.base/java/{name}/" for name in ("util", "time", "text"))
+CLIENTS = 2
+ORDERS = "<orders>" + "".join(
+    f"<order><name>item {n * 7919 % 1000}</name><price>{n % 50}.5</price><count>{n}</count></order>"
+    for n in range(400)) + "</orders>"
+
+
+def with_flight_recorder(command: Command) -> Command:
+    return [command[0], "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints",
+            "-Xlog:jfr+startup=off",
+            "-XX:StartFlightRecording:filename=peer.jfr,settings=none,"
+            "+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=1ms", *command[1:]]
+
+
+def plain_name(class_name: str, method: str) -> str:
+    """Generated classes have other names in each run."""
+    return re.sub(r"(\$\d+)?[/+.]0x.*", "", class_name).replace("/", ".") + "." + method
+
+
+def read_flight_recording(java: Path, folder: Path) -> Counter[str]:
+    text = run([java.with_name("jfr"), "print", "--json", "--stack-depth", "1", "--events",
+                "jdk.ExecutionSample", "peer.jfr"], folder)
+    stacks = (event["values"]["stackTrace"] for event in json.loads(text)["recording"]["events"])
+    methods = (stack["frames"][0]["method"] for stack in stacks if stack and stack["frames"])
+    return Counter(plain_name(method["type"]["name"], method["name"]) for method in methods)
+
+
+def name_of_row(row: Row) -> Optional[str]:
+    match = re.fullmatch(r"\S+ (.*)\.([^.]*)\(.*\)", row["source"] or "")
+    is_java = match and row["tier"] in ("interpreter", "baseline", "optimized")
+    return plain_name(match[1], match[2]) if match and is_java else None
+
+
+def post_orders(port: int, count: int) -> None:
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+    for _ in range(count):
+        connection.request("POST", "/", ORDERS.encode())
+        response = connection.getresponse()
+        assert response.status == 200 and response.read()
+
+
+def load_service(requests: int, service: "subprocess.Popen[str]") -> None:
+    assert service.stdout
+    port = int(service.stdout.readline())
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        list(pool.map(partial(post_orders, port), [requests // CLIENTS] * CLIENTS))
+
+
+def prepare(java: Path, scale: float, folder: Path) -> None:
+    with zipfile.ZipFile(java.resolve().parents[1] / "lib" / "src.zip") as sources:
+        names = sorted(name for name in sources.namelist() if name.startswith(PACKAGES))
+        names = names[:round(len(names) * scale)]
+        sources.extractall(folder, names)
+    (folder / "files").write_text("\n".join(name for name in names if name.endswith(".java")))
+    run([java.with_name("javac"), "-d", ".", ROOT / "bench" / "HttpService.java"], folder)
+
+
+def programs(bench: Bench) -> Iterator[Program]:
+    for version in (17, 25):
+        java = conda_program("java", f"openjdk={version}")
+        if not java:
+            continue
+        folder = bench.input(f"java-{version}", partial(prepare, java, bench.scale))
+        peer = Peer("JFR", with_flight_recorder, partial(read_flight_recording, java), name_of_row)
+        yield Program(f"javac {version}", folder,
+                      [java, "-m", "jdk.compiler/com.sun.tools.javac.Main", "-nowarn", "-d", "out",
+                       "--patch-module", "java.base=java.base", "@files"], peer)
+        yield Program(f"HTTP service {version}", folder, [java, "HttpService"], peer,
+                      partial(load_service, round(3000 * bench.scale)))

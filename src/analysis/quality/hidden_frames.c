@@ -1,0 +1,118 @@
+#include "analysis/quality/hidden_frames.h"
+
+#include "analysis/stack_amounts.h"
+#include "base/text.h"
+#include "runtime/runtimes.h"
+#include "space/reader.h"
+
+enum { NO_CAUSE = NO_ID - 1 };
+
+static const char *remedy_of(const struct runtime *runtime)
+{
+    return runtime->hidden_remedy ? runtime->hidden_remedy : runtime->naming_remedy;
+}
+
+static struct shortcoming in_interpreter(const struct runtime *runtime)
+{
+    return (struct shortcoming){.code = "interpreter",
+                                .library = runtime->name,
+                                .cause =
+                                    "its interpreter stands in place of the functions that it ran",
+                                .remedy = remedy_of(runtime)};
+}
+
+static struct shortcoming cause_in(const struct function *function, bool is_generated)
+{
+    if (is_generated && text_equal(function->name, UNREAD_CODE_NAME))
+        return (struct shortcoming){
+            .code = "unread",
+            .cause = "the runtime changed or ended before a frame could be read",
+            .remedy = "nothing mends that, but a less busy machine reads sooner"};
+    const struct runtime *runtime = is_generated && !function->file && !function->signature
+                                        ? runtime_of_interpreter(function->name)
+                                        : NULL;
+    for (runtime_list row = runtimes; !is_generated && *row; row++)
+        if (matches_any((*row)->interpreter_loops, function->name) &&
+            matches_any((*row)->binaries, path_basename(function->library)))
+            runtime = *row;
+    return runtime ? in_interpreter(runtime) : (struct shortcoming){0};
+}
+
+// A runtime without a remedy generates no code, so that is another JIT's.
+static struct shortcoming cause_of_unnamed(const struct location *location)
+{
+    const struct runtime *runtime =
+        location->process ? process_runtime(location->process, NULL).runtime : NULL;
+    if (!runtime || !runtime->naming_remedy || process_code_count(location->process))
+        return (struct shortcoming){0};
+    return (struct shortcoming){.code = "unnamed-code",
+                                .library = runtime->name,
+                                .cause = "the code that it generated has no names",
+                                .remedy = runtime->naming_remedy};
+}
+
+static uint32_t number_cause(struct hidden_frames *hidden, struct shortcoming cause)
+{
+    if (!cause.code)
+        return NO_CAUSE;
+    vec_push(&hidden->causes, cause);
+    return (uint32_t)hidden->causes.count - 1;
+}
+
+void hidden_frames_init(struct hidden_frames *hidden, const struct profile *profile)
+{
+    *hidden = (struct hidden_frames){.profile = profile};
+    AUTO_FREE uint32_t *of_function = xcalloc(profile->functions.count + 1, sizeof *of_function);
+    memset(of_function, 0xff, profile->functions.count * sizeof *of_function);
+    vec_reserve(&hidden->of_location, profile->tables.locations.count);
+    vec_each (location, &profile->tables.locations) {
+        uint32_t cause = NO_CAUSE;
+        if (location->frame_count && location->naming == NAMING_NO_CODE) {
+            cause = number_cause(hidden, cause_of_unnamed(location));
+        } else if (location->frame_count) {
+            uint32_t function = outermost_function(profile, location);
+            if (of_function[function] == NO_ID)
+                of_function[function] =
+                    number_cause(hidden, cause_in(&profile->functions.items[function],
+                                                  location_is_generated(location)));
+            cause = of_function[function];
+        }
+        vec_push(&hidden->of_location, cause);
+    }
+}
+
+void hidden_frames_free(struct hidden_frames *hidden)
+{
+    vec_free(&hidden->causes);
+    vec_free(&hidden->of_location);
+}
+
+static const struct shortcoming *cause_at(const struct hidden_frames *hidden,
+                                          const struct stack *stack, uint32_t from_leaf)
+{
+    const struct profile *profile = hidden->profile;
+    uint32_t cause = hidden->of_location.items[stack_location_id(profile, stack, from_leaf)];
+    if (cause == NO_CAUSE)
+        return NULL;
+    // A native loop hides nothing if it was entered through code that has the function's name.
+    const struct location *location = stack_location(profile, stack, from_leaf);
+    const struct location *caller =
+        stack_location(profile, stack, MIN(from_leaf + 1, stack->count - 1));
+    bool has_entry = location_is_generated(caller) && caller->tier == TIER_INTERPRETER &&
+                     location->tier == TIER_NATIVE;
+    return has_entry ? NULL : &hidden->causes.items[cause];
+}
+
+const struct shortcoming *hidden_frames_of(struct hidden_frames *hidden, const struct stack *stack)
+{
+    if (!hidden->causes.count)
+        return NULL;
+    if (!hidden->last || !have_same_callers(hidden->last, stack)) {
+        hidden->in_callers = NULL;
+        for (uint32_t i = 1; i < stack->count && !hidden->in_callers; i++)
+            hidden->in_callers = cause_at(hidden, stack, i);
+    }
+    hidden->last = stack;
+    const struct shortcoming *in_leaf = cause_at(hidden, stack, 0);
+    return in_leaf ? in_leaf : hidden->in_callers;
+}
