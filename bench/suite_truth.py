@@ -71,12 +71,15 @@ def peer_profile(program: Program) -> Counter[str]:
 
 
 def judge_recording(bench: Bench, what: str, program: Program, peers: list[Counter[str]]) -> None:
-    report = json.loads(run([JITSIGHT, "report", "ours.data", "--json", "--limit", "0", "--by",
-                             "function,tier"], program.folder))
+    command: Command = [JITSIGHT, "report", "ours.data", "--json", "--limit", "0", "--by",
+                        "function,tier"]
+    report = json.loads(run(command, program.folder))
     hidden = report["quality"]["hidden_frames"] / report["samples"]
     whole = report["quality"]["whole_stacks"] / report["samples"]
     bench.result(f"{what}: hidden frames", f"{hidden:.2%}", "", "", "under 1%", hidden < 0.01)
     bench.result(f"{what}: whole stacks", f"{whole:.2%}", "", "", "99%", whole >= 0.99)
+    if program.peer.charges_callers:
+        report = json.loads(run([*command, "--no-native"], program.folder))
     ours: Counter[str] = Counter()
     for row in report["rows"]:
         if name := program.peer.name_of(row):
@@ -97,8 +100,9 @@ def judge_program(bench: Bench, program: Program) -> None:
         ours = Cost(statistics.median(pair[1].seconds for pair in pairs),
                     max(pair[1].megabytes for pair in pairs))
         bench.result(f"{what}: cost", ours, f"alone: {alone:.2f} s",
-                     f"{ours.seconds / alone - 1:+.1%}", "at most +8%, under 100 MB",
-                     ours.seconds <= 1.08 * alone and ours.megabytes < 100)
+                     f"{ours.seconds / alone - 1:+.1%}",
+                     f"at most {program.cost:+.0%}, under 100 MB",
+                     ours.seconds <= (1 + program.cost) * alone and ours.megabytes < 100)
 
 
 def run_suite(bench: Bench) -> None:

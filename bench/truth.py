@@ -20,6 +20,8 @@ class Peer:
     read: Callable[[Path], Counter[str]]
     # The peer's name for one of our rows. None for code in which the peer takes no samples.
     name_of: Callable[[Row], Optional[str]]
+    # It counts time in native code for the function that called it.
+    charges_callers: bool = False
 
 
 @dataclass
@@ -30,3 +32,4 @@ class Program:
     peer: Peer
     # Puts a fixed load on a service, which then ends with its standard input. None for a batch job.
     load: Optional[Callable[["subprocess.Popen[str]"], None]] = None
+    cost: float = 0.08  # the most by which recording may slow it down

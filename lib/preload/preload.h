@@ -175,7 +175,7 @@ struct runtime_switch {
     struct question questions[3];
     const char *symbol; // that the asker must have, or NULL if the answer checks for itself
     // Other than these, later askers are the user's program, and get the true value.
-    bool repeats_to_all, repeats_to_first_asker;
+    bool repeats_to_first_asker;
     void (*start)(void);                                // in every recorded process, before main
     bool (*discards_file)(const char *path, int flags); // sees every fopen
     bool (*discards_output)(const void *bytes, size_t size); // sees every write to standard output

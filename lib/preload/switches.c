@@ -18,9 +18,7 @@ static const char *answer(const struct runtime_switch *owner, struct question *q
 {
     const void *first = question->first_asker;
     if (first)
-        return owner->repeats_to_all || (owner->repeats_to_first_asker && asker == first)
-                   ? question->given
-                   : NULL;
+        return owner->repeats_to_first_asker && asker == first ? question->given : NULL;
     if ((owner->symbol && !symbol_near(asker, owner->symbol)) ||
         !atomic_compare_exchange_strong(&question->first_asker, &first, asker))
         return NULL;

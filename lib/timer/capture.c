@@ -107,6 +107,7 @@ bool capture_sample(const struct capture *capture, const siginfo_t *info, const 
         uintptr_t sp = capture_registers(context, state);
         entry->tail_bytes =
             sizeof *state + copy_stack(state->stack, sp, capture->stack_bytes, entry->tid);
+        mailbox_hold(box, entry);
     }
     mailbox_publish(box, entry);
     return true;

@@ -1,5 +1,7 @@
 #include "timer/mailbox.h"
 
+#include <limits.h>
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -92,6 +94,41 @@ struct timer_entry *mailbox_claim(struct mailbox box, enum entry_kind kind, size
     return entry;
 }
 
+static void wait_on(_Atomic uint32_t *word, uint32_t seen, uint64_t timeout_ns)
+{
+    const long timeout[] = {0, (long)timeout_ns}; // as the system call has it, whatever time_t is
+    syscall(SYS_futex, word, FUTEX_WAIT, seen, timeout, NULL, 0);
+}
+
+static void wake_all(_Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void mailbox_interrupt(struct mailbox box)
+{
+    box.header->holds++;
+    wake_all(&box.header->holds);
+}
+
+void mailbox_hold(struct mailbox box, const struct timer_entry *entry)
+{
+    enum { LONGEST_HOLD_NS = 10000000 };
+    if (!box.header->is_observed)
+        return;
+    size_t slot = slot_of(box, entry);
+    _Atomic uint32_t *held = &box.header->held[slot / SLOTS_PER_WORD];
+    uint32_t bit = 1u << slot % SLOTS_PER_WORD;
+    *held |= bit;
+    mailbox_interrupt(box);
+    uint64_t end_ns = timer_now_ns() + LONGEST_HOLD_NS, now_ns;
+    for (uint32_t seen; (seen = *held) & bit && (now_ns = timer_now_ns()) < end_ns;)
+        wait_on(held, seen, end_ns - now_ns);
+    // A recorder that is stopped or gone must cost no more than this one wait.
+    if (atomic_fetch_and(held, ~bit) & bit)
+        box.header->is_observed = false;
+}
+
 void mailbox_publish(struct mailbox box, struct timer_entry *entry)
 {
     size_t slot = slot_of(box, entry);
@@ -125,6 +162,31 @@ void mailbox_drain(struct mailbox box, struct timer_entry *copy,
             box.header->claimed[word] &= ~(1u << bit);
             if (is_whole)
                 take(context, copy);
+        }
+    }
+}
+
+bool mailbox_is_held(struct mailbox box, size_t slot, uint64_t time_ns)
+{
+    return box.header->held[slot / SLOTS_PER_WORD] >> slot % SLOTS_PER_WORD & 1 &&
+           entry_in(box, slot)->time_ns == time_ns;
+}
+
+void mailbox_serve_holds(struct mailbox box, uint32_t *holds, struct timer_entry *copy,
+                         void (*look)(void *context, struct timer_entry *entry, size_t slot),
+                         void *context)
+{
+    enum { LONGEST_WAIT_NS = 500000000 }; // since the process can undo an interruption
+    wait_on(&box.header->holds, *holds, LONGEST_WAIT_NS);
+    *holds = box.header->holds;
+    for (size_t word = 0; word < word_count(box); word++) {
+        _Atomic uint32_t *held = &box.header->held[word];
+        for (uint32_t left = *held; left; left &= left - 1) {
+            unsigned bit = (unsigned)__builtin_ctz(left);
+            if (copy_entry(box, word * SLOTS_PER_WORD + bit, copy))
+                look(context, copy, word * SLOTS_PER_WORD + bit);
+            *held &= ~(1u << bit);
+            wake_all(held);
         }
     }
 }

@@ -76,6 +76,9 @@ struct mailbox_header {
     atomic_uint lost_samples, untimed_threads;
     // A bit for each slot, the small ones first.
     _Atomic uint32_t claimed[SLOT_WORDS], ready[SLOT_WORDS];
+    // While the recorder has set `is_observed`, a sampled thread sets its slot's bit in `held`,
+    // counts `holds` up, and waits until the bit is cleared. Both are futexes.
+    _Atomic uint32_t is_observed, holds, held[SLOT_WORDS];
 };
 
 // One side's own view of the shared memory.
@@ -90,6 +93,8 @@ bool mailbox_size_is_valid(uint64_t bytes);
 // The writer's side: lock-free, and safe in a signal handler. Claiming stamps the entry with the
 // time and the calling thread, and gives NULL if no slot is free.
 struct timer_entry *mailbox_claim(struct mailbox box, enum entry_kind kind, size_t tail_bytes);
+// Stands still, for a short while at most, so that the recorder can read the thread's memory.
+void mailbox_hold(struct mailbox box, const struct timer_entry *entry);
 void mailbox_publish(struct mailbox box, struct timer_entry *entry);
 bool mailbox_is_piling_up(struct mailbox box);
 uint64_t timer_now_ns(void);
@@ -98,3 +103,12 @@ uint64_t timer_now_ns(void);
 // if the entry's tail fits its slot. Nothing else has been checked.
 void mailbox_drain(struct mailbox box, struct timer_entry *copy,
                    void (*take)(void *context, struct timer_entry *entry), void *context);
+
+// For a thread of the reader's own. Waits until `*holds` is outdated or `mailbox_interrupt` is
+// called; then calls `look` as `take` above, for each thread that stands still, and lets that go.
+void mailbox_serve_holds(struct mailbox box, uint32_t *holds, struct timer_entry *copy,
+                         void (*look)(void *context, struct timer_entry *entry, size_t slot),
+                         void *context);
+// Whether the writer of the entry with this time still waits.
+bool mailbox_is_held(struct mailbox box, size_t slot, uint64_t time_ns);
+void mailbox_interrupt(struct mailbox box);

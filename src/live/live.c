@@ -1,10 +1,12 @@
 #include "live/live.h"
 
+#include "base/text.h"
 #include "binary/stored/symbols.h"
 #include "live/carry_over.h"
 #include "live/dump_holes.h"
 #include "live/dump_tail.h"
 #include "live/followed_files.h"
+#include "live/heap_frames.h"
 #include "live/readers.h"
 #include "live/thread_naming.h"
 #include "runtime/runtimes.h"
@@ -33,6 +35,7 @@ struct live {
     struct thread_naming naming;
     struct process_table table;
     VEC(struct ended_process) ended; // and not yet forgotten
+    struct heap_frames *heap;        // or NULL
     struct off_cpu *off_cpu;         // or NULL
     uint64_t time_ns, skipped_stacks;
     u64_vec chain;
@@ -94,6 +97,7 @@ void live_destroy(struct live *live)
 {
     if (!live)
         return;
+    heap_frames_destroy(live->heap);
     destroy_space(live);
     followed_files_free(&live->files);
     module_set_destroy(live->modules);
@@ -109,6 +113,12 @@ void live_destroy(struct live *live)
 void live_set_sink(struct live *live, struct live_sink *sink)
 {
     live->sink = sink;
+}
+
+void live_observe(struct live *live, struct sampler *sampler)
+{
+    if (sampler->ops->observe && !live->skips_readers)
+        live->heap = heap_frames_create(sampler, runtimes, live->log, live->warnings);
 }
 
 struct space *live_space(struct live *live)
@@ -152,6 +162,8 @@ static void finish_files(struct live *live, uint32_t pid)
 static void end_process(struct live *live, uint32_t pid, uint64_t time_ns)
 {
     finish_files(live, pid);
+    if (live->heap)
+        heap_frames_end_process(live->heap, pid);
     const struct process *process = space_process(live->space, pid, UINT64_MAX);
     vec_push(&live->ended, (struct ended_process){pid, process_start_ns(process), time_ns});
     if (live->sink)
@@ -174,6 +186,8 @@ static void apply_change(struct live *live, const struct space_event *change)
         if (!live->skips_readers)
             open_reader_for(live->space, runtimes, live->log, change, mapping, live->warnings);
     }
+    if (live->heap)
+        heap_frames_take_change(live->heap, live->space, change, mapping);
     const struct process *process = space_process(live->space, change->pid, change->time_ns);
     live->has_unread_files |= followed_files_note(&live->files, change, process_start_ns(process));
 }
@@ -184,18 +198,23 @@ void live_take_change(struct live *live, const struct space_event *change)
     apply_change(live, change);
 }
 
-static void ask_readers(struct live *live, const struct process *process,
-                        struct sample_event *sample)
+// `name` may be NULL.
+static void name_thread(struct live *live, const struct sample_event *sample, const char *name)
 {
-    ask_readers_about(live->space, process, sample, &live->chain);
-    take_readers_notes(process, live->log);
-    const char *name = thread_naming_ask(&live->naming, live->space, process, sample);
     if (name)
         apply_change(live, &(struct space_event){.change = SPACE_NAME,
                                                  .pid = sample->pid,
                                                  .tid = sample->tid,
                                                  .time_ns = sample->time_ns,
                                                  .name = pool_text(&live->log->strings, name)});
+}
+
+static void ask_readers(struct live *live, const struct process *process,
+                        struct sample_event *sample)
+{
+    ask_readers_about(live->space, process, sample, &live->chain);
+    take_readers_notes(process, live->log);
+    name_thread(live, sample, thread_naming_ask(&live->naming, live->space, process, sample));
 }
 
 // The copy of the stack was dropped, so only the kernel's own chain is left.
@@ -207,6 +226,17 @@ static struct words mark_as_skipped(struct live *live, struct words chain)
     for (int i = 0; i < WALK_SKIPPED; i++)
         vec_push(&live->chain, CHAIN_WALK_END);
     return words_over(live->chain.items, live->chain.count);
+}
+
+static void add_heap_frames(struct live *live, const struct process *process,
+                            struct raw_sample *raw)
+{
+    const struct sample_event *sample = &raw->sample;
+    const char *name =
+        heap_frames_add(live->heap, live->space, raw,
+                        sample->stack ? unwinder_stack_pointers(live->unwinder) : NULL);
+    if (name && compare_text(name, space_thread_name(live->space, process, sample->tid)) != 0)
+        name_thread(live, sample, name);
 }
 
 void live_take_sample(struct live *live, struct raw_sample raw)
@@ -221,6 +251,8 @@ void live_take_sample(struct live *live, struct raw_sample raw)
         sample->chain = mark_as_skipped(live, sample->chain);
     if (process_readers(process))
         ask_readers(live, process, sample);
+    if (live->heap)
+        add_heap_frames(live, process, &raw);
     if (raw.cause != SAMPLED_RUNNING) {
         off_cpu_stack(live->off_cpu, &raw);
         return;
@@ -239,6 +271,8 @@ void live_take_switch(struct live *live, struct thread_switch change)
 bool live_end_round(struct live *live, uint64_t time_ns, struct error *err)
 {
     live->time_ns = time_ns;
+    if (live->heap)
+        heap_frames_end_round(live->heap, time_ns);
     if (live->off_cpu)
         off_cpu_advance(live->off_cpu, time_ns, false);
     if (!live->sink || live->sink->ops->end_round(live->sink, time_ns, err))

@@ -7,6 +7,7 @@
 #include "space/space.h"
 
 struct live;
+struct sampler;
 struct live_sink;
 
 typedef VEC(struct space_event) change_vec;
@@ -49,6 +50,9 @@ struct event_log *live_log(struct live *live);
 
 // For the source of events, which gives them in order of time.
 
+// Before the first change: has interpreters' frames read as the sampler takes its samples. That
+// must be stopped before `live` is destroyed.
+void live_observe(struct live *live, struct sampler *sampler);
 // Reads what runtimes have written. Call it before each round of events.
 void live_read_files(struct live *live);
 void live_take_change(struct live *live, const struct space_event *change); // Borrows its strings.

@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-static bool find_bias(const struct elf_file *elf, const struct mapping *mapping, uint64_t *ret)
+bool find_bias(const struct elf_file *elf, const struct mapping *mapping, uint64_t *ret)
 {
     vec_each (segment, &elf->segments)
         if (segment->type == PT_LOAD && segment->flags & PF_X) {
@@ -15,6 +15,16 @@ static bool find_bias(const struct elf_file *elf, const struct mapping *mapping,
             return true;
         }
     return false;
+}
+
+void warn_of_closed_memory(struct warnings *warnings, const struct runtime *runtime, uint32_t pid,
+                           int error)
+{
+    if (error != ENOENT && error != ESRCH)
+        warn_of(warnings,
+                "cannot read the memory of process %" PRIu32
+                " (%s): %s; run as root, or set kernel.yama.ptrace_scope to 0",
+                pid, runtime->name, strerror(error));
 }
 
 void open_reader_for(struct space *space, runtime_list known, struct event_log *log,
@@ -42,11 +52,8 @@ void open_reader_for(struct space *space, runtime_list known, struct event_log *
     if (!options.elf || !find_bias(options.elf, mapping, &options.bias))
         return;
     options.memory = remote_memory_open(change->pid);
-    if (!options.memory && errno != ENOENT && errno != ESRCH)
-        warn_of(warnings,
-                "cannot read the memory of process %" PRIu32
-                " (%s): %s; run as root, or set kernel.yama.ptrace_scope to 0",
-                change->pid, runtime->name, strerror(errno));
+    if (!options.memory)
+        warn_of_closed_memory(warnings, runtime, change->pid, errno);
     struct reader *reader = options.memory ? runtime->open_reader(&options) : NULL;
     if (!reader) {
         remote_memory_close(options.memory);

@@ -3,6 +3,12 @@
 
 #include "space/reader.h"
 
+// What, added to an svma of the mapped binary, gives the address.
+bool find_bias(const struct elf_file *elf, const struct mapping *mapping, uint64_t *ret);
+// Says nothing of a process that has merely ended.
+void warn_of_closed_memory(struct warnings *warnings, const struct runtime *runtime, uint32_t pid,
+                           int error);
+
 // If the mapping, which has a module, is of a runtime that has a reader, opens that, and adds it to
 // the log's sources and to the space.
 void open_reader_for(struct space *space, runtime_list known, struct event_log *log,

@@ -181,6 +181,7 @@ struct rounds *rounds_start(struct live *live, const struct rounds_options *opti
         .live = live,
         .unsampled = {.clock = options->sampler->clock, .sink = {take_unsampled, rounds}},
         .marker_lock = PTHREAD_MUTEX_INITIALIZER};
+    live_observe(live, options->sampler);
     rounds->feed = feed_start(options->sampler, options->filter, options->duration_ns, err);
     if (rounds->feed) {
         apply_what_was_there(rounds);

@@ -48,6 +48,7 @@ bool proc_parse_status(const char *text, struct proc_status *ret)
         return false;
     *ret = (struct proc_status){.owner = owner,
                                 .inner_pid = (uint32_t)last_number(text, "\nNStgid:", 10, pid),
+                                .inner_tid = (uint32_t)last_number(text, "\nNSpid:", 10, 0),
                                 .pid = pid,
                                 .parent = (uint32_t)last_number(text, "\nPPid:", 10, 0),
                                 .tracer = (uint32_t)last_number(text, "\nTracerPid:", 10, 0),
@@ -68,19 +69,21 @@ bool proc_read_status(uint32_t pid, struct proc_status *ret)
 // stat = pid " (" name ") " state numbers; the name may hold anything
 bool proc_parse_stat(const char *text, struct proc_stat *ret)
 {
-    enum { FIRST_NUMBER = 4, THREAD_COUNT = 20, START_TIME = 22 };
+    enum { FIRST_NUMBER = 4, THREAD_COUNT = 20, START_TIME = 22, PROCESSOR = 39 };
     const char *open = strchr(text, '('), *close = strrchr(text, ')');
     if (!open || !close || close < open || strlen(close) < 3)
         return false;
     *ret = (struct proc_stat){.state = close[2]};
     snprintf(ret->name, sizeof ret->name, "%.*s", (int)(close - open - 1), open + 1);
     char *at = (char *)close + 3;
-    for (int field = FIRST_NUMBER; field <= START_TIME; field++) {
+    for (int field = FIRST_NUMBER; field <= PROCESSOR; field++) {
         uint64_t number = strtoull(at, &at, 10);
         if (field == THREAD_COUNT)
             ret->thread_count = number;
         if (field == START_TIME)
             ret->start_ticks = number;
+        if (field == PROCESSOR)
+            ret->cpu = (uint32_t)number;
     }
     return true;
 }

@@ -21,6 +21,7 @@ void proc_add_descendants(u32_vec *pids);
 struct proc_status {
     uid_t owner;        // of the files that it makes
     uint32_t inner_pid; // in its own pid namespace
+    uint32_t inner_tid; // likewise; 0 if the kernel does not tell
     uint32_t pid;       // of a thread's process
     uint32_t parent, tracer;
     bool has_seccomp_filter;
@@ -40,6 +41,7 @@ struct proc_stat {
     char state; // 'R' running, 'S' and 'D' blocked, 'T' and 't' stopped, 'Z' ended
     uint64_t thread_count;
     uint64_t start_ticks; // since the boot
+    uint32_t cpu;         // that it runs on, waits for or last ran on
 };
 
 bool proc_read_stat(uint32_t pid, uint32_t tid, struct proc_stat *ret);

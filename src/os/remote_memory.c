@@ -17,7 +17,7 @@ enum { BLOCK_BYTES = 1024, BLOCK_COUNT = 256, LONG_READ_BYTES = 2 * BLOCK_BYTES 
 
 struct block {
     uint64_t address, begun_ns; // it counts only while `begun_ns` is the cache's
-    bool is_readable;
+    bool is_readable, is_used;
     uint8_t bytes[BLOCK_BYTES];
 };
 
@@ -30,6 +30,8 @@ struct remote_memory {
     size_t saved_count;
     uint64_t begun_ns;
     struct block *blocks;
+    struct block *used[BLOCK_COUNT]; // since the last renewal
+    size_t used_count;
 };
 
 size_t remote_read(pid_t tid, uint64_t address, void *ret, size_t size)
@@ -84,6 +86,39 @@ uint64_t remote_memory_refresh(struct remote_memory *memory, uint64_t time_ns)
     return memory->begun_ns = MAX(monotonic_now_ns(), time_ns);
 }
 
+static int by_address(const void *left, const void *right)
+{
+    return COMPARE((*(struct block *const *)left)->address,
+                   (*(struct block *const *)right)->address);
+}
+
+// The kernel looks up the pages of each piece anew, so neighbours go as one.
+void remote_memory_renew(struct remote_memory *memory)
+{
+    memory->begun_ns++;
+    qsort(memory->used, memory->used_count, sizeof(struct block *), by_address);
+    struct iovec ours[BLOCK_COUNT], theirs[BLOCK_COUNT];
+    size_t count = 0, pieces = 0;
+    for (size_t i = 0; i < memory->used_count; i++) {
+        struct block *block = memory->used[i];
+        block->is_used = false;
+        if (!block->is_readable)
+            continue;
+        if (pieces && memory->used[count - 1]->address + BLOCK_BYTES == block->address)
+            theirs[pieces - 1].iov_len += BLOCK_BYTES;
+        else
+            theirs[pieces++] = (struct iovec){(void *)(uintptr_t)block->address, BLOCK_BYTES};
+        memory->used[count] = block;
+        ours[count++] = (struct iovec){block->bytes, BLOCK_BYTES};
+    }
+    memory->used_count = 0;
+    ssize_t bytes = count && !memory->needs_file
+                        ? process_vm_readv((pid_t)memory->pid, ours, count, theirs, pieces, 0)
+                        : 0;
+    for (ssize_t i = 0; i < bytes / BLOCK_BYTES; i++)
+        memory->used[i]->begun_ns = memory->begun_ns;
+}
+
 bool remote_memory_is_gone(const struct remote_memory *memory)
 {
     return memory->is_gone;
@@ -135,6 +170,9 @@ static const struct block *block_at(struct remote_memory *memory, uint64_t addre
         block->begun_ns = memory->begun_ns;
         block->is_readable = read_process(memory, address, block->bytes, BLOCK_BYTES);
     }
+    if (!block->is_used)
+        memory->used[memory->used_count++] = block;
+    block->is_used = true;
     return block;
 }
 

@@ -30,6 +30,9 @@ void remote_memory_close(struct remote_memory *memory); // Accepts NULL.
 // Drops the cache if it was begun before `time_ns`, on CLOCK_MONOTONIC. Returns when it was begun:
 // all that is read from here on is at least that new.
 uint64_t remote_memory_refresh(struct remote_memory *memory, uint64_t time_ns);
+// Drops the cache, and fills it anew, in one system call, with what was read since the last such
+// call. For a reader that is in a hurry, and mostly follows the same pointers each time.
+void remote_memory_renew(struct remote_memory *memory);
 // Whether the program had ended at the last refresh.
 bool remote_memory_is_gone(const struct remote_memory *memory);
 

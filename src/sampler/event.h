@@ -16,6 +16,7 @@ struct raw_sample {
     enum sample_cause cause;
     bool stack_was_dropped; // for lack of room
     uint64_t probe_start_ns;
+    bool is_second_look; // of a probe that was asked for: it replaces the stack that is known
 };
 
 struct thread_switch {

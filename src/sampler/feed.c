@@ -1,19 +1,18 @@
 #include "sampler/feed.h"
 
 #include "base/parallel.h"
+#include "os/scheduling.h"
 
-#include <sched.h>
 #include <stdatomic.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     ROUND_MS = 10,
+    // A new program's interpreter can be read only once `live` has heard of it, a round late.
+    SHORT_ROUND_MS = 1,
+    SHORT_ROUNDS_AT_START = 20,
     SPARE_BATCHES = 3,
     LARGEST_SPARE_BYTES = 4 << 20,
-    WANTED_NICENESS = -10,
-    SHORTEST_TURN_NS = 100000,
     BACKLOG_WITH_STACKS_BYTES = 20 << 20,
     BACKLOG_MAX_BYTES = 256 << 20, // past this the rings are left to overflow, which is counted
 };
@@ -26,6 +25,7 @@ struct feed {
     atomic_bool should_stop;
     atomic_size_t backlog_bytes;
     struct batch *filling;
+    bool has_seen_exec; // in that one
 
     pthread_mutex_t lock;
     pthread_cond_t has_batch;
@@ -67,6 +67,7 @@ static void take_event(void *context, const struct sampler_event *event)
     const char **text = kept->kind == EVENT_CHANGE ? space_event_text(&kept->change) : NULL;
     if (text)
         *text = keep(batch, *text, strlen(*text) + 1);
+    feed->has_seen_exec |= kept->kind == EVENT_CHANGE && kept->change.change == SPACE_EXEC;
     if (kept->kind == EVENT_SAMPLE)
         keep_sample(feed, batch, &kept->raw);
 }
@@ -79,31 +80,6 @@ static void publish(struct feed *feed, struct batch *batch)
     feed->end = &batch->next;
     pthread_cond_signal(&feed->has_batch);
     pthread_mutex_unlock(&feed->lock);
-}
-
-// Among a thousand busy threads, an ordinary one waits longer for its turn than a ring lasts. Root
-// may go first; from Linux 6.12 on, any thread may ask for short turns, which then come sooner.
-static void ask_for_prompt_turns(void)
-{
-    if (sched_getscheduler(0) == SCHED_OTHER &&
-        pthread_setschedparam(pthread_self(), SCHED_FIFO,
-                              &(struct sched_param){.sched_priority = 1}) == 0)
-        return;
-    int niceness = getpriority(PRIO_PROCESS, (id_t)gettid());
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t niceness;
-        uint32_t priority;
-        uint64_t runtime_ns, deadline_ns, period_ns;
-    } request = {.size = sizeof request,
-                 .policy = SCHED_OTHER,
-                 .niceness = niceness,
-                 .runtime_ns = SHORTEST_TURN_NS};
-    if (sched_getscheduler(0) == SCHED_OTHER)
-        syscall(SYS_sched_setattr, 0, &request, 0);
-    if (niceness > WANTED_NICENESS)
-        setpriority(PRIO_PROCESS, (id_t)gettid(), WANTED_NICENESS); // where that is allowed
 }
 
 static struct batch *new_batch(struct feed *feed)
@@ -119,11 +95,12 @@ static void *run(void *argument)
     struct feed *feed = argument;
     struct sampler *sampler = feed->sampler;
     ask_for_prompt_turns();
+    unsigned short_rounds = SHORT_ROUNDS_AT_START;
     for (bool is_last = false; !is_last;) {
         if (feed->filter.begin_round)
             feed->filter.begin_round(feed->filter.context);
         if (!feed->should_stop)
-            sampler->ops->wait(sampler, ROUND_MS);
+            sampler->ops->wait(sampler, short_rounds ? SHORT_ROUND_MS : ROUND_MS);
         is_last = feed->should_stop || monotonic_now_ns() >= feed->deadline_ns;
         if (!is_last && feed->backlog_bytes > BACKLOG_MAX_BYTES) {
             usleep(ROUND_MS * 1000);
@@ -136,6 +113,8 @@ static void *run(void *argument)
         sampler->ops->drain(sampler, (struct event_sink){take_event, feed});
         batch->end_ns = monotonic_now_ns();
         publish(feed, batch);
+        short_rounds = short_rounds ? short_rounds - 1 : feed->has_seen_exec;
+        feed->has_seen_exec = false;
     }
     return NULL;
 }

@@ -168,7 +168,7 @@ void off_cpu_stack(struct off_cpu *off, const struct raw_sample *raw)
     struct clocked_thread *thread = need_thread(off, sample->pid, sample->tid);
     if (raw->cause == SAMPLED_AT_SWITCH)
         wake(off, thread);
-    else if (!thread->is_blocked || thread->has_stack ||
+    else if (!thread->is_blocked || (thread->has_stack && !raw->is_second_look) ||
              thread->blocked_at_ns > raw->probe_start_ns)
         return;
     thread->has_stack = true;

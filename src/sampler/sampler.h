@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "format/perf/event_names.h"
-#include "sampler/event.h"
+#include "sampler/observer.h"
 
 enum stack_method { STACKS_AUTO, STACKS_FP, STACKS_DWARF, STACKS_NONE };
 
@@ -56,6 +56,12 @@ struct sampler_ops {
     void (*destroy)(struct sampler *sampler);
     // Called just before the first `wait`. May be NULL.
     void (*start)(struct sampler *sampler);
+    // From now on shows samples to the observer, which is always the same, or with NULL no longer.
+    // Any thread may call it. After `stop` none is shown. May be NULL.
+    void (*observe)(struct sampler *sampler, struct sample_observer *observer);
+    // Asks for a probe of the thread, if it is still blocked. Any thread may call it. NULL unless
+    // `off_cpu_period_ns` can be set.
+    void (*look_again)(struct sampler *sampler, uint32_t pid, uint32_t tid);
 };
 
 // A sampler embeds this as its first member.

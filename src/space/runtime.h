@@ -77,6 +77,8 @@ struct install_check {
     struct need too_old, no_jit, no_library;
 };
 
+struct heap_reader;
+struct heap_target;
 struct reader;
 struct reader_options;
 
@@ -100,6 +102,9 @@ struct runtime {
     const char *binaries[10]; // patterns for the base names of the files that reveal it
     // While recording, for each process that maps one of those. NULL if it cannot read that one.
     struct reader *(*open_reader)(const struct reader_options *options);
+    // The same for frames on the heap, if that binary, or the program, exports the symbol.
+    const char *heap_symbol;
+    struct heap_reader *(*open_heap_reader)(const struct heap_target *target);
 
     bool (*grammar)(const char *raw, struct parsed_name *ret); // false for a name of another's
     bool is_unmistakable; // no other JIT would write such names, so they count in any process
@@ -130,7 +135,6 @@ struct runtime {
     const char *own_memory[4];
     const char *other_jit_remedy;
 
-    const char *report_note;     // for any report with code whose tier has the runtime's name
     struct explanation notes[4]; // for those that its switch leaves
     const char *idle_jit;        // for when it was switched on under `check.id`, and wrote nothing
     // Gets every process that is attached to. When it returns, all existing code has been listed.

@@ -219,6 +219,11 @@ bool process_lives_at(const struct process *process, uint64_t time_ns)
     return (time_ns >= process->from_ns || !process->has_earlier) && time_ns < process->until_ns;
 }
 
+const struct module *process_program(const struct process *process)
+{
+    return process->program;
+}
+
 struct held_runtime process_runtime(const struct process *process, const char *raw_name)
 {
     CLEANUP(arena_free) struct arena arena = {0};

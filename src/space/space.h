@@ -96,6 +96,7 @@ uint32_t process_pid(const struct process *process);
 uint64_t process_start_ns(const struct process *process); // 0 if it ran before the recording.
 bool process_lives_at(const struct process *process, uint64_t time_ns);
 bool process_is_forgotten(const struct process *process);
+const struct module *process_program(const struct process *process); // Or NULL.
 // Of the runtimes that it holds, the one that wrote this name. If none did, or the name is NULL,
 // the first that generates code. All zeros if it holds none.
 struct held_runtime process_runtime(const struct process *process, const char *raw_name);

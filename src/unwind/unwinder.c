@@ -97,6 +97,8 @@ static enum walk_end walk_user_frames(struct unwinder *unwinder, const struct pr
 struct words unwinder_walk_stack(struct unwinder *unwinder, const struct process *process,
                                  const struct sample_event *sample)
 {
+    struct chain *chain = &unwinder->chain;
+    memset(chain->stack_pointers, 0, chain->count * sizeof *chain->stack_pointers);
     struct walk_input input = {.stack = sample->stack,
                                .stack_bytes = sample->stack_bytes,
                                .readers = process_readers(process),
@@ -106,7 +108,6 @@ struct words unwinder_walk_stack(struct unwinder *unwinder, const struct process
         input.arch = architectures[unwinder->architecture][sample->register_abi];
     if (!input.arch || !frame_of_sample(input.arch, sample, &input.leaf))
         return sample->chain;
-    struct chain *chain = &unwinder->chain;
     input.frame_chain = take_kernel_frames(sample, chain);
     enum walk_end end = walk_user_frames(unwinder, process, sample, &input);
     for (struct reader *reader = input.readers; reader; reader = reader->next)
@@ -114,4 +115,9 @@ struct words unwinder_walk_stack(struct unwinder *unwinder, const struct process
     for (unsigned i = 0; i < end; i++)
         chain->words[chain->count++] = CHAIN_WALK_END;
     return words_over(chain->words, chain->count);
+}
+
+const uint64_t *unwinder_stack_pointers(const struct unwinder *unwinder)
+{
+    return unwinder->chain.stack_pointers;
 }

@@ -27,3 +27,6 @@ static inline struct words unwinder_walk(struct unwinder *unwinder, const struct
 {
     return sample->stack ? unwinder_walk_stack(unwinder, process, sample) : sample->chain;
 }
+
+// For each word of the last walk's chain, where that frame starts on the stack; 0 if unknown.
+const uint64_t *unwinder_stack_pointers(const struct unwinder *unwinder);

@@ -419,6 +419,7 @@ enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rul
         // A handler returns to the very start of its trampoline, which no call precedes.
         if (walk.is_exact || kind == RULE_SIGNAL)
             chain->words[chain->count++] = CHAIN_USER;
+        chain->stack_pointers[chain->count] = walk.floor;
         chain->words[chain->count++] = walk.frame.pc;
 
         enum step step = apply(&walk, &walk.info.rule);

@@ -42,6 +42,8 @@ struct walk_input {
 
 struct chain {
     uint64_t words[CHAIN_MAX_WORDS];
+    // Where the frame of each word starts on the stack. A walk sets only those that it knows.
+    uint64_t stack_pointers[CHAIN_MAX_WORDS];
     size_t count;
 };
 

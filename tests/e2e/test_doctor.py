@@ -49,7 +49,7 @@ def test_ordinary_user_with_low_limits():
 
 
 @pytest.mark.parametrize("program, runtime, answer, version, status", [
-    ("python3", "python", "Python 3.9.2", "3.9.2", "limited"),
+    ("python3", "python", "Python 3.8.2", "3.8.2", "limited"),
     ("python3", "python", "Python 3.13.0rc1", "3.13.0", "ok"),
     ("ruby", "ruby", "ruby 3.4.1 (2024-12-25) +YJIT +PRISM", "3.4.1", "ok"),
     ("ruby", "ruby", "ruby: warning: built without YJIT\nruby 3.4.1 +PRISM", "3.4.1", "limited"),

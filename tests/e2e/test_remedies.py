@@ -10,7 +10,7 @@ from record_support import running
 from runtime_support import Recorded
 from support import (BUILD, JITSIGHT, ROOT, WORKLOADS, compile_c, count, need, perf_record, record,
                      report)
-from test_runtimes import COMMANDS, PHP_JIT, python, ruby
+from test_runtimes import COMMANDS, PHP_JIT, ruby
 
 pytestmark = pytest.mark.unsanitized
 extra = pytest.mark.runtimes
@@ -173,10 +173,9 @@ def test_lost_samples_get_no_advice_that_is_followed_already(tmp_path):
 
 @extra
 @pytest.mark.parametrize("command, pattern", [
-    (lambda: [python(), "-I", WORKLOADS / "hot.py"], r"add (-X \S+)"),
     (lambda: [ruby(), WORKLOADS / "hot.rb"], r"run ruby with (.*)"),
     (lambda: [need("php"), WORKLOADS / "hot.php"], r"run php with (.*)"),
-], ids=["python", "ruby", "php"])
+], ids=["ruby", "php"])
 def test_the_flags_in_a_warning_give_names(tmp_path, command, pattern):
     program, *arguments = command()
     flags = re.search(pattern, Recorded(tmp_path, program, *arguments, 0.01).summary)[1].split()

@@ -63,7 +63,6 @@ COMMANDS = {
     # After on-stack replacement, Node 24 sometimes leaves one function four times slower.
     "node24": lambda _: [conda("nodejs=24", "bin/node"), "--no-use-osr", WORKLOADS / "hot.js"],
     "wasm24": lambda _: [conda("nodejs=24", "bin/node"), WORKLOADS / "hot_wasm.js"],
-    "python3.12": lambda _: [conda("python=3.12", "bin/python3"), WORKLOADS / "hot.py"],
     "dotnet": dotnet,
     "mono": mono,
     "ruby": lambda _: [ruby(), "--yjit", WORKLOADS / "hot.rb"],
@@ -74,7 +73,6 @@ COMMANDS = {
 }
 # Where a runtime's frames need more than tables and frame pointers to be found.
 CALLERS = {
-    "python3.12": ["Py_BytesMain", "outer_driver"],
     "php": ["php_execute_script", "zend_execute"],
     "php-tracing": ["php_execute_script", "zend_execute"],
     "erlang": ["normal_exit", "outer_driver"],
@@ -110,42 +108,6 @@ def test_wasm_tiers_stay_apart(flag, tier, tmp_path):
                         WORKLOADS / "hot_wasm.js", 0.2)
     rows = recorded.report("--by", "function,tier")["rows"]
     assert {row["tier"] for row in rows if row["function"] == "hot_alpha"} == {tier}
-
-
-FORKING_PYTHON = """
-import os, time
-def spin():
-    end = time.process_time() + 0.2
-    while time.process_time() < end: sum(range(1000))
-def in_child(): spin()
-def in_parent(): spin()
-if os.fork() == 0:
-    in_child()
-else:
-    os.wait()
-    in_parent()
-"""
-
-
-def test_forked_python_names_both_processes(tmp_path):
-    recorded = Recorded(tmp_path, python(), "-c", FORKING_PYTHON)
-    recorded.assert_no_trace(stdout="")
-    result = recorded.report()
-    assert min(count(result, name, "total") for name in ("in_child", "in_parent")) > 50
-
-
-@pytest.mark.parametrize("flags, env, advice", [(["-I"], {}, "-X perf_jit"),
-                                                ([], {"PYTHON_JIT": "1"}, "unset PYTHON_JIT")])
-def test_python_that_cannot_be_switched_is_explained(flags, env, advice, tmp_path):
-    recorded = Recorded(tmp_path, python(), *flags, "-c", "print(1)", env=env)
-    recorded.assert_no_trace()
-    assert advice in recorded.summary
-
-
-@pytest.mark.parametrize("depth, env", [(4000, {}), (100000, {"PYTHONPERFSUPPORT": "0"})])
-def test_python_recurses_as_deep_as_the_manual_says(depth, env, tmp_path):
-    script = f"import sys; sys.setrecursionlimit(10**6); f = lambda n: n and f(n - 1); f({depth})"
-    Recorded(tmp_path, python(), "-c", script, env=env).assert_no_trace(stdout="")
 
 
 @pytest.mark.parametrize("command, env", [

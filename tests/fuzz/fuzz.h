@@ -14,5 +14,7 @@ void fuzz_machine(struct cursor input, struct warnings *warnings);
 void fuzz_dump_stream(struct cursor input);
 // fuzz_in_process.c: what our libraries read inside the profiled process.
 void fuzz_in_process(struct cursor input, struct warnings *warnings);
+// fuzz_cpython.c: a CPython's memory.
+void fuzz_cpython(struct cursor input, struct warnings *warnings);
 // fuzz_hotspot.c: a JVM's memory.
 void fuzz_hotspot(struct cursor input, struct warnings *warnings);

@@ -235,7 +235,8 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
         {"markers", fuzz_markers},       {"elf", fuzz_elf},
         {"source_map", fuzz_source_map}, {"windows_symbols", fuzz_windows_symbols},
         {"timer", fuzz_timer},           {"machine", fuzz_machine},
-        {"hotspot", fuzz_hotspot},       {"in_process", fuzz_in_process},
+        {"cpython", fuzz_cpython},       {"hotspot", fuzz_hotspot},
+        {"in_process", fuzz_in_process},
     };
     const char *name = *argc > 1 ? after_prefix((*argv)[1], "--parser=") : NULL;
     for (size_t i = 0; name && i < COUNT_OF(parsers); i++)

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 struct process process;
-extern struct runtime_switch node_switch, cpython_switch, ruby_switch, beam_switch;
+extern struct runtime_switch node_switch, ruby_switch, beam_switch;
 
 static void ignore_flags(const char *flags)
 {
@@ -16,11 +16,10 @@ static void ignore_flags(const char *flags)
 void *symbol_near(const void *address, const char *name)
 {
     static const bool has_v8_started = false;
-    static const unsigned long python_version = 0x030c0000;
     (void)address;
     if (strstr(name, "SetFlagsFromString"))
         return (void *)ignore_flags;
-    return starts_with(name, "Py_") ? (void *)&python_version : (void *)&has_v8_started;
+    return (void *)&has_v8_started;
 }
 
 bool object_holds_text(const void *address, const char *text)
@@ -66,8 +65,6 @@ void ask_for_switches(char **words)
     char **own_environment = environ;
     process.arguments = environ = words;
     node_switch.questions[0].answer(NULL, NULL);
-    cpython_switch.start();
-    cpython_switch.questions[0].answer(NULL, NULL);
     ruby_switch.questions[0].answer(NULL, NULL);
     beam_switch.wants_option(words[0], words);
     environ = own_environment;

@@ -134,6 +134,12 @@ def timer_seeds():
     yield start + mapping(4, 0x9000, b"/no/jit-7.dump") + step(2, 0, struct.pack("<II", 652, 255))
 
 
+def cpython_seeds():
+    """In the steps of fuzz_cpython.c: a read, a change among the objects, a read."""
+    for release in range(10):
+        yield struct.pack("<B BH BHH BH", release, 3, 0x2700, 2, 0x2C08, 0x2E00, 3, 0x2E00)
+
+
 def hotspot_seeds():
     """In the steps of fuzz_hotspot.c: samples in each kind of code, for each JVM and processor."""
 
@@ -169,7 +175,6 @@ def machine_seeds(dump):
 
 IN_PROCESS_WORDS = [
     'node|--env-file|.env|-r|a|--perf_prof|--log|a.js|NODE_OPTIONS="--jitless" --prof',
-    "python3|-IX|perf|-Wall|-c|pass|PYTHON_JIT=0",
     "ruby|-I|lib|--yjit|a.rb|RUBYOPT=--disable=jit|RUBY_YJIT_ENABLE=1",
     "beam.smp|-JPperf|true",
     "La/B.0x1;|f|([[ILa/(C);J)[La/D;|B.java",
@@ -224,6 +229,7 @@ def make_seeds(folder):
     seeds["timer"] = list(timer_seeds())
     seeds["machine"] = list(machine_seeds(dump.read_bytes()))
     seeds["in_process"] = [words.replace("|", "\0").encode() for words in IN_PROCESS_WORDS]
+    seeds["cpython"] = list(cpython_seeds())
     seeds["hotspot"] = list(hotspot_seeds())
     return seeds
 

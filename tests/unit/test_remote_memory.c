@@ -77,11 +77,32 @@ TEST(a_program_that_has_ended_is_gone)
     remote_memory_close(memory);
 }
 
+TEST(a_renewed_cache_has_what_is_there_now)
+{
+    const size_t page = 1 << 16;
+    uint8_t *bytes = mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    struct remote_memory *memory = remote_memory_open((uint32_t)getpid());
+    for (uint8_t round = 1; round <= 4; round++) {
+        for (size_t i = 0; i < 3; i++)
+            if (i != 1 || round < 3)
+                bytes[i * page] = round;
+        if (round == 3)
+            mprotect(bytes + page, page, PROT_NONE);
+        remote_memory_renew(memory);
+        for (size_t i = 0; i < 3; i++)
+            assert_int_equal(remote_u8(memory, (uintptr_t)bytes + i * page),
+                             i != 1 || round < 3 ? round : 0);
+    }
+    remote_memory_close(memory);
+    munmap(bytes, 3 * page);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_equal_the_memory_up_to_its_end),
         cmocka_unit_test(the_cache_holds_until_a_later_time_is_asked_for),
+        cmocka_unit_test(a_renewed_cache_has_what_is_there_now),
         cmocka_unit_test(a_program_that_has_ended_is_gone),
     };
     // Under qemu-user the kernel knows a process by other addresses, and lacks the call.

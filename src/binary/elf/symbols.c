@@ -125,9 +125,10 @@ void elf_symbols_add(const struct elf_file *elf, const struct elf_section *secti
         table->symbols.count = count_before;
 }
 
-bool elf_find_export(const struct elf_file *elf, const char *name, struct elf_export *ret)
+static bool find_in_table(const struct elf_file *elf, uint32_t type, const char *name,
+                          struct elf_export *ret)
 {
-    const struct elf_section *table = elf ? elf_section_of_type(elf, SHT_DYNSYM) : NULL;
+    const struct elf_section *table = elf ? elf_section_of_type(elf, type) : NULL;
     const struct elf_section *strings = table ? elf_section_at(elf, table->link) : NULL;
     if (!strings)
         return false;
@@ -144,6 +145,16 @@ bool elf_find_export(const struct elf_file *elf, const char *name, struct elf_ex
         }
     }
     return false;
+}
+
+bool elf_find_export(const struct elf_file *elf, const char *name, struct elf_export *ret)
+{
+    return find_in_table(elf, SHT_DYNSYM, name, ret);
+}
+
+bool elf_find_symbol(const struct elf_file *elf, const char *name, struct elf_export *ret)
+{
+    return find_in_table(elf, SHT_DYNSYM, name, ret) || find_in_table(elf, SHT_SYMTAB, name, ret);
 }
 
 struct elf_file *elf_open_mini_debug_info(const struct elf_file *elf)

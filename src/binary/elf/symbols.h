@@ -22,6 +22,8 @@ struct elf_export {
 
 // A function or variable that the file defines in its dynamic symbols. `elf` may be NULL.
 bool elf_find_export(const struct elf_file *elf, const char *name, struct elf_export *ret);
+// The same, or else one that is only in its full table.
+bool elf_find_symbol(const struct elf_file *elf, const char *name, struct elf_export *ret);
 
 // The ELF file that a stripped one may carry in .gnu_debugdata, or NULL. The caller closes it.
 struct elf_file *elf_open_mini_debug_info(const struct elf_file *elf);

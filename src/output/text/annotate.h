@@ -17,6 +17,10 @@ void print_annotation(const struct terminal *terminal, const struct annotation_v
 // One compilation's instructions.
 void print_listing(const struct terminal *terminal, const struct annotation_view *view,
                    const struct compilation *compilation);
+// The same for an interpreted one: its source lines.
+void print_source_listing(const struct terminal *terminal, const struct annotation_view *view,
+                          const struct compilation *compilation);
+enum style style_of_heat(double percent);
 void print_candidates(const struct terminal *terminal, const struct profile *profile,
                       const candidate_vec *candidates, size_t limit);
 

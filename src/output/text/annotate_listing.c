@@ -109,15 +109,18 @@ static void print_remarks(const struct listing *listing, const struct annotated_
                        with_commas(row->off_boundary).text);
 }
 
+enum style style_of_heat(double percent)
+{
+    return percent >= HOT_PERCENT ? STYLE_RED : percent >= WARM_PERCENT ? STYLE_GREEN : STYLE_PLAIN;
+}
+
 static void print_row(struct listing *listing, size_t index)
 {
     const struct terminal *terminal = listing->terminal;
     const struct annotated_instruction *row = &listing->compilation->instructions.items[index];
     struct amount amount = heat_total(row->heat);
     double percent = percent_of(amount.weight, heat_total(listing->view->annotation->heat).weight);
-    enum style style = percent >= HOT_PERCENT    ? STYLE_RED
-                       : percent >= WARM_PERCENT ? STYLE_GREEN
-                                                 : STYLE_PLAIN;
+    enum style style = style_of_heat(percent);
     struct number_text share = {""};
     if (amount.count)
         snprintf(share.text, sizeof share.text, "%.2f%%", percent);

@@ -3,6 +3,7 @@
 #include "output/text/annotate.h"
 #include "output/text/table.h"
 #include "runtime/runtimes.h"
+#include "space/reader.h"
 
 #include <inttypes.h>
 
@@ -78,7 +79,7 @@ static void print_heading(const struct terminal *terminal, const struct annotati
     if (compilation->is_inlined)
         terminal_print(terminal, STYLE_BOLD, ", inlined into %s",
                        profile->functions.items[compilation->host].name);
-    if (compilation->size)
+    if (compilation->size && !is_made_up_address(compilation->address))
         terminal_print(terminal, STYLE_PLAIN, ", %s bytes at 0x%" PRIx64,
                        with_commas(compilation->size).text, compilation->address);
     if (compilation->code != NO_ID)
@@ -93,6 +94,10 @@ static void print_compilation(const struct terminal *terminal, const struct anno
                               const struct compilation *compilation)
 {
     print_heading(terminal, view->annotation, compilation);
+    if (is_made_up_address(compilation->address)) {
+        print_source_listing(terminal, view, compilation);
+        return;
+    }
     if (compilation->missing_code) {
         terminal_line(terminal, STYLE_YELLOW, "No disassembly: %s.", compilation->missing_code);
     } else if (compilation->tier == TIER_INTERPRETER && compilation->code != NO_ID &&
@@ -130,7 +135,8 @@ void print_annotation(const struct terminal *terminal, const struct annotation_v
         terminal_line(terminal, STYLE_DIM, "--all lists the code of %s lighter compilation%s too.",
                       with_commas(count - listed).text, count - listed == 1 ? "" : "s");
     const char *skid = skid_note(annotation->profile);
-    if (skid)
+    if (skid &&
+        vec_find(compilation, &annotation->compilations, !is_made_up_address(compilation->address)))
         terminal_line(terminal, STYLE_PLAIN, "%s", skid);
 }
 

@@ -1,3 +1,4 @@
+#include "runtime/cpython/cpython.h"
 #include "runtime/grammar.h"
 
 // "py::" QUALIFIED_NAME ":" FILE. The code is a trampoline that calls the interpreter's loop.
@@ -27,6 +28,8 @@ static const uint8_t trampoline[] = {
 const struct runtime cpython_runtime = {
     .name = "CPython",
     .binaries = {"python3", "python3.[0-9]*", "libpython3*.so*"},
+    .heap_symbol = "_PyEval_EvalFrameDefault",
+    .open_heap_reader = cpython_open_reader,
     .grammar = parse_name,
     .is_unmistakable = true,
     .other_jit_remedy = "no switch of Python's names it: unset PYTHON_JIT if that is set, or have "
@@ -35,26 +38,17 @@ const struct runtime cpython_runtime = {
                       {.pattern = "py::*",
                        .size = sizeof trampoline - ENDBR_BYTES,
                        .bytes = trampoline + ENDBR_BYTES}},
-    .report_note = "Python's time is spent in its interpreter; `jitsight report --no-native` "
-                   "counts it in the Python functions.",
     .interpreter_loops = {"_PyEval_EvalFrameDefault*"},
-    .hidden_remedy = "start Python 3.12 or later with `-X perf`" AS_RECORD_DOES,
+    .hidden_remedy = "have `jitsight record` start it or attach with -p, and heed any warning; or "
+                     "start Python 3.12 or later with `-X perf`",
     .command = {.programs = "python*|pypy*",
                 .scripts = "*.py",
                 .with_value = "-[WX]",
                 .with_code = "-*([a-zA-Z])[cm]|-[cm]*"},
-    .notes = {{"off-python-old",
-               "Python before 3.12 cannot name its functions; use 3.12 or later to see them"},
-              {"off-python-isolated",
-               "Python ignores its environment under -I and -E, so its functions have "
-               "no names; add -X perf_jit (-X perf in 3.12)"},
-              {"off-python-jit",
-               "Python cannot name its functions while its JIT is on; unset PYTHON_JIT to "
-               "see them"}},
     .check = {.id = "python",
               .question = {"python3", "--version"},
               .before_version = "Python ",
-              .least_version = "3.12",
-              .too_old = {"functions have names from 3.12 on",
+              .least_version = "3.9",
+              .too_old = {"functions have names from 3.9 on",
                           "conda create -n py -c conda-forge python=3.13"}},
 };

@@ -275,6 +275,8 @@ static void add_switch_samples(const struct trial *trial)
     static const struct event_request switches = {"context-switches", PERF_TYPE_SOFTWARE,
                                                   PERF_COUNT_SW_CONTEXT_SWITCHES};
     struct perf_event_attr attr = wanted_attr(trial, &switches, 1);
+    // On ARM the unwinder does without the first register, which tells what a thread waits for.
+    attr.sample_regs_user |= attr.sample_regs_user != 0;
     trial->attrs->has_switch_samples = !try_attr(trial, &attr, true);
     if (trial->attrs->has_switch_samples)
         vec_push(&trial->attrs->events, attr);
@@ -294,6 +296,14 @@ static void add_backup(struct perf_attrs *attrs, const struct sampler_options *o
     attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task = 0;
 }
 
+static void add_switches(struct perf_attrs *attrs)
+{
+    attrs->has_switches = true;
+    attrs->switches = perf_idle_attr();
+    attrs->switches.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+    attrs->switches.inherit = attrs->switches.context_switch = attrs->switches.sample_id_all = 1;
+}
+
 bool perf_attrs_settle(struct perf_attrs *attrs, enum target_kind target,
                        const struct sampler_options *options, uint32_t cpu,
                        struct warnings *warnings, struct error *err)
@@ -311,6 +321,8 @@ bool perf_attrs_settle(struct perf_attrs *attrs, enum target_kind target,
     if (options->wants_off_cpu && !attrs->events.items[0].exclude_kernel)
         add_switch_samples(&trial);
     add_backup(attrs, options);
+    if (target != TARGET_MACHINE && !options->wants_off_cpu)
+        add_switches(attrs);
     return true;
 }
 

@@ -16,6 +16,10 @@ struct perf_attrs {
     // then tells of mappings and threads too.
     struct perf_event_attr backup;
     bool has_backup;
+    // Tells of switches, if the first event does not. It is enabled only while samples are
+    // observed.
+    struct perf_event_attr switches;
+    bool has_switches;
     uint64_t stack_bytes;              // 0: to be fitted to the rings
     struct id_map counter_type_of_cpu; // on a hybrid processor
 };

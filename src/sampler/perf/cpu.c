@@ -45,12 +45,24 @@ void perf_cpu_close(struct perf_cpu *cpu)
     vec_each (event, &cpu->events)
         close_descriptor(&event->fd);
     vec_free(&cpu->events);
+    vec_each (fd, &cpu->switch_fds)
+        close_descriptor(fd);
+    vec_free(&cpu->switch_fds);
     ring_unmap(&cpu->main.ring);
     ring_unmap(&cpu->backup.ring);
     close_descriptor(&cpu->main.fd);
     close_descriptor(&cpu->backup.fd);
     id_map_free(&cpu->type_of_id);
     id_map_free(&cpu->heard_id);
+}
+
+static int add_switches(struct perf_cpu *cpu, const struct perf_attrs *attrs, pid_t tid)
+{
+    int fd = perf_attrs_open(attrs, attrs->switches, tid, cpu->number);
+    if (fd < 0)
+        return errno;
+    vec_push(&cpu->switch_fds, fd);
+    return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->main.fd) == 0 ? 0 : errno;
 }
 
 int perf_cpu_add_events(struct perf_cpu *cpu, const struct perf_attrs *attrs, pid_t tid)
@@ -71,7 +83,7 @@ int perf_cpu_add_events(struct perf_cpu *cpu, const struct perf_attrs *attrs, pi
             close_descriptor(&event.fd);
         }
     }
-    return first_error;
+    return first_error || !attrs->has_switches ? first_error : add_switches(cpu, attrs, tid);
 }
 
 void perf_cpu_enable(const struct perf_cpu *cpu)

@@ -29,6 +29,8 @@ struct perf_cpu {
     uint64_t last_sample_ns; // in the main ring
     struct ring_gap gaps[2]; // when that was full: before this draining, and before the last
     VEC(struct cpu_event) events;
+    VEC(int) switch_fds;
+    struct pinned *pinned; // once samples have been observed
 
     // A thread that began while we attached may have inherited events and been given its own too.
     bool may_have_duplicates;

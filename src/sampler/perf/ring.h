@@ -22,3 +22,11 @@ size_t ring_free_bytes(const struct ring *ring);
 // Gives the records before `end`, which is an earlier head or RING_ALL. Returns how many bytes were
 // free just before it made room, which it does only once it has given them all.
 size_t ring_drain(struct ring *ring, uint64_t end, struct record_sink sink);
+
+// For a thread beside the draining one. A position counts bytes as the head does, and must be where
+// a record starts that the kernel has not yet written over.
+struct perf_event_header ring_header_at(const struct ring *ring, uint64_t position);
+const uint8_t *ring_word_at(const struct ring *ring, uint64_t position); // 8 bytes of one
+// The whole record: in place, or in `room` if it wraps around.
+const uint8_t *ring_peek(const struct ring *ring, uint64_t position,
+                         uint8_t room[RECORD_MAX_BYTES]);

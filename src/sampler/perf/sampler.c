@@ -4,6 +4,7 @@
 #include "os/cpu_list.h"
 #include "os/proc.h"
 #include "sampler/perf/cpu.h"
+#include "sampler/perf/pinned.h"
 #include "sampler/perf/ring_size.h"
 #include "sampler/perf/sleep_probe.h"
 #include "sampler/perf/thread_times.h"
@@ -12,6 +13,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 enum { MAX_THREAD_LISTINGS = 8, SPARE_DESCRIPTORS = 16, CPU_CHECK_MS = 500 };
@@ -31,11 +33,50 @@ struct perf_sampler {
     struct perf_thread_times thread_times;
     bool has_stopped;
 
+    pthread_mutex_t observer_lock; // held while the observer or the list of CPUs changes
+    struct sample_observer *_Atomic observer;
+    int filling_fd;
+
     // While draining.
     struct perf_cpu *draining;
     struct event_sink sink;
     struct event_log decoded; // changes and losses
 };
+
+static void stop_pinned(struct perf_cpu *cpu)
+{
+    if (cpu->pinned)
+        pinned_listen(cpu->pinned, cpu, false);
+    pinned_stop(cpu->pinned);
+    cpu->pinned = NULL;
+}
+
+static void update_pinned(struct perf_sampler *perf, struct perf_cpu *cpu)
+{
+    struct pinned_options options = {.attrs = &perf->attrs,
+                                     .observer = perf->observer,
+                                     .warnings = perf->warnings,
+                                     .filling_fd = perf->filling_fd};
+    if (options.observer && !cpu->pinned)
+        cpu->pinned = pinned_start(cpu, &options);
+    if (cpu->pinned)
+        pinned_listen(cpu->pinned, cpu, options.observer);
+}
+
+static void observe(struct sampler *sampler, struct sample_observer *observer)
+{
+    struct perf_sampler *perf = (struct perf_sampler *)sampler;
+    pthread_mutex_lock(&perf->observer_lock);
+    perf->observer = perf->has_stopped ? NULL : observer;
+    vec_each (cpu, &perf->cpus)
+        update_pinned(perf, cpu);
+    pthread_mutex_unlock(&perf->observer_lock);
+}
+
+static void look_again(struct sampler *sampler, uint32_t pid, uint32_t tid)
+{
+    sleep_probe_ask(((struct perf_sampler *)sampler)->probe, pid, tid);
+}
 
 static void close_cpus(struct perf_sampler *perf)
 {
@@ -183,7 +224,8 @@ static bool refuse_process(const struct perf_sampler *perf, uint32_t pid, int er
                     " descriptors; raise `ulimit -n`",
                     pid, stat.thread_count,
                     stat.thread_count *
-                        (perf->cpus.count * (perf->attrs.events.count + perf->attrs.has_backup) +
+                        (perf->cpus.count * (perf->attrs.events.count + perf->attrs.has_backup +
+                                             perf->attrs.has_switches) +
                          (perf->sampler.clock.interval_ns != 0)));
     if (error == EACCES || error == EPERM)
         return fail(err, ERR_OS,
@@ -233,8 +275,11 @@ static void add_late_cpu(struct perf_sampler *perf, struct perf_cpu *cpu, uint32
         cpu = add_cpu(perf, number);
     struct error err = {.os_errno = errno};
     bool ok = cpu && add_target(perf, cpu, 1, &err);
-    if (cpu)
+    if (cpu) {
         learn_ids(perf, cpu);
+        stop_pinned(cpu);
+        update_pinned(perf, cpu);
+    }
     if (!ok) {
         warn_of_cpu(perf, number, err.os_errno ? err.os_errno : ENODEV);
         vec_push(&perf->refused_cpus, number);
@@ -280,14 +325,20 @@ static void start(struct sampler *sampler)
 static void wait_for_rings(struct sampler *sampler, int timeout_ms)
 {
     struct perf_sampler *perf = (struct perf_sampler *)sampler;
-    poll(perf->polls.items, perf->polls.count, sleep_probe_patience_ms(perf->probe, timeout_ms));
+    timeout_ms = sleep_probe_patience_ms(perf->probe, timeout_ms);
+    eventfd_t ignored;
+    if (!perf->observer)
+        poll(perf->polls.items, perf->polls.count, timeout_ms);
+    else if (poll(&(struct pollfd){.fd = perf->filling_fd, .events = POLLIN}, 1, timeout_ms) > 0)
+        eventfd_read(perf->filling_fd, &ignored);
     // Should the thread that opened a ring end, that would answer at once every time.
     vec_each (ring, &perf->polls)
         if (ring->revents & (POLLHUP | POLLERR))
             ring->fd = -1;
     uint64_t now_ns = monotonic_now_ns();
-    if (now_ns >= perf->next_cpu_check_ns) {
+    if (now_ns >= perf->next_cpu_check_ns && pthread_mutex_trylock(&perf->observer_lock) == 0) {
         check_cpus(perf);
+        pthread_mutex_unlock(&perf->observer_lock);
         perf->next_cpu_check_ns = now_ns + CPU_CHECK_MS * NS_PER_MS;
     }
 }
@@ -333,7 +384,8 @@ static void take_record(void *context, const uint8_t *bytes)
     struct perf_sampler *perf = context;
     struct perf_record record = perf_record_at(bytes, false);
     struct event_log *decoded = &perf->decoded;
-    if (perf_cpu_is_duplicate(perf->draining, bytes))
+    if ((record.type == PERF_RECORD_SWITCH && !perf->probe) ||
+        perf_cpu_is_duplicate(perf->draining, bytes))
         return;
     if (record.type == PERF_RECORD_SAMPLE)
         take_sample(perf, &record);
@@ -355,15 +407,19 @@ static void drain(struct sampler *sampler, struct event_sink sink)
     event_log_free(&perf->decoded);
     perf_thread_times_drain(&perf->thread_times, perf->has_stopped);
     if (perf->probe)
-        sleep_probe_run(perf->probe, sink);
+        sleep_probe_run(perf->probe, sink, perf->observer);
 }
 
 static struct losses stop(struct sampler *sampler)
 {
     struct perf_sampler *perf = (struct perf_sampler *)sampler;
+    pthread_mutex_lock(&perf->observer_lock);
     perf->has_stopped = true;
     vec_each (cpu, &perf->cpus)
         perf_cpu_disable(cpu);
+    vec_each (cpu, &perf->cpus)
+        stop_pinned(cpu);
+    pthread_mutex_unlock(&perf->observer_lock);
     struct losses all = {0};
     vec_each (cpu, &perf->cpus) {
         struct losses losses = perf_cpu_losses(cpu, &perf->attrs);
@@ -377,6 +433,7 @@ static void destroy(struct sampler *sampler)
 {
     struct perf_sampler *perf = (struct perf_sampler *)sampler;
     close_cpus(perf);
+    close_descriptor(&perf->filling_fd);
     vec_free(&perf->cpus);
     vec_free(&perf->polls);
     vec_free(&perf->refused_cpus);
@@ -418,10 +475,19 @@ struct sampler *perf_sampler_open(const struct sampler_target *target,
                                   const struct sampler_options *options, struct event_log *log,
                                   struct warnings *warnings, struct error *err)
 {
-    static const struct sampler_ops ops = {
-        .wait = wait_for_rings, .drain = drain, .stop = stop, .destroy = destroy, .start = start};
+    static const struct sampler_ops ops = {.wait = wait_for_rings,
+                                           .drain = drain,
+                                           .stop = stop,
+                                           .destroy = destroy,
+                                           .start = start,
+                                           .observe = observe,
+                                           .look_again = look_again};
     struct perf_sampler *perf = xmalloc(sizeof *perf);
-    *perf = (struct perf_sampler){.sampler.ops = &ops, .target = *target, .warnings = warnings};
+    *perf = (struct perf_sampler){.sampler.ops = &ops,
+                                  .target = *target,
+                                  .warnings = warnings,
+                                  .observer_lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .filling_fd = eventfd(0, EFD_CLOEXEC)};
     u32_vec online = {0};
     cpu_list_of_machine(CPUS_ONLINE, &online);
     bool ok =

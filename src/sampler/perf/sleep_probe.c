@@ -24,6 +24,9 @@ struct sleep_probe {
     VEC(struct thread_switch) latest; // of each thread; time 0 for one from the listing
     struct id_map latest_of_tid;
     struct buffer text;
+
+    pthread_mutex_t lock;
+    VEC(struct thread_switch) asked; // only their ids
 };
 
 struct sleep_probe *sleep_probe_create(const struct sampler_target *target, size_t stack_bytes,
@@ -31,6 +34,7 @@ struct sleep_probe *sleep_probe_create(const struct sampler_target *target, size
 {
     struct sleep_probe *probe = xmalloc(sizeof *probe);
     *probe = (struct sleep_probe){.target = *target,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .follows_switches = follows_switches,
                                   .has_listed = target->kind != TARGET_PROCESSES,
                                   .stack_bytes = MAX(stack_bytes, USUAL_STACK_BYTES)};
@@ -42,6 +46,7 @@ void sleep_probe_destroy(struct sleep_probe *probe)
     if (!probe)
         return;
     vec_free(&probe->latest);
+    vec_free(&probe->asked);
     id_map_free(&probe->latest_of_tid);
     buffer_free(&probe->text);
     free(probe);
@@ -67,6 +72,26 @@ void sleep_probe_note(struct sleep_probe *probe, struct thread_switch change)
 {
     if (probe->follows_switches)
         remember(probe, change);
+}
+
+void sleep_probe_ask(struct sleep_probe *probe, uint32_t pid, uint32_t tid)
+{
+    pthread_mutex_lock(&probe->lock);
+    if (!vec_find(thread, &probe->asked, thread->tid == tid))
+        vec_push(&probe->asked, (struct thread_switch){.pid = pid, .tid = tid});
+    pthread_mutex_unlock(&probe->lock);
+}
+
+// The draining thread must not wait for the lock.
+static bool take_asked(struct sleep_probe *probe, struct thread_switch *ret)
+{
+    if (pthread_mutex_trylock(&probe->lock) != 0)
+        return false;
+    bool has_one = probe->asked.count;
+    if (has_one)
+        *ret = probe->asked.items[--probe->asked.count];
+    pthread_mutex_unlock(&probe->lock);
+    return has_one;
 }
 
 static void list_threads(struct sleep_probe *probe)
@@ -108,11 +133,13 @@ static bool read_registers(struct sleep_probe *probe, uint32_t tid, uint64_t *re
 }
 
 static void give_stack(struct sleep_probe *probe, const struct thread_switch *thread,
-                       struct event_sink sink)
+                       struct event_sink sink, struct sample_observer *observer,
+                       bool is_second_look)
 {
     uint64_t begun_ns = monotonic_now_ns(), sp, pc;
     if (!register_masks[architecture_of_host()] || !read_registers(probe, thread->tid, &sp, &pc))
         return;
+    uint64_t first_argument = strtoull(strchr(buffer_text(&probe->text), ' '), NULL, 16);
     struct buffer *stack = &probe->text;
     stack->count = 0;
     vec_reserve(stack, probe->stack_bytes);
@@ -128,10 +155,18 @@ static void give_stack(struct sleep_probe *probe, const struct thread_switch *th
                                   .registers = words_over(registers, COUNT_OF(registers)),
                                   .stack = stack->items,
                                   .stack_bytes = (uint32_t)used};
-    GIVE_EVENT(sink, EVENT_SAMPLE, .raw = {sample, SAMPLED_BY_PROBE, .probe_start_ns = begun_ns});
+    struct raw_sample raw = {sample, SAMPLED_BY_PROBE, .probe_start_ns = begun_ns,
+                             .is_second_look = is_second_look};
+    if (observer && observer->wants(observer, thread->pid)) {
+        observer->observe(observer,
+                          &(struct still_thread){.raw = &raw, .first_argument = first_argument});
+        raw.sample.time_ns = monotonic_now_ns();
+    }
+    GIVE_EVENT(sink, EVENT_SAMPLE, .raw = raw);
 }
 
-void sleep_probe_run(struct sleep_probe *probe, struct event_sink sink)
+void sleep_probe_run(struct sleep_probe *probe, struct event_sink sink,
+                     struct sample_observer *observer)
 {
     if (!probe->has_listed)
         list_threads(probe);
@@ -144,8 +179,11 @@ void sleep_probe_run(struct sleep_probe *probe, struct event_sink sink)
             id_map_number(&probe->latest_of_tid, thread->tid);
             probe->latest.items[kept++] = *thread;
         } else if (thread->time_ns || make_up_switch(*thread, sink)) {
-            give_stack(probe, thread, sink);
+            give_stack(probe, thread, sink, observer, false);
         }
     }
     probe->latest.count = kept;
+    struct thread_switch asked;
+    for (looks = 0; looks < LOOKS_PER_RUN && take_asked(probe, &asked); looks++)
+        give_stack(probe, &asked, sink, observer, true);
 }

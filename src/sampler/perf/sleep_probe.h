@@ -16,5 +16,8 @@ void sleep_probe_destroy(struct sleep_probe *probe); // Accepts NULL.
 int sleep_probe_patience_ms(const struct sleep_probe *probe, int timeout_ms);
 // Takes switches in any order.
 void sleep_probe_note(struct sleep_probe *probe, struct thread_switch change);
-// Looks at threads that have blocked since the last call.
-void sleep_probe_run(struct sleep_probe *probe, struct event_sink sink);
+// Any thread may call this one: the next run looks at that thread too.
+void sleep_probe_ask(struct sleep_probe *probe, uint32_t pid, uint32_t tid);
+// Looks at threads that have blocked since the last call. `observer` may be NULL.
+void sleep_probe_run(struct sleep_probe *probe, struct event_sink sink,
+                     struct sample_observer *observer);

@@ -73,7 +73,8 @@ struct sampling_clock timer_clock(const struct timer_output *output)
                                    .most_missed_ns = 3600 * NS_PER_SECOND};
 }
 
-void timer_put_sample(struct timer_output *output, uint32_t pid, const struct timer_entry *entry)
+struct raw_sample timer_sample_of(const struct timer_entry *entry, uint32_t pid, uint64_t mask,
+                                  uint64_t registers[TIMER_REGISTER_COUNT])
 {
     const struct timer_state *state = (const struct timer_state *)entry->tail;
     struct sample_event sample = {.time_ns = entry->time_ns,
@@ -82,7 +83,6 @@ void timer_put_sample(struct timer_output *output, uint32_t pid, const struct ti
                                   .pid = pid,
                                   .tid = entry->tid,
                                   .ip = state->ip};
-    uint64_t mask = output->register_mask, registers[TIMER_REGISTER_COUNT];
     if (mask && entry->kind == ENTRY_SAMPLE) {
         uint32_t count = 0;
         for (unsigned i = 0; i < TIMER_REGISTER_COUNT; i++)
@@ -94,8 +94,14 @@ void timer_put_sample(struct timer_output *output, uint32_t pid, const struct ti
         sample.stack = state->stack;
         sample.stack_bytes = (uint32_t)MIN(entry->tail_bytes - sizeof *state, MAX_STACK_COPY_BYTES);
     }
+    return (struct raw_sample){sample, .stack_was_dropped = mask && !sample.stack};
+}
+
+void timer_put_sample(struct timer_output *output, uint32_t pid, const struct timer_entry *entry)
+{
+    uint64_t registers[TIMER_REGISTER_COUNT];
     output->samples++;
     output->sampled_ns = add_saturating(output->sampled_ns, entry->period_ns);
     GIVE_EVENT(output->sink, EVENT_SAMPLE,
-               .raw = {sample, .stack_was_dropped = mask && !sample.stack});
+               .raw = timer_sample_of(entry, pid, output->register_mask, registers));
 }

@@ -27,3 +27,6 @@ void timer_put_sample(struct timer_output *output, uint32_t pid, const struct ti
 // perf_event_open if the timer was a fallback, else 0.
 void timer_warn_at_end(const struct timer_output *output, int refusal_errno,
                        uint64_t untimed_threads, struct warnings *warnings);
+// It points into the entry, whose tail must be long enough for its kind, and into `registers`.
+struct raw_sample timer_sample_of(const struct timer_entry *entry, uint32_t pid, uint64_t mask,
+                                  uint64_t registers[TIMER_REGISTER_COUNT]);

@@ -10,6 +10,7 @@ struct timer_process {
     struct timer_mappings mappings;
     struct id_map name_of_thread; // its hash
     struct id_map is_sampled;     // by thread; else NO_ID
+    struct timer_holds *holds;    // the sampler's, once the process is observed
 };
 
 struct timer_reader {

@@ -6,6 +6,7 @@
 #include "preload/protocol.h"
 #include "sampler/perf/access.h"
 #include "sampler/timer/access.h"
+#include "sampler/timer/holds.h"
 #include "sampler/timer/listener.h"
 
 #include <errno.h>
@@ -28,6 +29,8 @@ struct timer_sampler {
     uint64_t next_life_check_ns;
     uint64_t lost_samples, untimed_threads; // of the processes that were removed
     bool has_stopped;
+
+    struct sample_observer *_Atomic observer;
 };
 
 static uint32_t find_pid(void *context, uint64_t identity)
@@ -46,6 +49,7 @@ static void drain_process(struct timer_sampler *timer, struct timer_process *pro
 
 static void remove_process(struct timer_sampler *timer, struct timer_process *process)
 {
+    timer_holds_stop(process);
     drain_process(timer, process);
     timer->lost_samples += process->mailbox.header->lost_samples;
     timer->untimed_threads += process->mailbox.header->untimed_threads;
@@ -85,6 +89,9 @@ static void drain(struct sampler *sampler, struct event_sink sink)
     timer_listener_poll(&timer->listener);
     vec_each (process, &timer->processes) {
         drain_process(timer, process);
+        if (!timer->has_stopped)
+            timer_holds_update(process, timer->observer, timer->output.register_mask,
+                               timer->warnings);
         if (timer->has_stopped)
             process->mailbox.header->is_closed = true;
     }
@@ -102,12 +109,18 @@ static void wait_a_round(struct sampler *sampler, int timeout_ms)
     poll(NULL, 0, timeout_ms);
 }
 
+static void observe(struct sampler *sampler, struct sample_observer *observer)
+{
+    ((struct timer_sampler *)sampler)->observer = observer;
+}
+
 static struct losses stop(struct sampler *sampler)
 {
     struct timer_sampler *timer = (struct timer_sampler *)sampler;
     timer->has_stopped = true;
     uint64_t lost = timer->lost_samples, untimed = timer->untimed_threads;
     vec_each (process, &timer->processes) {
+        timer_holds_stop(process);
         lost += process->mailbox.header->lost_samples;
         untimed += process->mailbox.header->untimed_threads;
     }
@@ -121,6 +134,7 @@ static void destroy(struct sampler *sampler)
     timer_listener_close(&timer->listener);
     vec_each (process, &timer->processes) {
         process->mailbox.header->is_closed = true;
+        timer_holds_stop(process);
         timer_process_free(process);
     }
     vec_free(&timer->processes);
@@ -176,7 +190,7 @@ struct sampler *timer_sampler_open(const struct timer_command *command,
                                    struct warnings *warnings, struct error *err)
 {
     static const struct sampler_ops ops = {
-        .wait = wait_a_round, .drain = drain, .stop = stop, .destroy = destroy};
+        .wait = wait_a_round, .drain = drain, .stop = stop, .destroy = destroy, .observe = observe};
     struct timer_sampler *timer = xmalloc(sizeof *timer);
     *timer = (struct timer_sampler){
         .sampler.ops = &ops,

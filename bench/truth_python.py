@@ -1,0 +1,61 @@
+"""A job on CPython's standard library, with py-spy and CPython's own sampler as the peers."""
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Optional
+
+from harness import ROOT, Bench, Command, conda_program
+from truth import Peer, Program, Row
+
+FILES = 600
+
+
+def plain_name(file: str, function: str) -> str:
+    """py-spy does not qualify names."""
+    return f"{Path(file).name}:{function.rsplit('.', 1)[-1]}"
+
+
+def with_py_spy(py_spy: Path, command: Command) -> Command:
+    # It fails now and then as its child ends, after it has written its profile.
+    return ["sh", "-c", 'rm -f peer*; "$@"; test -s peer.txt', "sh", py_spy, "record", "--rate",
+            "200", "--gil", "--subprocesses", "--format", "raw", "-o", "peer.txt", "--", *command]
+
+
+def with_own_sampler(command: Command) -> Command:
+    return ["sh", "-c", 'rm -f peer*; exec "$@"', "sh", command[0], "-m", "profiling.sampling",
+            "run", "--mode", "gil", "--all-threads", "--subprocesses", "--no-gc", "--collapsed",
+            "-o", "peer.txt", *command[1:]]
+
+
+def read_leaves(pattern: str, folder: Path) -> Counter[str]:
+    leaves: Counter[str] = Counter()
+    for path in folder.glob("peer*"):
+        for line in path.read_text().splitlines():
+            stack, count = line.rsplit(" ", 1)
+            if match := re.fullmatch(pattern, stack.rsplit(";", 1)[-1]):
+                leaves[plain_name(match["file"], match["function"])] += int(count)
+    return leaves
+
+
+def name_of_row(row: Row) -> Optional[str]:
+    if row.get("runtime_tier") != "CPython":
+        return None
+    return plain_name(re.sub(r"(:\d+)+$", "", row["source"] or ""), row["function"])
+
+
+def programs(bench: Bench) -> Iterator[Program]:
+    folder = bench.input("python", lambda _: None)
+    job: Command = [ROOT / "bench" / "python_job.py", str(round(FILES * bench.scale))]
+    if py_spy := conda_program("py-spy"):
+        peer = Peer("py-spy", partial(with_py_spy, py_spy),
+                    partial(read_leaves, r"(?P<function>.*) \((?P<file>.*):\d+\)"), name_of_row,
+                    charges_callers=True)
+        yield Program("Debian's Python", folder, ["/usr/bin/python3", *job, "0"], peer, cost=0.05)
+    if python := conda_program("python", "python=3.15"):
+        peer = Peer("profiling.sampling", with_own_sampler,
+                    partial(read_leaves, r"(?P<file>.*):(?P<function>.*):-?\d+"), name_of_row,
+                    charges_callers=True)
+        yield Program("Python 3.15", folder, [python, *job, "0"], peer, cost=0.05)
+        yield Program("Python 3.15, 200 threads", folder, [python, *job, "200"], peer, cost=0.05)
