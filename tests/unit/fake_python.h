@@ -64,12 +64,11 @@ static inline uint64_t python_text(struct fake_python *fake, const char *ascii)
     return text;
 }
 
-static inline uint64_t python_bytes(struct fake_python *fake, const char *data, size_t size)
+static inline uint64_t python_bytes(struct fake_python *fake, size_t size)
 {
     uint64_t bytes = python_take(fake, 96);
     python_set(fake, bytes + fake->layout.object_type, fake->bytes_type);
     python_set(fake, bytes + fake->layout.object_size, size);
-    python_put(fake, bytes + fake->layout.bytes_data, data, strnlen(data, size));
     return bytes;
 }
 
@@ -84,7 +83,7 @@ static inline uint64_t python_code(struct fake_python *fake, const char *name, u
     python_put(fake, code + layout->code_first_line, &line, sizeof line);
     if (layout->code_serial)
         python_put(fake, code + layout->code_serial, &line, sizeof line);
-    uint64_t lines = python_bytes(fake, "", layout->version == CPYTHON(9) ? 2 : 4);
+    uint64_t lines = python_bytes(fake, layout->version == CPYTHON(9) ? 2 : 4);
     python_put(fake, lines + layout->bytes_data,
                layout->version == CPYTHON(9)    ? "\4\1\0\0"
                : layout->version == CPYTHON(10) ? "\4\0\34\1"
@@ -95,7 +94,7 @@ static inline uint64_t python_code(struct fake_python *fake, const char *name, u
         python_set(fake, code + layout->object_size, PYTHON_CODE_UNITS);
     else
         python_set(fake, code + layout->code_bytecode,
-                   python_bytes(fake, "", 2 * (size_t)PYTHON_CODE_UNITS));
+                   python_bytes(fake, 2 * (size_t)PYTHON_CODE_UNITS));
     return code;
 }
 
