@@ -216,5 +216,8 @@ void launch_finish(struct launch *launch)
     sigemptyset(&released);
     for (size_t i = 0; i < COUNT_OF(job_control); i++)
         sigaddset(&released, job_control[i]);
+    // Those that still wait were the command's, and must not stop us now.
+    while (sigtimedwait(&released, NULL, &(struct timespec){0}) > 0)
+        continue;
     pthread_sigmask(SIG_UNBLOCK, &released, NULL);
 }
