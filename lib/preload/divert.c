@@ -27,13 +27,7 @@ bool divert_files(const char *runtime, enum diverted_files files)
     if (is_recording_over())
         return false;
     reserve_high_descriptors();
-    leave_note(NOTE_SWITCHED_ON, runtime);
     return true;
-}
-
-void stop_diverting(void)
-{
-    diverted = 0;
 }
 
 static bool open_in_folder(struct private_file *file, const char *name, int flags)
@@ -48,7 +42,6 @@ void open_diverted(struct private_file *file, const char *name, int flags)
     *file = (struct private_file){.fd = -1};
     if (!open_in_folder(file, name, flags)) { // The process may have changed its user.
         folder = make_folder(diverted_runtime);
-        leave_note(NOTE_WROTE_CODE, diverted_runtime);
         if (folder && !open_in_folder(file, name, flags))
             note_file_error(errno);
     }

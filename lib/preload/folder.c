@@ -94,7 +94,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return 0;
 }
 
-void remove_folder(const char *path)
+static void remove_folder(const char *path)
 {
     enum { MOST_OPEN_FOLDERS = 4 };
     nftw(path, remove_entry, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);

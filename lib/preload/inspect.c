@@ -54,7 +54,7 @@ bool object_holds_text(const void *address, const char *text)
     return search.is_found;
 }
 
-static bool search_file(const char *path, const char *text, bool starts_line)
+bool file_holds_text(const char *path, const char *text)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
@@ -66,22 +66,9 @@ static bool search_file(const char *path, const char *text, bool starts_line)
     close(fd);
     if (bytes == MAP_FAILED)
         return false;
-    const char *end = bytes + status.st_size;
-    const char *found = memmem(bytes, end - bytes, text, strlen(text));
-    while (starts_line && found && found > bytes && found[-1] != '\n')
-        found = memmem(found + 1, end - found - 1, text, strlen(text));
+    bool is_found = memmem(bytes, status.st_size, text, strlen(text));
     munmap(bytes, status.st_size);
-    return found != NULL;
-}
-
-bool file_holds_text(const char *path, const char *text)
-{
-    return search_file(path, text, false);
-}
-
-bool file_holds_line(const char *path, const char *start)
-{
-    return search_file(path, start, true);
+    return is_found;
 }
 
 bool any_argument_holds(const char *text)

@@ -99,7 +99,6 @@ void environment_remove(const char *name);
 void *symbol_near(const void *address, const char *name);
 bool object_holds_text(const void *address, const char *text);
 bool file_holds_text(const char *path, const char *text);
-bool file_holds_line(const char *path, const char *start);
 bool any_argument_holds(const char *text);
 
 // folder.c
@@ -107,7 +106,6 @@ bool any_argument_holds(const char *text);
 // Makes a private folder for one runtime's files. NULL if there is no place, or no recording.
 const char *make_folder(const char *runtime);
 bool is_in_own_folder(const char *path);
-void remove_folder(const char *path);
 bool is_recording_over(void); // May run between vfork and exec.
 // Whether the recorder reads runtimes' memory, so that those with a reader need no switch.
 bool is_read_from_outside(void);
@@ -139,10 +137,6 @@ void note_file_error(int error); // Tells the recorder of those that the user ca
 int stand_in_create(struct private_file file, bool is_dump);
 FILE *open_discarding_stream(void);
 
-// rebind.c
-
-void rebind_file_functions(const char *library_name);
-
 // divert.c
 
 enum diverted_files {
@@ -154,7 +148,6 @@ enum diverted_files {
 
 // False if the switches must stay off.
 bool divert_files(const char *runtime, enum diverted_files files);
-void stop_diverting(void);
 // Creates a file in a private folder of this process.
 void open_diverted(struct private_file *file, const char *name, int flags);
 
@@ -178,7 +171,6 @@ struct runtime_switch {
     bool repeats_to_first_asker;
     void (*start)(void);                                // in every recorded process, before main
     bool (*discards_file)(const char *path, int flags); // sees every fopen
-    bool (*discards_output)(const void *bytes, size_t size); // sees every write to standard output
     // These two may run between vfork and exec.
     bool (*has_added)(const char *entry); // to the environment, so that no child may get it
     bool (*wants_option)(const char *path, char *const *arguments); // for a program that starts

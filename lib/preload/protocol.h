@@ -22,9 +22,6 @@
 #define NOTE_UNREACHABLE "off-unreachable"
 #define NOTE_DISK_FULL "disk-full"
 #define NOTE_SIZE_LIMIT "size-limit"
-// These two are followed by the runtime's name.
-#define NOTE_SWITCHED_ON "on-"
-#define NOTE_WROTE_CODE "wrote-"
 // These two are followed by the program's base name.
 #define NOTE_STATIC "off-static-"
 #define NOTE_FOREIGN "off-foreign-"

@@ -150,9 +150,6 @@ EXPORT ssize_t write(int fd, const void *buf, size_t n)
     struct stand_in *stand_in = find_stand_in(fd);
     if (stand_in)
         return write_stand_in(stand_in, buf, n);
-    for (struct runtime_switch *const *row = switches; fd == STDOUT_FILENO && *row; row++)
-        if ((*row)->discards_output && (*row)->discards_output(buf, n))
-            return (ssize_t)n;
     return CALL_NEXT(write, fd, buf, n);
 }
 

@@ -79,27 +79,22 @@ static struct verdict limited(struct need need)
     return (struct verdict){HEALTH_LIMITED, need.lack, need.command};
 }
 
-static struct verdict judge(const struct install_check *runtime, const struct runtime_check *found,
-                            const char *answer, struct string_pool *strings)
+static struct verdict judge(const struct runtime *known, const struct runtime_check *found)
 {
+    const struct install_check *runtime = &known->check;
     char program[PATH_MAX];
     snprintf(program, sizeof program, "%s", found->path);
     enum program_kind kind = classify_program(program, own_loader());
-    if (kind != PROGRAM_NATIVE && kind != PROGRAM_UNKNOWN)
+    if (kind != PROGRAM_NATIVE && kind != PROGRAM_UNKNOWN && !known->open_heap_reader)
         return limited(
             (struct need){"no library can be loaded into it, so set its switches yourself"});
     if (!found->version)
         return limited((struct need){"it did not tell its version"});
     if (runtime->least_version && strverscmp(found->version, runtime->least_version) < 0)
         return limited(runtime->too_old);
-    if (runtime->jit_sign && !strstr(answer, runtime->jit_sign))
-        return limited(runtime->no_jit);
     if (runtime->library && !helper_library_is_built(runtime->library))
         return limited(runtime->no_library);
-    return (struct verdict){
-        HEALTH_OK, runtime->usage
-                       ? pool_format(strings, "its code gets names under %s", runtime->usage)
-                       : "its code gets names"};
+    return (struct verdict){HEALTH_OK, "its code gets names"};
 }
 
 void diagnose_runtimes(struct diagnosis *diagnosis)
@@ -118,7 +113,7 @@ void diagnose_runtimes(struct diagnosis *diagnosis)
             check.path = pool_text(&diagnosis->strings, path);
             check.version =
                 find_version(buffer_text(&answer), runtime->before_version, &diagnosis->strings);
-            check.verdict = judge(runtime, &check, buffer_text(&answer), &diagnosis->strings);
+            check.verdict = judge(*row, &check);
         }
         vec_push(&diagnosis->runtimes, check);
     }

@@ -89,3 +89,13 @@ struct sample_event {
 
     struct words branches; // BRANCH_WORDS each, newest first
 };
+
+// A user register by perf's number, or 0 if the sample lacks it.
+static inline uint64_t sample_register(const struct sample_event *sample, unsigned number)
+{
+    uint64_t bit = UINT64_C(1) << number;
+    size_t index = (size_t)__builtin_popcountll(sample->register_mask & (bit - 1));
+    return sample->register_mask & bit && index < sample->registers.count
+               ? word_at(sample->registers, index)
+               : 0;
+}

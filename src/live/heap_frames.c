@@ -352,15 +352,32 @@ struct asking {
     const struct space *space;
     const struct process *process;
     uint64_t time_ns;
-    const struct heap_reader *reader;
+    struct heap_process *runtime;
+    const struct observation *seen; // or NULL
 };
 
 static enum loop_role role_of(void *context, uint64_t address)
 {
     const struct asking *asking = context;
-    const struct mapping *mapping =
-        space_owner(asking->space, asking->process, address, asking->time_ns).mapping;
-    return asking->reader->ops->role_of(asking->reader, address, !(mapping && mapping->module));
+    const struct heap_reader *reader = asking->runtime->reader;
+    struct owner owner = space_owner(asking->space, asking->process, address, asking->time_ns);
+    bool is_generated =
+        !owner.mapping ||
+        (!owner.mapping->module && runtime_may_own(asking->runtime->runtime, owner.mapping->path));
+    enum loop_role role = reader->ops->role_of(reader, address, is_generated);
+    // Where the frames are unread, a dump's name for compiled code is all that there is.
+    bool is_jit = role == NATIVE_JIT || role == NATIVE_JIT_LOOP;
+    return is_jit && !asking->seen && owner.code != NO_ID ? NATIVE_OTHER : role;
+}
+
+static uint64_t compiled_address(void *context, size_t index)
+{
+    const struct asking *asking = context;
+    struct observed_frame frame = asking->seen->frames[index];
+    frame.frame.is_compiled = true;
+    if (index == 0)
+        frame.frame.position = frame.function->size - 1;
+    return frame.function->tier == TIER_NATIVE ? 0 : heap_process_address(asking->runtime, &frame);
 }
 
 static void add_observed(struct heap_frames *heap, struct heap_process *process,
@@ -377,7 +394,9 @@ static void add_observed(struct heap_frames *heap, struct heap_process *process,
                    .frames = heap->frames.items,
                    .count = heap->frames.count,
                    .is_cut = seen->is_cut,
+                   .entry_address = seen->entry_address,
                    .entry = heap_process_stand_in(process, STAND_IN_ENTRY),
+                   .loop_has_two_frames = process->reader->loop_has_two_frames,
                    .wait = seen->wait.function ? heap_process_address(process, &seen->wait) : 0},
                &heap->chain);
 }
@@ -397,13 +416,14 @@ static struct heap_process *build_chain(struct heap_frames *heap, const struct e
     struct asking *asking = native->context;
     if (waiting && waiting->observation->count) {
         struct heap_process *process = entry->runtimes[waiting->runtime];
-        asking->reader = process->reader;
+        asking->runtime = process;
+        asking->seen = waiting->observation;
         add_observed(heap, process, native, waiting->observation);
         return process;
     }
     for (size_t i = 0; i < entry->count; i++) {
         struct heap_process *process = entry->runtimes[i];
-        asking->reader = process->reader;
+        asking->runtime = process;
         if (process->has_failed && !process->code.note)
             process->code.note = pool_text(&heap->log->strings, process->reader->failure.text);
         // Where nothing can ever be read, the loop stays, and so has its runtime's own remedy.
@@ -430,6 +450,7 @@ const char *heap_frames_add(struct heap_frames *heap, struct space *space, struc
                                                                : words_over(leaf, COUNT_OF(leaf)),
                                   .stack_pointers = stack_pointers,
                                   .role_of = role_of,
+                                  .compiled_address = compiled_address,
                                   .context = &asking};
     struct heap_process *process = build_chain(heap, entry, waiting, &native);
     if (!process)

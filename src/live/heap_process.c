@@ -15,16 +15,17 @@ enum {
 };
 
 static uint64_t address_of(struct heap_process *process, uint32_t key,
-                           const struct heap_function *function)
+                           const struct heap_function *function, const struct heap_jit *jit)
 {
     while (process->stored.count <= key)
         vec_push(&process->stored, (struct stored_function){0});
     struct stored_function *stored = &process->stored.items[key];
     // Samples of blocked time are dated back, and no made-up address is ever reused.
     if (!stored->address)
-        *stored = (struct stored_function){
-            function, reader_load_made_up(&process->code, function->size, key,
-                                          process->code.source.process_time_ns)};
+        *stored =
+            (struct stored_function){function, jit,
+                                     reader_load_made_up(&process->code, function->size, key,
+                                                         process->code.source.process_time_ns)};
     return stored->address;
 }
 
@@ -34,12 +35,14 @@ uint64_t heap_process_stand_in(struct heap_process *process, enum stand_in kind)
         [STAND_IN_UNREAD] = {.name = {.name = UNREAD_CODE_NAME}, .size = 1},
         [STAND_IN_ENTRY] = {.name = {.name = "interpreter entry"}, .tier = TIER_STUB, .size = 1},
     };
-    return address_of(process, kind, &functions[kind]);
+    return address_of(process, kind, &functions[kind], NULL);
 }
 
 uint64_t heap_process_address(struct heap_process *process, const struct observed_frame *frame)
 {
-    return address_of(process, STAND_IN_COUNT + frame->frame.function, frame->function) +
+    bool is_compiled = frame->frame.is_compiled;
+    return address_of(process, STAND_IN_COUNT + 2 * frame->frame.function + is_compiled,
+                      frame->function, is_compiled ? process->reader->jit : NULL) +
            frame->frame.position;
 }
 
@@ -53,12 +56,13 @@ static bool describe(struct code_source *source, const struct code_event *load,
 {
     const struct heap_process *process = (const struct heap_process *)source;
     const struct heap_function *function = process->stored.items[load->key].function;
+    const struct heap_jit *jit = process->stored.items[load->key].jit;
     *ret = (struct code_details){.size = function->size,
                                  .architecture = process->target.architecture,
                                  .is_final = true,
                                  .function = function->name,
-                                 .tier = function->tier,
-                                 .tier_word = function->tier_word};
+                                 .tier = jit ? TIER_JIT : function->tier,
+                                 .tier_word = jit ? jit->tier_word : function->tier_word};
     ret->function.name = copy_text(arena, function->name.name);
     ret->function.signature = copy_text(arena, function->name.signature);
     ret->function.file = copy_text(arena, function->name.file);
@@ -144,6 +148,13 @@ static struct heap_process *create(const struct runtime *runtime, uint32_t pid)
     return process;
 }
 
+static void publish_state(struct heap_process *process)
+{
+    const struct heap_jit *jit = process->reader->jit;
+    process->code.unnamed_code = jit ? &jit->shape : NULL;
+    process->has_failed = process->reader->failure.kind;
+}
+
 // Even a process that cannot be read gets a reader, which tells where frames are missing.
 static struct heap_process *open_reader(struct opening *opening)
 {
@@ -159,7 +170,7 @@ static struct heap_process *open_reader(struct opening *opening)
     opening->target.find_symbol = find_symbol;
     process->target = opening->target;
     process->reader = process->runtime->open_heap_reader(&opening->target);
-    process->has_failed = process->reader->failure.kind;
+    publish_state(process);
     errno = error;
     return process;
 }
@@ -225,7 +236,8 @@ static struct observation *copy_stack(const struct heap_process *process, const 
     size_t size = sizeof(struct observation) + stack->count * sizeof(struct observed_frame);
     size_t name_size = name ? strlen(name) + 1 : 0;
     struct observation *seen = xmalloc(size + name_size);
-    *seen = (struct observation){.count = stack->count, .is_cut = stack->is_cut};
+    *seen = (struct observation){
+        .count = stack->count, .is_cut = stack->is_cut, .entry_address = stack->entry_address};
     for (uint32_t i = 0; i < stack->count; i++)
         seen->frames[i] = with_function(process, stack->frames[i]);
     if (stack->wait != NO_ID)
@@ -246,6 +258,7 @@ static struct observation *read_thread(struct heap_process *process,
         known->inner_tid = inner_tid_of(process, thread);
     process->stack->count = 0;
     process->stack->is_cut = false;
+    process->stack->entry_address = 0;
     process->stack->wait = NO_ID;
     remote_memory_renew(process->target.memory);
     bool ok =
@@ -255,7 +268,7 @@ static struct observation *read_thread(struct heap_process *process,
                                                 .first_argument = thread->first_argument,
                                                 .sample = sample},
                           process->stack);
-    process->has_failed = reader->failure.kind;
+    publish_state(process);
     if (!ok || (thread->has_stood_still && !thread->has_stood_still(thread)))
         return NULL;
     const char *name = NULL;

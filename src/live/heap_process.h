@@ -23,13 +23,14 @@ enum stand_in { STAND_IN_UNREAD, STAND_IN_ENTRY, STAND_IN_COUNT };
 
 struct stored_function {
     const struct heap_function *function;
-    uint64_t address; // made up; 0 until a sample has needed it
+    const struct heap_jit *jit; // that compiled it, or NULL
+    uint64_t address;           // made up; 0 until a sample has needed it
 };
 
 // Destroying its code source destroys it.
 struct heap_process {
     struct reader code;
-    VEC(struct stored_function) stored; // the stand-ins, then by the function's id
+    VEC(struct stored_function) stored; // the stand-ins, then each function as it is and compiled
 
     // These stay as they were opened.
     const struct runtime *runtime;
@@ -56,6 +57,7 @@ struct observed_frame {
 struct observation {
     uint32_t count;
     bool is_cut;
+    uint64_t entry_address;
     struct observed_frame wait; // its function may be NULL
     const char *thread_name;    // or NULL
     struct observed_frame frames[];

@@ -9,6 +9,7 @@
 enum { ELF_HEADER_BIAS = 0x40 };
 
 // It cannot where it attaches, or where a container hides its library.
+#define READ_BY_RECORD "have jitsight record start it or attach with -p, and heed any warning"
 #define AS_RECORD_DOES ", as `jitsight record` does where it can"
 #define DECIMAL "0123456789"
 #define HEXADECIMAL DECIMAL "abcdefABCDEF"

@@ -9,6 +9,7 @@
 #include "event/sample.h"
 #include "os/remote_memory.h"
 #include "runtime/heap_functions.h"
+#include "space/runtime.h"
 #include "unwind/interleave.h"
 
 enum { MAX_HEAP_FRAMES = 1024 };
@@ -17,6 +18,7 @@ enum { MAX_HEAP_FRAMES = 1024 };
 struct heap_frame {
     uint32_t function; // from `heap_functions_add`
     uint32_t position; // below the function's `size`
+    bool is_compiled;  // known to run as the JIT's code, though it is not its group's innermost
     bool ends_group;   // it is its group's outermost
     // With `ends_group`: an address on the native stack, inside the frame of the call that runs the
     // group. If 0, groups are matched in order with the native frames that are NATIVE_LOOP.
@@ -27,6 +29,9 @@ struct heap_stack {
     struct heap_frame frames[MAX_HEAP_FRAMES]; // innermost first
     uint32_t count;
     bool is_cut; // there are more
+    // Where the thread's first function keeps something too large for any copy of the stack; or 0.
+    // A walk that comes that far is whole.
+    uint64_t entry_address;
     // A function that stands for what a blocked thread waits for, such as the interpreter's lock.
     // It starts as NO_ID.
     uint32_t wait;
@@ -49,6 +54,13 @@ struct heap_thread {
     const struct sample_event *sample;
 };
 
+// A JIT that keeps the frames up as the interpreter does, and tells nothing of its code. A running
+// frame's position is then out of date, so each function's last position must have no line.
+struct heap_jit {
+    const char *tier_word;
+    struct frame_shape shape; // of all its code
+};
+
 struct heap_reader;
 
 // One thread at a time calls these, except `role_of`.
@@ -58,8 +70,8 @@ struct heap_reader_ops {
     // memory's cache has just been dropped.
     bool (*read)(struct heap_reader *reader, const struct heap_thread *thread,
                  struct heap_stack *ret);
-    // `address` lies inside an instruction; `is_generated` if in no binary. It runs beside `read`,
-    // so it may use only what `open` has set.
+    // `address` lies inside an instruction; `is_generated` if in the runtime's generated code. It
+    // runs beside `read`, so it may use only what `open` has set.
     enum loop_role (*role_of)(const struct heap_reader *reader, uint64_t address,
                               bool is_generated);
     // The runtime's own name for a thread that `read` has just read, valid until the next call; or
@@ -71,6 +83,9 @@ struct heap_reader_ops {
 // A reader embeds this as its first member.
 struct heap_reader {
     const struct heap_reader_ops *ops;
+    // The call that runs a group has the loop as its callee, so the group takes the place of both.
+    bool loop_has_two_frames;
+    const struct heap_jit *_Atomic jit; // a constant; NULL while there is none
     // ERR_UNSUPPORTED once it is certain that this process cannot be read. The text names the
     // version and the cause, and is shown to the user. `read` is not called again.
     struct error failure;

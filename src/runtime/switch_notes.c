@@ -5,8 +5,6 @@
 #include "preload/protocol.h"
 #include "runtime/runtimes.h"
 
-#include <unistd.h>
-
 static const struct explanation notes[] = {
     {NOTE_SECOND_RUNTIME, "a process held two runtimes that write the same files, so only the "
                           "first was switched on; give the second its own switch"},
@@ -61,13 +59,8 @@ void warn_of_mapped_note(const char *path, struct warnings *warnings)
 
 static void warn_of_entry(int scratch_fd, const char *entry, void *warnings)
 {
+    (void)scratch_fd;
     warn_of_note(entry, warnings);
-    const char *runtime = after_prefix(entry, NOTE_SWITCHED_ON);
-    AUTO_FREE char *wrote = runtime ? xasprintf(NOTE_WROTE_CODE "%s", runtime) : NULL;
-    for (runtime_list row = runtimes; runtime && *row; row++)
-        if ((*row)->idle_jit && text_equal(runtime, (*row)->check.id) &&
-            faccessat(scratch_fd, wrote, F_OK, 0) != 0)
-            warn_of(warnings, "%s", (*row)->idle_jit);
 }
 
 void warn_of_runtimes_left_off(int scratch_fd, struct warnings *warnings)

@@ -7,5 +7,5 @@
 void warn_of_note(const char *note, struct warnings *warnings);
 // The same for a note that came as a mapping of this path.
 void warn_of_mapped_note(const char *path, struct warnings *warnings);
-// Warns of every runtime that was left off, or that was switched on and never compiled anything.
+// Warns of every runtime that was left off.
 void warn_of_runtimes_left_off(int scratch_fd, struct warnings *warnings);

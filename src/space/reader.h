@@ -30,6 +30,8 @@ struct reader {
     const char *(*thread_name)(struct reader *reader, uint32_t tid, uint64_t time_ns);
     const char *note, *stored_note; // it sets the first to what a profile's reader should know
     bool omits_frame_pointers;      // in the code that its step owns
+    // Of its runtime's generated code that nothing names, once known. Any thread may set it.
+    const struct frame_shape *_Atomic unnamed_code;
     uint64_t next_made_up_address;
     struct reader *next; // of the same process
 };

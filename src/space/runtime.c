@@ -212,6 +212,11 @@ void runtime_normalize(runtime_list known, const struct runtime *runtime,
     }
 }
 
+bool runtime_may_own(const struct runtime *runtime, const char *path)
+{
+    return runtime && (!*runtime->own_memory || matches_any(runtime->own_memory, path));
+}
+
 struct frame_shape runtime_frame_shape(const struct runtime *runtime, uint16_t elf_machine,
                                        const struct code_details *code)
 {

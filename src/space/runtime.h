@@ -40,6 +40,9 @@ struct frame_shape {
     // NULL. That holds only of a build in which the function has at least `host_min_bytes`.
     const char *host;
     uint32_t host_min_bytes;
+    // It has no frame pointer, and keeps so much below its return address; or 0.
+    uint8_t frame_bytes;
+    uint16_t stub_bytes; // how much more its stubs may push
     bool is_outermost;
     bool pushes_returns; // it jumps to its callees, so no call precedes where they return
 };
@@ -69,12 +72,11 @@ struct need {
 
 // What `doctor` asks an installed runtime, and what it makes of the answer.
 struct install_check {
-    const char *id;          // also what users call its program; NULL if there is no check
-    const char *question[4]; // a command that writes no file
-    const char *before_version, *jit_sign; // in the answer
-    const char *least_version, *library;   // the library is one of ours
-    const char *usage;                     // the command that it takes to get names
-    struct need too_old, no_jit, no_library;
+    const char *id;             // also what users call its program; NULL if there is no check
+    const char *question[4];    // a command that writes no file
+    const char *before_version; // in the answer
+    const char *least_version, *library; // the library is one of ours
+    struct need too_old, no_library;
 };
 
 struct heap_reader;
@@ -124,6 +126,7 @@ struct runtime {
     const char *builtin_files;      // how the names of scripts inside its binary start
     // Patterns for native functions of its binary under which interpreted ones run unseen.
     const char *interpreter_loops[5];
+    const char *loops_caller; // one of those, which counts only where its callee has no symbol
 
     // Switches are in backquotes, and as docs/runtimes.md has them.
     const char *naming_remedy; // NULL if all its own code has names without one
@@ -136,7 +139,6 @@ struct runtime {
     const char *other_jit_remedy;
 
     struct explanation notes[4]; // for those that its switch leaves
-    const char *idle_jit;        // for when it was switched on under `check.id`, and wrote nothing
     // Gets every process that is attached to. When it returns, all existing code has been listed.
     struct attachment *(*attach)(const struct attach_request *request);
     struct script_syntax command;
@@ -150,6 +152,9 @@ bool matches_any(const char *const *patterns, const char *text);
 
 // The runtime that a process has inside if it maps this binary, or NULL.
 const struct runtime *runtime_of_binary(runtime_list known, const char *path);
+
+// Whether generated code in a mapping of this name may be the runtime's own. It may be NULL.
+bool runtime_may_own(const struct runtime *runtime, const char *path);
 
 // Below, `runtime` is that of the code, or NULL. New strings go in the arena.
 

@@ -11,7 +11,8 @@ enum loop_role {
     NATIVE_LOOP,       // a call of the interpreter's loop: its group takes its place
     NATIVE_HIDDEN,     // a part of the loop: it is left out
     NATIVE_TRAMPOLINE, // if it calls the loop, it only names the function, and is left out
-    NATIVE_COMPILED,   // it stays, in place of the innermost frame of the next group further out
+    NATIVE_JIT,      // compiled code that the loop has called: it runs the group's innermost frame
+    NATIVE_JIT_LOOP, // the same, but jumped to, so that it stands for the call of the loop as well
 };
 
 // As `struct heap_frame`, with the made-up address of its position.
@@ -24,8 +25,10 @@ struct interpreted_frame {
 struct interpreted_stack {
     const struct interpreted_frame *frames; // innermost first
     size_t count;
-    bool is_cut;   // there are more
-    uint64_t wait; // if not 0, it becomes the leaf
+    bool is_cut;              // there are more
+    uint64_t entry_address;   // see `struct heap_stack`
+    bool loop_has_two_frames; // see `struct heap_reader`
+    uint64_t wait;            // if not 0, it becomes the leaf
     // Takes the place of a call of the loop that has yet to link its frame in, or has taken it out.
     uint64_t entry;
 };
@@ -35,6 +38,8 @@ struct interleaving {
     // For each word of the chain, where that frame starts on the stack, or 0. May be NULL.
     const uint64_t *stack_pointers;
     enum loop_role (*role_of)(void *context, uint64_t address);
+    // The address of an interpreted frame as compiled code; 0 for a native function's.
+    uint64_t (*compiled_address)(void *context, size_t index);
     void *context;
 };
 

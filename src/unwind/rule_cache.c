@@ -1,5 +1,6 @@
 #include "unwind/rule_cache.h"
 
+#include "space/reader.h"
 #include "unwind/host_frame.h"
 
 // Bounds the memory of a long recording. A full cache starts afresh.
@@ -14,6 +15,7 @@ struct cached_rule {
     uint64_t generation, from_ns, until_ns;
     const struct mapping *mapping;
     uint32_t code;
+    const struct frame_shape *unnamed_code;
     struct frame_info info;
     bool has_frame_pointer; // which is derived only if asked for
     struct formula frame_pointer;
@@ -38,6 +40,13 @@ static void forget_rules(struct rule_cache *cache)
 static struct unwind_rule fixed_rule(struct rule_cache *cache, struct module *binary,
                                      const struct frame_shape *shape)
 {
+    if (shape->frame_bytes) {
+        struct unwind_rule rule = cache->arch->entry_guess;
+        rule.cfa.offset += shape->frame_bytes;
+        rule.return_address = formula_at(REGISTER_CFA, -cache->arch->word_bytes);
+        rule.tracked[TRACKED_BASE] = formula_unknown();
+        return rule;
+    }
     if (!shape->host)
         return (struct unwind_rule){.kind = shape->is_outermost ? RULE_OUTERMOST : RULE_NONE};
     uint32_t host = binary ? module_number(binary) : NO_ID;
@@ -69,6 +78,18 @@ static struct generated_code *read_code(struct rule_cache *cache, uint32_t id)
     return &cache->code;
 }
 
+static struct frame_info rules_in_unnamed_code(struct rule_cache *cache,
+                                               const struct mapping *mapping)
+{
+    struct held_runtime held = process_runtime(cache->process, NULL);
+    struct frame_info info = {.is_code = true};
+    if (cache->unnamed_code && runtime_may_own(held.runtime, mapping->path)) {
+        info.rule = fixed_rule(cache, held.binary, cache->unnamed_code);
+        info.stub_bytes = cache->unnamed_code->stub_bytes;
+    }
+    return info;
+}
+
 static struct frame_info compute(struct rule_cache *cache, struct owner owner, uint64_t address,
                                  bool is_exact)
 {
@@ -80,6 +101,8 @@ static struct frame_info compute(struct rule_cache *cache, struct owner owner, u
         info = rules_in_generated_code(cache->arch, read_code(cache, owner.code),
                                        address - space_code(cache->space, owner.code).address,
                                        is_exact);
+    else if (owner.mapping && !owner.mapping->module)
+        info = rules_in_unnamed_code(cache, owner.mapping);
     return info;
 }
 
@@ -88,7 +111,8 @@ static void refresh(struct rule_cache *cache, struct cached_rule *rule)
 {
     struct owner owner =
         space_owner(cache->space, cache->process, rule->address - !rule->is_exact, cache->time_ns);
-    if (rule->arch != cache->arch || owner.mapping != rule->mapping || owner.code != rule->code) {
+    if (rule->arch != cache->arch || owner.mapping != rule->mapping || owner.code != rule->code ||
+        rule->unnamed_code != cache->unnamed_code) {
         rule->info = compute(cache, owner, rule->address, rule->is_exact);
         rule->has_frame_pointer = false;
     }
@@ -98,6 +122,7 @@ static void refresh(struct rule_cache *cache, struct cached_rule *rule)
     rule->until_ns = owner.until_ns;
     rule->mapping = owner.mapping;
     rule->code = owner.code;
+    rule->unnamed_code = cache->unnamed_code;
 }
 
 static struct cached_rule *find_or_add(struct rule_cache *cache, uint64_t address, bool is_exact)
@@ -123,7 +148,8 @@ static const struct frame_info *find(struct rule_source *source, uint64_t addres
     struct rule_cache *cache = (struct rule_cache *)source;
     struct cached_rule *rule = find_or_add(cache, address, is_exact);
     if (rule->generation != cache->generation || rule->arch != cache->arch ||
-        cache->time_ns < rule->from_ns || cache->time_ns >= rule->until_ns)
+        rule->unnamed_code != cache->unnamed_code || cache->time_ns < rule->from_ns ||
+        cache->time_ns >= rule->until_ns)
         refresh(cache, rule);
     return &rule->info;
 }
@@ -165,4 +191,8 @@ void rule_cache_select(struct rule_cache *cache, const struct arch *arch,
     cache->process = process;
     cache->time_ns = time_ns;
     cache->generation = space_generation(cache->space);
+    cache->unnamed_code = NULL;
+    for (struct reader *reader = process_readers(process); reader && !cache->unnamed_code;
+         reader = reader->next)
+        cache->unnamed_code = reader->unnamed_code;
 }

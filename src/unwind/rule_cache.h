@@ -12,6 +12,7 @@ struct rule_cache {
     const struct arch *arch;
     const struct process *process;
     uint64_t time_ns, generation;
+    const struct frame_shape *unnamed_code; // as its readers tell; or NULL
 
     VEC(struct cached_rule) rules;
     struct hash_index index;

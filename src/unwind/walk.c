@@ -219,6 +219,11 @@ static inline enum step apply(struct walk *walk, const struct unwind_rule *rule)
         step = evaluate(walk, formula_sum(walk->arch->link, 0), &pc);
     if (step != STEP_DONE)
         return step;
+    // A coroutine's first function is entered with zeros for both.
+    uint64_t frame_pointer;
+    if (!pc && rule->kind == RULE_EXACT && !walk->is_exact &&
+        evaluate(walk, rule->tracked[TRACKED_FRAME], &frame_pointer) == STEP_DONE && !frame_pointer)
+        return STEP_OUTERMOST;
     bool is_interrupted = rule->kind == RULE_SIGNAL;
     const struct frame_info *info = find_caller(walk, &pc, is_interrupted);
     if (!info->is_code ||
@@ -236,6 +241,12 @@ static enum step apply_fallbacks(struct walk *walk)
 {
     const struct arch *arch = walk->arch;
     enum step step = STEP_NO_VALUE;
+    struct unwind_rule larger = walk->info.rule;
+    for (size_t left = walk->info.stub_bytes / arch->word_bytes; left; left--) {
+        larger.cfa.offset += arch->word_bytes;
+        if (apply(walk, &larger) == STEP_DONE)
+            return STEP_DONE;
+    }
     for (size_t i = 0; i < MAX_FRAME_RULES && step != STEP_DONE && step != STEP_BEYOND_COPY; i++)
         step = apply(walk, &arch->frame_rules[i]);
     if (step == STEP_DONE || step == STEP_BEYOND_COPY)

@@ -7,6 +7,7 @@
 // What is known of the code at one frame's address.
 struct frame_info {
     struct unwind_rule rule;
+    uint16_t stub_bytes; // the frame may be up to so much larger than the rule says
     bool is_code;
     bool follows_call;
     bool is_owned;      // by a runtime's step

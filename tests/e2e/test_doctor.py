@@ -52,8 +52,9 @@ def test_ordinary_user_with_low_limits():
     ("python3", "python", "Python 3.8.2", "3.8.2", "limited"),
     ("python3", "python", "Python 3.13.0rc1", "3.13.0", "ok"),
     ("ruby", "ruby", "ruby 3.4.1 (2024-12-25) +YJIT +PRISM", "3.4.1", "ok"),
-    ("ruby", "ruby", "ruby: warning: built without YJIT\nruby 3.4.1 +PRISM", "3.4.1", "limited"),
-    ("php", "php", "PHP 8.2.7 (cli)\nCopyright (c) The PHP Group", "8.2.7", "limited"),
+    ("ruby", "ruby", "ruby 3.0.7p220 (2024-04-23)", "3.0.7", "limited"),
+    ("php", "php", "PHP 8.2.7 (cli)\nCopyright (c) The PHP Group", "8.2.7", "ok"),
+    ("php", "php", "PHP 8.0.30 (cli)", "8.0.30", "limited"),
     ("dotnet", "dotnet", "Microsoft.NETCore.App 8.0.1\nMicrosoft.NETCore.App 9.0.2", "9.0.2", "ok"),
     ("node", "node", "no idea", None, "limited"),
 ])

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 from record_support import running
 from runtime_support import Recorded
-from support import (BUILD, JITSIGHT, ROOT, WORKLOADS, compile_c, count, need, perf_record, record,
-                     report)
-from test_runtimes import COMMANDS, PHP_JIT, ruby
+from support import BUILD, JITSIGHT, ROOT, compile_c, count, need, perf_record, record, report
+from test_runtimes import COMMANDS, PHP_JIT
 
 pytestmark = pytest.mark.unsanitized
 extra = pytest.mark.runtimes
@@ -73,11 +72,6 @@ def test_pcres_code_is_not_taken_for_phps(tmp_path, flags):
 
 
 @extra
-def test_yjit_is_not_advised_where_it_is_on(tmp_path):
-    assert "--yjit" not in Recorded(tmp_path, ruby(), "--yjit", "--disable-gems", "-e", "").summary
-
-
-@extra
 def test_erlangs_cut_stacks_get_no_idle_advice(tmp_path):
     result = Recorded(tmp_path, *COMMANDS["erlang"](tmp_path), 0.1).report()
     assert "different stacks" in remedy(result, "stack_faults")
@@ -124,15 +118,6 @@ def test_deep_recursion_gets_no_flag_that_would_not_help(tmp_path, flags):
     assert "inner ones" in advice and " -" not in advice
 
 
-@extra
-def test_phps_advised_flags_name_a_script_that_was_just_saved(tmp_path):
-    said = Recorded(tmp_path, need("php"), "-r", "").summary
-    flags = [f"-d{setting}" for setting in re.findall(r"-d (opcache\S+)", said)]
-    script = tmp_path / "new.php"
-    script.write_text("<?php function fresh() { for ($i = 0; $i < 1e8; $i++); } fresh();")
-    assert count(report(record(tmp_path, need("php"), *flags, script)), "fresh", "total")
-
-
 def test_the_timer_is_not_advised_the_size_that_it_has(tmp_path):
     path = record(tmp_path, deep_program(tmp_path, 90), flags=["--sampler", "timer"])
     assert "no copy can be larger" in remedy(report(path), "stack_faults")
@@ -169,17 +154,3 @@ def test_lost_samples_get_no_advice_that_is_followed_already(tmp_path):
         recorder.stdout.readline()
         recorder.send_signal(signal.SIGCONT)
         assert "could be taken; a higher -c loses fewer" in recorder.communicate("\n")[1]
-
-
-@extra
-@pytest.mark.parametrize("command, pattern", [
-    (lambda: [ruby(), WORKLOADS / "hot.rb"], r"run ruby with (.*)"),
-    (lambda: [need("php"), WORKLOADS / "hot.php"], r"run php with (.*)"),
-], ids=["ruby", "php"])
-def test_the_flags_in_a_warning_give_names(tmp_path, command, pattern):
-    program, *arguments = command()
-    flags = re.search(pattern, Recorded(tmp_path, program, *arguments, 0.01).summary)[1].split()
-    recorded = Recorded(tmp_path, program, *flags, *arguments, 0.3)
-    Path(f"/tmp/jit-{recorded.pid}.dump").unlink(missing_ok=True)
-    assert count(recorded.report(), "hot_alpha", "total") > 100
-    assert "no names" not in recorded.summary

@@ -132,22 +132,3 @@ def test_a_map_that_phps_settings_ask_for_stays(place, tmp_path):
     assert recorded.leftovers() == [Path(f"/tmp/perf-{recorded.pid}.map")]
     assert "hot_alpha" in recorded.leftovers()[0].read_text()
     recorded.leftovers()[0].unlink()
-
-
-@extra
-@pytest.mark.parametrize("command, advice", [
-    (lambda: [ruby(), "-e", "p RubyVM::YJIT.enabled? ? :on : 0"], "--yjit"),
-    (lambda: [need("php"), "-r", 'echo "0\n";'], "opcache.jit=tracing"),
-], ids=["ruby", "php"])
-def test_a_jit_that_is_off_stays_off_and_is_explained(command, advice, tmp_path):
-    recorded = Recorded(tmp_path, *command())
-    recorded.assert_no_trace()
-    assert advice in recorded.summary
-
-
-@extra
-def test_yjit_enabled_by_the_program_is_named(tmp_path):
-    script = f"RubyVM::YJIT.enable; load '{WORKLOADS}/hot.rb'"
-    recorded = Recorded(tmp_path, ruby(), "-e", script, 1)
-    recorded.assert_no_trace()
-    assert_three_to_one(recorded.report())

@@ -115,4 +115,4 @@ def test_erlang_starts_where_code_may_not_be_writable(tmp_path):
 def test_php_runs_where_no_file_may_grow(tmp_path):
     result = run(JITSIGHT, "record", "--", "sh", "-c", 'ulimit -f 0; exec "$@"', "-", need("php"),
                  "-r", "echo 42;", cwd=tmp_path)
-    assert result.stdout == "42" and "ulimit -f" in result.stderr
+    assert result.stdout == "42" and "ulimit -f" not in result.stderr

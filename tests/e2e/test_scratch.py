@@ -87,7 +87,9 @@ def test_dead_processes_give_back_their_space_and_memory(tmp_path):
     # Without stacks, few symbols are read while memory is being watched.
     with shell_recorder(tmp_path, "--stacks", "none", "-F", "1") as recorder:
         before = run_nodes(10)
-        assert list(tmp_path.glob("jitsight-scratch*/wrote-node"))
+        listing = f'fs.readdirSync("{next(tmp_path.glob("jitsight-scratch*"))}").join()'
+        ask(recorder, f"{need('node')} -p '{listing}' >{tmp_path}/seen")
+        assert "node." in (tmp_path / "seen").read_text()
         assert run_nodes(40) - before < 40 * 200
 
 

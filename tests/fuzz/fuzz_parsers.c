@@ -229,13 +229,22 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
         const char *name;
         void (*run)(struct cursor input, struct warnings *warnings);
     } parsers[] = {
-        {"perf_data", fuzz_profile},     {"recording", fuzz_profile},
-        {"text", fuzz_profile},          {"etl", fuzz_profile},
-        {"jitdump", fuzz_jitdump},       {"perf_map", fuzz_perf_map},
-        {"markers", fuzz_markers},       {"elf", fuzz_elf},
-        {"source_map", fuzz_source_map}, {"windows_symbols", fuzz_windows_symbols},
-        {"timer", fuzz_timer},           {"machine", fuzz_machine},
-        {"cpython", fuzz_cpython},       {"hotspot", fuzz_hotspot},
+        {"perf_data", fuzz_profile},
+        {"recording", fuzz_profile},
+        {"text", fuzz_profile},
+        {"etl", fuzz_profile},
+        {"jitdump", fuzz_jitdump},
+        {"perf_map", fuzz_perf_map},
+        {"markers", fuzz_markers},
+        {"elf", fuzz_elf},
+        {"source_map", fuzz_source_map},
+        {"windows_symbols", fuzz_windows_symbols},
+        {"timer", fuzz_timer},
+        {"machine", fuzz_machine},
+        {"cpython", fuzz_cpython},
+        {"hotspot", fuzz_hotspot},
+        {"ruby", fuzz_ruby},
+        {"php", fuzz_php},
         {"in_process", fuzz_in_process},
     };
     const char *name = *argc > 1 ? after_prefix((*argv)[1], "--parser=") : NULL;

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 struct process process;
-extern struct runtime_switch node_switch, ruby_switch, beam_switch;
+extern struct runtime_switch node_switch, beam_switch;
 
 static void ignore_flags(const char *flags)
 {
@@ -65,7 +65,6 @@ void ask_for_switches(char **words)
     char **own_environment = environ;
     process.arguments = environ = words;
     node_switch.questions[0].answer(NULL, NULL);
-    ruby_switch.questions[0].answer(NULL, NULL);
     beam_switch.wants_option(words[0], words);
     environ = own_environment;
 }

@@ -175,7 +175,6 @@ def machine_seeds(dump):
 
 IN_PROCESS_WORDS = [
     'node|--env-file|.env|-r|a|--perf_prof|--log|a.js|NODE_OPTIONS="--jitless" --prof',
-    "ruby|-I|lib|--yjit|a.rb|RUBYOPT=--disable=jit|RUBY_YJIT_ENABLE=1",
     "beam.smp|-JPperf|true",
     "La/B.0x1;|f|([[ILa/(C);J)[La/D;|B.java",
 ]
@@ -230,6 +229,10 @@ def make_seeds(folder):
     seeds["machine"] = list(machine_seeds(dump.read_bytes()))
     seeds["in_process"] = [words.replace("|", "\0").encode() for words in IN_PROCESS_WORDS]
     seeds["cpython"] = list(cpython_seeds())
+    # In the steps of fuzz_heap.h: a read, a pointer to somewhere else, a later read.
+    steps = struct.pack("<BH BHH BH", 3, 0, 2, 0xC00, 0xD00, 4, 0)
+    seeds["ruby"] = [bytes([series]) + steps for series in range(5)]
+    seeds["php"] = [bytes([series, series]) + steps for series in range(5)]
     seeds["hotspot"] = list(hotspot_seeds())
     return seeds
 

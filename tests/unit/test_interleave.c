@@ -1,6 +1,7 @@
 // Chains are spelled leaf first: L is a call of the loop, T a trampoline, H a hidden part, J
-// compiled code and other letters native functions. Digits are interpreted frames, of which a full
-// stop ends a group; _ stands in for a loop without frames, and ? for one that is unread.
+// compiled code, K such code in the loop's frame, and other letters native functions. Digits are
+// interpreted frames, of which a full stop ends a group; 0 is a native function's, and P to R are 1
+// to 3 compiled. _ stands in for a loop without frames, and ? for one that is unread.
 #include "testing.h"
 
 #include "base/buffer.h"
@@ -14,15 +15,22 @@ static enum loop_role role_of(void *context, uint64_t address)
     return address == 'L'   ? NATIVE_LOOP
            : address == 'T' ? NATIVE_TRAMPOLINE
            : address == 'H' ? NATIVE_HIDDEN
-           : address == 'J' ? NATIVE_COMPILED
+           : address == 'J' ? NATIVE_JIT
+           : address == 'K' ? NATIVE_JIT_LOOP
                             : NATIVE_OTHER;
+}
+
+static uint64_t compiled_address(void *context, size_t index)
+{
+    uint64_t address = ((const struct interpreted_frame *)context)[index].address;
+    return address == '0' ? 0 : address - '1' + 'P';
 }
 
 struct example {
     const char *native, *heap; // the heap is NULL if it is unread
     uint8_t runners[4];        // for each group, the native frame that holds its address, from 1
     enum walk_end end, expected_end;
-    bool is_cut;
+    bool is_cut, has_two_frames;
     const char *expected;
 };
 
@@ -37,11 +45,17 @@ static void check(const struct example *example)
     enum walk_end end = example->end ? example->end : WALK_COMPLETE;
     for (unsigned i = 0; i < end; i++)
         words[count++] = CHAIN_WALK_END;
-    struct interleaving native = {
-        .chain = words_over(words, count), .stack_pointers = stack_pointers, .role_of = role_of};
-
     struct interpreted_frame frames[16] = {0};
-    struct interpreted_stack stack = {.frames = frames, .is_cut = example->is_cut, .entry = '_'};
+    struct interleaving native = {.chain = words_over(words, count),
+                                  .stack_pointers = stack_pointers,
+                                  .role_of = role_of,
+                                  .compiled_address = compiled_address,
+                                  .context = frames};
+
+    struct interpreted_stack stack = {.frames = frames,
+                                      .is_cut = example->is_cut,
+                                      .loop_has_two_frames = example->has_two_frames,
+                                      .entry = '_'};
     const uint8_t *runner = example->runners;
     for (const char *at = example->heap; at && *at; at++) {
         struct interpreted_frame *frame = &frames[stack.count++];
@@ -100,12 +114,28 @@ TEST(no_function_comes_twice)
 {
     CHECK("LTbLTc", "1.2.", {1, 4}, .expected = "1b2c");
     CHECK("aTLc", "1.", {3}, .expected = "aT1c"); // another JIT's code
-    CHECK("aJHLc", "12.", {4}, .expected = "aJ2c");
+}
+
+TEST(compiled_code_gives_way_to_the_frames_that_it_runs)
+{
+    CHECK("aJHLc", "12.", {4}, .expected = "aP2c");
+    CHECK("aJxLc", "012.", {4}, .expected = "a0P2c");
+    CHECK("JJJLc", "123.", {4}, .expected = "PQ3c");
+    CHECK("KbKc", "1.23.", .expected = "PbQ3c");
+    CHECK("aJ", "12.", {9}, WALK_NO_RULE, .expected = "aP2");
+    CHECK("JxyzLc", "01.", {5}, .expected = "Jxyz01c"); // a library's
+}
+
+TEST(a_loop_of_two_frames_loses_both)
+{
+    CHECK("axLbyLc", "1.2.", {3, 6}, .has_two_frames = true, .expected = "a1b2c");
+    CHECK("LLc", "1.2.", {1, 2}, .has_two_frames = true, .expected = "12c");
 }
 
 TEST(an_unread_loop_is_marked_unless_a_trampoline_names_it)
 {
     CHECK("aLbLc", .expected = "a?b?c");
+    CHECK("JLbKc", .expected = "??b?c");
     CHECK("aLTc", .expected = "aLTc");
     CHECK("abc", .expected = "abc");
 }
@@ -118,6 +148,8 @@ int main(void)
         cmocka_unit_test(frames_beyond_the_native_walk_are_kept),
         cmocka_unit_test(a_cut_stack_has_no_outer_native_frames),
         cmocka_unit_test(no_function_comes_twice),
+        cmocka_unit_test(compiled_code_gives_way_to_the_frames_that_it_runs),
+        cmocka_unit_test(a_loop_of_two_frames_loses_both),
         cmocka_unit_test(an_unread_loop_is_marked_unless_a_trampoline_names_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -87,32 +87,59 @@ void hidden_frames_free(struct hidden_frames *hidden)
     vec_free(&hidden->of_location);
 }
 
+// Where the callee has a symbol, the loop itself would have one.
+static bool is_only_a_caller(const struct profile *profile, const struct stack *stack,
+                             uint32_t from_leaf)
+{
+    if (from_leaf && stack_location(profile, stack, from_leaf - 1)->naming == NAMING_NO_SYMBOL)
+        return false;
+    uint32_t function = outermost_function(profile, stack_location(profile, stack, from_leaf));
+    for (runtime_list row = runtimes; *row; row++)
+        if (compare_text((*row)->loops_caller, profile->functions.items[function].name) == 0)
+            return true;
+    return false;
+}
+
 static const struct shortcoming *cause_at(const struct hidden_frames *hidden,
-                                          const struct stack *stack, uint32_t from_leaf)
+                                          const struct stack *stack, uint32_t from_leaf,
+                                          bool has_read_callee)
 {
     const struct profile *profile = hidden->profile;
     uint32_t cause = hidden->of_location.items[stack_location_id(profile, stack, from_leaf)];
     if (cause == NO_CAUSE)
         return NULL;
-    // A native loop hides nothing if it was entered through code that has the function's name.
+    // A native loop hides nothing if the functions that it ran were read, or if it was entered
+    // through code that has the function's name.
     const struct location *location = stack_location(profile, stack, from_leaf);
     const struct location *caller =
         stack_location(profile, stack, MIN(from_leaf + 1, stack->count - 1));
-    bool has_entry = location_is_generated(caller) && caller->tier == TIER_INTERPRETER &&
-                     location->tier == TIER_NATIVE;
-    return has_entry ? NULL : &hidden->causes.items[cause];
+    bool has_entry = location_is_generated(caller) && caller->tier == TIER_INTERPRETER;
+    return location->tier == TIER_NATIVE &&
+                   (has_entry || has_read_callee || is_only_a_caller(profile, stack, from_leaf))
+               ? NULL
+               : &hidden->causes.items[cause];
+}
+
+static bool was_read(const struct hidden_frames *hidden, const struct stack *stack,
+                     uint32_t from_leaf)
+{
+    return is_made_up_address(stack_location(hidden->profile, stack, from_leaf)->address);
 }
 
 const struct shortcoming *hidden_frames_of(struct hidden_frames *hidden, const struct stack *stack)
 {
     if (!hidden->causes.count)
         return NULL;
-    if (!hidden->last || !have_same_callers(hidden->last, stack)) {
+    bool has_read = was_read(hidden, stack, 0);
+    if (!hidden->last || !have_same_callers(hidden->last, stack) ||
+        has_read != was_read(hidden, hidden->last, 0)) {
         hidden->in_callers = NULL;
-        for (uint32_t i = 1; i < stack->count && !hidden->in_callers; i++)
-            hidden->in_callers = cause_at(hidden, stack, i);
+        for (uint32_t i = 1; i < stack->count && !hidden->in_callers; i++) {
+            hidden->in_callers = cause_at(hidden, stack, i, has_read);
+            has_read |= was_read(hidden, stack, i);
+        }
     }
     hidden->last = stack;
-    const struct shortcoming *in_leaf = cause_at(hidden, stack, 0);
+    const struct shortcoming *in_leaf = cause_at(hidden, stack, 0, false);
     return in_leaf ? in_leaf : hidden->in_callers;
 }

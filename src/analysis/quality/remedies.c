@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "binary/debuginfod.h"
 #include "format/etl/etl.h"
+#include "space/reader.h"
 
 #include <fnmatch.h>
 
@@ -132,6 +133,14 @@ struct shortcoming stack_shortcoming(const struct profile *profile, const struct
 
     // The frame at which the walk ended is the one below the mark of the cut.
     const struct location *last = stack_location(profile, stack, MAX(stack->count, 2u) - 2);
+    // But frames that were read from the heap go on beyond it.
+    for (uint32_t i = MAX(stack->count, 2u) - 1; i-- && is_made_up_address(last->address);) {
+        const struct location *inner = stack_location(profile, stack, i);
+        if (is_made_up_address(inner->address))
+            continue;
+        last = inner->naming == NAMING_NO_CODE ? inner : last;
+        break;
+    }
     const struct runtime *runtime =
         last->process ? process_runtime(last->process, NULL).runtime : NULL;
     if (last->naming == NAMING_NO_CODE && stack->end != WALK_STACK_EXHAUSTED)

@@ -4,7 +4,8 @@
 
 bool is_program_code(const struct profile *profile, const struct location *location)
 {
-    if (!location_is_generated(location) || location->tier == TIER_STUB)
+    if (!location_is_generated(location) || location->tier == TIER_STUB ||
+        location->tier == TIER_NATIVE)
         return false;
     // Where the runtime's binary is stripped, its handlers too are named by code records.
     const char *name = profile->functions.items[outermost_function(profile, location)].name;

@@ -1,4 +1,5 @@
 #include "runtime/grammar.h"
+#include "runtime/php/php.h"
 
 // Splits "Outer.inner" into the name that was written and the whole, which tells namesakes apart.
 static void set_qualified_name(struct slice whole, char separator, struct parsed_name *ret)
@@ -38,37 +39,28 @@ static bool parse_name(const char *raw, struct parsed_name *ret)
     return true;
 }
 
-// PHP's "hybrid" interpreter is one huge function that jumps to compiled code. The other kind is a
-// small loop that calls it.
-#define IN_INTERPRETER .host = "execute_ex", .host_min_bytes = 4096
-#define WITH_JIT                                                                                   \
-    "-d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M "               \
-    "-d opcache.file_update_protection=0"
-
 const struct runtime php_runtime = {
     .name = "PHP",
     .binaries = {"php", "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*.so"},
+    .heap_symbol = "execute_ex",
+    .open_heap_reader = php_open_reader,
     .grammar = parse_name,
-    .naming_remedy = "give php `-d opcache.jit_debug=32`" AS_RECORD_DOES,
+    .naming_remedy = READ_BY_RECORD "; or give php `-d opcache.jit_debug=32`",
     .own_memory = {"/dev/zero*", "/anon_hugepage*", "/SYSV*"}, // OPcache's is shared
     .other_jit_remedy = "it is PCRE's, which names no regular expression; give php `-d pcre.jit=0` "
-                        "to see their callers, though they then run slower",
+                        "to see their native callers, though they then run slower",
     .x86_64_shapes = {{.pattern = "JIT$[!$]*", IN_INTERPRETER}, // "JIT$$" is a stub, which may push
                       {.pattern = "TRACE-*", IN_INTERPRETER}},
     .interpreter_loops = {"execute_ex*", "zend_execute"},
-    .hidden_remedy = "PHP has no switch that names interpreted functions, or callers",
+    .hidden_remedy = READ_BY_RECORD,
     .command = {.programs = "php*",
                 .scripts = "*.php|*.phar",
                 .with_value = "-[cd]",
                 .with_code = "-r*"},
-    .idle_jit = "PHP's JIT was off, so PHP functions have no names; run php with " WITH_JIT,
     .check = {.id = "php",
               .question = {"php", "--version"},
               .before_version = "PHP ",
-              .usage = "php " WITH_JIT,
-              .least_version = "8.0",
-              .too_old = {"functions have names from 8.0 on"},
-              .jit_sign = "OPcache",
-              .no_jit = {"OPcache is not loaded, so functions have no names",
-                         "sudo apt install php-opcache"}},
+              .least_version = "8.1",
+              .too_old = {"functions have names from 8.1 on",
+                          "conda create -n php -c conda-forge php"}},
 };

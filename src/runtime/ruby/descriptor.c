@@ -1,4 +1,5 @@
 #include "runtime/grammar.h"
+#include "runtime/ruby/ruby.h"
 
 // "[JIT] " LABEL "@" FILE ":" LINE
 static bool parse_name(const char *raw, struct parsed_name *ret)
@@ -19,30 +20,28 @@ static bool parse_name(const char *raw, struct parsed_name *ret)
     return true;
 }
 
-#define INSTALL "conda create -n rb -c conda-forge ruby"
+#define REMEDY READ_BY_RECORD "; or give Ruby 3.3 or later `--yjit-perf`"
 
 const struct runtime ruby_runtime = {
     .name = "Ruby",
     .binaries = {"ruby", "ruby[0-9]*", "libruby*.so*"},
+    .heap_symbol = "ruby_version",
+    .open_heap_reader = ruby_open_reader,
     .grammar = parse_name,
     .lists_patches = true,
-    .naming_remedy = "give Ruby 3.3 or later `--yjit-perf`" AS_RECORD_DOES,
-    .frame_remedy = "give Ruby 3.3 or later `--yjit-perf`" AS_RECORD_DOES,
+    .naming_remedy = REMEDY,
+    .frame_remedy = REMEDY,
     .interpreter_loops = {"rb_vm_exec", "vm_exec*", "ruby_run_node"},
-    .hidden_remedy = "Ruby has no switch that names interpreted methods, or callers",
+    .loops_caller = "ruby_run_node", // it also shuts the VM down
+    .hidden_remedy = READ_BY_RECORD,
     .command = {.programs = "ruby*",
                 .scripts = "*.rb",
                 .with_value = "-[Ir]",
                 .with_code = "-*([a-z])[eE]|-[eE]*"},
-    .notes = {{"off-ruby-no-yjit",
-               "Ruby methods have names only under YJIT; run Ruby 3.3 or later with --yjit"}},
-    .idle_jit = "YJIT compiled nothing, so Ruby methods have no names; run ruby with --yjit",
     .check = {.id = "ruby",
-              .question = {"ruby", "--yjit", "--version"},
-              .before_version = "\nruby ",
-              .usage = "ruby --yjit",
-              .least_version = "3.3",
-              .too_old = {"methods have names from 3.3 on", INSTALL},
-              .jit_sign = "+YJIT",
-              .no_jit = {"it is built without YJIT, so methods have no names", INSTALL}},
+              .question = {"ruby", "--version"},
+              .before_version = "ruby ",
+              .least_version = "3.1",
+              .too_old = {"methods have names from 3.1 on",
+                          "conda create -n rb -c conda-forge ruby"}},
 };

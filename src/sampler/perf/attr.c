@@ -97,6 +97,10 @@ static void ask_for_stacks(struct perf_event_attr *attr, enum stack_method metho
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->sample_regs_user = registers;
         attr->exclude_callchain_user = method == STACKS_DWARF;
+    } else if (architecture_of_host() == ARCH_X86_64) {
+        // By these, readers of interpreters find a thread and its place: sp, r14 and r15.
+        attr->sample_type |= PERF_SAMPLE_REGS_USER;
+        attr->sample_regs_user = 1 << 7 | 3 << 22;
     }
 }
 
