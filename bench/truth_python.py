@@ -9,7 +9,7 @@ from typing import Optional
 from harness import ROOT, Bench, Command, conda_program
 from truth import Peer, Program, Row
 
-FILES = 600
+FILES, FEWEST_FILES = 240, 120  # with fewer it would end before the attach
 
 
 def plain_name(file: str, function: str) -> str:
@@ -47,7 +47,8 @@ def name_of_row(row: Row) -> Optional[str]:
 
 def programs(bench: Bench) -> Iterator[Program]:
     folder = bench.input("python", lambda _: None)
-    job: Command = [ROOT / "bench" / "python_job.py", str(round(FILES * bench.scale))]
+    files = max(round(FILES * bench.scale), FEWEST_FILES)
+    job: Command = [ROOT / "bench" / "python_job.py", str(files)]
     if py_spy := conda_program("py-spy"):
         peer = Peer("py-spy", partial(with_py_spy, py_spy),
                     partial(read_leaves, r"(?P<function>.*) \((?P<file>.*):\d+\)"), name_of_row,

@@ -20,8 +20,7 @@ def in_openssl() -> None:
 
 
 def take_turns() -> None:
-    end = time.process_time() + float(sys.argv[1])
-    while time.process_time() < end:
+    while time.process_time() < float(sys.argv[1]):
         for _ in range(1000):
             in_zlib()
             in_openssl()
