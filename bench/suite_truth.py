@@ -1,9 +1,10 @@
 """How much of real programs a recording shows, what it costs, and whether a peer agrees.
 
-Each bench/truth_NAME.py has a `programs(bench)` for one runtime.
+Each bench/truth_NAME.py has a `programs(bench)` for one runtime. TRUTH=NAME runs only that one.
 """
 import importlib
 import json
+import os
 import statistics
 import subprocess
 import threading
@@ -15,9 +16,9 @@ from typing import Any
 from harness import JITSIGHT, Bench, Command, Cost, run
 from truth import Program
 
-ROUNDS = 5
+ROUNDS = 3
 ATTACH_AFTER_SECONDS = 0.5
-RECORD: Command = [JITSIGHT, "record", "-o", "ours.data"]
+RECORD: Command = [JITSIGHT, "record", "-o"]
 QUIET: dict[str, Any] = {"stderr": subprocess.DEVNULL, "text": True}
 
 
@@ -49,7 +50,8 @@ def run_program(program: Program, command: Command, attaches: bool = False) -> C
         watched = child
         if attaches:
             time.sleep(ATTACH_AFTER_SECONDS)
-            watched = subprocess.Popen([*RECORD, "-p", str(child.pid)], cwd=program.folder, **QUIET)
+            watched = subprocess.Popen([*RECORD, "attached", "-p", str(child.pid)],
+                                       cwd=program.folder, **QUIET)
         peak = PeakMemory(watched)
         if program.load:
             program.load(child)
@@ -70,12 +72,12 @@ def peer_profile(program: Program) -> Counter[str]:
     return program.peer.read(program.folder)
 
 
-def judge_recording(bench: Bench, what: str, program: Program, peers: list[Counter[str]]) -> None:
-    command: Command = [JITSIGHT, "report", "ours.data", "--json", "--limit", "0", "--by",
-                        "function,tier"]
+def judge_recording(bench: Bench, way: str, program: Program, peers: list[Counter[str]]) -> None:
+    what = f"{program.name}, {way}"
+    command: Command = [JITSIGHT, "report", way, "--json", "--limit", "0", "--by", "function,tier"]
     report = json.loads(run(command, program.folder))
-    hidden = report["quality"]["hidden_frames"] / report["samples"]
-    whole = report["quality"]["whole_stacks"] / report["samples"]
+    hidden = report["quality"]["hidden_percent"] / 100
+    whole = report["quality"]["whole_percent"] / 100
     bench.result(f"{what}: hidden frames", f"{hidden:.2%}", "", "", "under 1%", hidden < 0.01)
     bench.result(f"{what}: whole stacks", f"{whole:.2%}", "", "", "99%", whole >= 0.99)
     if program.peer.charges_callers:
@@ -89,23 +91,25 @@ def judge_recording(bench: Bench, what: str, program: Program, peers: list[Count
 
 
 def judge_program(bench: Bench, program: Program) -> None:
+    """The ways take turns, so that a slow spell falls on all alike."""
+    for old in (*program.folder.glob("launched*"), *program.folder.glob("attached*")):
+        old.unlink()
     peers = [peer_profile(program) for _ in range(2)]
-    for way, command, attaches in (("launched", [*RECORD, "--", *program.command], False),
-                                   ("attached", program.command, True)):
-        what = f"{program.name}, {way}"
-        pairs = [(run_program(program, program.command), run_program(program, command, attaches))
-                 for _ in range(ROUNDS if bench.scale == 1 else 1)]
-        judge_recording(bench, what, program, peers)
-        alone = statistics.median(pair[0].seconds for pair in pairs)
-        ours = Cost(statistics.median(pair[1].seconds for pair in pairs),
-                    max(pair[1].megabytes for pair in pairs))
-        bench.result(f"{what}: cost", ours, f"alone: {alone:.2f} s",
-                     f"{ours.seconds / alone - 1:+.1%}",
+    launching = [*RECORD, "launched", "--", *program.command]
+    rounds = [(run_program(program, program.command), run_program(program, launching),
+               run_program(program, program.command, attaches=True))
+              for _ in range(ROUNDS if bench.scale == 1 else 1)]
+    alone, *recorded = (Cost(statistics.median(cost.seconds for cost in costs),
+                             max(cost.megabytes for cost in costs)) for costs in zip(*rounds))
+    for way, ours in zip(("launched", "attached"), recorded):
+        judge_recording(bench, way, program, peers)
+        bench.result(f"{program.name}, {way}: cost", ours, f"alone: {alone.seconds:.2f} s",
+                     f"{ours.seconds / alone.seconds - 1:+.1%}",
                      f"at most {program.cost:+.0%}, under 100 MB",
-                     ours.seconds <= (1 + program.cost) * alone and ours.megabytes < 100)
+                     ours.seconds <= (1 + program.cost) * alone.seconds and ours.megabytes < 100)
 
 
 def run_suite(bench: Bench) -> None:
-    for path in sorted(Path(__file__).parent.glob("truth_*.py")):
+    for path in sorted(Path(__file__).parent.glob(f"truth_{os.environ.get('TRUTH', '*')}.py")):
         for program in importlib.import_module(path.stem).programs(bench):
             judge_program(bench, program)

@@ -14,7 +14,7 @@ from typing import Optional
 from harness import ROOT, Bench, Command, conda_program, run
 from truth import Peer, Program, Row
 
-PACKAGES = tuple(f"java.base/java/{name}/" for name in ("util", "time", "text"))
+PACKAGE = "java.base/java/util/concurrent/"
 CLIENTS = 2
 ORDERS = "<orders>" + "".join(
     f"<order><name>item {n * 7919 % 1000}</name><price>{n % 50}.5</price><count>{n}</count></order>"
@@ -64,7 +64,7 @@ def load_service(requests: int, service: "subprocess.Popen[str]") -> None:
 
 def prepare(java: Path, scale: float, folder: Path) -> None:
     with zipfile.ZipFile(java.resolve().parents[1] / "lib" / "src.zip") as sources:
-        names = sorted(name for name in sources.namelist() if name.startswith(PACKAGES))
+        names = sorted(name for name in sources.namelist() if name.startswith(PACKAGE))
         names = names[:round(len(names) * scale)]
         sources.extractall(folder, names)
     (folder / "files").write_text("\n".join(name for name in names if name.endswith(".java")))
@@ -82,4 +82,4 @@ def programs(bench: Bench) -> Iterator[Program]:
                       [java, "-m", "jdk.compiler/com.sun.tools.javac.Main", "-nowarn", "-d", "out",
                        "--patch-module", "java.base=java.base", "@files"], peer)
         yield Program(f"HTTP service {version}", folder, [java, "HttpService"], peer,
-                      partial(load_service, round(3000 * bench.scale)))
+                      partial(load_service, round(600 * bench.scale)))

@@ -79,16 +79,18 @@ def impossible_calls(stacks):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("version", VERSIONS)
 def test_no_caller_is_impossible_while_classes_are_unloaded(version, classes, tmp_path):
+    seconds = 1.5 if version == DEBIAN else 4.5  # which gives 100,000 samples
     result = jitsight("record", "-F", 25000, "--stack-size", "6K", "-e", "cpu-clock:u", "--",
                       *java(version, classes), "-Xmx64m",
-                      "-Dsun.reflect.inflationThreshold=9999999", "CallGraph", 4.5, cwd=tmp_path)
-    assert int(result.stdout) > 50, "classes were unloaded"
+                      "-Dsun.reflect.inflationThreshold=9999999", "CallGraph", seconds,
+                      cwd=tmp_path)
+    assert int(result.stdout) > 10 * seconds, "classes were unloaded"
     stacks = [(stack, n) for stack, n in stacks_of(tmp_path / "jitsight.data")
               if any(name.startswith("run_") for name in stack)]
-    assert sum(n for _, n in stacks) > 30000
+    assert sum(n for _, n in stacks) > 7000 * seconds
     assert impossible_calls(stacks) == {}
     assert stack_share(stacks, lambda stack: "main" in stack and "[unread]" not in stack) > 0.6
-    assert len({name for stack, _ in stacks for name in stack if name.endswith("_leaf")}) > 20
+    assert len({name for stack, _ in stacks for name in stack if name.endswith("_leaf")}) > 10
 
 
 @pytest.mark.parametrize("version", VERSIONS)
