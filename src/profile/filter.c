@@ -140,7 +140,10 @@ static void warn_of_cut_names(const struct profile *profile, const char *list)
         size_t count = 0;
         vec_each (thread, &profile->tables.threads)
             count += strlen(thread->name) == KEPT_BYTES && starts_with(item, thread->name);
-        if (count > (strlen(item) == KEPT_BYTES))
+        // A runtime has told the whole name.
+        bool is_whole = strlen(item) > KEPT_BYTES &&
+                        vec_find(thread, &profile->tables.threads, text_equal(thread->name, item));
+        if (!is_whole && count > (strlen(item) == KEPT_BYTES))
             warn_of(profile->replay.source->warnings,
                     "--thread %s: Linux keeps only %d bytes of a thread's name, which %zu may have "
                     "been cut to; choose by the ids that `--by thread` shows",

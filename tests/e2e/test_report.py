@@ -328,3 +328,11 @@ def test_thread_names_that_may_be_cut_are_warned_of(tmp_path):
     for name, is_doubtful in ("1", True), ("10", True), ("2", False), ("20", True):
         said = jitsight("report", path, "--thread", f"pool-1-thread-{name}").stderr
         assert ("keeps only 15 bytes" in said) == is_doubtful
+
+
+def test_a_thread_name_that_is_whole_is_not_warned_of(tmp_path):
+    recording = with_dump(tmp_path, Jitdump().load(1, "code"))
+    for pid, name in enumerate(["pool-1-thread-1", "pool-1-thread-10"], 9000):
+        recording.exec(2, name, pid=pid).sample(3, CODE, pid=pid)
+    path = recording.write(tmp_path / "perf.data")
+    assert jitsight("report", path, "--thread", "pool-1-thread-10").stderr == ""

@@ -21,6 +21,7 @@ struct machine {
     } stores[MAX_EMULATED_STORES];
     size_t store_count;
     uint64_t branch_target; // of the last conditional branch
+    uint8_t length;         // of the last instruction
 };
 
 enum effect {
@@ -41,7 +42,8 @@ struct cpu {
     uint8_t sender_sp[2];         // up to Java 19, and from 20 on
     int8_t bytecode_pointer_slot; // from Java 9 on
     int8_t call_wrapper_slot;
-    uint64_t address_mask; // takes the signature off a return address
+    uint8_t post_call_bytes; // of no-ops, from Java 19 on
+    uint64_t address_mask;   // takes the signature off a return address
     // Executes the instruction at the pc, of which `size` bytes are at hand.
     enum effect (*execute)(struct machine *machine, const uint8_t *bytes, size_t size);
     // The offset after the first instruction that sets up a frame pointer; else `size`.

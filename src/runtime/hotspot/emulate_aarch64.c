@@ -201,7 +201,7 @@ static enum effect execute(struct machine *machine, const uint8_t *bytes, size_t
     if (size < 4)
         return EFFECT_STOP;
     uint32_t in = load_u32(bytes, HOST_IS_BIG_ENDIAN);
-    machine->frame.pc += 4;
+    machine->frame.pc += machine->length = 4;
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
         if ((in & patterns[i].mask) == patterns[i].bits)
             return patterns[i].execute ? patterns[i].execute(machine, in) : EFFECT_NONE;
@@ -225,6 +225,7 @@ const struct cpu hotspot_aarch64 = {
     .sender_sp = {13, 19},
     .bytecode_pointer_slot = -9,
     .call_wrapper_slot = -8,
+    .post_call_bytes = 12,
     .address_mask = (UINT64_C(1) << 48) - 1,
     .execute = execute,
     .find_frame_set = find_frame_set,

@@ -89,7 +89,7 @@ static enum effect execute(struct machine *machine, const uint8_t *bytes, size_t
         !ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoder, &context, &in, operands,
                                                  MIN(in.operand_count_visible, 2))))
         return EFFECT_STOP;
-    machine->frame.pc += in.length;
+    machine->frame.pc += machine->length = in.length;
     // Zydis does not extend the sign of a mask.
     if (in.mnemonic == ZYDIS_MNEMONIC_AND && from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
         from->imm.value.s =
@@ -153,6 +153,7 @@ const struct cpu hotspot_x86_64 = {
     .sender_sp = {R13, R13},
     .bytecode_pointer_slot = -8,
     .call_wrapper_slot = -6,
+    .post_call_bytes = 8,
     .address_mask = UINT64_MAX,
     .execute = execute,
     .find_frame_set = find_frame_set,

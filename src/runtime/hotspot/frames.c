@@ -63,7 +63,7 @@ static bool may_return_to(struct java_walk *walk, const struct blob *blob, struc
         return frame.callee != CALLEE_JAVA || !interpreter_entry_at(walk->jvm, frame.pc);
     if (blob->kind != BLOB_NMETHOD)
         return is_return_barrier(blob, frame) || follows_call(walk, blob, frame.pc);
-    if (nmethod_has_pc_desc(blob, frame.pc) || is_deopt_handler(blob, frame.pc))
+    if (nmethod_pc_desc(blob, frame.pc) || is_deopt_handler(blob, frame.pc))
         return true;
     return (frame.callee != CALLEE_JAVA || !blob->pcs.count) && follows_call(walk, blob, frame.pc);
 }
@@ -264,7 +264,8 @@ enum walk_end hotspot_walk(struct runtime_step *runtime, struct runtime_walk *sa
         // Where the copy ends inside an interpreted frame, that one is cut off too.
         if (walk.is_beyond_copy && !is_exact && !step.method && step.blob == jvm->interpreter)
             return WALK_STACK_EXHAUSTED;
-        if (!runtime_walk_append(sample, load_frame(jvm, &step, is_exact), is_exact))
+        if (!step.is_left_out &&
+            !runtime_walk_append(sample, load_frame(jvm, &step, is_exact), is_exact))
             return WALK_TOO_DEEP;
         if (!step.has_caller)
             return walk.is_beyond_copy ? WALK_STACK_EXHAUSTED : WALK_BAD_FRAME;

@@ -32,6 +32,7 @@ struct frame_step {
     struct method *method; // that the interpreter runs; or NULL
     uint32_t bci;
     bool is_returning; // the interpreter has left the method's frame
+    bool is_left_out;  // an intrinsic's entry, for which the routine that it calls stands
     bool has_caller;
     struct java_frame caller;
 };

@@ -3,7 +3,6 @@
 #include "runtime/hotspot/jvm.h"
 
 #include "base/search.h"
-#include "base/text.h"
 #include "runtime/hotspot/emulate.h"
 
 enum { MAX_CODELETS = 1024 };
@@ -24,7 +23,7 @@ void interpreter_open(struct hotspot *jvm, struct blob *blob)
         char name[128];
         remote_memory_read_text(memory, remote_u64(memory, at + layout->queue.codelet_name), name,
                                 sizeof name);
-        if (starts_with(name, "method entry point")) {
+        if (strstr(name, "method entry point")) {
             size_t offset = jvm->cpu->find_frame_set(blob->bytes + (at - blob->start), size);
             vec_push(&jvm->method_entries, (struct method_entry){at, at + size, at + offset});
         }

@@ -57,6 +57,7 @@ struct scope {
     const struct method *method;
     uint32_t line;
     uint32_t caller; // an earlier scope, or NO_ID
+    bool is_entry;   // the method's very start, and no safepoint: no call is made there
 };
 
 // Describes the instructions that end at `offset`.
@@ -194,7 +195,7 @@ void blob_drop_details(struct blob *blob);
 
 // nmethod.c. Fills in what only an nmethod has. False if it is none.
 bool nmethod_read(struct hotspot *jvm, struct blob *blob);
-bool nmethod_has_pc_desc(const struct blob *blob, uint64_t address);
+const struct pc_desc *nmethod_pc_desc(const struct blob *blob, uint64_t address); // Or NULL.
 
 // interpreter.c
 void interpreter_open(struct hotspot *jvm, struct blob *blob);

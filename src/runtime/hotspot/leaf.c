@@ -7,6 +7,8 @@ enum {
     PROLOGUE_INSTRUCTIONS = 24,
     MAX_INSTRUCTIONS = 200,
     STUB_INSTRUCTIONS = 64,
+    LONG_STUB_INSTRUCTIONS = 2000,
+    X87_INSTRUCTIONS = 32, // Java 8 inlines Math.pow, which keeps words on the stack for so long
     OSR_PROLOGUE_BYTES = 32,
 };
 
@@ -142,13 +144,13 @@ static struct java_frame caller_of_body(struct java_walk *walk, struct run *run)
     const struct blob *blob = run->blob;
     struct value frame_sp = run_get(run, run->cpu->sp);
     enum effect effect = EFFECT_NONE;
-    for (int i = 0, left = EPILOGUE_INSTRUCTIONS; i < MAX_INSTRUCTIONS && left && !ends_run(effect);
-         i++, left--) {
+    int reach = walk->jvm->layout.version == 8 ? X87_INSTRUCTIONS : EPILOGUE_INSTRUCTIONS;
+    for (int i = 0, left = reach; i < MAX_INSTRUCTIONS && left && !ends_run(effect); i++, left--) {
         struct value before = run_get(run, run->cpu->sp);
         effect = run_step(run);
         struct value sp = run_get(run, run->cpu->sp);
         if (sp.bits != before.bits || effect == EFFECT_RESTORE_FP)
-            left = EPILOGUE_INSTRUCTIONS + 1;
+            left = reach + 1;
         if (sp.is_known && sp.bits > frame_sp.bits)
             frame_sp = sp;
     }
@@ -194,9 +196,11 @@ static bool try_run(struct java_walk *walk, struct java_frame frame, const struc
                     enum effect effect, bool has_sender_sp, struct frame_step *step)
 {
     enum callee callee = has_sender_sp ? CALLEE_JAVA : CALLEE_OTHER;
-    if ((effect == EFFECT_RETURN || effect == EFFECT_JUMP) &&
-        try_caller(walk, frame,
-                   caller_returned_to(run, effect == EFFECT_JUMP ? CALLEE_JAVA : callee), step))
+    struct java_frame back = caller_returned_to(run, effect == EFFECT_JUMP ? CALLEE_JAVA : callee);
+    // Above a callee that register is lost, but an interpreted caller has no need of it.
+    if (has_sender_sp && !back.sp.is_known && run->blob == blob_at(walk->jvm, back.pc, false))
+        back.sp = value_plus(frame.sp, WORD);
+    if ((effect == EFFECT_RETURN || effect == EFFECT_JUMP) && try_caller(walk, frame, back, step))
         return true;
     if (effect != EFFECT_JUMP && effect != EFFECT_SET_FP)
         return false;
@@ -230,9 +234,14 @@ void step_partial_stub(struct java_walk *walk, struct java_frame frame, struct f
     if (size && run.cpu->find_frame_set(blob->bytes, size) < size &&
         try_caller(walk, frame, caller_by_record(walk, frame.fp), step))
         return;
+    if (frame.callee != CALLEE_NONE)
+        return;
+    // The frame pointer is put to other uses, as by SHA-512: only the epilogue knows the true one.
+    walk->is_beyond_copy = false;
+    if (!effect && try_run(walk, frame, &run, run_on(&run, LONG_STUB_INSTRUCTIONS), false, step))
+        return;
     run_begin(&run, walk, frame, blob);
-    if (frame.callee == CALLEE_NONE)
-        try_caller(walk, frame, caller_without_frame(&run, CALLEE_OTHER), step);
+    try_caller(walk, frame, caller_without_frame(&run, CALLEE_OTHER), step);
 }
 
 static void take_method(struct java_walk *walk, struct value address, struct frame_step *step)
@@ -252,6 +261,7 @@ static bool step_method_entry(struct java_walk *walk, struct java_frame frame, s
     if (frame.pc < entry->frame_set) {
         take_method(walk, run_get(run, run->cpu->method), step);
         try_run(walk, frame, run, run_on(run, MAX_INSTRUCTIONS), true, step);
+        step->is_left_out = frame.callee != CALLEE_NONE && !step->method && step->has_caller;
         return true;
     }
     for (int i = 0; i < PROLOGUE_INSTRUCTIONS && !run->has_called && !ends_run(run_step(run)); i++)

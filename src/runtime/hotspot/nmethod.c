@@ -74,14 +74,15 @@ static bool read_table(struct hotspot *jvm, struct extent extent, struct buffer 
 // Scopes that differ only in what is of no use here become one.
 static uint32_t add_scope(struct scope_reader *reader, struct scope scope)
 {
-    uint64_t key = hash_pair((uintptr_t)scope.method, key_of_pair(scope.line, scope.caller));
+    uint64_t key =
+        hash_pair((uintptr_t)scope.method + scope.is_entry, key_of_pair(scope.line, scope.caller));
     uint32_t index = id_map_number(&reader->by_content, key);
     if (index == reader->blob->scopes.count)
         vec_push(&reader->blob->scopes, scope);
     return index;
 }
 
-// scope = caller_offset method_number bci+1 ...
+// scope = caller_offset method_number bci+1 locals_offset expressions_offset monitors_offset
 // Offset 0 is no scope, and a caller comes before its callees. Methods count from 1.
 static uint32_t read_scope(struct scope_reader *reader, uint32_t offset, unsigned depth)
 {
@@ -93,12 +94,15 @@ static uint32_t read_scope(struct scope_reader *reader, uint32_t offset, unsigne
     cursor_take(&c, offset);
     uint32_t caller_offset = cursor_unsigned5(&c, version);
     uint32_t number = cursor_unsigned5(&c, version);
-    uint32_t bci = (uint32_t)subtract_saturating(cursor_unsigned5(&c, version), 1);
+    uint32_t state = cursor_unsigned5(&c, version), bci = MAX(state, 1u) - 1;
+    for (int i = 0; i < 3 && !state; i++)
+        state = cursor_unsigned5(&c, version);
     if (c.failed || caller_offset >= offset || !number || number > reader->metadata.count / WORD)
         return NO_ID;
     uint64_t address = load_u64(reader->metadata.items + (size_t)(number - 1) * WORD, false);
     struct scope scope = {.method = method_at(reader->jvm, address, false),
-                          .caller = read_scope(reader, caller_offset, depth + 1)};
+                          .caller = read_scope(reader, caller_offset, depth + 1),
+                          .is_entry = !state};
     if (!scope.method || bci > scope.method->code_size ||
         (caller_offset ? scope.caller == NO_ID : scope.method != reader->blob->method))
         return NO_ID;
@@ -161,9 +165,10 @@ bool nmethod_read(struct hotspot *jvm, struct blob *blob)
     return read_pcs(jvm, blob);
 }
 
-bool nmethod_has_pc_desc(const struct blob *blob, uint64_t address)
+const struct pc_desc *nmethod_pc_desc(const struct blob *blob, uint64_t address)
 {
     uint64_t offset = address - blob->start;
     size_t index = count_before(i, blob->pcs.count, blob->pcs.items[i].offset < offset);
-    return index < blob->pcs.count && blob->pcs.items[index].offset == offset;
+    bool is_found = index < blob->pcs.count && blob->pcs.items[index].offset == offset;
+    return is_found ? &blob->pcs.items[index] : NULL;
 }

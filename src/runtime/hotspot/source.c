@@ -3,8 +3,11 @@
 #include "runtime/hotspot/jvm.h"
 
 #include "base/arena_array.h"
+#include "runtime/hotspot/emulate.h"
 
 enum { TOP_LEVEL = 4 };
+
+typedef VEC(struct range) range_vec;
 
 // A load's key is a blob's id. An interpreted method gets a blob for that.
 void source_load_blob(struct hotspot *jvm, struct blob *blob)
@@ -111,23 +114,85 @@ static uint32_t *describe_calls(const struct blob *blob, struct arena *arena,
     return calls;
 }
 
-static void describe_scopes(const struct blob *blob, struct arena *arena, struct code_details *ret)
+static struct code_position position_in(const struct blob *blob, const uint32_t *calls,
+                                        uint32_t scope, uint32_t offset)
+{
+    if (scope == NO_ID)
+        return (struct code_position){.offset = offset, .inlined = NO_ID};
+    return (struct code_position){.offset = offset,
+                                  .line = blob->scopes.items[scope].line,
+                                  .file = blob->scopes.items[scope].method->file,
+                                  .inlined = calls[scope]};
+}
+
+// As much as two scopes have in common. A call has a higher number than those that it is in.
+static struct code_position position_between(const struct blob *blob, const uint32_t *calls,
+                                             uint32_t a, uint32_t b, uint32_t offset)
+{
+    while (a != NO_ID && b != NO_ID && calls[a] != calls[b]) {
+        uint32_t *inner = (int32_t)calls[a] > (int32_t)calls[b] ? &a : &b;
+        *inner = blob->scopes.items[*inner].caller;
+    }
+    struct code_position position = position_in(blob, calls, a == NO_ID ? a : b, offset);
+    position.line = a == b ? position.line : 0;
+    return position;
+}
+
+static void add_position(struct code_position position, struct code_details *ret)
+{
+    struct code_position *last = ret->positions + MAX(ret->position_count, 1u) - 1;
+    if (ret->position_count && last->offset == position.offset)
+        *last = position;
+    else if (!ret->position_count || last->line != position.line ||
+             last->inlined != position.inlined || last->file != position.file)
+        ret->positions[ret->position_count++] = position;
+}
+
+// The offsets of the calls that have no entry of their own. When C2 turns a loop into a call, it
+// gives that the entry of the inlined method that follows.
+static void find_leaf_calls(const struct hotspot *jvm, const struct blob *blob, range_vec *ret)
+{
+    uint32_t padding =
+        jvm->has_all_positions && jvm->layout.version >= 19 ? jvm->cpu->post_call_bytes : 0;
+    struct machine machine = {.walk = &(struct runtime_walk){0}};
+    for (uint64_t at = blob->start; at < blob->end; at += machine.length) {
+        machine.frame.known = 0;
+        machine.length = 1;
+        if (jvm->cpu->execute(&machine, blob->bytes + (at - blob->start), blob->end - at) !=
+            EFFECT_CALL)
+            continue;
+        uint64_t end = at + machine.length;
+        const struct pc_desc *own = nmethod_pc_desc(blob, end);
+        own = own ? own : nmethod_pc_desc(blob, end + padding);
+        if (!own || (own->scope != NO_ID && blob->scopes.items[own->scope].is_entry))
+            vec_push(ret, (struct range){.start = at - blob->start, .end = end - blob->start});
+    }
+}
+
+// An instruction without an entry goes by the next one. For a leaf call that would be a wrong
+// caller, so it keeps only what its neighbors agree on; and nothing, if those are safepoints.
+static void describe_scopes(const struct hotspot *jvm, const struct blob *blob, struct arena *arena,
+                            struct code_details *ret)
 {
     const uint32_t *calls = describe_calls(blob, arena, ret);
-    ret->positions = arena_array(arena, blob->pcs.count + 1, sizeof *ret->positions);
+    range_vec leaves = {0};
+    if (ret->inline_count && (blob->level == TOP_LEVEL || !jvm->has_all_positions))
+        find_leaf_calls(jvm, blob, &leaves);
+    ret->positions =
+        arena_array(arena, blob->pcs.count + 2 * leaves.count + 1, sizeof *ret->positions);
     struct pc_desc previous = {.scope = NO_ID};
-    for (size_t i = 0; i <= blob->pcs.count; i++) {
+    for (size_t i = 0, leaf = 0; i <= blob->pcs.count; i++) {
         struct pc_desc pc = i < blob->pcs.count ? blob->pcs.items[i] : (struct pc_desc){0, NO_ID};
-        struct code_position position = {.offset = previous.offset, .inlined = NO_ID};
-        if (pc.scope != NO_ID) {
-            position.line = blob->scopes.items[pc.scope].line;
-            position.file = blob->scopes.items[pc.scope].method->file;
-            position.inlined = calls[pc.scope];
+        add_position(position_in(blob, calls, pc.scope, previous.offset), ret);
+        for (; leaf < leaves.count && leaves.items[leaf].end <= pc.offset; leaf++) {
+            uint32_t start = MAX((uint32_t)leaves.items[leaf].start, previous.offset);
+            uint32_t before = jvm->has_all_positions ? previous.scope : NO_ID;
+            add_position(position_between(blob, calls, before, pc.scope, start), ret);
+            add_position(position_in(blob, calls, pc.scope, (uint32_t)leaves.items[leaf].end), ret);
         }
-        if (pc.scope != previous.scope)
-            ret->positions[ret->position_count++] = position;
         previous = pc;
     }
+    vec_free(&leaves);
 }
 
 bool source_describe(struct code_source *source, const struct code_event *load,
@@ -142,7 +207,7 @@ bool source_describe(struct code_source *source, const struct code_event *load,
     if (parts & CODE_BYTES && blob->bytes)
         ret->bytes = arena_copy(arena, blob->bytes, ret->size);
     if (parts & CODE_POSITIONS && blob->kind == BLOB_NMETHOD)
-        describe_scopes(blob, arena, ret);
+        describe_scopes(jvm, blob, arena, ret);
     else if (parts & CODE_POSITIONS && blob->method)
         describe_bytecodes(blob->method, arena, ret);
     return true;
