@@ -189,6 +189,18 @@ def test_source_assembly_and_heatmap_follow_the_range(browser, node):
     assert shown == pytest.approx(100 * peak / heat["weight"], abs=0.051)
 
 
+def test_an_interpreted_function_has_the_samples_of_each_line(browser, tmp_path):
+    recording = record(tmp_path, "/usr/bin/python3", WORKLOADS / "hot.py", 0.3)
+    browser.open(view(recording))
+    select_function(browser, "hot_alpha")
+    browser.press("Enter")
+    expected = json.loads(jitsight("annotate", recording, "-s", "hot_alpha", "--json").stdout)
+    text = (WORKLOADS / "hot.py").read_text().splitlines()
+    lines = [(row["self"], text[row["line"] - 1]) for row in expected["lines"] if row["self"]]
+    shown = [(number(row[0]), row[3]) for row in whole_list(browser, "#source") if row[0]]
+    assert lines and shown == lines
+
+
 def test_no_source(browser, node):
     browser.open(view(node[0], "--no-source", name="bare.html"), "#view=code")
     assert "--no-source" in browser.text("#source-head")
