@@ -43,6 +43,7 @@ enum walk_end {
     WALK_SKIPPED,          // the recorder was behind, and kept only the frame-pointer chain
     WALK_NO_FRAME_POINTER, // it was needed, and a blocked thread's registers lacked it
     WALK_FRAMES_ON_HEAP,   // the runtime has moved the outer frames off the stack
+    WALK_UNKNOWN_FRAME,    // a runtime's reader could not step over one of its frames
     WALK_END_COUNT,
 };
 

@@ -133,6 +133,7 @@ struct runtime {
     const char *hidden_remedy; // for what its interpreter hides; NULL if that is the naming remedy
     const char *frame_remedy;  // for named code that cannot be unwound; or NULL
     const char *stack_limit;   // why its stacks are cut whatever is set; or NULL
+    const char *large_frames[2]; // patterns for native functions whose frame no copy can hold
     // Where it holds a second JIT: patterns for the mappings that have its own code, and what to do
     // about code in others.
     const char *own_memory[4];

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from support import PROGRAMS, conda_prefix, folded, need, record, run, stack_share
+from support import PROGRAMS, conda_prefix, folded, need, record, report, run, stack_share
 
 DEBIAN = "debian"
 AS_IF_ATTACHED = ["-XX:+UnlockDiagnosticVMOptions", "-XX:-DebugNonSafepoints"]
@@ -63,3 +63,23 @@ def test_a_native_method_is_named_while_it_is_entered(version, classes, tmp_path
     stacks = [(stack, n) for stack, n in main_stacks(recording) if "clock" in stack]
     assert stack_share(stacks, lambda stack: "nanoTime" in stack) > 0.5
     assert stack_share(stacks, lambda stack: "[unread]" in stack) < 0.005
+
+
+def assert_cut_hides_frames(recording, code):
+    quality = report(recording)["quality"]
+    cut = {fault["code"]: fault["samples"] for fault in quality["stack_faults"]}
+    hidden = {fault["code"]: fault["samples"] for fault in quality["hidden_faults"]}
+    assert quality["hidden_frames"] >= cut[code] >= 5 and hidden["cut"] > cut[code] / 2
+    assert not any("read the JVM" in fault["remedy"] for fault in quality["stack_faults"])
+
+
+def test_a_cut_in_a_jvm_that_was_read_hides_frames(classes, tmp_path):
+    recording = record_work(tmp_path, DEBIAN, classes, "deoptimize", "-XX:-TieredCompilation",
+                            "-XX:CompileThreshold=2000")
+    assert_cut_hides_frames(recording, "unknown-frame")
+
+
+@pytest.mark.runtimes
+def test_the_socket_buffer_of_java_11_is_told_as_the_cause(classes, tmp_path):
+    recording = record_work(tmp_path, 11, classes, "socket", flags=("-F", 5000))
+    assert_cut_hides_frames(recording, "large-frame")

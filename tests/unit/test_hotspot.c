@@ -217,7 +217,7 @@ TEST(a_stack_says_why_it_is_cut)
     PUT_WORDS(fake, return_slot, FAKE_RETURN_BARRIER);
     assert_walk(FAKE_WORK + 12, fake->work_sp, WALK_FRAMES_ON_HEAP, WORK ":20");
     PUT_WORDS(fake, return_slot, FAKE_AFTER_CALL + 1);
-    assert_walk(FAKE_WORK + 12, fake->work_sp, WALK_BAD_FRAME, WORK ":20");
+    assert_walk(FAKE_WORK + 12, fake->work_sp, WALK_UNKNOWN_FRAME, WORK ":20");
 }
 
 TEST(a_frame_whose_slots_disagree_is_unread)
@@ -237,7 +237,7 @@ TEST(what_takes_the_place_of_unloaded_code_names_only_later_samples)
         fake_put(fake, fake->main.name_symbol + 6, "next", 4);
         fake_nmethod(fake, fake_method(fake, "Other", "other", 40), 2);
         fake->time_ns += NS_PER_MS; // which may have been before the collection
-        assert_walk(FAKE_WORK + 12, fake->work_sp, WALK_BAD_FRAME, UNREAD_CODE_NAME);
+        assert_walk(FAKE_WORK + 12, fake->work_sp, WALK_UNKNOWN_FRAME, UNREAD_CODE_NAME);
         fake->time_ns += NS_PER_MS;
         assert_walk(FAKE_WORK + 12, fake->work_sp, WALK_UNTOLD,
                     "void Other.other(int, long[][]):40 void pkg.App.next(int, long[][]):11 "
@@ -267,7 +267,7 @@ TEST(a_jvm_that_is_gone_costs_only_the_samples_that_need_it)
     fake->pages.size = 0;
     assert_string_equal(chain_text(), WORK ":20 " CALLERS);
     fake->time_ns += 10 * NS_PER_SECOND;
-    assert_walk(FAKE_WORK + 12, fake->work_sp, WALK_BAD_FRAME, UNREAD_CODE_NAME);
+    assert_walk(FAKE_WORK + 12, fake->work_sp, WALK_UNKNOWN_FRAME, UNREAD_CODE_NAME);
 }
 
 TEST(an_anchor_leads_past_native_code_only_while_the_stack_is_the_same)

@@ -92,7 +92,13 @@ static void count_hidden(struct account *account, const struct stack *stack,
                          const struct sample *sample)
 {
     struct quality *quality = account->quality;
+    static const struct shortcoming beyond_cut = {.code = "cut",
+                                                  .cause = "they lie beyond the cut of the stack",
+                                                  .remedy = "see why it is under [truncated]"};
     const struct shortcoming *cause = hidden_frames_of(&account->hidden, stack);
+    if (!cause && stack->end != WALK_COMPLETE && stack->end != WALK_UNTOLD &&
+        stack_shortcoming(account->profile, sample).hides_frames)
+        cause = &beyond_cut;
     if (!cause)
         return;
     quality->hidden_frames += sample->count;

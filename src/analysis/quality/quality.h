@@ -9,6 +9,7 @@ struct shortcoming {
     const char *library; // or NULL
     const char *cause, *remedy;
     uint64_t samples, weight;
+    bool hides_frames; // of a cut: the program's own frames are known to lie beyond it
 };
 
 typedef VEC(struct shortcoming) shortcoming_vec;

@@ -52,7 +52,18 @@ static const struct shortcoming walk_faults[WALK_END_COUNT] = {
          .cause =
              "the outer frames were on the heap, as a virtual thread's are once it has yielded",
          .remedy = "nothing mends that; the inner frames are right"},
+    [WALK_UNKNOWN_FRAME] =
+        {.code = "unknown-frame",
+         .cause = "the runtime was read, but one of its frames did not lead to a caller",
+         .remedy = "no switch mends that; it is usual while code is deoptimized",
+         .hides_frames = true},
 };
+
+static const struct shortcoming large_frame = {
+    .code = "large-frame",
+    .cause = "one frame of the runtime is larger than any copy of the stack",
+    .remedy = "only a newer runtime mends that",
+    .hides_frames = true};
 
 static const char *const symbol_remedies[] = {
     [DEBUGINFOD_UNSET] = "install its debug symbols, or set DEBUGINFOD_URLS",
@@ -128,7 +139,8 @@ struct shortcoming stack_shortcoming(const struct profile *profile, const struct
     if (stack->end == WALK_TOO_DEEP && stack->count > MANY_FRAMES)
         fault.remedy = "nothing mends that, since a sample holds no more";
     if (stack->end == WALK_TOO_DEEP || stack->end == WALK_SKIPPED ||
-        stack->end == WALK_NO_FRAME_POINTER || stack->end == WALK_FRAMES_ON_HEAP)
+        stack->end == WALK_NO_FRAME_POINTER || stack->end == WALK_FRAMES_ON_HEAP ||
+        stack->end == WALK_UNKNOWN_FRAME)
         return fault;
 
     // The frame at which the walk ended is the one below the mark of the cut.
@@ -143,6 +155,9 @@ struct shortcoming stack_shortcoming(const struct profile *profile, const struct
     }
     const struct runtime *runtime =
         last->process ? process_runtime(last->process, NULL).runtime : NULL;
+    if (runtime && stack->end == WALK_STACK_EXHAUSTED && last->frame_count &&
+        matches_any(runtime->large_frames, frame_function(profile, last->first_frame)->name))
+        return large_frame;
     if (last->naming == NAMING_NO_CODE && stack->end != WALK_STACK_EXHAUSTED)
         fault.remedy = unnamed_code_remedy(profile, sample, last);
     else if (runtime && runtime->stack_limit)

@@ -116,6 +116,7 @@ const struct runtime hotspot_runtime = {
     "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints`",
     .hidden_remedy = READER_REMEDY,
     .frame_remedy = READER_REMEDY ", or give java `-XX:+PreserveFramePointer`",
+    .large_frames = {"Java_java_net_Socket*Stream_socket*0"},
     .x86_64_shapes = {{.pattern = "Interpreter", .pushes_returns = true}},
     .interpreters = {"Interpreter"},
     .two_entry_tiers = {"C1", "C2"}, // An instance method checks its receiver's class.

@@ -268,7 +268,7 @@ enum walk_end hotspot_walk(struct runtime_step *runtime, struct runtime_walk *sa
             !runtime_walk_append(sample, load_frame(jvm, &step, is_exact), is_exact))
             return WALK_TOO_DEEP;
         if (!step.has_caller)
-            return walk.is_beyond_copy ? WALK_STACK_EXHAUSTED : WALK_BAD_FRAME;
+            return walk.is_beyond_copy ? WALK_STACK_EXHAUSTED : WALK_UNKNOWN_FRAME;
         if (frame.pc == jvm->call_stub_return)
             runtime->memo = slot(&walk, frame.fp, jvm->cpu->call_wrapper_slot).bits;
         frame = step.caller;
