@@ -2,12 +2,8 @@
 import json
 import os
 import subprocess
-from contextlib import closing
 from pathlib import Path
 from typing import Any
-
-import pytest
-from support import ROOT, need, run
 
 HERE = Path(__file__).resolve().parent
 
@@ -62,12 +58,3 @@ class Browser:
             f"document.querySelector('{selector}').getBoundingClientRect().toJSON()"
         )
         return box["x"] + box["width"] * across, box["y"] + down
-
-
-def open_browser() -> closing[Browser]:
-    need("node")
-    chromium = need("chromium")
-    tools = run(ROOT / "scripts" / "npm-tools", status=None, timeout=600)
-    if tools.returncode != 0:
-        pytest.skip(f"the npm tools are not available: {tools.stderr.strip()[-200:]}")
-    return closing(Browser(chromium, tools.stdout.strip()))

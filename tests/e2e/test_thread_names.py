@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 import pytest
-from browser import open_browser
+from browser_support import open_browser
 from consumers import firefox_profiler, install_consumers, speedscope
 from support import PROGRAMS, compile_c, count, jitsight, need, record, report, run
 from synthetic import CODE, MS, PID, Jitdump, with_dump

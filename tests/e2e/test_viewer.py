@@ -10,7 +10,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from browser import open_browser
+from browser_support import open_browser
 from support import BUILD, WORKLOADS, count, folded, jitsight, need, record, report
 from synthetic import CODE, PID, Jitdump, with_dump
 

@@ -7,7 +7,7 @@ from collections import Counter
 from types import SimpleNamespace
 
 import pytest
-from browser import open_browser
+from browser_support import open_browser
 from consumers import firefox_profiler, install_consumers, speedscope
 from support import compile_c, folded, jitsight, need, record, report, run
 from synthetic import CODE, CPU_CLOCK, MS, PAGE_FAULTS, PID, Jitdump, with_dump

@@ -205,7 +205,9 @@ TEST(arm_and_thumb_under_either_kernel)
     unwinder_destroy(f->unwinder);
     f->unwinder = unwinder_create(f->space, ARCH_AARCH64);
     sample.register_mask = unwind_register_mask(ARCH_AARCH64);
-    sample.registers = WORDS(STACK + 8, 0, 0, STACK + 16, 0, 0, 0, THUMB | 1, STACK, LEAF);
+    // x7 to x13, x19, x20, x22, x29, and the link register, sp and pc
+    sample.registers =
+        WORDS(STACK + 8, 0, 0, 0, STACK + 16, 0, 0, 0, 0, 0, 0, THUMB | 1, STACK, LEAF);
     assert_walk(f, sample, WORDS(CHAIN_USER, LEAF, THUMB, UNTABLED, START), WALK_COMPLETE);
 }
 

@@ -99,7 +99,7 @@ static void place_placeholders(struct exporter *exporter)
     const struct code_details one_byte = {.bytes = (const uint8_t[]){0}, .size = 1};
     vec_each (use, &exporter->placeholders.list) {
         uint32_t number = id_map_number(&numbers, use->address);
-        if (number == offsets.count)
+        if (number >= offsets.count)
             vec_push(&offsets, code_image_add(image, placeholder_name(use->address), 1, &one_byte));
         use->placeholder_offset = offsets.items[number];
     }
