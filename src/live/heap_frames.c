@@ -302,6 +302,19 @@ static bool reveals(const struct runtime *runtime, const struct process *process
            elf_find_export(module_elf(module), runtime->heap_symbol, &ignored);
 }
 
+// A child may have been met before its parent's runtime was known.
+static void drop_empty_guesses(struct heap_frames *heap)
+{
+    AUTO_VEC u32_vec pids = {0};
+    pthread_mutex_lock(&heap->lock);
+    vec_each (entry, &heap->entries)
+        if (*entry && (*entry)->guessed_ns && !(*entry)->count)
+            vec_push(&pids, (*entry)->pid);
+    pthread_mutex_unlock(&heap->lock);
+    vec_each (pid, &pids)
+        remove_entry(heap, *pid);
+}
+
 static void add_runtime(struct heap_frames *heap, struct space *space,
                         const struct runtime *runtime, const struct space_event *change,
                         const struct mapping *mapping)
@@ -325,6 +338,7 @@ static void add_runtime(struct heap_frames *heap, struct space *space,
     grown.runtimes[grown.count++] = process;
     put_entry(heap, memcpy(xmalloc(sizeof grown), &grown, sizeof grown), true);
     add_to_log(heap, space, process, change->time_ns);
+    drop_empty_guesses(heap);
     set_observing(heap, true);
 }
 
