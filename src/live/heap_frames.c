@@ -276,6 +276,17 @@ static void reset_entry(struct heap_frames *heap, uint32_t pid)
     put_entry(heap, entry, true);
 }
 
+// A guess may rest on another, about a parent that had in truth called exec.
+static bool has_same_binaries(const struct entry *child, const struct entry *parent)
+{
+    bool is_same = child->count == parent->count;
+    for (size_t i = 0; is_same && i < child->count; i++)
+        is_same = child->runtimes[i]->runtime == parent->runtimes[i]->runtime &&
+                  child->runtimes[i]->target.data_start == parent->runtimes[i]->target.data_start &&
+                  child->runtimes[i]->target.data_end == parent->runtimes[i]->target.data_end;
+    return is_same;
+}
+
 static void take_fork(struct heap_frames *heap, struct space *space, const struct space_event *fork)
 {
     const struct entry *parent = find_entry(heap, fork->parent.pid);
@@ -284,7 +295,7 @@ static void take_fork(struct heap_frames *heap, struct space *space, const struc
         reset_entry(heap, fork->pid);
         return;
     }
-    if (!child || child->guessed_ns < fork->time_ns || child->count != parent->count)
+    if (!child || child->guessed_ns < fork->time_ns || !has_same_binaries(child, parent))
         child = put_entry(heap, fork_entry(parent, fork->pid), true);
     child->guessed_ns = 0;
     for (size_t i = 0; i < child->count; i++)
