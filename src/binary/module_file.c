@@ -2,6 +2,17 @@
 #include "base/text.h"
 #include "binary/module_private.h"
 
+// Code may have names but no bytes, as an interpreter's functions have in an export for perf.
+static uint64_t size_of(const struct elf_file *elf, const struct elf_segment *segment)
+{
+    if (segment->file_size || segment->offset != segment->svma)
+        return segment->file_size;
+    vec_each (section, &elf->sections)
+        if (section->flags & SHF_EXECINSTR && section->svma == segment->svma)
+            return section->size;
+    return 0;
+}
+
 static struct module_layout layout_of(const struct elf_file *elf, struct arena *arena)
 {
     struct module_segment *segments = arena_alloc(arena, elf->segments.count * sizeof *segments);
@@ -10,7 +21,7 @@ static struct module_layout layout_of(const struct elf_file *elf, struct arena *
     vec_each (segment, &elf->segments)
         if (segment->type == PT_LOAD)
             segments[layout.segment_count++] = (struct module_segment){
-                segment->offset, segment->svma, segment->file_size, segment->flags & PF_X};
+                segment->offset, segment->svma, size_of(elf, segment), segment->flags & PF_X};
     vec_each (section, &elf->sections)
         if (section->flags & SHF_EXECINSTR && section->size)
             sections[layout.section_count++] =
