@@ -421,6 +421,7 @@ static void add_observed(struct heap_frames *heap, struct heap_process *process,
                    .is_cut = seen->is_cut,
                    .entry_address = seen->entry_address,
                    .entry = heap_process_stand_in(process, STAND_IN_ENTRY),
+                   .unlisted = heap_process_stand_in(process, STAND_IN_UNLISTED),
                    .loop_has_two_frames = process->reader->loop_has_two_frames,
                    .wait = seen->wait.function ? heap_process_address(process, &seen->wait) : 0},
                &heap->chain);

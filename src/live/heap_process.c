@@ -33,6 +33,7 @@ uint64_t heap_process_stand_in(struct heap_process *process, enum stand_in kind)
 {
     static const struct heap_function functions[STAND_IN_COUNT] = {
         [STAND_IN_UNREAD] = {.name = {.name = UNREAD_CODE_NAME}, .size = 1},
+        [STAND_IN_UNLISTED] = {.name = {.name = UNLISTED_CODE_NAME}, .size = 1},
         [STAND_IN_ENTRY] = {.name = {.name = "interpreter entry"}, .tier = TIER_STUB, .size = 1},
     };
     return address_of(process, kind, &functions[kind], NULL);

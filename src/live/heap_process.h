@@ -18,8 +18,8 @@ struct observed_thread {
     uint64_t next_name_ns;
 };
 
-// For a call of the interpreter's loop whose frames are unread, or that has none at the moment.
-enum stand_in { STAND_IN_UNREAD, STAND_IN_ENTRY, STAND_IN_COUNT };
+// For a call of the interpreter's loop whose frames are unread or unlisted, or that has none now.
+enum stand_in { STAND_IN_UNREAD, STAND_IN_UNLISTED, STAND_IN_ENTRY, STAND_IN_COUNT };
 
 struct stored_function {
     const struct heap_function *function;

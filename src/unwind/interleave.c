@@ -183,7 +183,7 @@ void interleave(const struct interleaving *native, const struct interpreted_stac
             if (is_cut && merge.next == merge.last)
                 break;
         } else if (is_loop(frame)) {
-            put(&merge, stack->entry, false);
+            put(&merge, merge.next < merge.last ? stack->entry : stack->unlisted, false);
         } else if (frame->role != NATIVE_HIDDEN && frame->role != NATIVE_TRAMPOLINE) {
             put_native(&merge, frame);
         }

@@ -22,6 +22,8 @@ struct interpreted_frame {
     uint64_t stack_address;
 };
 
+#define UNLISTED_CODE_NAME "[unlisted]"
+
 struct interpreted_stack {
     const struct interpreted_frame *frames; // innermost first
     size_t count;
@@ -31,6 +33,9 @@ struct interpreted_stack {
     uint64_t wait;            // if not 0, it becomes the leaf
     // Takes the place of a call of the loop that has yet to link its frame in, or has taken it out.
     uint64_t entry;
+    // Takes the place of one outside all groups. A library that switches stacks, as greenlet does,
+    // keeps those frames to itself.
+    uint64_t unlisted;
 };
 
 struct interleaving {

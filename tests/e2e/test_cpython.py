@@ -98,6 +98,8 @@ def test_every_kind_of_frame(build, tmp_path):
     assert len(lambdas) == (3 if has_qualified_names(build) else 2)
     sorting = [(stack, n) for stack, n in folded(recording) if "sort_key" in stack]
     assert stack_share(sorting, lambda s: s.index("sort_key") - s.index("through_c") > 2) == 1
+    said = jitsight("report", recording).stdout
+    assert "innermost 1,024 frames" in said and "perf_event_max_stack" not in said
     threads = str(report(recording, "--by", "thread")["rows"])
     assert "renamed while it was running" in threads
 
@@ -263,6 +265,14 @@ def test_source_has_the_samples_of_each_line(tmp_path):
     assert re.search(r" 9  def hot_alpha.*\n.* 10      for .*\n *[5-9]\d\.\d+%.* 11          x = ",
                      shown), shown
     assert shown.count(" 11          x = ") == 1
+
+
+def test_an_export_for_perf_is_read_back_with_its_names(tmp_path):
+    recording = record(tmp_path, DEBIAN, HOT, 0.3)
+    jitsight("export", recording, "-f", "perf", "-o", tmp_path / "perf.data")
+    before, after = (count(report(path), "hot_alpha", "total")
+                     for path in (recording, tmp_path / "perf.data"))
+    assert after == before > 0
 
 
 def test_an_unknown_version_is_refused_by_name(tmp_path):

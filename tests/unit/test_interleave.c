@@ -1,7 +1,7 @@
 // Chains are spelled leaf first: L is a call of the loop, T a trampoline, H a hidden part, J
 // compiled code, K such code in the loop's frame, and other letters native functions. Digits are
 // interpreted frames, of which a full stop ends a group; 0 is a native function's, and P to R are 1
-// to 3 compiled. _ stands in for a loop without frames, and ? for one that is unread.
+// to 3 compiled. _ stands in for a loop without frames, ? for an unread, and ! for an unlisted one.
 #include "testing.h"
 
 #include "base/buffer.h"
@@ -55,7 +55,8 @@ static void check(const struct example *example)
     struct interpreted_stack stack = {.frames = frames,
                                       .is_cut = example->is_cut,
                                       .loop_has_two_frames = example->has_two_frames,
-                                      .entry = '_'};
+                                      .entry = '_',
+                                      .unlisted = '!'};
     const uint8_t *runner = example->runners;
     for (const char *at = example->heap; at && *at; at++) {
         struct interpreted_frame *frame = &frames[stack.count++];
@@ -90,6 +91,12 @@ TEST(a_group_replaces_the_frame_that_holds_its_address)
     CHECK("aLbLc", "12.3.", {2, 4}, .expected = "a12b3c");
     CHECK("axbLc", "12.3.", {2, 4}, .expected = "a12b3c"); // a part of the loop without a symbol
     CHECK("LbLc", "3.", {3}, .expected = "_b3c");
+}
+
+TEST(a_loop_outside_all_groups_is_no_entry)
+{
+    CHECK("aLbLcLd", "1.", {2}, .expected = "a1b!c!d");
+    CHECK("LbLcLd", "1.", {3}, .expected = "_b1c!d");
 }
 
 TEST(groups_without_addresses_go_in_order)
@@ -144,6 +151,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_group_replaces_the_frame_that_holds_its_address),
+        cmocka_unit_test(a_loop_outside_all_groups_is_no_entry),
         cmocka_unit_test(groups_without_addresses_go_in_order),
         cmocka_unit_test(frames_beyond_the_native_walk_are_kept),
         cmocka_unit_test(a_cut_stack_has_no_outer_native_frames),

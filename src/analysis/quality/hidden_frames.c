@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "runtime/runtimes.h"
 #include "space/reader.h"
+#include "unwind/interleave.h"
 
 enum { NO_CAUSE = NO_ID - 1 };
 
@@ -24,10 +25,15 @@ static struct shortcoming in_interpreter(const struct runtime *runtime)
 static struct shortcoming cause_in(const struct function *function, bool is_generated)
 {
     if (is_generated && text_equal(function->name, UNREAD_CODE_NAME))
-        return (struct shortcoming){
-            .code = "unread",
-            .cause = "the runtime changed or ended before a frame could be read",
-            .remedy = "nothing mends that, but a less busy machine reads sooner"};
+        return (struct shortcoming){.code = "unread",
+                                    .cause =
+                                        "the runtime changed or ended before a frame could be read",
+                                    .remedy = "root reads sooner, and so does a less busy machine"};
+    if (is_generated && text_equal(function->name, UNLISTED_CODE_NAME))
+        return (struct shortcoming){.code = "unlisted",
+                                    .cause =
+                                        "the interpreter does not list the callers of a greenlet",
+                                    .remedy = "nothing mends that; the inner frames are right"};
     const struct runtime *runtime = is_generated && !function->file && !function->signature
                                         ? runtime_of_interpreter(function->name)
                                         : NULL;

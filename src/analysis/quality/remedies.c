@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "binary/debuginfod.h"
 #include "format/etl/etl.h"
+#include "runtime/heap_reader.h"
 #include "space/reader.h"
 
 #include <fnmatch.h>
@@ -132,12 +133,23 @@ static const char *short_copy_remedy(const struct event_log *log, const struct e
                : "use `jitsight record --stacks auto --stack-size 63K`";
 }
 
+static uint32_t count_read_frames(const struct profile *profile, const struct stack *stack)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < stack->count; i++)
+        count += is_made_up_address(stack_location(profile, stack, i)->address);
+    return count;
+}
+
 struct shortcoming stack_shortcoming(const struct profile *profile, const struct sample *sample)
 {
     const struct stack *stack = &profile->tables.stacks.items[sample->stack];
     struct shortcoming fault = walk_faults[stack->end];
     if (stack->end == WALK_TOO_DEEP && stack->count > MANY_FRAMES)
         fault.remedy = "nothing mends that, since a sample holds no more";
+    else if (stack->end == WALK_TOO_DEEP && count_read_frames(profile, stack) >= MAX_HEAP_FRAMES)
+        fault.remedy = "nothing mends that, since jitsight reads only an interpreter's innermost "
+                       "1,024 frames";
     if (stack->end == WALK_TOO_DEEP || stack->end == WALK_SKIPPED ||
         stack->end == WALK_NO_FRAME_POINTER || stack->end == WALK_FRAMES_ON_HEAP ||
         stack->end == WALK_UNKNOWN_FRAME)
