@@ -386,6 +386,9 @@ static enum loop_role role_of(void *context, uint64_t address)
     const struct asking *asking = context;
     const struct heap_reader *reader = asking->runtime->reader;
     struct owner owner = space_owner(asking->space, asking->process, address, asking->time_ns);
+    if (reader->switcher && owner.mapping && owner.mapping->module &&
+        starts_with(path_basename(owner.mapping->path), reader->switcher))
+        return NATIVE_SWITCHER;
     bool is_generated =
         !owner.mapping ||
         (!owner.mapping->module && runtime_may_own(asking->runtime->runtime, owner.mapping->path));

@@ -85,6 +85,7 @@ struct heap_reader {
     const struct heap_reader_ops *ops;
     // The call that runs a group has the loop as its callee, so the group takes the place of both.
     bool loop_has_two_frames;
+    const char *switcher; // how the file name of a NATIVE_SWITCHER's library starts, or NULL
     const struct heap_jit *_Atomic jit; // a constant; NULL while there is none
     // ERR_UNSUPPORTED once it is certain that this process cannot be read. The text names the
     // version and the cause, and is shown to the user. `read` is not called again.

@@ -126,11 +126,15 @@ static bool is_loop(const struct native_frame *frame)
     return frame->role == NATIVE_LOOP || frame->role == NATIVE_JIT_LOOP;
 }
 
-static size_t count_loops(const struct merge *merge)
+// Without those beyond a switch of stacks, if the groups do not need them.
+static size_t count_loops(const struct merge *merge, size_t groups)
 {
     size_t count = 0;
-    vec_each (frame, &merge->natives)
+    vec_each (frame, &merge->natives) {
+        if (frame->role == NATIVE_SWITCHER && count >= groups)
+            break;
         count += is_loop(frame);
+    }
     return count;
 }
 
@@ -152,9 +156,10 @@ void interleave(const struct interleaving *native, const struct interpreted_stac
         stack->entry_address - vec_last(&merge.natives).stack_start < MAX_ARGUMENT_BYTES)
         merge.end = WALK_COMPLETE;
     bool is_cut = stack->is_cut;
-    size_t loops = count_loops(&merge), groups = 0;
+    size_t groups = 0;
     for (size_t i = 0; i < stack->count; i++)
         groups += stack->frames[i].ends_group;
+    size_t loops = count_loops(&merge, groups);
     // With both ends of both stacks known, a call of the loop too many is the innermost: it has not
     // yet linked its frame in, or has already taken it out.
     bool are_both_whole = merge.end == WALK_COMPLETE && !is_cut;
@@ -171,7 +176,7 @@ void interleave(const struct interleaving *native, const struct interpreted_stac
                               ? address < frame->stack_end
                               : is_loop(frame) && merge.next < merge.last &&
                                     !(are_both_whole && !address && loops > groups);
-        loops -= is_loop(frame);
+        loops -= loops && is_loop(frame);
         if (runs_group) {
             groups--;
             // Groups without a frame of their own must still come before the thread's start.

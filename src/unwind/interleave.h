@@ -13,6 +13,7 @@ enum loop_role {
     NATIVE_TRAMPOLINE, // if it calls the loop, it only names the function, and is left out
     NATIVE_JIT,      // compiled code that the loop has called: it runs the group's innermost frame
     NATIVE_JIT_LOOP, // the same, but jumped to, so that it stands for the call of the loop as well
+    NATIVE_SWITCHER, // it stays; a library's that switches stacks, and may unlist the outer groups
 };
 
 // As `struct heap_frame`, with the made-up address of its position.

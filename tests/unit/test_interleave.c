@@ -1,7 +1,8 @@
 // Chains are spelled leaf first: L is a call of the loop, T a trampoline, H a hidden part, J
-// compiled code, K such code in the loop's frame, and other letters native functions. Digits are
-// interpreted frames, of which a full stop ends a group; 0 is a native function's, and P to R are 1
-// to 3 compiled. _ stands in for a loop without frames, ? for an unread, and ! for an unlisted one.
+// compiled code, K such code in the loop's frame, S a switch of stacks, and other letters native
+// functions. Digits are interpreted frames, of which a full stop ends a group; 0 is a native
+// function's, and P to R are 1 to 3 compiled. _ stands in for a loop without frames, ? for an
+// unread, and ! for an unlisted one.
 #include "testing.h"
 
 #include "base/buffer.h"
@@ -16,6 +17,7 @@ static enum loop_role role_of(void *context, uint64_t address)
            : address == 'T' ? NATIVE_TRAMPOLINE
            : address == 'H' ? NATIVE_HIDDEN
            : address == 'J' ? NATIVE_JIT
+           : address == 'S' ? NATIVE_SWITCHER
            : address == 'K' ? NATIVE_JIT_LOOP
                             : NATIVE_OTHER;
 }
@@ -97,6 +99,9 @@ TEST(a_loop_outside_all_groups_is_no_entry)
 {
     CHECK("aLbLcLd", "1.", {2}, .expected = "a1b!c!d");
     CHECK("LbLcLd", "1.", {3}, .expected = "_b1c!d");
+    CHECK("SLSLSLd", "1.", .expected = "S1S!S!d");
+    CHECK("LbLSLd", "1.", .expected = "_b1S!d");
+    CHECK("LSLSLd", "1.2.", .expected = "1S2S!d"); // the library has only called back
 }
 
 TEST(groups_without_addresses_go_in_order)

@@ -217,7 +217,7 @@ struct heap_reader *cpython_open_reader(const struct heap_target *target)
         .read = read_stack, .role_of = role_of, .thread_name = thread_name, .destroy = destroy};
     struct cpython *python = xmalloc(sizeof *python);
     *python = (struct cpython){
-        .reader.ops = &ops,
+        .reader = {.ops = &ops, .switcher = "_greenlet."},
         .architecture = target->architecture,
         .memory = target->memory,
         .functions = target->functions,
