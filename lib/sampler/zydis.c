@@ -8,6 +8,7 @@
 static __typeof__(ZydisDecoderInit) *_Atomic init;
 static __typeof__(ZydisDecoderDecodeFull) *_Atomic decode_full;
 static __typeof__(ZydisDecoderDecodeInstruction) *_Atomic decode_instruction;
+static __typeof__(ZydisDecoderDecodeOperands) *_Atomic decode_operands;
 static __typeof__(ZydisRegisterGetLargestEnclosing) *_Atomic largest_enclosing;
 
 const char *load_zydis(void)
@@ -22,8 +23,9 @@ const char *load_zydis(void)
     init = dlsym(library, "ZydisDecoderInit");
     decode_full = dlsym(library, "ZydisDecoderDecodeFull");
     decode_instruction = dlsym(library, "ZydisDecoderDecodeInstruction");
+    decode_operands = dlsym(library, "ZydisDecoderDecodeOperands");
     largest_enclosing = dlsym(library, "ZydisRegisterGetLargestEnclosing");
-    if (!init || !decode_full || !decode_instruction || !largest_enclosing)
+    if (!init || !decode_full || !decode_instruction || !decode_operands || !largest_enclosing)
         return "the installed Zydis lacks a function that the unwinder needs";
 #endif
     return NULL;
@@ -48,6 +50,14 @@ ZyanStatus ZydisDecoderDecodeInstruction(const ZydisDecoder *decoder, ZydisDecod
                                          ZydisDecodedInstruction *instruction)
 {
     return decode_instruction(decoder, context, buffer, length, instruction);
+}
+
+ZyanStatus ZydisDecoderDecodeOperands(const ZydisDecoder *decoder,
+                                      const ZydisDecoderContext *context,
+                                      const ZydisDecodedInstruction *instruction,
+                                      ZydisDecodedOperand *operands, ZyanU8 operand_count)
+{
+    return decode_operands(decoder, context, instruction, operands, operand_count);
 }
 
 ZydisRegister ZydisRegisterGetLargestEnclosing(ZydisMachineMode mode, ZydisRegister reg)

@@ -139,6 +139,7 @@ struct runtime {
     const char *own_memory[4];
     const char *other_jit_remedy;
 
+    const char *report_note;     // for any report with code whose tier has the runtime's name
     struct explanation notes[4]; // for those that its switch leaves
     // Gets every process that is attached to. When it returns, all existing code has been listed.
     struct attachment *(*attach)(const struct attach_request *request);

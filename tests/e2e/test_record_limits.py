@@ -100,9 +100,10 @@ def test_a_killed_recorder_leaves_all_but_the_last_second(tmp_path):
 def test_a_full_disk(tmp_path, flags, name):
     build(tmp_path, "sleeper")
     (tmp_path / "disk").mkdir()
+    growing = name if flags else ".jitsight-*.tmp"
     (tmp_path / "command").write_text(f"""
         ./sleeper 0.2 10
-        until {JITSIGHT} report disk/{name} 2>&1 | grep -q compute; do sleep 0.1; done
+        until {JITSIGHT} report disk/{growing} 2>&1 | grep -q compute; do sleep 0.1; done
         cat /dev/zero >disk/filler 2>/dev/null
         until grep -q 'No space' said; do ./sleeper 0.2 10; done
         echo finished""")

@@ -13,16 +13,19 @@ static const char *remedy_of(const struct runtime *runtime)
     return runtime->hidden_remedy ? runtime->hidden_remedy : runtime->naming_remedy;
 }
 
-static struct shortcoming in_interpreter(const struct runtime *runtime)
+// `names_others`: the process has named interpreted functions, so the remedy is in force already.
+static struct shortcoming in_interpreter(const struct runtime *runtime, bool names_others)
 {
-    return (struct shortcoming){.code = "interpreter",
-                                .library = runtime->name,
-                                .cause =
-                                    "its interpreter stands in place of the functions that it ran",
-                                .remedy = remedy_of(runtime)};
+    return (struct shortcoming){
+        .code = "interpreter",
+        .library = runtime->name,
+        .cause = "its interpreter stands in place of the functions that it ran",
+        .remedy = names_others ? "its other functions have names, and no setting adds these"
+                               : remedy_of(runtime)};
 }
 
-static struct shortcoming cause_in(const struct function *function, bool is_generated)
+static struct shortcoming cause_in(const struct function *function, bool is_generated,
+                                   bool names_others)
 {
     if (is_generated && text_equal(function->name, UNREAD_CODE_NAME))
         return (struct shortcoming){.code = "unread",
@@ -41,7 +44,7 @@ static struct shortcoming cause_in(const struct function *function, bool is_gene
         if (matches_any((*row)->interpreter_loops, function->name) &&
             matches_any((*row)->binaries, path_basename(function->library)))
             runtime = *row;
-    return runtime ? in_interpreter(runtime) : (struct shortcoming){0};
+    return runtime ? in_interpreter(runtime, names_others) : (struct shortcoming){0};
 }
 
 // A runtime without a remedy generates no code, so that is another JIT's.
@@ -68,8 +71,16 @@ static uint32_t number_cause(struct hidden_frames *hidden, struct shortcoming ca
 void hidden_frames_init(struct hidden_frames *hidden, const struct profile *profile)
 {
     *hidden = (struct hidden_frames){.profile = profile};
-    AUTO_FREE uint32_t *of_function = xcalloc(profile->functions.count + 1, sizeof *of_function);
-    memset(of_function, 0xff, profile->functions.count * sizeof *of_function);
+    CLEANUP(id_map_free) struct id_map naming_processes = {0};
+    vec_each (location, &profile->tables.locations)
+        if (location->frame_count && location->tier == TIER_INTERPRETER &&
+            location_is_generated(location) &&
+            profile->functions.items[outermost_function(profile, location)].file)
+            id_map_number(&naming_processes, (uintptr_t)location->process);
+    // Two for each function: in a process that names others, and in one that does not.
+    size_t slots = 2 * profile->functions.count;
+    AUTO_FREE uint32_t *of_function = xcalloc(slots + 1, sizeof *of_function);
+    memset(of_function, 0xff, slots * sizeof *of_function);
     vec_reserve(&hidden->of_location, profile->tables.locations.count);
     vec_each (location, &profile->tables.locations) {
         uint32_t cause = NO_CAUSE;
@@ -77,11 +88,14 @@ void hidden_frames_init(struct hidden_frames *hidden, const struct profile *prof
             cause = number_cause(hidden, cause_of_unnamed(location));
         } else if (location->frame_count) {
             uint32_t function = outermost_function(profile, location);
-            if (of_function[function] == NO_ID)
-                of_function[function] =
+            bool names_others =
+                id_map_get(&naming_processes, (uintptr_t)location->process) != NO_ID;
+            uint32_t *known = &of_function[2 * (size_t)function + names_others];
+            if (*known == NO_ID)
+                *known =
                     number_cause(hidden, cause_in(&profile->functions.items[function],
-                                                  location_is_generated(location)));
-            cause = of_function[function];
+                                                  location_is_generated(location), names_others));
+            cause = *known;
         }
         vec_push(&hidden->of_location, cause);
     }

@@ -168,6 +168,12 @@ static void note_heavy_samples(struct quality *quality, const struct profile *pr
     }
 }
 
+static bool has_tier(const struct profile *profile, const char *word)
+{
+    return vec_find(location, &profile->tables.locations,
+                    location->tier_word && text_equal(location->tier_word, word)) != NULL;
+}
+
 static void add_notes(const struct account *account)
 {
     struct quality *quality = account->quality;
@@ -183,6 +189,9 @@ static void add_notes(const struct account *account)
                  quality->unsampled && starts_with(type->name, WALL_CLOCK_EVENT)
                      ? "Time in the kernel is [unsampled]: this recording sampled user code only."
                      : "Time in the kernel is left out: this recording sampled user code only.");
+    for (runtime_list row = runtimes; *row; row++)
+        if ((*row)->report_note && has_tier(profile, (*row)->name))
+            vec_push(&quality->notes, (*row)->report_note);
     if (quality->throttles)
         vec_push(&quality->notes, pool_format(&quality->strings,
                                               "The kernel throttled sampling %" PRIu64

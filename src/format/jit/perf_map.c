@@ -5,7 +5,11 @@
 
 #include <inttypes.h>
 
-enum { READ_BYTES = 64 * 1024, MAX_LINE_BYTES = 1 << 20, MAX_WARNED_LINES = 3 };
+enum {
+    READ_BYTES = 64 * 1024,
+    MAX_LINE_BYTES = (1 << 20) + 64 /* a name and its numbers */,
+    MAX_WARNED_LINES = 3
+};
 
 struct perf_map {
     struct code_source source;

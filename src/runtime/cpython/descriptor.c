@@ -41,6 +41,8 @@ const struct runtime cpython_runtime = {
     .interpreter_loops = {"_PyEval_EvalFrameDefault*"},
     .hidden_remedy = "have `jitsight record` start it or attach with -p, and heed any warning; or "
                      "start Python 3.12 or later with `-X perf`",
+    .report_note = "Python's time is spent in its interpreter; `jitsight report --no-native` "
+                   "counts it in the Python functions.",
     .command = {.programs = "python*|pypy*",
                 .scripts = "*.py",
                 .with_value = "-[WX]",
