@@ -103,6 +103,24 @@ def test_code_at_a_reused_address_has_its_own_name(build, tmp_path):
     assert [call for call in calls if call[0] != call[2]] == []
 
 
+@pytest.mark.parametrize("build, jit", [("ruby=3.2", None), *JITS])
+def test_a_frame_that_is_being_pushed_is_not_the_last_callees(build, jit, tmp_path):
+    recording = record(tmp_path, *ruby(build, jit), SOURCES / "siblings.rb", 0.5,
+                       flags=["-F", 4999])
+    calls = {found.groups() for stack in program_stacks(recording)
+             if (found := re.search(r";calls_(\w+);(?:\w+#)?(\w+)", stack))}
+    assert calls >= {("narrow", "narrow"), ("wide", "wide"), ("sum", "sum")}
+    assert [call for call in calls if call[0] != call[1]] == []
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_a_class_that_is_named_later(build, tmp_path):
+    script = """made = Class.new { def late(n) = (n -= 1 while n > 0) }
+                made.new.late(2_000_000); Named = made; Named.new.late(15_000_000)"""
+    stacks = program_stacks(record(tmp_path, *ruby(build), "-e", script))
+    assert stacks["<main>;Named#late"] > stacks["<main>;late"] > 0
+
+
 def test_without_stacks_the_running_method_is_named(tmp_path):
     assert_three_to_one(report(record(tmp_path, *ruby(), HOT, 0.5,
                                       flags=["--stacks", "none", "-F", 4999])))

@@ -12,6 +12,8 @@ enum {
     C_METHOD_TRUSTED_NS = 2500000,
     // Other bytecode would need the same addresses for its iseq, its entry and its instructions.
     BYTECODE_TRUSTED_NS = 250000000,
+    // A class gets its name when it is first assigned to a constant.
+    NAMELESS_TRUSTED_NS = 10000000,
 };
 
 // What tells a function from an earlier one at the same addresses.
@@ -145,6 +147,12 @@ static uint64_t entry_in(const struct ruby *ruby, uint64_t holder)
     return (ruby_flags(ruby, holder) & KIND_MASK) == KIND_METHOD_ENTRY ? holder : 0;
 }
 
+static bool is_nameless(struct ruby *ruby, uint64_t owner)
+{
+    ruby->name.count = 0;
+    return owner && !ruby_append_owner(ruby, owner, &ruby->name);
+}
+
 static struct ruby_function *check_again(struct ruby *ruby, uint64_t iseq, uint64_t entry)
 {
     struct identity identity;
@@ -159,7 +167,8 @@ static struct ruby_function *check_again(struct ruby *ruby, uint64_t iseq, uint6
         vec_push(&ruby->known, (struct ruby_function){0});
     struct ruby_function *known = &ruby->known.items[number];
     uint64_t fingerprint = hash_bytes(&identity, sizeof identity, 0);
-    if (fingerprint == known->fingerprint)
+    if (fingerprint == known->fingerprint &&
+        (!known->has_nameless_owner || is_nameless(ruby, identity.owner)))
         return known;
     ruby->label.count = ruby->base_label.count = ruby->file.count = 0;
     uint32_t id = iseq ? add_bytecode(ruby, &identity) : add_c_method(ruby, &identity);
@@ -168,7 +177,8 @@ static struct ruby_function *check_again(struct ruby *ruby, uint64_t iseq, uint6
     *known = (struct ruby_function){.id = id,
                                     .size = (uint32_t)identity.size,
                                     .bytecode = identity.bytecode,
-                                    .fingerprint = fingerprint};
+                                    .fingerprint = fingerprint,
+                                    .has_nameless_owner = is_nameless(ruby, identity.owner)};
     return known;
 }
 
@@ -192,7 +202,9 @@ const struct ruby_function *ruby_function_of(struct ruby *ruby, uint64_t iseq, u
     if (known && iseq)
         return known;
     known = known ? known : check_again(ruby, iseq, entry);
-    if (known)
-        known->trusted_until_ns = time_ns + (iseq ? BYTECODE_TRUSTED_NS : C_METHOD_TRUSTED_NS);
+    if (!known)
+        return NULL;
+    uint64_t bytecode_ns = known->has_nameless_owner ? NAMELESS_TRUSTED_NS : BYTECODE_TRUSTED_NS;
+    known->trusted_until_ns = time_ns + (iseq ? bytecode_ns : C_METHOD_TRUSTED_NS);
     return known;
 }

@@ -14,6 +14,7 @@ enum {
     FRAME_ENVIRONMENT = 32,
     NIL = 4,
     NIL_IN_3_1 = 8,
+    SAMPLE_X86_IP = 8, // as perf numbers the registers
 
     FLAG_LOCAL = 0x02,
     FLAG_FINISH = 0x20,
@@ -56,6 +57,32 @@ static const struct heap_jit zjit = {.tier_word = "ZJIT"};
 static bool was_entered_by_yjit(const struct ruby *ruby, uint64_t frame)
 {
     return ruby->reader.jit != &zjit && ruby_word(ruby, frame + ruby->layout->frame_bytes - 8);
+}
+
+// The YJIT of 3.1 makes a frame the innermost before it fills it. Until then the frame is the last
+// callee's, often with all that it leads to, so only the code that has just run can tell.
+static bool is_half_pushed(const struct ruby *ruby, const struct heap_thread *thread)
+{
+    static const struct {
+        const char *push, *last_store;
+    } calls[] = {
+        // sub r13, 64; mov [r12 + cfp], r13 ... mov [r13 + iseq], rax
+        {.push = "\x49\x83\xed\x40\x4d\x89\x6c\x24\x10", .last_store = "\x49\x89\x45\x10"},
+        // For a C method: sub [r12 + cfp], 64 ... mov [rcx + environment], rax
+        {.push = "\x49\x83\x6c\x24\x10\x40", .last_store = "\x48\x89\x41\x20"},
+    };
+    char code[64]; // longer than either, and too short for two pushes
+    uint64_t ip = sample_register(thread->sample, SAMPLE_X86_IP);
+    if (ruby->reader.jit != &yjit || !text_equal(ruby->layout->series, "3.1") ||
+        !remote_memory_read(ruby->memory, ip - sizeof code, code, sizeof code))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        const char *push = memmem(code, sizeof code, calls[i].push, strlen(calls[i].push));
+        if (push && !memmem(push, (size_t)(code + sizeof code - push), calls[i].last_store,
+                            strlen(calls[i].last_store)))
+            return true;
+    }
+    return false;
 }
 
 static bool add_bytecode_frame(struct ruby *ruby, uint64_t frame, uint64_t holder, uint64_t time_ns,
@@ -214,7 +241,7 @@ static bool read_stack(struct heap_reader *reader, const struct heap_thread *thr
         return !reader->failure.kind;
     if (!reader->jit && ruby->zjit_address && ruby_word(ruby, ruby->zjit_address))
         reader->jit = &zjit;
-    uint64_t frame = context.frame;
+    uint64_t frame = context.frame + (is_half_pushed(ruby, thread) ? ruby->layout->frame_bytes : 0);
     for (size_t links = 0; frame < context.frames_end && !ret->is_cut; links++) {
         if (!add_frame(ruby, frame, thread->sample->time_ns, ret))
             return false;

@@ -25,6 +25,7 @@ struct ruby_function {
     uint32_t size;     // in words; also the position that has no line
     uint64_t bytecode; // its address
     uint64_t fingerprint, trusted_until_ns;
+    bool has_nameless_owner;
 };
 
 struct ruby_thread {
