@@ -208,3 +208,14 @@ def test_an_unknown_build_is_refused_by_name(variable, message, tmp_path):
     result = report(tmp_path / "jitsight.data")
     assert result["quality"]["hidden_frames"] > 0.8 * result["samples"]
     assert count(result, "clock", "total") > 0
+
+
+def test_no_rebuild_is_advised_for_a_fibers_stack(tmp_path):
+    script = """$fiber = new Fiber(function () { for (;;) Fiber::suspend(); });
+                $fiber->start();
+                for ($i = 0; $i < 3000000; $i++) $fiber->resume();"""
+    result = report(record(tmp_path, *php(), "-r", script, flags=["-F", 4999]))
+    faults = result["quality"]["stack_faults"]
+    mendless = sum(fault["samples"] for fault in faults if "switches stacks" in fault["remedy"])
+    rebuild = sum(fault["samples"] for fault in faults if "unwind-tables" in fault["remedy"])
+    assert mendless > 10 * rebuild

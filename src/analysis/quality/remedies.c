@@ -141,6 +141,14 @@ static uint32_t count_read_frames(const struct profile *profile, const struct st
     return count;
 }
 
+// Boost.Context's assembly, which PHP's fibers use too. No compiler's switch gives it unwind rules.
+static bool switches_stacks(const struct profile *profile, const struct location *location)
+{
+    static const char *const names[] = {"make_fcontext", "jump_fcontext", NULL};
+    return location->frame_count &&
+           matches_any(names, frame_function(profile, location->first_frame)->name);
+}
+
 struct shortcoming stack_shortcoming(const struct profile *profile, const struct sample *sample)
 {
     const struct stack *stack = &profile->tables.stacks.items[sample->stack];
@@ -177,6 +185,8 @@ struct shortcoming stack_shortcoming(const struct profile *profile, const struct
     else if (stack->end == WALK_STACK_EXHAUSTED)
         fault.remedy = short_copy_remedy(profile->log, &profile->log->types.items[sample->type],
                                          stack, runtime);
+    else if (switches_stacks(profile, last))
+        fault.remedy = walk_faults[WALK_BAD_FRAME].remedy;
     else if (location_is_generated(last))
         fault.remedy = !runtime
                            ? "have generated code keep frame pointers or announce unwind tables"
