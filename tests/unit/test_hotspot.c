@@ -194,6 +194,32 @@ TEST(a_method_that_is_entered_or_left_keeps_its_compiled_caller)
     assert_walk(FAKE_ENTRY, sp, WALK_UNTOLD, entered);
 }
 
+TEST(an_adapter_goes_by_the_sender_sp_only_once_it_has_set_that)
+{
+    const char *frames = "I2C/C2I adapters " INNER ":31 " WORK ":21 " CALLERS;
+    for_each_jvm(i)
+    {
+        bool is_x86 = fake->architecture == ARCH_X86_64;
+        uint64_t adapter = FAKE_WORK + FAKE_BLOB_BYTES, sp = fake->work_sp - (is_x86 ? 8 : 0);
+        unsigned sender_sp = fake->cpu->sender_sp[fake->version >= 20];
+        fake_blob(fake, adapter, "I2C/C2I adapters", 0, UINT16_MAX);
+        // A jump to the copy routine, as if a check had failed; then one through a register.
+        fake_put(fake, adapter,
+                 is_x86 ? "\xe9\x3b\xf8\xff\xff\xff\xe1" : "\x10\xfe\xff\x17\x00\x01\x1f\xd6", 8);
+        if (is_x86)
+            PUT_WORDS(fake, sp, FAKE_AFTER_CALL);
+        else
+            set(fake->cpu->link, FAKE_AFTER_CALL);
+        // What older calls have left would lead past `main`.
+        set(sender_sp, fake->work_sp + 16);
+        PUT_WORDS(fake, fake->work_sp + FAKE_FRAME_BYTES, fake->entry_fp, FAKE_CALL_STUB_RETURN);
+        assert_walk(adapter, sp, WALK_UNTOLD, frames);
+        set(sender_sp, fake->work_sp);
+        PUT_WORDS(fake, sp - 32, FAKE_AFTER_CALL);
+        assert_walk(adapter + (is_x86 ? 5 : 4), sp - 32, WALK_UNTOLD, frames);
+    }
+}
+
 TEST(a_deoptimized_frame_keeps_its_place)
 {
     for_each_jvm(i)
@@ -340,6 +366,7 @@ int main(void)
         cmocka_unit_test(a_stub_has_its_own_name_and_leads_to_its_caller),
         cmocka_unit_test(an_interpreted_leaf_takes_its_line_from_the_register),
         cmocka_unit_test(a_method_that_is_entered_or_left_keeps_its_compiled_caller),
+        cmocka_unit_test(an_adapter_goes_by_the_sender_sp_only_once_it_has_set_that),
         cmocka_unit_test(a_deoptimized_frame_keeps_its_place),
         cmocka_unit_test(a_stack_says_why_it_is_cut),
         cmocka_unit_test(a_frame_whose_slots_disagree_is_unread),

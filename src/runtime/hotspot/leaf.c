@@ -185,9 +185,17 @@ void step_partial_nmethod(struct java_walk *walk, struct java_frame frame, struc
     accept_caller(walk, frame, caller, step);
 }
 
-static struct value sender_sp_of(const struct java_walk *walk, const struct run *run)
+// An adapter sets that register last, before it jumps to an address from the method. Its checks
+// leave earlier, for a stub: then the register is left from an older call, and nothing has moved.
+static struct value sender_sp_of(const struct java_walk *walk, const struct run *run,
+                                 enum effect effect)
 {
-    return run_get(run, run->cpu->sender_sp[walk->jvm->layout.version >= 20]);
+    uint64_t target = run->machine.frame.pc;
+    const struct blob *next = blob_at(walk->jvm, target, false);
+    bool is_set = run->blob->kind == BLOB_INTERPRETER ||
+                  (effect == EFFECT_JUMP && (!target || (next && next->kind == BLOB_INTERPRETER)));
+    return is_set ? run_get(run, run->cpu->sender_sp[walk->jvm->layout.version >= 20])
+                  : (struct value){0};
 }
 
 // On the way to the interpreter, arguments are moved and the caller's stack pointer is in a
@@ -208,7 +216,7 @@ static bool try_run(struct java_walk *walk, struct java_frame frame, const struc
                                    ? caller_without_frame(run, callee)
                                    : caller_in_record(run, run_get(run, run->cpu->fp), callee);
     struct java_frame moved = caller;
-    moved.sp = sender_sp_of(walk, run);
+    moved.sp = sender_sp_of(walk, run, effect);
     // On the way from the interpreter that register is overwritten, but the caller needs no more
     // than its frame pointer.
     if (has_sender_sp)
