@@ -220,6 +220,17 @@ TEST(an_adapter_goes_by_the_sender_sp_only_once_it_has_set_that)
     }
 }
 
+TEST(a_stub_that_rethrows_has_the_caller_whose_address_it_pops)
+{
+    start(17, ARCH_X86_64);
+    uint64_t stub = FAKE_WORK + FAKE_BLOB_BYTES, sp = fake->work_sp - 16;
+    fake_blob(fake, stub, "_rethrow_Java", 0, UINT16_MAX);
+    // call r10; pop rbp; pop rdx; jmp r10
+    fake_put(fake, stub, "\x41\xff\xd2\x5d\x5a\x41\xff\xe2", 8);
+    PUT_WORDS(fake, sp, 0, FAKE_AFTER_CALL);
+    assert_walk(stub, sp, WALK_UNTOLD, "_rethrow_Java " INNER ":31 " WORK ":21 " CALLERS);
+}
+
 TEST(a_deoptimized_frame_keeps_its_place)
 {
     for_each_jvm(i)
@@ -367,6 +378,7 @@ int main(void)
         cmocka_unit_test(an_interpreted_leaf_takes_its_line_from_the_register),
         cmocka_unit_test(a_method_that_is_entered_or_left_keeps_its_compiled_caller),
         cmocka_unit_test(an_adapter_goes_by_the_sender_sp_only_once_it_has_set_that),
+        cmocka_unit_test(a_stub_that_rethrows_has_the_caller_whose_address_it_pops),
         cmocka_unit_test(a_deoptimized_frame_keeps_its_place),
         cmocka_unit_test(a_stack_says_why_it_is_cut),
         cmocka_unit_test(a_frame_whose_slots_disagree_is_unread),

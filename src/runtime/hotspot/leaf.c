@@ -212,6 +212,11 @@ static bool try_run(struct java_walk *walk, struct java_frame frame, const struc
         return true;
     if (effect != EFFECT_JUMP && effect != EFFECT_SET_FP)
         return false;
+    // A stub that rethrows pops its return address too, and leaves a stale word on top.
+    struct value popped = value_plus(back.sp, -2 * (int64_t)WORD);
+    if (effect == EFFECT_JUMP && run->has_called && !has_sender_sp &&
+        try_caller(walk, frame, caller_in_record(run, popped, callee), step))
+        return true;
     struct java_frame caller = effect == EFFECT_JUMP
                                    ? caller_without_frame(run, callee)
                                    : caller_in_record(run, run_get(run, run->cpu->fp), callee);
