@@ -114,12 +114,14 @@ def assert_right_callers(recording):
         assert stack_share(inside, lambda stack: caller in stack) > 0.8
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("sampler", ["perf", "timer"])
 @pytest.mark.parametrize("threads", [3, pytest.param(200, marks=extra)])
 def test_native_code_has_the_right_caller_for_an_ordinary_user(sampler, threads):
     with ordinary_user(USER) as (folder, as_user):
-        run(*as_user, folder / "jitsight", "record", "--sampler", sampler, "--", DEBIAN, "-", 0.7,
-            threads, input=(SOURCES / "turns.py").read_text(), cwd=folder)
+        # The reader competes with the program as equals, but not with the other tests.
+        run("nice", "-n", -15, *as_user, folder / "jitsight", "record", "--sampler", sampler, "--",
+            DEBIAN, "-", 0.7, threads, input=(SOURCES / "turns.py").read_text(), cwd=folder)
         assert_right_callers(folder / "jitsight.data")
 
 
