@@ -4,7 +4,7 @@
 add_folder(base LINKS ${IBERTY_LIBRARY} PkgConfig::ZLIB Threads::Threads m)
 add_folder(event USES base)
 add_folder(os USES event)
-add_folder(format USES event LINKS PkgConfig::ZSTD)
+add_folder(format USES event LINKS PkgConfig::ZSTD PkgConfig::YAJL ${NANOPB_LIBRARY})
 add_folder(binary USES event LINKS PkgConfig::ELF PkgConfig::LZMA PkgConfig::ZSTD PkgConfig::DEFLATE
            ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS})
 add_folder(space USES binary)

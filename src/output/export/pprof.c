@@ -1,39 +1,10 @@
 #include "analysis/tiers/charge.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "format/pprof/fields.h"
+#include "format/protobuf.h"
 #include "output/export/export.h"
 #include "output/export/formats.h"
-
-// Field numbers of profile.proto.
-enum {
-    PROFILE_SAMPLE_TYPE = 1,
-    PROFILE_SAMPLE,
-    PROFILE_MAPPING,
-    PROFILE_LOCATION,
-    PROFILE_FUNCTION,
-    PROFILE_STRING,
-    PROFILE_TIME = 9,
-    PROFILE_DURATION,
-    PROFILE_PERIOD_TYPE,
-    PROFILE_PERIOD,
-};
-enum { VALUE_TYPE = 1, VALUE_UNIT };
-enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
-enum { LABEL_KEY = 1, LABEL_TEXT };
-enum {
-    MAPPING_ID = 1,
-    MAPPING_START,
-    MAPPING_LIMIT,
-    MAPPING_OFFSET,
-    MAPPING_FILE,
-    MAPPING_BUILD_ID,
-    MAPPING_HAS_FUNCTIONS,
-    MAPPING_HAS_INLINES = 10,
-};
-enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
-enum { LINE_FUNCTION = 1, LINE_NUMBER };
-enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE, FUNCTION_LINE };
-enum { WIRE_VARINT = 0, WIRE_BYTES = 2 };
 
 enum { PAGE_MASK = 0xfff };
 
@@ -56,25 +27,10 @@ struct writer {
     struct buffer message, part, head; // a field of the profile, a field of that, and scratch
 };
 
-static void put_number(struct buffer *message, unsigned field, uint64_t value)
-{
-    buffer_varint(message, field << 3 | WIRE_VARINT);
-    buffer_varint(message, value);
-}
-
-// Empties `part`.
-static void put_part(struct buffer *message, unsigned field, struct buffer *part)
-{
-    buffer_varint(message, field << 3 | WIRE_BYTES);
-    buffer_varint(message, part->count);
-    buffer_bytes(message, part->items, part->count);
-    part->count = 0;
-}
-
 static void end_message(struct writer *writer, unsigned field)
 {
     writer->head.count = 0;
-    put_part(&writer->head, field, &writer->message);
+    protobuf_put_part(&writer->head, field, &writer->message);
     fwrite(writer->head.items, 1, writer->head.count, writer->out);
 }
 
@@ -95,8 +51,8 @@ static uint32_t string_id(struct writer *writer, const char *text)
 static void write_value_type(struct writer *writer, unsigned field, const char *type,
                              const char *unit)
 {
-    put_number(&writer->message, VALUE_TYPE, string_id(writer, type));
-    put_number(&writer->message, VALUE_UNIT, string_id(writer, unit));
+    protobuf_put_number(&writer->message, VALUE_TYPE, string_id(writer, type));
+    protobuf_put_number(&writer->message, VALUE_UNIT, string_id(writer, unit));
     end_message(writer, field);
 }
 
@@ -113,20 +69,22 @@ static void write_description(struct writer *writer)
 
     CLEANUP(buffer_free) struct buffer fields = {0};
     const struct sample_tables *tables = &profile->tables;
-    put_number(&fields, PROFILE_PERIOD, profile->total_weight / MAX(profile->sample_count, 1));
+    protobuf_put_number(&fields, PROFILE_PERIOD,
+                        profile->total_weight / MAX(profile->sample_count, 1));
     if (profile->log->has_times)
-        put_number(&fields, PROFILE_DURATION,
-                   subtract_saturating(tables->end_ns, tables->start_ns));
+        protobuf_put_number(&fields, PROFILE_DURATION,
+                            subtract_saturating(tables->end_ns, tables->start_ns));
     if (profile->log->wall_minus_clock_ns)
-        put_number(&fields, PROFILE_TIME, profile->log->wall_minus_clock_ns + tables->start_ns);
+        protobuf_put_number(&fields, PROFILE_TIME,
+                            profile->log->wall_minus_clock_ns + tables->start_ns);
     fwrite(fields.items, 1, fields.count, writer->out);
 }
 
 static void put_label(struct writer *writer, const char *key, uint32_t text)
 {
-    put_number(&writer->part, LABEL_KEY, string_id(writer, key));
-    put_number(&writer->part, LABEL_TEXT, text);
-    put_part(&writer->message, SAMPLE_LABEL, &writer->part);
+    protobuf_put_number(&writer->part, LABEL_KEY, string_id(writer, key));
+    protobuf_put_number(&writer->part, LABEL_TEXT, text);
+    protobuf_put_part(&writer->message, SAMPLE_LABEL, &writer->part);
 }
 
 static uint32_t number_id(struct writer *writer, uint32_t number)
@@ -141,11 +99,11 @@ static void write_sample(struct writer *writer, const struct sample *sample)
     const struct stack *stack = &profile->tables.stacks.items[sample->stack];
     const struct thread *thread = &profile->tables.threads.items[sample->thread];
     for (uint32_t i = 0; i < stack->count; i++)
-        buffer_varint(&writer->part, stack_location_id(profile, stack, i) + 1);
-    put_part(&writer->message, SAMPLE_LOCATIONS, &writer->part);
-    buffer_varint(&writer->part, sample->count);
-    buffer_varint(&writer->part, MIN(sample->weight, (uint64_t)INT64_MAX));
-    put_part(&writer->message, SAMPLE_VALUES, &writer->part);
+        protobuf_put_packed(&writer->part, stack_location_id(profile, stack, i) + 1);
+    protobuf_put_part(&writer->message, SAMPLE_LOCATIONS, &writer->part);
+    protobuf_put_packed(&writer->part, sample->count);
+    protobuf_put_packed(&writer->part, MIN(sample->weight, (uint64_t)INT64_MAX));
+    protobuf_put_part(&writer->message, SAMPLE_VALUES, &writer->part);
     put_label(writer, "thread", string_id(writer, thread->name));
     put_label(writer, "pid", number_id(writer, thread->pid));
     put_label(writer, "tid", number_id(writer, thread->tid));
@@ -180,17 +138,18 @@ static void write_location(struct writer *writer, uint32_t id)
 {
     const struct profile *profile = writer->profile;
     const struct location *location = &profile->tables.locations.items[id];
-    put_number(&writer->message, LOCATION_ID, id + 1);
-    put_number(&writer->message, LOCATION_MAPPING, region_of(writer, location) + 1);
-    put_number(&writer->message, LOCATION_ADDRESS, location->address);
+    protobuf_put_number(&writer->message, LOCATION_ID, id + 1);
+    protobuf_put_number(&writer->message, LOCATION_MAPPING, region_of(writer, location) + 1);
+    protobuf_put_number(&writer->message, LOCATION_ADDRESS, location->address);
     for (uint32_t i = 0; i < location->frame_count; i++) {
         const struct frame *frame = &profile->frames.items[location->first_frame + i];
         const char *file =
             frame->file ? frame->file : profile->functions.items[frame->function].file;
         uint64_t key = key_of_pair(frame->function, string_id(writer, file));
-        put_number(&writer->part, LINE_FUNCTION, id_map_number(&writer->function_ids, key) + 1);
-        put_number(&writer->part, LINE_NUMBER, frame->line);
-        put_part(&writer->message, LOCATION_LINE, &writer->part);
+        protobuf_put_number(&writer->part, LINE_FUNCTION,
+                            id_map_number(&writer->function_ids, key) + 1);
+        protobuf_put_number(&writer->part, LINE_NUMBER, frame->line);
+        protobuf_put_part(&writer->message, LOCATION_LINE, &writer->part);
     }
     end_message(writer, PROFILE_LOCATION);
 }
@@ -199,12 +158,13 @@ static void write_function(struct writer *writer, const struct id_map_entry *ent
 {
     uint32_t id = (uint32_t)(entry->key >> 32), file = (uint32_t)entry->key;
     const struct function *function = &writer->profile->functions.items[id];
-    put_number(&writer->message, FUNCTION_ID, entry->value + 1);
-    put_number(&writer->message, FUNCTION_NAME, string_id(writer, writer->label_of[id]));
-    put_number(&writer->message, FUNCTION_SYSTEM_NAME, string_id(writer, function->symbol));
-    put_number(&writer->message, FUNCTION_FILE, file);
+    protobuf_put_number(&writer->message, FUNCTION_ID, entry->value + 1);
+    protobuf_put_number(&writer->message, FUNCTION_NAME, string_id(writer, writer->label_of[id]));
+    protobuf_put_number(&writer->message, FUNCTION_SYSTEM_NAME,
+                        string_id(writer, function->symbol));
+    protobuf_put_number(&writer->message, FUNCTION_FILE, file);
     if (file == string_id(writer, function->file))
-        put_number(&writer->message, FUNCTION_LINE, function->line);
+        protobuf_put_number(&writer->message, FUNCTION_LINE, function->line);
     end_message(writer, PROFILE_FUNCTION);
 }
 
@@ -213,19 +173,21 @@ static void write_mapping(struct writer *writer, size_t id)
     const struct region *region = &writer->regions.items[id];
     const struct location *example = region->example;
     struct buffer *message = &writer->message;
-    put_number(message, MAPPING_ID, id + 1);
-    put_number(message, MAPPING_START, region->start);
-    put_number(message, MAPPING_LIMIT, add_saturating(region->last, 1));
-    put_number(message, MAPPING_FILE, string_id(writer, region->library));
+    protobuf_put_number(message, MAPPING_ID, id + 1);
+    protobuf_put_number(message, MAPPING_START, region->start);
+    protobuf_put_number(message, MAPPING_LIMIT, add_saturating(region->last, 1));
+    protobuf_put_number(message, MAPPING_FILE, string_id(writer, region->library));
     if (is_in_binary(example)) {
         char text[BUILD_ID_TEXT_BYTES];
         build_id_text(&module_identity(example->module)->build_id, text);
-        put_number(message, MAPPING_BUILD_ID, pool_id(&writer->strings, text, strlen(text)));
-        put_number(message, MAPPING_OFFSET, region->start - (example->address - example->offset));
+        protobuf_put_number(message, MAPPING_BUILD_ID,
+                            pool_id(&writer->strings, text, strlen(text)));
+        protobuf_put_number(message, MAPPING_OFFSET,
+                            region->start - (example->address - example->offset));
     }
     // Tells pprof that there is nothing left to symbolize.
     for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
-        put_number(message, field, true);
+        protobuf_put_number(message, field, true);
     end_message(writer, PROFILE_MAPPING);
 }
 
