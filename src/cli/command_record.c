@@ -90,6 +90,7 @@ const struct command command_record = {
             {"output", 'o', "FILE", "where to write (default: " DEFAULT_RECORDING ")"},
             {"pid", 'p', "PID,...", "sample these running processes and their children"},
             {"all-cpus", 'a', NULL, "sample the whole machine"},
+            {"cgroup", 0, "PATH", "as -a, but only this cgroup: one container or service"},
             {"duration", 'd', "TIME", "end the recording, but not the command, after this time"},
             {"event", 'e', "EVENT,...",
              "by perf's names, with :u, :k or :p (default: cycles, else cpu-clock)",

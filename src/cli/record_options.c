@@ -95,10 +95,14 @@ static bool read_target(struct record_call *record, struct call *call)
 {
     if (!read_items(record, call, "pid", read_pid))
         return false;
-    enum target_kind kind = option_given(call, "all-cpus") ? TARGET_MACHINE
-                            : record->pids.count           ? TARGET_PROCESSES
-                                                           : TARGET_COMMAND;
-    record->options.target = (struct sampler_target){kind, record->pids.items, record->pids.count};
+    const char *cgroup = option_text(call, "cgroup");
+    if (cgroup && !cgroup_open(&record->cgroup, cgroup, &call->err))
+        return false;
+    enum target_kind kind = cgroup || option_given(call, "all-cpus") ? TARGET_MACHINE
+                            : record->pids.count                     ? TARGET_PROCESSES
+                                                                     : TARGET_COMMAND;
+    record->options.target = (struct sampler_target){kind, record->pids.items, record->pids.count,
+                                                     .cgroup = cgroup ? &record->cgroup : NULL};
     record->options.argv = call->operands.count ? call->operands.items : NULL;
     if (kind == TARGET_COMMAND && !call->operands.count)
         return fail(&call->err, ERR_USAGE,
@@ -128,7 +132,7 @@ static bool read_sampler_choice(struct record_options *options, struct call *cal
 {
     static const char *const names[] = {
         [SAMPLER_AUTO] = "auto", [SAMPLER_PERF] = "perf", [SAMPLER_TIMER] = "timer", NULL};
-    static const char *const beyond_timer[] = {"pid",   "all-cpus",   "event",
+    static const char *const beyond_timer[] = {"pid",   "all-cpus",   "cgroup", "event",
                                                "count", "branch-any", "off-cpu"};
     int choice = SAMPLER_AUTO;
     if (!option_choice(call, "sampler", names, &choice))
@@ -148,8 +152,9 @@ static bool read_sampler_choice(struct record_options *options, struct call *cal
 
 static bool refuse_conflicts(struct call *call)
 {
-    static const char *const conflicts[][2] = {
-        {"freq", "count"}, {"pid", "all-cpus"}, {"off-cpu", "all-cpus"}, {"crashes", "pid"}};
+    static const char *const conflicts[][2] = {{"freq", "count"},       {"pid", "all-cpus"},
+                                               {"off-cpu", "all-cpus"}, {"crashes", "pid"},
+                                               {"pid", "cgroup"},       {"off-cpu", "cgroup"}};
     for (size_t i = 0; i < COUNT_OF(conflicts); i++)
         if (option_given(call, conflicts[i][0]) && option_given(call, conflicts[i][1]))
             return fail(&call->err, ERR_USAGE, "--%s and --%s do not go together", conflicts[i][0],
@@ -172,6 +177,7 @@ bool record_call_read(struct record_call *ret, struct call *call)
 
 void record_call_free(struct record_call *record)
 {
+    cgroup_close(&record->cgroup);
     vec_free(&record->pids);
     vec_free(&record->events);
     pool_free(&record->strings);

@@ -5,9 +5,11 @@
 #include "binary/module_elf.h"
 #include "live/heap_process.h"
 #include "live/readers.h"
+#include "os/folders.h"
 #include "os/proc.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 enum {
@@ -302,13 +304,22 @@ static void take_fork(struct heap_frames *heap, struct space *space, const struc
         add_to_log(heap, space, child->runtimes[i], fork->time_ns);
 }
 
+// The space knows the program only of a process whose exec it has seen.
+static bool maps_program(const struct process *process, const struct mapping *mapping)
+{
+    if (process_program(process))
+        return mapping->module == process_program(process);
+    AUTO_FREE char *link = xasprintf("/proc/%" PRIu32 "/exe", process_pid(process));
+    char path[PATH_MAX];
+    return read_link(AT_FDCWD, link, path) && text_equal(path, mapping->path);
+}
+
 // To look into every library would cost too much, but a program can have any name.
-static bool reveals(const struct runtime *runtime, const struct process *process,
-                    struct module *module)
+static bool reveals(const struct runtime *runtime, struct module *module, bool is_program)
 {
     struct elf_export ignored;
     return runtime->open_heap_reader &&
-           (module == process_program(process) ||
+           (is_program ||
             matches_any(runtime->binaries, path_basename(module_identity(module)->path))) &&
            elf_find_export(module_elf(module), runtime->heap_symbol, &ignored);
 }
@@ -362,9 +373,9 @@ void heap_frames_take_change(struct heap_frames *heap, struct space *space,
         take_fork(heap, space, change);
     if (!mapping || !mapping->module)
         return;
-    const struct process *process = space_process(space, change->pid, change->time_ns);
+    bool is_program = maps_program(space_process(space, change->pid, change->time_ns), mapping);
     for (runtime_list runtime = heap->known; *runtime; runtime++)
-        if (reveals(*runtime, process, mapping->module))
+        if (reveals(*runtime, mapping->module, is_program))
             add_runtime(heap, space, *runtime, change, mapping);
 }
 

@@ -131,6 +131,11 @@ struct event_log *live_log(struct live *live)
     return live->log;
 }
 
+const struct process_table *live_processes(const struct live *live)
+{
+    return &live->table;
+}
+
 bool live_read_clocks(struct live *live, struct clock_pair *ret)
 {
     struct clocks *clocks = &live->log->clocks;

@@ -7,6 +7,7 @@
 #include "space/space.h"
 
 struct live;
+struct process_table;
 struct sampler;
 struct live_sink;
 
@@ -47,6 +48,7 @@ void live_destroy(struct live *live); // Accepts NULL.
 void live_set_sink(struct live *live, struct live_sink *sink);
 struct space *live_space(struct live *live); // Valid until `live_compact`.
 struct event_log *live_log(struct live *live);
+const struct process_table *live_processes(const struct live *live);
 
 // For the source of events, which gives them in order of time.
 

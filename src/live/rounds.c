@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "format/recording/markers.h"
+#include "live/cgroup_members.h"
 #include "sampler/proc_listing.h"
 #include "sampler/unsampled.h"
 
@@ -21,6 +22,7 @@ struct rounds {
     pthread_t thread;
     VEC(struct timed_event) waiting;
     struct unsampled unsampled;
+    struct cgroup_members members;
     uint64_t sample_count;
     struct error failure;
     atomic_bool is_finishing, has_ended;
@@ -75,6 +77,8 @@ static void take_markers(struct rounds *rounds)
 static void dispatch(struct rounds *rounds, struct sampler_event *event)
 {
     struct event_log *log = live_log(rounds->live);
+    if (rounds->members.cgroup)
+        cgroup_members_admit(&rounds->members, rounds->live, event);
     if (event->kind == EVENT_SAMPLE) {
         live_take_sample(rounds->live, event->raw);
     } else if (event->kind == EVENT_CHANGE) {
@@ -100,6 +104,8 @@ static void take_until(struct rounds *rounds, uint64_t time_ns)
         if (timed->time_ns <= time_ns)
             dispatch(rounds, timed->event);
     vec_keep_if(timed, &rounds->waiting, timed->time_ns > time_ns);
+    if (rounds->members.cgroup)
+        cgroup_members_check(&rounds->members, rounds->live, time_ns);
 }
 
 static void take_unsampled(void *context, const struct sample_event *sample)
@@ -157,6 +163,7 @@ static void destroy(struct rounds *rounds)
         buffer_free(encoded);
     vec_free(&rounds->markers);
     vec_free(&rounds->waiting);
+    cgroup_members_free(&rounds->members);
     unsampled_free(&rounds->unsampled);
     free(rounds);
 }
@@ -180,6 +187,7 @@ struct rounds *rounds_start(struct live *live, const struct rounds_options *opti
         .options = *options,
         .live = live,
         .unsampled = {.clock = options->sampler->clock, .sink = {take_unsampled, rounds}},
+        .members.cgroup = options->target ? options->target->cgroup : NULL,
         .marker_lock = PTHREAD_MUTEX_INITIALIZER};
     live_observe(live, options->sampler);
     rounds->feed = feed_start(options->sampler, options->filter, options->duration_ns, err);

@@ -4,6 +4,7 @@
 #include "format/recording/file.h"
 #include "launch/launch.h"
 #include "launch/runtime_setup.h"
+#include "os/cgroup.h"
 #include "os/descriptors.h"
 #include "os/kernel_settings.h"
 #include "os/proc.h"
@@ -42,7 +43,9 @@ static void describe_run(struct run *run)
     CLEANUP(buffer_free) struct buffer command = {0};
     if (target->kind == TARGET_COMMAND)
         put_command(&command, run->options->argv);
-    if (target->kind == TARGET_MACHINE)
+    if (target->cgroup)
+        buffer_format(&command, "the cgroup %s", target->cgroup->path);
+    else if (target->kind == TARGET_MACHINE)
         buffer_append(&command, "the whole machine");
     for (size_t i = 0; i < target->pid_count; i++) {
         struct proc_stat stat = {.name = "process"};
@@ -75,7 +78,8 @@ static void wait_without_command(const struct sampler_target *target, struct rou
         size_t ended = 0;
         for (size_t i = 0; i < target->pid_count; i++)
             ended += has_ended(target->pids[i], &start_ticks[i]);
-        is_over = rounds_have_ended(rounds) || (ended && ended == target->pid_count);
+        is_over = rounds_have_ended(rounds) || (ended && ended == target->pid_count) ||
+                  (target->cgroup && cgroup_is_removed(target->cgroup));
     }
 }
 
@@ -125,8 +129,7 @@ static bool record_with(struct run *run, struct error *err)
                                               .warnings = run->warnings,
                                               .source_maps = &source_map_ops,
                                               .own_files = runtime_setup_files(run->setup),
-                                              .skips_readers = run->target.kind == TARGET_MACHINE ||
-                                                               options->skips_runtime_setup},
+                                              .skips_readers = options->skips_runtime_setup},
                                      .rounds = {.sampler = run->sampler,
                                                 .target = &run->target,
                                                 .duration_ns = options->duration_ns,
@@ -169,7 +172,7 @@ static bool prepare_command(struct run *run, struct error *err)
     if (!options->skips_runtime_setup && options->target.kind != TARGET_PROCESSES)
         run->setup = runtime_setup_create(options->argv[0], &environment, run->warnings);
     // Without copies of the stack, a runtime has to keep frame pointers.
-    if (options->target.kind == TARGET_MACHINE || options->sampler.stacks == STACKS_FP)
+    if (options->sampler.stacks == STACKS_FP)
         runtime_setup_forgo_readers(run->setup);
     if (!open_timer_if_needed(run, &environment, err) ||
         !launch_prepare(&run->launch, options->argv, environment,

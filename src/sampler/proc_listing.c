@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "binary/file_search.h"
 #include "format/jit/files.h"
+#include "os/cgroup.h"
 #include "os/proc.h"
 #include "space/space.h"
 
@@ -87,7 +88,9 @@ void proc_list_processes(const struct sampler_target *target, struct event_log *
     AUTO_VEC u32_vec pids = {0};
     if (target->kind == TARGET_PROCESSES)
         vec_append(&pids, target->pids, target->pid_count);
-    if (target->kind == TARGET_MACHINE) {
+    if (target->cgroup) {
+        cgroup_list_pids(target->cgroup, &pids);
+    } else if (target->kind == TARGET_MACHINE) {
         proc_list_pids(&pids);
         vec_push(&log->changes, (struct space_event){SPACE_NAME, .name = "swapper"});
     }

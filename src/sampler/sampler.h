@@ -27,12 +27,15 @@ enum target_kind {
     TARGET_MACHINE,
 };
 
+struct cgroup;
+
 // Whom to sample. The threads and children that they start are included.
 struct sampler_target {
     enum target_kind kind;
     const uint32_t *pids;
     size_t pid_count;
     size_t child_count; // the last pids were not asked for by name, so they may end or be refused
+    const struct cgroup *cgroup; // keeps the machine's samples to its processes; or NULL
 };
 
 // The event whose samples stand for CPU time, of a sampler that gives threads' times.

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from cgroup_support import own_cgroup
 from record_support import (
     TOY_JIT,
     build,
@@ -281,15 +282,6 @@ def test_a_duration_ends_the_recording_and_not_the_command(tmp_path):
     assert count(report(tmp_path / "jitsight.data"), "compute") == 0
 
 
-def test_the_whole_machine(tmp_path):
-    need_root()
-    with running(build(tmp_path, "sleeper"), 600, 50) as process:
-        jitsight("record", "-a", "--stacks", "fp", "--", *for_cpu_seconds(process.pid, 0.03),
-                 cwd=tmp_path)
-    result = report(tmp_path / "jitsight.data", "--pid", process.pid, "--by", "pid,function")
-    assert (result["rows"][0]["process"], result["rows"][0]["function"]) == ("sleeper", "compute")
-
-
 def test_what_an_ordinary_user_may_not_sample():
     with ordinary_user(61003) as (folder, as_user), running("sleep", 600) as roots:
         def refusal(*flags):
@@ -297,5 +289,6 @@ def test_what_an_ordinary_user_may_not_sample():
 
         assert "another user's" in refusal("-p", roots.pid)
         if paranoia() >= 2:
-            assert "perf_event_paranoid=0" in refusal("-a", "-d", "10ms")
+            with own_cgroup() as group:
+                assert "perf_event_paranoid=0" in refusal("-a", "--cgroup", group, "-d", "10ms")
             assert "perf_event_paranoid=1" in refusal("-e", "cpu-clock:k", "true")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from cgroup_support import own_cgroup
 from record_support import (
     TOY_JIT,
     build,
@@ -147,14 +148,16 @@ def test_a_cpu_that_was_offline_at_the_start(tmp_path):
     assert count(report(tmp_path / "jitsight.data"), "compute") > 50
 
 
-@pytest.mark.parametrize("flags", ["-e faults,cpu-clock", "-a -e cpu-clock"])
+@pytest.mark.parametrize("flags", ["-e faults,cpu-clock", "-a --cgroup {} -e cpu-clock"])
 def test_a_cpu_that_is_plugged_in(tmp_path, flags):
     need_root()
     first, second = two_cpus()
     build(tmp_path, "sleeper")
     command = f"echo {first},{second} >online; sleep 1; exec taskset -c {second} ./sleeper 0.2 10"
-    with_cpu_lists(tmp_path, f"{first}", f"{first}",
-                   f"{JITSIGHT} record {flags} --stacks fp sh -c '{command}'")
+    with own_cgroup() as group:
+        with_cpu_lists(tmp_path, f"{first}", f"{first}",
+                       f"{JITSIGHT} record {flags.format(group)} --stacks fp "
+                       f"sh -c 'echo 0 >{group}/cgroup.procs; {command}'")
     result = report(tmp_path / "jitsight.data", "--event", "cpu-clock", "--thread", "sleeper")
     assert count(result, "compute") > 30 and named_share(result) > 0.9
 

@@ -1,5 +1,6 @@
 #include "sampler/perf/attr.h"
 
+#include "os/cgroup.h"
 #include "os/cpu_list.h"
 #include "os/kernel_settings.h"
 #include "sampler/perf/access.h"
@@ -28,6 +29,11 @@ struct trial {
 int perf_attrs_open(const struct perf_attrs *attrs, struct perf_event_attr attr, pid_t pid,
                     uint32_t cpu)
 {
+    unsigned long flags = PERF_FLAG_FD_CLOEXEC;
+    if (pid == -1 && attrs->cgroup) {
+        pid = attrs->cgroup->fd;
+        flags |= PERF_FLAG_PID_CGROUP;
+    }
     uint32_t counters = id_map_get(&attrs->counter_type_of_cpu, cpu);
     if (counters != NO_ID && attr.type != PERF_TYPE_SOFTWARE) {
         struct perf_event_attr own = attr;
@@ -36,11 +42,11 @@ int perf_attrs_open(const struct perf_attrs *attrs, struct perf_event_attr attr,
         else
             own.config |= (uint64_t)counters << COUNTER_TYPE_SHIFT;
         // Older ARM kernels refuse this form, and find the right counters by themselves.
-        int fd = (int)syscall(SYS_perf_event_open, &own, pid, (int)cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        int fd = (int)syscall(SYS_perf_event_open, &own, pid, (int)cpu, -1, flags);
         if (fd >= 0)
             return fd;
     }
-    return (int)syscall(SYS_perf_event_open, &attr, pid, (int)cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return (int)syscall(SYS_perf_event_open, &attr, pid, (int)cpu, -1, flags);
 }
 
 struct perf_event_attr perf_idle_attr(void)
@@ -173,6 +179,12 @@ static int try_attr(const struct trial *trial, struct perf_event_attr *attr, boo
     }
 }
 
+static bool follows_cgroup(const struct trial *trial)
+{
+    AUTO_CLOSE int fd = perf_attrs_open(trial->attrs, perf_idle_attr(), -1, trial->cpu);
+    return fd >= 0;
+}
+
 static bool refuse_event(const struct trial *trial, const struct event_request *event, int error,
                          struct error *err)
 {
@@ -182,6 +194,11 @@ static bool refuse_event(const struct trial *trial, const struct event_request *
         return fail(err, ERR_OS,
                     "cannot sample the whole machine: that needs root, or `sudo sysctl "
                     "kernel.perf_event_paranoid=0`");
+    if (trial->attrs->cgroup && !follows_cgroup(trial))
+        return fail(err, ERR_UNSUPPORTED,
+                    "%s: perf events do not follow this cgroup; give one of cgroup v2, or of the "
+                    "perf_event controller",
+                    trial->attrs->cgroup->path);
     if (is_denial(error) && event->wants_kernel)
         return fail(err, ERR_OS,
                     "cannot sample %s: the kernel's side needs root, or `sudo sysctl "
@@ -300,23 +317,24 @@ static void add_backup(struct perf_attrs *attrs, const struct sampler_options *o
     attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task = 0;
 }
 
-static void add_switches(struct perf_attrs *attrs)
+static void add_switches(struct perf_attrs *attrs, enum target_kind target)
 {
     attrs->has_switches = true;
     attrs->switches = perf_idle_attr();
     attrs->switches.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
-    attrs->switches.inherit = attrs->switches.context_switch = attrs->switches.sample_id_all = 1;
+    attrs->switches.inherit = target != TARGET_MACHINE;
+    attrs->switches.context_switch = attrs->switches.sample_id_all = 1;
 }
 
-bool perf_attrs_settle(struct perf_attrs *attrs, enum target_kind target,
+bool perf_attrs_settle(struct perf_attrs *attrs, const struct sampler_target *target,
                        const struct sampler_options *options, uint32_t cpu,
                        struct warnings *warnings, struct error *err)
 {
-    *attrs = (struct perf_attrs){.stack_bytes = options->stack_bytes};
+    *attrs = (struct perf_attrs){.stack_bytes = options->stack_bytes, .cgroup = target->cgroup};
     if (!attrs->stack_bytes && options->stacks == STACKS_FP)
         attrs->stack_bytes = FP_STACK_BYTES;
     cpu_counter_types("/sys/bus/event_source/devices", &attrs->counter_type_of_cpu);
-    struct trial trial = {attrs, options, target, cpu, warnings};
+    struct trial trial = {attrs, options, target->kind, cpu, warnings};
     if (!options->event_count && !add_default_event(&trial, err))
         return false;
     for (size_t i = 0; i < options->event_count; i++)
@@ -325,8 +343,8 @@ bool perf_attrs_settle(struct perf_attrs *attrs, enum target_kind target,
     if (options->wants_off_cpu && !attrs->events.items[0].exclude_kernel)
         add_switch_samples(&trial);
     add_backup(attrs, options);
-    if (target != TARGET_MACHINE && !options->wants_off_cpu)
-        add_switches(attrs);
+    if (!options->wants_off_cpu)
+        add_switches(attrs, target->kind);
     return true;
 }
 

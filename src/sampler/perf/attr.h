@@ -22,18 +22,19 @@ struct perf_attrs {
     bool has_switches;
     uint64_t stack_bytes;              // 0: to be fitted to the rings
     struct id_map counter_type_of_cpu; // on a hybrid processor
+    const struct cgroup *cgroup;       // or NULL
 };
 
 // Tries each event on `cpu`. They are disabled, and the size of their stack copies is left to set.
 // Free the result even on failure.
-bool perf_attrs_settle(struct perf_attrs *attrs, enum target_kind target,
+bool perf_attrs_settle(struct perf_attrs *attrs, const struct sampler_target *target,
                        const struct sampler_options *options, uint32_t cpu,
                        struct warnings *warnings, struct error *err);
 void perf_attrs_free(struct perf_attrs *attrs);
 
 struct sampling_clock perf_attrs_clock(const struct perf_attrs *attrs, size_t cpu_count);
 
-// perf_event_open, on the counters that this CPU has.
+// perf_event_open, on the counters that this CPU has. A `pid` of -1 is the machine, or the cgroup.
 int perf_attrs_open(const struct perf_attrs *attrs, struct perf_event_attr attr, pid_t pid,
                     uint32_t cpu);
 // An event that counts nothing and needs no privilege, on the samples' clock.

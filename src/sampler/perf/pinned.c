@@ -74,11 +74,12 @@ static void follow_switch(struct candidate *candidate, uint16_t flags, uint32_t 
     candidate->state = stops ? THREAD_STOPPED : THREAD_RAN_ON;
 }
 
-// switch = header pid:u32 tid:u32 time:u64 ...
-static void take_switch(struct pinned *pinned, uint16_t flags)
+// switch = header [other_pid:u32 other_tid:u32] pid:u32 tid:u32 time:u64 ...
+static void take_switch(struct pinned *pinned, uint16_t flags, bool has_other)
 {
-    uint32_t tid = load_u32(ring_word_at(&pinned->ring, pinned->position + 8) + 4, false);
-    uint64_t time_ns = load_u64(ring_word_at(&pinned->ring, pinned->position + 16), false);
+    uint64_t position = pinned->position + (has_other ? 16 : 8);
+    uint32_t tid = load_u32(ring_word_at(&pinned->ring, position) + 4, false);
+    uint64_t time_ns = load_u64(ring_word_at(&pinned->ring, position + 8), false);
     // With --off-cpu a switch has a sample of its own, which is of use only if the thread blocks.
     if (pinned->options.attrs->has_switch_samples && flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT &&
         pinned->candidates.count && vec_last(&pinned->candidates).tid == tid)
@@ -120,8 +121,9 @@ static void read_new_records(struct pinned *pinned)
         }
         if (header.type == PERF_RECORD_SAMPLE) {
             take_sample(pinned, header.misc);
-        } else if (header.type == PERF_RECORD_SWITCH) {
-            take_switch(pinned, header.misc);
+        } else if (header.type == PERF_RECORD_SWITCH ||
+                   header.type == PERF_RECORD_SWITCH_CPU_WIDE) {
+            take_switch(pinned, header.misc, header.type == PERF_RECORD_SWITCH_CPU_WIDE);
         } else if (header.type == PERF_RECORD_LOST) {
             pinned->current.state = THREAD_RAN_ON;
             pinned->candidates.count = 0;

@@ -1,6 +1,7 @@
 #include "sampler/perf/sampler.h"
 
 #include "format/perf/changes.h"
+#include "os/cgroup.h"
 #include "os/cpu_list.h"
 #include "os/proc.h"
 #include "sampler/perf/cpu.h"
@@ -32,6 +33,7 @@ struct perf_sampler {
     struct sleep_probe *probe;
     struct perf_thread_times thread_times;
     bool has_stopped;
+    bool has_strangers; // processes outside our pid namespace, which all have pid 0
 
     pthread_mutex_t observer_lock; // held while the observer or the list of CPUs changes
     struct sample_observer *_Atomic observer;
@@ -347,7 +349,8 @@ static void take_sample(struct perf_sampler *perf, const struct perf_record *rec
 {
     struct sampler_event event = {.kind = EVENT_SAMPLE};
     struct sample_event *sample = &event.raw.sample;
-    if (!perf_decode_sample(&perf->layouts, record, NULL, sample))
+    if (!perf_decode_sample(&perf->layouts, record, NULL, sample) ||
+        (perf->has_strangers && !sample->pid))
         return;
     if (perf->attrs.has_switch_samples && sample->type == perf->attrs.events.count - 1)
         event.raw.cause = SAMPLED_AT_SWITCH;
@@ -371,6 +374,8 @@ static void take_switch(struct perf_sampler *perf, struct perf_record *record)
 
 static void take_change(struct perf_sampler *perf, const struct space_event *change)
 {
+    if (perf->has_strangers && !change->pid)
+        return;
     if (perf->draining->may_have_duplicates && change->change == SPACE_FORK)
         vec_each (cpu, &perf->cpus)
             perf_cpu_forget_thread(cpu, change->tid,
@@ -384,7 +389,8 @@ static void take_record(void *context, const uint8_t *bytes)
     struct perf_sampler *perf = context;
     struct perf_record record = perf_record_at(bytes, false);
     struct event_log *decoded = &perf->decoded;
-    if ((record.type == PERF_RECORD_SWITCH && !perf->probe) ||
+    if (record.type == PERF_RECORD_SWITCH_CPU_WIDE ||
+        (record.type == PERF_RECORD_SWITCH && !perf->probe) ||
         perf_cpu_is_duplicate(perf->draining, bytes))
         return;
     if (record.type == PERF_RECORD_SAMPLE)
@@ -490,9 +496,8 @@ struct sampler *perf_sampler_open(const struct sampler_target *target,
                                   .filling_fd = eventfd(0, EFD_CLOEXEC)};
     u32_vec online = {0};
     cpu_list_of_machine(CPUS_ONLINE, &online);
-    bool ok =
-        perf_attrs_settle(&perf->attrs, target->kind, options, online.items[0], warnings, err) &&
-        open_largest_rings(perf, &online, err);
+    bool ok = perf_attrs_settle(&perf->attrs, target, options, online.items[0], warnings, err) &&
+              open_largest_rings(perf, &online, err);
     if (ok)
         open_thread_times(perf, perf->cpus.items[0].number);
     ok = ok && add_target(perf, perf->cpus.items, perf->cpus.count, err);
@@ -501,6 +506,10 @@ struct sampler *perf_sampler_open(const struct sampler_target *target,
         destroy(&perf->sampler);
         return NULL;
     }
+    perf->has_strangers = target->kind == TARGET_MACHINE && has_own_pid_namespace();
+    if (perf->has_strangers && !target->cgroup)
+        warn_of(warnings, "-a sees only the processes of this pid namespace; for all of the "
+                          "machine's, start the container with --pid=host or hostPID");
     declare_events(perf, options, log);
     if (options->wants_off_cpu)
         declare_off_cpu(perf, log);
