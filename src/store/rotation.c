@@ -30,8 +30,29 @@ static void delete_if_unchanged(const struct rotated_file *file)
         unlink(file->path);
 }
 
+static bool begin_in_memory(struct rotation *rotation, struct error *err)
+{
+    if (!memory_file_create(&rotation->in_memory, err))
+        return false;
+    rotation->fd = rotation->in_memory.fd;
+    rotation->path = xstrdup("the recording in memory");
+    return true;
+}
+
+static void end_in_memory(struct rotation *rotation, bool keeps_file)
+{
+    free(rotation->path);
+    rotation->path = NULL;
+    if (keeps_file)
+        rotation->consumer.take(rotation->consumer.context, rotation->in_memory);
+    else
+        memory_file_close(&rotation->in_memory);
+}
+
 void rotation_end(struct rotation *rotation, bool keeps_file)
 {
+    if (rotation->path && rotation->consumer.take)
+        end_in_memory(rotation, keeps_file);
     if (!rotation->path)
         return;
     struct rotated_file file = {rotation->path};
@@ -55,6 +76,8 @@ void rotation_end(struct rotation *rotation, bool keeps_file)
 bool rotation_next(struct rotation *rotation, struct error *err)
 {
     rotation_end(rotation, true);
+    if (rotation->consumer.take)
+        return begin_in_memory(rotation, err);
     if (!refuse_planted_links(rotation->base, err))
         return false;
     if (!rotation->number) {

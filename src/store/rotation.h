@@ -2,7 +2,7 @@
 // of earlier runs, whose files are neither replaced nor deleted. One thread at a time.
 #pragma once
 
-#include "base/error.h"
+#include "store/memory_file.h"
 
 #include <sys/stat.h>
 
@@ -11,16 +11,24 @@ struct rotated_file {
     struct stat status; // once it is complete
 };
 
+// Takes over each complete file of a rotation in memory.
+struct rotation_consumer {
+    void (*take)(void *context, struct memory_file file);
+    void *context;
+};
+
 struct rotation {
     // Set by the caller; the rest starts as zeros.
     const char *base;
     uint64_t interval_ns;
-    uint64_t kept_files; // complete ones; 0: all
+    uint64_t kept_files;               // complete ones; 0: all
+    struct rotation_consumer consumer; // if set, no file is on a disk, and `base` is not used
 
     VEC(struct rotated_file) complete; // oldest first
     char *path;                        // of the one being written, or NULL
     int fd;
     uint64_t number;
+    struct memory_file in_memory;
 };
 
 // Completes the current file, if there is one, and creates the next.
