@@ -7,11 +7,13 @@
 struct open_location {
     uint32_t location;
     uint32_t first_group; // in `open_groups`
+    uint32_t shown;       // the innermost location from here up that has rows, or NO_ID
     struct amount total;
 };
 
 struct counter {
     struct flat_report *report;
+    bool shows_only_program;
     uint32_t thread;
     struct stack last;
     VEC(struct open_location) path; // from the root
@@ -34,8 +36,11 @@ static void open_location(struct counter *counter, uint32_t id)
 {
     const struct location *location =
         &counter->report->grouping.profile->tables.locations.items[id];
-    vec_push(&counter->path, (struct open_location){id, (uint32_t)counter->open_groups.count});
-    for (uint32_t i = 0; i < location->frame_count; i++) {
+    bool is_shown = !counter->shows_only_program || location->is_program;
+    uint32_t shown = is_shown ? id : counter->path.count ? vec_last(&counter->path).shown : NO_ID;
+    vec_push(&counter->path,
+             (struct open_location){id, (uint32_t)counter->open_groups.count, shown});
+    for (uint32_t i = 0; is_shown && i < location->frame_count; i++) {
         uint32_t group = row_of(counter, location->first_frame + i);
         if (!counter->is_open.items[group])
             vec_push(&counter->open_groups, group);
@@ -89,10 +94,12 @@ static void count_sample(struct counter *counter, const struct sample *sample)
     open_callers(counter, stack, sample->thread);
     open_location(counter, stack->leaf);
     amount_add(&vec_last(&counter->path).total, sample);
-    const struct location *leaf = &tables->locations.items[stack->leaf];
-    uint32_t group = row_of(counter, leaf->first_frame);
-    row_add(&report->rows.items[group], &report->shares, leaf, amount_of(sample),
-            (struct amount){0});
+    if (vec_last(&counter->path).shown != NO_ID) {
+        const struct location *leaf = &tables->locations.items[vec_last(&counter->path).shown];
+        uint32_t group = row_of(counter, leaf->first_frame);
+        row_add(&report->rows.items[group], &report->shares, leaf, amount_of(sample),
+                (struct amount){0});
+    }
     close_down_to(counter, stack->count - 1);
 }
 
@@ -108,11 +115,12 @@ static void rank_rows(struct flat_report *report)
     sort_apply(rows, sizeof *rows, order, count);
 }
 
-void flat_report_init(struct flat_report *report, const struct profile *profile, key_set keys)
+static void fill(struct flat_report *report, const struct profile *profile, key_set keys,
+                 bool shows_only_program)
 {
     *report = (struct flat_report){0};
     grouping_init(&report->grouping, profile, keys);
-    struct counter counter = {.report = report};
+    struct counter counter = {.report = report, .shows_only_program = shows_only_program};
     vec_reserve(&report->rows, report->grouping.groups.count);
     vec_each (sample, &profile->tables.samples) {
         prefetch_later_leaf(profile, sample);
@@ -123,6 +131,16 @@ void flat_report_init(struct flat_report *report, const struct profile *profile,
     vec_free(&counter.open_groups);
     vec_free(&counter.is_open);
     rank_rows(report);
+}
+
+void flat_report_init(struct flat_report *report, const struct profile *profile, key_set keys)
+{
+    fill(report, profile, keys, false);
+}
+
+void program_report_init(struct flat_report *report, const struct profile *profile, key_set keys)
+{
+    fill(report, profile, keys, true);
 }
 
 void flat_report_free(struct flat_report *report)

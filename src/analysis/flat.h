@@ -10,4 +10,7 @@ struct flat_report {
 };
 
 void flat_report_init(struct flat_report *report, const struct profile *profile, key_set keys);
+// Only the program's frames have rows. A row's own samples include those in the runtime, native
+// code and the kernel below it; a sample without such a frame is in no row.
+void program_report_init(struct flat_report *report, const struct profile *profile, key_set keys);
 void flat_report_free(struct flat_report *report);

@@ -1,4 +1,3 @@
-#include "analysis/program_frames.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "output/text/report.h"
@@ -92,8 +91,6 @@ static bool run(struct call *call)
         return false;
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, profile);
-    if (option_given(call, "no-native"))
-        keep_program_frames(profile);
     struct result_stream result;
     view_open(&result, call, profile);
     if (result.is_json)
@@ -123,8 +120,6 @@ const struct command command_report = {
              "function library tier line pid thread"},
             {"tree", 0, NULL, "the call tree, from each thread's first function down"},
             {"callers", 0, NULL, "the inverted tree: each hot function, then its callers"},
-            {"no-native", 0, NULL,
-             "count native code and stubs in the generated code that called them"},
             {"limit", 0, "N",
              "at most N rows, or branches at each fork; 0 is all (default: 30 rows)"},
             {"min-percent", 0, "P",

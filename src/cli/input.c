@@ -18,6 +18,10 @@ const struct option_spec profile_options[] = {
     {"event", 0, "NAME|all", "which event (default: the first with samples)"},
     {"focus", 0, "REGEX", "only samples with a matching function on their stack"},
     {"marker", 0, "NAME", "only samples inside the marked spans of this name"},
+    {"activity", 0, "NAME,...",
+     "only program, runtime, gc, compiler, loading, native, kernel or blocked",
+     "program runtime gc compiler loading native kernel blocked"},
+    {"no-native", 0, NULL, "count the runtime and native code in the function that called them"},
     {"no-inline", 0, NULL, "count inlined functions in their callers"},
     FILE_FINDING_OPTIONS,
     {0},
@@ -115,7 +119,9 @@ struct profile *load_profile(struct call *call, const char *path, struct profile
                                    .threads = option_text(call, "thread"),
                                    .time = option_text(call, "time"),
                                    .marker = option_text(call, "marker"),
-                                   .focus = option_text(call, "focus")};
+                                   .focus = option_text(call, "focus"),
+                                   .activities = option_text(call, "activity"),
+                                   .hides_native = option_given(call, "no-native")};
     struct progress *progress = progress_start("Reading the profile");
     struct profile *profile = profile_load(&needs, &call->warnings, &call->err);
     progress_stop(progress);

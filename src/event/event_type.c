@@ -31,6 +31,12 @@ bool event_is_cpu_time(const struct event_type *type)
            !text_equal(type->name, IDLE_EVENT);
 }
 
+bool event_has_blocked_time(const struct event_type *type)
+{
+    return starts_with(type->name, WALL_CLOCK_EVENT) || starts_with(type->name, "offcpu-time") ||
+           text_equal(type->name, IDLE_EVENT);
+}
+
 uint64_t event_interval_ns(const struct event_type *type)
 {
     if (!is_clock(type) || !type->rate)

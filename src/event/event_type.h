@@ -29,6 +29,8 @@ bool perf_event_counts_time(uint32_t perf_type, uint64_t perf_config);
 // These take NULL for samples of several events, each of which weighs 1.
 enum weight_unit event_unit(const struct event_type *type);
 bool event_is_cpu_time(const struct event_type *type);
+// Some or all of its samples are of threads that did not run. `type` is not NULL.
+bool event_has_blocked_time(const struct event_type *type);
 // The time between two samples that a clock was set to. 0 if it is unknown, or for other events.
 uint64_t event_interval_ns(const struct event_type *type);
 

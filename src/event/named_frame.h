@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "event/activity.h"
 #include "event/sample.h"
 
 // Stored in recordings, so new kinds go at the end.
@@ -20,6 +21,12 @@ struct named_frame {
     enum frame_kind kind;
     bool is_file_offset; // `address` is one in the library's file
     bool has_symbol_offset, is_inlined;
+    // A format that knows may state the two below, which then hold whatever the name is, and make
+    // the process one with a runtime. They are as in profile/profile.h's `struct location`. A leaf
+    // of ACTIVITY_BLOCKED makes its sample blocked.
+    bool states_activity;
+    bool is_program;
+    enum activity activity;
 };
 
 // No processor has addresses here. Words are odd, so one byte back is still the same frame.

@@ -6,8 +6,9 @@
 
 // A call chain is a list of 64-bit words, leaf first, in perf's convention: a context word says in
 // which mode the addresses after it ran. The first address after a context word is the very
-// instruction; the others are return addresses. Two uses that perf ignores extend this:
+// instruction; the others are return addresses. Three uses that perf ignores extend this:
 //   - CHAIN_USER is repeated before a frame that a signal interrupted;
+//   - the chain of a blocked thread has CHAIN_BLOCKED before its first context;
 //   - a chain that we unwound ends in as many CHAIN_WALK_END words as its `enum walk_end` says.
 // In place of an address, a chain or `ip` may hold a word of event/named_frame.h.
 #define CHAIN_HYPERVISOR ((uint64_t)-32)
@@ -15,6 +16,7 @@
 #define CHAIN_USER ((uint64_t)-512)
 #define CHAIN_FIRST_CONTEXT ((uint64_t)-4095)
 #define CHAIN_WALK_END CHAIN_HYPERVISOR
+#define CHAIN_BLOCKED CHAIN_HYPERVISOR
 
 // The only frame of a blocked thread whose stack is not known. No code can have this address.
 #define BLOCKED_ADDRESS UINT64_C(0x7fffb10c0000b10c)

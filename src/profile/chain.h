@@ -59,6 +59,12 @@ static inline size_t chain_words_before_callers(struct words chain, enum cpu_mod
     return repeats ? 2 : 0;
 }
 
+static inline bool chain_is_blocked(struct words chain)
+{
+    return chain.count >= 2 && word_at(chain, 0) == CHAIN_BLOCKED &&
+           (word_at(chain, 1) == CHAIN_USER || word_at(chain, 1) == CHAIN_KERNEL);
+}
+
 // What the chain itself says of its end.
 static inline enum walk_end chain_end(struct words chain)
 {

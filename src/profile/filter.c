@@ -255,10 +255,44 @@ static bool choose_marker(struct profile *profile, const char *name, struct erro
     return true;
 }
 
+static bool parse_activities(const char *text, activity_set *ret, struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    char *rest = copy;
+    for (const char *name; (name = strsep(&rest, ","));) {
+        enum activity activity = 0;
+        while (activity < ACTIVITY_COUNT && strcasecmp(name, activity_name(activity)) != 0)
+            activity++;
+        if (activity == ACTIVITY_COUNT)
+            return fail(err, ERR_USAGE,
+                        "--activity has no '%s'; the activities are program, runtime, gc, "
+                        "compiler, loading, native, kernel and blocked",
+                        name);
+        *ret |= 1u << activity;
+    }
+    return true;
+}
+
+bool filter_by_activity(struct profile *profile, const struct filter *filter, struct error *err)
+{
+    if (!filter->activities)
+        return true;
+    activity_set chosen = 0;
+    if (!parse_activities(filter->activities, &chosen, err))
+        return false;
+    bool had_samples = profile->tables.samples.count;
+    vec_keep_if(sample, &profile->tables.samples, chosen >> sample->activity & 1);
+    if (had_samples && !profile->tables.samples.count)
+        warn_of(profile->replay.source->warnings,
+                "%s: no sample is of --activity %s; `jitsight report --by activity` lists them",
+                profile->replay.source->name, filter->activities);
+    return true;
+}
+
 bool filter_samples(struct profile *profile, const struct filter *filter, struct error *err)
 {
-    profile->is_filtered =
-        filter->pids || filter->threads || filter->time || filter->marker || filter->focus;
+    profile->is_filtered = filter->pids || filter->threads || filter->time || filter->marker ||
+                           filter->focus || filter->activities;
     return choose_event(profile, filter->event, err) &&
            (!(filter->pids || filter->threads) || choose_threads(profile, filter, err)) &&
            (!filter->time || choose_time(profile, filter->time, err)) &&

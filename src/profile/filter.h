@@ -12,8 +12,11 @@ struct filter {
     const char *time;    // FROM,TO: seconds from the first sample, or percentages
     const char *marker;  // keeps what the marked threads did during spans of this name
     const char *focus;   // an extended regular expression that some function on the stack matches
+    const char *activities; // names separated by commas
+    bool hides_native;      // see profile/program_frames.h
 };
 
-// All but `focus`, which needs names and so comes after them.
+// Those that need no names, and so come before them.
 bool filter_samples(struct profile *profile, const struct filter *filter, struct error *err);
+bool filter_by_activity(struct profile *profile, const struct filter *filter, struct error *err);
 bool filter_by_function(struct profile *profile, const struct filter *filter, struct error *err);

@@ -63,7 +63,7 @@ static uint32_t intern_hashed_callers(struct interner *interner, const uint32_t 
     index_each (id, &interner->callers_index, hash) {
         const struct stack *known = &interner->callers.items[id];
         if (known->count == shape.count && known->end == shape.end &&
-            known->branch_count == shape.branch_count &&
+            known->branch_count == shape.branch_count && known->is_blocked == shape.is_blocked &&
             memcmp(all->items + known->first, ids, length * sizeof *ids) == 0)
             return id;
     }

@@ -190,7 +190,8 @@ struct remembered locate_callers(struct locator *locator, const struct raw_stack
     if (end == WALK_UNTOLD && max_frames && walk.address_count >= max_frames)
         end = WALK_TOO_DEEP;
     trim_callers(locator, end);
-    struct stack shape = {.count = (uint32_t)ids->count + 1, .end = end};
+    struct stack shape = {
+        .count = (uint32_t)ids->count + 1, .end = end, .is_blocked = chain_is_blocked(raw->chain)};
     shape.branch_count = push_branches(locator, raw, &whole);
     whole.id = intern_callers(locator->interner, ids->items, shape);
     return whole;

@@ -1,6 +1,8 @@
 #include "profile/profile.h"
 
+#include "profile/activities.h"
 #include "profile/gather.h"
+#include "profile/program_frames.h"
 #include "profile/symbolize.h"
 #include "profile/warm_up.h"
 
@@ -16,12 +18,15 @@ static bool fill(struct profile *profile, const struct profile_options *options,
     symbolize(profile, options);
     warm_up_stop(profile->replay.warm_up);
     profile->replay.warm_up = NULL;
-    if (!filter_by_function(profile, filter, err))
+    decide_activities(profile);
+    if (!filter_by_function(profile, filter, err) || !filter_by_activity(profile, filter, err))
         return false;
     vec_each (sample, &profile->tables.samples) {
         profile->sample_count += sample->count;
         profile->total_weight = add_saturating(profile->total_weight, sample->weight);
     }
+    if (filter->hides_native)
+        keep_program_frames(profile);
     return true;
 }
 
@@ -51,6 +56,11 @@ void profile_destroy(struct profile *profile)
 {
     if (!profile)
         return;
+    if (profile->with_native) { // It shares all else.
+        vec_free(&profile->with_native->tables.samples);
+        vec_free(&profile->with_native->tables.stacks);
+        free(profile->with_native);
+    }
     sample_tables_free(&profile->tables);
     vec_free(&profile->frames);
     vec_free(&profile->functions);

@@ -3,6 +3,7 @@
 // The numbers and the order of all of them follow from the input, whatever the number of threads.
 #pragma once
 
+#include "event/activity.h"
 #include "event/place.h"
 #include "profile/filter.h"
 #include "profile/replay.h"
@@ -22,6 +23,7 @@ struct function {
     struct module *module; // NULL for JIT code
     bool is_ambiguous;     // one of several that had the address, so it may be wrong
     bool shares_line;      // with a namesake, so only the column tells them apart
+    bool is_program;       // as its locations are
 };
 
 struct frame {
@@ -67,6 +69,11 @@ struct location {
     enum tier tier : 8;
     bool is_in_code; // named by its jit_code, not by its module
     bool is_bytecode_handler;
+    // Its frames are the program's: JavaScript, Java, Python and so on, with their libraries, and
+    // generated code without a name. In a process without a runtime, all that is not the kernel's.
+    bool is_program : 1;
+    // What its own code does. A sample's activity also depends on its callers and its thread.
+    enum activity activity : 7;
     uint32_t first_frame, frame_count; // innermost first; at least one
     uint32_t named_frame;              // in the log, counting from 1; 0 unless it came from text
     const char *tier_word;             // or NULL
@@ -78,7 +85,8 @@ struct stack {
     uint32_t leaf;  // a location
     uint32_t first; // of its callers in `stack_locations`, innermost first
     uint32_t count; // with the leaf
-    enum walk_end end : 8;
+    enum walk_end end : 7;
+    bool is_blocked : 1;
     uint32_t branch_count : 24; // only with `needs_branches`; see `stack_branch`
 };
 
@@ -100,6 +108,7 @@ struct thread {
     uint32_t pid, tid;
     const struct process *process;
     const char *name, *process_name; // never NULL
+    bool has_runtime;                // one was sampled in its process
 };
 
 // The thread as it was named then. A process goes by the last name of its first thread.
@@ -124,7 +133,8 @@ struct sample {
     uint64_t weight;  // of all `count` together
     uint32_t stack, thread;
     uint32_t count;
-    uint32_t type; // index into the log's event types
+    uint32_t type : 28; // index into the log's event types
+    enum activity activity : 4;
 };
 
 // What replaying the samples gives.
@@ -152,6 +162,9 @@ struct profile {
     u64_vec samples_of_type; // before any filter
     uint64_t sample_count, total_weight;
     bool is_filtered; // by more than the event
+    bool has_runtime; // some process has, so that not all of user space is the program's
+    // With the filter `hides_native`, this profile as it was before that. Else NULL.
+    struct profile *with_native;
 };
 
 struct profile_options {
@@ -202,6 +215,17 @@ static inline bool location_is_generated(const struct location *location)
 {
     return location->is_in_code ||
            (location->kind == LOCATION_MEMORY && location->naming == NAMING_SURE);
+}
+
+// A function of the program in generated code, not one of its runtime's stubs or handlers. Unlike
+// `is_program`, this holds of no native code, and of none without a name.
+bool is_program_code(const struct profile *profile, const struct location *location);
+
+// The function that was compiled, as against those inlined into it.
+static inline uint32_t outermost_function(const struct profile *profile,
+                                          const struct location *location)
+{
+    return profile->frames.items[location->first_frame + location->frame_count - 1].function;
 }
 
 static inline const struct location *sample_leaf(const struct profile *profile,

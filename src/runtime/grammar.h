@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "runtime/activities.h"
 #include "runtime/runtimes.h"
 
 // What `perf inject` once put before the code in its ELF files. Some runtimes add it to the

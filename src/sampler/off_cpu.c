@@ -175,6 +175,8 @@ void off_cpu_stack(struct off_cpu *off, const struct raw_sample *raw)
     thread->ip = sample->ip;
     thread->mode = sample->mode;
     thread->chain.count = 0;
+    if (sample->chain.count)
+        vec_push(&thread->chain, CHAIN_BLOCKED);
     vec_append(&thread->chain, sample->chain.bytes, sample->chain.count);
 }
 

@@ -79,6 +79,7 @@ struct install_check {
     struct need too_old, no_library;
 };
 
+struct activity_rules;
 struct heap_reader;
 struct heap_target;
 struct reader;
@@ -98,10 +99,12 @@ struct attachment {
     void (*leave)(struct attachment *attachment, struct warnings *warnings); // Undoes and frees it.
 };
 
-// All but the name may be zero. Lists end with zeros, and patterns are the shell's.
+// All but the name and the activities may be zero. Lists end with zeros, and patterns are the
+// shell's.
 struct runtime {
     const char *name;
     const char *binaries[10]; // patterns for the base names of the files that reveal it
+    const struct activity_rules *activities; // see runtime/activities.h
     // While recording, for each process that maps one of those. NULL if it cannot read that one.
     struct reader *(*open_reader)(const struct reader_options *options);
     // The same for frames on the heap, if that binary, or the program, exports the symbol.

@@ -214,6 +214,8 @@ static int by_falling_weight(const void *left, const void *right)
 
 void quality_init(struct quality *quality, const struct profile *profile)
 {
+    if (profile->with_native) // Hiding a frame mends nothing.
+        profile = profile->with_native;
     *quality = (struct quality){.samples = profile->sample_count,
                                 .weight = profile->total_weight,
                                 .lost = profile->log->lost_samples,

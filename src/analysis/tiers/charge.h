@@ -4,9 +4,6 @@
 
 #include "analysis/stack_amounts.h"
 
-// A function of the program in generated code, not one of its runtime's stubs or handlers.
-bool is_program_code(const struct profile *profile, const struct location *location);
-
 // The innermost location that `is_program_code`, or an interpreter below it that does not say what
 // it runs. The leaf if there is neither.
 const struct location *charged_location(const struct profile *profile, uint32_t stack_id);

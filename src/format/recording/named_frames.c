@@ -3,7 +3,14 @@
 //         flags:u8, with varints for the numbers and "" for a string that is absent
 #include "format/recording/named_frames.h"
 
-enum { IS_FILE_OFFSET = 1, HAS_SYMBOL_OFFSET = 2, IS_INLINED = 4 };
+enum {
+    IS_FILE_OFFSET = 1,
+    HAS_SYMBOL_OFFSET = 2,
+    IS_INLINED = 4,
+    STATES_ACTIVITY = 8,
+    IS_PROGRAM = 16,
+    ACTIVITY_SHIFT = 5
+};
 
 void stored_frames_encode(const struct named_frame *frames, size_t count, struct buffer *ret)
 {
@@ -18,7 +25,10 @@ void stored_frames_encode(const struct named_frame *frames, size_t count, struct
         buffer_u8(ret, frame->kind);
         buffer_u8(ret, (frame->is_file_offset ? IS_FILE_OFFSET : 0) |
                            (frame->has_symbol_offset ? HAS_SYMBOL_OFFSET : 0) |
-                           (frame->is_inlined ? IS_INLINED : 0));
+                           (frame->is_inlined ? IS_INLINED : 0) |
+                           (frame->states_activity ? STATES_ACTIVITY : 0) |
+                           (frame->is_program ? IS_PROGRAM : 0) |
+                           frame->activity << ACTIVITY_SHIFT);
     }
 }
 
@@ -51,6 +61,9 @@ bool stored_frames_read(struct cursor c, struct event_log *log)
         frame.is_file_offset = flags & IS_FILE_OFFSET;
         frame.has_symbol_offset = flags & HAS_SYMBOL_OFFSET;
         frame.is_inlined = flags & IS_INLINED;
+        frame.states_activity = flags & STATES_ACTIVITY;
+        frame.is_program = flags & IS_PROGRAM;
+        frame.activity = flags >> ACTIVITY_SHIFT;
         if (c.failed || outer_plus_one > log->named_frames.count || is_too_deep(log, frame.outer))
             return false;
         vec_push(&log->named_frames, frame);

@@ -25,6 +25,7 @@ static bool parse_name(const char *raw, struct parsed_name *ret)
 const struct runtime beam_runtime = {
     .name = "Erlang",
     .binaries = {"beam.smp", "beam.*.smp"},
+    .activities = &beam_activities,
     .grammar = parse_name,
     .naming_remedy = "give erl `+JPperf true`" AS_RECORD_DOES,
     .interpreter_loops = {"process_main"},

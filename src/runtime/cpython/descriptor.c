@@ -28,6 +28,7 @@ static const uint8_t trampoline[] = {
 const struct runtime cpython_runtime = {
     .name = "CPython",
     .binaries = {"python3", "python3.[0-9]*", "libpython3*.so*"},
+    .activities = &cpython_activities,
     .heap_symbol = "_PyEval_EvalFrameDefault",
     .open_heap_reader = cpython_open_reader,
     .grammar = parse_name,

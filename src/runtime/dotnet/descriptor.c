@@ -50,6 +50,7 @@ static bool parse_name(const char *raw, struct parsed_name *ret)
 const struct runtime dotnet_runtime = {
     .name = ".NET",
     .binaries = {"libcoreclr.so", "libclrjit.so", "coreclr.dll", "clr.dll"},
+    .activities = &dotnet_activities,
     .grammar = parse_name,
     .run_numbers = run_numbers,
     .is_unmistakable = true,

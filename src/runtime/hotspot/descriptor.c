@@ -108,6 +108,7 @@ static const struct run_number run_numbers[] = {
 const struct runtime hotspot_runtime = {
     .name = "JVM",
     .binaries = {"libjvm.so"},
+    .activities = &hotspot_activities,
     .open_reader = hotspot_open,
     .grammar = parse_name,
     .run_numbers = run_numbers,

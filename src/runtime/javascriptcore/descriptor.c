@@ -41,6 +41,7 @@ static bool parse_name(const char *raw, struct parsed_name *ret)
 const struct runtime javascriptcore_runtime = {
     .name = "JavaScriptCore",
     .binaries = {"libjavascriptcoregtk*.so*", "libWPEWebKit*.so*", "jsc", "bun"},
+    .activities = &javascriptcore_activities,
     .grammar = parse_name,
     .is_unmistakable = true,
     .naming_remedy = "set JSC_useJITDump=1, or JSC_logJITCodeForPerf=1 in older versions",

@@ -30,6 +30,7 @@ static const struct run_number run_numbers[] = {
 const struct runtime julia_runtime = {
     .name = "Julia",
     .binaries = {"libjulia*.so*"},
+    .activities = &julia_activities,
     .grammar = parse_name,
     .run_numbers = run_numbers,
     .debug_address_bias = ELF_HEADER_BIAS,

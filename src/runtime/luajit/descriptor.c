@@ -9,6 +9,7 @@ static const struct run_number run_numbers[] = {
 const struct runtime luajit_runtime = {
     .name = "LuaJIT",
     .binaries = {"luajit", "luajit-*", "libluajit*.so*"},
+    .activities = &luajit_activities,
     .run_numbers = run_numbers,
     .naming_remedy = "build LuaJIT with -DLUAJIT_USE_PERFTOOLS",
     .interpreter_loops = {"lua_pcall", "lj_BC_*"},

@@ -30,6 +30,7 @@ static const struct run_number run_numbers[] = {
 const struct runtime mono_runtime = {
     .name = "Mono",
     .binaries = {"mono", "mono-sgen", "mono-boehm", "libmono*-2.0.so*"},
+    .activities = &mono_activities,
     .grammar = parse_name,
     .run_numbers = run_numbers,
     .naming_remedy = "give mono `--jitmap` and set `MONO_DEBUG=disable_omit_fp`" AS_RECORD_DOES,

@@ -42,6 +42,7 @@ static bool parse_name(const char *raw, struct parsed_name *ret)
 const struct runtime php_runtime = {
     .name = "PHP",
     .binaries = {"php", "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*.so"},
+    .activities = &php_activities,
     .heap_symbol = "execute_ex",
     .open_heap_reader = php_open_reader,
     .grammar = parse_name,

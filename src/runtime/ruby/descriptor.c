@@ -25,6 +25,7 @@ static bool parse_name(const char *raw, struct parsed_name *ret)
 const struct runtime ruby_runtime = {
     .name = "Ruby",
     .binaries = {"ruby", "ruby[0-9]*", "libruby*.so*"},
+    .activities = &ruby_activities,
     .heap_symbol = "ruby_version",
     .open_heap_reader = ruby_open_reader,
     .grammar = parse_name,

@@ -49,6 +49,7 @@ static const char *bytecode(const char *function, struct string_pool *strings)
 const struct runtime spidermonkey_runtime = {
     .name = "SpiderMonkey",
     .binaries = {"libxul.so", "libmozjs*.so*", "js", "js[0-9]*", "xul.dll", "js.exe"},
+    .activities = &spidermonkey_activities,
     .grammar = parse_name,
     .naming_remedy = "use a build made with --enable-perf, set IONPERF=func and PERF_SPEW_DIR, "
                      "and in Firefox MOZ_DISABLE_CONTENT_SANDBOX=1",

@@ -215,6 +215,7 @@ static const char *bytecode(const char *symbol, struct string_pool *strings)
 const struct runtime node_runtime = {
     .name = "Node",
     .binaries = {"node", "nodejs", "libnode.so*", "node.exe"},
+    .activities = &v8_activities,
     .grammar = parse_name,
     .run_numbers = run_numbers,
     .is_unmistakable = true,
@@ -240,6 +241,7 @@ const struct runtime v8_runtime = {
     .name = "V8",
     .binaries = {"chrome", "chromium", "electron", "d8", "deno", "libv8.so*", "chrome.dll",
                  "msedge.dll"},
+    .activities = &v8_activities,
     .grammar = parse_name,
     .run_numbers = run_numbers,
     .debug_address_bias = ELF_HEADER_BIAS,

@@ -30,6 +30,7 @@ static bool parse_name(const char *raw, struct parsed_name *ret)
 const struct runtime wasmtime_runtime = {
     .name = "Wasmtime",
     .binaries = {"wasmtime", "libwasmtime.so*"},
+    .activities = &wasmtime_activities,
     .grammar = parse_name,
     .is_unmistakable = true,
     .naming_remedy = "give wasmtime --profile=jitdump",

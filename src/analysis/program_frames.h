@@ -1,8 +1,0 @@
-// Stacks in the program's own terms, without the runtime and the system that work for it.
-#pragma once
-
-#include "profile/profile.h"
-
-// Takes native code, stubs and bytecode handlers out of each stack that holds generated code, so
-// that their time counts in the function that called them. The profile must have no branches.
-void keep_program_frames(struct profile *profile);
