@@ -60,7 +60,7 @@ static uint32_t add_stack_of_activity(struct profile *profile, enum activity act
              (struct location){.process = process,
                                .code = NO_ID,
                                .kind = LOCATION_NAMED,
-                               .tier = activity == ACTIVITY_KERNEL ? TIER_KERNEL : TIER_NATIVE,
+                               .tier = TIER_NATIVE,
                                .activity = activity,
                                .first_frame = (uint32_t)profile->frames.count - 1,
                                .frame_count = 1});
@@ -96,8 +96,7 @@ void keep_program_frames(struct profile *profile)
     uint32_t stack_of[ACTIVITY_COUNT] = {0}; // the first stack is none of these
     vec_each (sample, &tables->samples) {
         const struct thread *thread = &tables->threads.items[sample->thread];
-        if (is_thinned[sample->stack] || !thread->has_runtime ||
-            placeholder_name(sample_leaf(profile, sample)->address))
+        if (is_thinned[sample->stack] || !activity_covers_callees(sample->activity))
             continue;
         if (!stack_of[sample->activity])
             stack_of[sample->activity] =
