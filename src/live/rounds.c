@@ -8,7 +8,6 @@
 #include "sampler/unsampled.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 
 struct timed_event {
     uint64_t time_ns;
@@ -134,6 +133,8 @@ static void *merge_rounds(void *argument)
     for (bool is_last = false; !is_last;) {
         struct batch *batch = feed_take(rounds->feed);
         is_last = batch->is_last;
+        if (rounds->options.should_stop && *rounds->options.should_stop)
+            feed_stop(rounds->feed);
         if (!rounds->failure.kind) {
             uint64_t complete_ns = is_last ? batch->end_ns : previous ? previous->end_ns : 0;
             add_batch(rounds, batch);

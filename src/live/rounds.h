@@ -4,6 +4,8 @@
 #include "live/live.h"
 #include "sampler/feed.h"
 
+#include <stdatomic.h>
+
 struct rounds;
 
 // All is borrowed. From `target` on, each may be zero.
@@ -12,6 +14,7 @@ struct rounds_options {
     const struct sampler_target *target; // those that run already are listed once sampling is on
     struct feed_filter filter;
     uint64_t duration_ns;
+    const atomic_bool *should_stop; // once any thread has set it, the time is up
     // Called on another thread if sampling ends before `rounds_finish`. `failure` is the sink's, or
     // NULL if the time was up.
     void (*on_early_end)(void *context, const struct error *failure);

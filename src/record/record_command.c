@@ -111,10 +111,20 @@ static void put_file_in_place(void *context)
         run->placing_failure = failure;
 }
 
+static void end_consumer(struct run *run, bool has_last_file)
+{
+    struct record_consumer *consumer = run->options->consumer;
+    if (!consumer)
+        return;
+    rotation_end(&run->rotation, has_last_file);
+    consumer->end(consumer->files.context);
+}
+
 static void end_early(void *context, const struct error *failure)
 {
     struct run *run = context;
     put_file_in_place(run);
+    end_consumer(run, !failure);
     if (run->options->on_early_end)
         run->options->on_early_end(failure);
 }
@@ -138,11 +148,15 @@ static bool record_with(struct run *run, struct error *err)
                                      .target = {.fd = rotation ? rotation->fd : run->file.fd,
                                                 .path = rotation ? rotation->path : options->path,
                                                 .rotation = rotation}};
+    if (options->consumer)
+        parts.rounds.should_stop = &options->consumer->should_stop;
     if (!recorder_start(&recorder, parts, err))
         return false;
     bool ok = !options->argv || release_command(run, err);
     if (ok) {
         ok = run->has_file = rotation || options->argv || recording_file_take_name(&run->file, err);
+        if (ok && options->consumer)
+            options->consumer->begin(options->consumer->files.context);
         if (ok)
             wait_for_end(run, recorder.rounds);
     }
@@ -218,6 +232,8 @@ static bool create_file(struct run *run, struct error *err)
         return recording_file_create(&run->file, options->path, err) &&
                (!options->argv || recording_file_hide(&run->file, err));
     run->rotation = (struct rotation){options->path, options->rotate_ns, options->kept_files};
+    if (options->consumer)
+        run->rotation.consumer = options->consumer->files;
     return rotation_next(&run->rotation, err);
 }
 
@@ -248,6 +264,7 @@ bool record_command(const struct record_options *options, struct warnings *warni
     if (!create_file(&run, err))
         return false;
     bool ok = (!options->argv || prepare_command(&run, err)) && sample_target(&run, err);
+    end_consumer(&run, ok);
     if (run.sampler)
         run.sampler->ops->destroy(run.sampler);
     runtime_setup_leave(run.setup);

@@ -2,10 +2,22 @@
 #pragma once
 
 #include "sampler/sampler.h"
+#include "store/rotation.h"
 
+#include <stdatomic.h>
 #include <sys/stat.h>
 
 enum sampler_choice { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_TIMER };
+
+// Takes the rotated files, which then are in memory alone.
+struct record_consumer {
+    struct rotation_consumer files;
+    // Called when sampling and the command have begun; from then on it may start threads.
+    void (*begin)(void *context);
+    // Called on any thread after the last file, perhaps twice. The command may run on.
+    void (*end)(void *context);
+    atomic_bool should_stop; // set by any thread, it ends the recording, but not the command
+};
 
 struct record_options {
     const char *path;
@@ -17,6 +29,7 @@ struct record_options {
     enum sampler_choice choice;
     struct sampler_options sampler;
     uint64_t duration_ns, rotate_ns, kept_files; // each may be 0
+    struct record_consumer *consumer;            // with `rotate_ns`, in place of `path`; or NULL
     // Called on another thread if the command outlives the recording. As in rounds.h.
     void (*on_early_end)(const struct error *failure);
 };
