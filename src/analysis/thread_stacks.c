@@ -1,6 +1,5 @@
 #include "analysis/thread_stacks.h"
 
-#include "analysis/tiers/charge.h"
 #include "base/text.h"
 #include "space/reader.h"
 

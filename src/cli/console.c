@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static struct terminal terminal_of(FILE *stream)
+struct terminal terminal_of(FILE *stream)
 {
     struct terminal terminal = {.out = stream};
     if (!isatty(fileno(stream)))

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "output/text/quality.h"
 
+struct terminal terminal_of(FILE *stream);
 struct terminal error_terminal(void);
 // "jitsight: MESSAGE", escaped.
 void print_error(const char *message);
