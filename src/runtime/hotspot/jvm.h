@@ -179,6 +179,7 @@ bool lifetime_is_fresh(const struct hotspot *jvm, struct lifetime lifetime, uint
 
 // method.c. The method that is there now, which may be newer than the sample; or NULL.
 struct method *method_at(struct hotspot *jvm, uint64_t address, bool must_check);
+struct method *method_of_code(struct hotspot *jvm, uint64_t address); // That code points to now.
 uint32_t method_line(const struct method *method, uint32_t bci); // 0 if unknown.
 // The Symbol at that index of a ConstantPool, in `ret`; or NULL.
 const char *read_pool_symbol(struct hotspot *jvm, uint64_t pool, uint32_t index,

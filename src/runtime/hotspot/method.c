@@ -123,22 +123,16 @@ static bool is_same_method(const struct method *a, const struct method *b)
            a->code_size == b->code_size && a->pool_cache == b->pool_cache;
 }
 
-struct method *method_at(struct hotspot *jvm, uint64_t address, bool must_check)
+static struct method *known_method(const struct hotspot *jvm, uint64_t address)
+{
+    uint32_t id = id_map_get(&jvm->method_ids, address);
+    return id == NO_ID ? NULL : jvm->methods.items[id];
+}
+
+static struct method *read_method(struct hotspot *jvm, uint64_t address, struct method *known)
 {
     const struct hotspot_layout *layout = &jvm->layout;
-    uint32_t id = id_map_get(&jvm->method_ids, address);
-    struct method *known = id == NO_ID ? NULL : jvm->methods.items[id];
-    if (known && lifetime_is_fresh(jvm, known->lifetime, must_check ? 0 : METHOD_PATIENCE_NS))
-        return known;
-    if (!address || address % WORD)
-        return NULL;
     uint64_t const_method = remote_u64(jvm->memory, address + layout->method.const_method);
-    // While no class is unloaded, one look tells that it has not been replaced.
-    if (known && !must_check && lifetime_is_fresh(jvm, known->lifetime, UINT64_MAX) &&
-        known->bytecodes == const_method + layout->method.header_size) {
-        lifetime_extend(jvm, &known->lifetime);
-        return known;
-    }
     struct method method = {
         .address = address,
         .bytecodes = const_method + layout->method.header_size,
@@ -155,6 +149,33 @@ struct method *method_at(struct hotspot *jvm, uint64_t address, bool must_check)
     *id_map_slot(&jvm->method_ids, address) = (uint32_t)jvm->methods.count;
     vec_push(&jvm->methods, arena_copy(&jvm->arena, &method, sizeof method));
     return vec_last(&jvm->methods);
+}
+
+struct method *method_at(struct hotspot *jvm, uint64_t address, bool must_check)
+{
+    const struct hotspot_layout *layout = &jvm->layout;
+    struct method *known = known_method(jvm, address);
+    if (known && lifetime_is_fresh(jvm, known->lifetime, must_check ? 0 : METHOD_PATIENCE_NS))
+        return known;
+    if (!address || address % WORD)
+        return NULL;
+    // While no class is unloaded, one look tells that it has not been replaced.
+    if (known && !must_check && lifetime_is_fresh(jvm, known->lifetime, UINT64_MAX) &&
+        known->bytecodes == remote_u64(jvm->memory, address + layout->method.const_method) +
+                                layout->method.header_size) {
+        lifetime_extend(jvm, &known->lifetime);
+        return known;
+    }
+    return read_method(jvm, address, known);
+}
+
+// Code may be newer than the sample that led to it, and its method may be in an old one's place.
+struct method *method_of_code(struct hotspot *jvm, uint64_t address)
+{
+    struct method *known = known_method(jvm, address);
+    if (known && known->lifetime.alive_ns < jvm->unloadings[UNLOADING_CLASSES].quiet_since_ns)
+        return read_method(jvm, address, known);
+    return method_at(jvm, address, false);
 }
 
 uint32_t method_line(const struct method *method, uint32_t bci)

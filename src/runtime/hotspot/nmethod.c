@@ -100,7 +100,7 @@ static uint32_t read_scope(struct scope_reader *reader, uint32_t offset, unsigne
     if (c.failed || caller_offset >= offset || !number || number > reader->metadata.count / WORD)
         return NO_ID;
     uint64_t address = load_u64(reader->metadata.items + (size_t)(number - 1) * WORD, false);
-    struct scope scope = {.method = method_at(reader->jvm, address, false),
+    struct scope scope = {.method = method_of_code(reader->jvm, address),
                           .caller = read_scope(reader, caller_offset, depth + 1),
                           .is_entry = !state};
     if (!scope.method || bci > scope.method->code_size ||
@@ -145,7 +145,7 @@ bool nmethod_read(struct hotspot *jvm, struct blob *blob)
     const struct hotspot_layout *layout = &jvm->layout;
     struct remote_memory *memory = jvm->memory;
     uint64_t header = blob->header;
-    blob->method = method_at(jvm, remote_u64(memory, header + layout->nmethod.method), false);
+    blob->method = method_of_code(jvm, remote_u64(memory, header + layout->nmethod.method));
     blob->level = remote_u8(memory, header + layout->nmethod.level);
     blob->orig_pc_offset = remote_u32(memory, header + layout->nmethod.orig_pc_offset);
     blob->call_stubs =
