@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "runtime/hotspot/emulate.h"
+#include "runtime/hotspot/emulate/machine.h"
 #include "runtime/hotspot/hotspot.h"
 
 #include <stdlib.h>

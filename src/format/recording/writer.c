@@ -10,7 +10,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-enum { COMPRESSION_LEVEL = 3, MARKERS_PER_PART = 4096 };
+enum { COMPRESSION_LEVEL = 1, MARKERS_PER_PART = 4096 };
 
 struct recording_writer {
     pthread_mutex_t lock;

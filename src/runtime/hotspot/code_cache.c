@@ -206,6 +206,8 @@ static bool sweeps_eagerly(struct hotspot *jvm)
 static struct blob *read_blob(struct hotspot *jvm, struct blob header)
 {
     // A blob of routines is filled bit by bit, so each is copied by itself.
+    const struct unloading *classes = &jvm->unloadings[UNLOADING_CLASSES];
+    uint64_t quiet_since_ns = classes->quiet_since_ns;
     if (header.kind != BLOB_ROUTINES) {
         header.bytes = xmalloc(header.end - header.start);
         if (!remote_memory_read(jvm->memory, header.start, header.bytes,
@@ -216,6 +218,11 @@ static struct blob *read_blob(struct hotspot *jvm, struct blob header)
         }
     }
     header.lifetime = lifetime_begin(jvm, UNLOADING_CODE);
+    // Its methods were taken for those that were known before that unloading.
+    if (header.kind == BLOB_NMETHOD && classes->quiet_since_ns != quiet_since_ns) {
+        blob_drop_details(&header);
+        return NULL;
+    }
     jvm->sweeps_eagerly = sweeps_eagerly(jvm);
     if (jvm->sweeps_eagerly)
         header.lifetime.from_ns = jvm->read_ns;
@@ -247,14 +254,16 @@ struct blob *blob_at(struct hotspot *jvm, uint64_t address, bool must_check)
                             ? jvm->blobs.items[range.id]
                             : NULL;
     if (!blob || !is_trusted(jvm, blob, must_check)) {
-        uint64_t header = find_header(jvm, heap, address);
+        // A freed block is marked so, also where it has joined its neighbor.
         struct blob now;
-        if (!header || !read_header(jvm, header, &now) || address < now.start || address >= now.end)
-            return NULL;
-        if (blob && blob->identity == now.identity)
+        if (blob && read_header(jvm, blob->header, &now) && blob->identity == now.identity) {
             lifetime_extend(jvm, &blob->lifetime);
-        else
-            blob = read_blob(jvm, now);
+        } else {
+            uint64_t header = find_header(jvm, heap, address);
+            bool is_inside = header && read_header(jvm, header, &now) && address >= now.start &&
+                             address < now.end;
+            blob = is_inside ? read_blob(jvm, now) : NULL;
+        }
     }
     if (!blob || address < blob->start || blob->lifetime.from_ns > jvm->time_ns)
         return NULL;

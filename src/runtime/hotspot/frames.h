@@ -1,7 +1,7 @@
 // The walk over the JVM's frames. README.md has their layouts.
 #pragma once
 
-#include "runtime/hotspot/emulate.h"
+#include "runtime/hotspot/emulate/machine.h"
 #include "runtime/hotspot/jvm.h"
 
 enum { RETURN_SLOT = 1, SENDER_SP_SLOT = -1, METHOD_SLOT = -3 };

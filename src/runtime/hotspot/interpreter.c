@@ -3,7 +3,7 @@
 #include "runtime/hotspot/jvm.h"
 
 #include "base/search.h"
-#include "runtime/hotspot/emulate.h"
+#include "runtime/hotspot/emulate/machine.h"
 
 enum { MAX_CODELETS = 1024 };
 

@@ -9,14 +9,17 @@
 #include "space/reader.h"
 #include "unwind/runtime_step.h"
 
-enum { WORD = 8, MAX_CODE_HEAPS = 8, MAX_UNLOADING_COUNTERS = 4 };
+enum { WORD = 8, MAX_CODE_HEAPS = 8, MAX_UNLOADING_COUNTERS = 8 };
 
 enum unloading_kind { UNLOADING_CLASSES, UNLOADING_CODE, UNLOADING_KIND_COUNT };
 
+struct unloading_counter {
+    uint64_t address;
+    enum unloading_kind kind;
+};
+
 struct unloading {
-    uint64_t counters[MAX_UNLOADING_COUNTERS]; // their addresses
-    size_t counter_count;
-    uint64_t count;          // their sum
+    uint64_t count;          // the sum of its counters
     uint64_t quiet_since_ns; // when it was first seen to be that
 };
 
@@ -120,6 +123,8 @@ struct hotspot {
     uint64_t read_ns; // memory is read as of this time, or later
 
     struct unloading unloadings[UNLOADING_KIND_COUNT];
+    struct unloading_counter counters[MAX_UNLOADING_COUNTERS];
+    size_t counter_count;
     uint64_t counters_end; // of the JVM's list of counters, when that was last searched
 
     struct code_heap heaps[MAX_CODE_HEAPS];
@@ -180,7 +185,7 @@ bool lifetime_is_fresh(const struct hotspot *jvm, struct lifetime lifetime, uint
 // method.c. The method that is there now, which may be newer than the sample; or NULL.
 struct method *method_at(struct hotspot *jvm, uint64_t address, bool must_check);
 struct method *method_of_code(struct hotspot *jvm, uint64_t address); // That code points to now.
-uint32_t method_line(const struct method *method, uint32_t bci); // 0 if unknown.
+uint32_t method_line(const struct method *method, uint32_t bci);      // 0 if unknown.
 // The Symbol at that index of a ConstantPool, in `ret`; or NULL.
 const char *read_pool_symbol(struct hotspot *jvm, uint64_t pool, uint32_t index,
                              struct buffer *ret);

@@ -3,7 +3,7 @@
 #include "runtime/hotspot/jvm.h"
 
 #include "base/arena_array.h"
-#include "runtime/hotspot/emulate.h"
+#include "runtime/hotspot/emulate/machine.h"
 
 enum { TOP_LEVEL = 4 };
 

@@ -7,7 +7,7 @@
 // Of PerfDataPrologue and PerfDataEntry, which are a file format too: that of hsperfdata.
 enum { FIRST_ENTRY_AT = 24, ENTRY_NAME_AT = 4, ENTRY_DATA_AT = 16, MAX_ENTRIES = 2048 };
 
-enum { MAX_SPAN_BYTES = 4096 };
+enum { MAX_SPAN_BYTES = 8192 };
 
 // Collector 0 takes only young objects, in each garbage collector that has more than one.
 static const struct {
@@ -21,10 +21,10 @@ static const struct {
     {.name = "sun.gc.collector.3.invocations", .kind = UNLOADING_CODE},
 };
 
-static void add_counter(struct unloading *unloading, uint64_t address)
+static void add_counter(struct hotspot *jvm, enum unloading_kind kind, uint64_t address)
 {
-    if (unloading->counter_count < MAX_UNLOADING_COUNTERS)
-        unloading->counters[unloading->counter_count++] = address;
+    if (jvm->counter_count < MAX_UNLOADING_COUNTERS)
+        jvm->counters[jvm->counter_count++] = (struct unloading_counter){address, kind};
 }
 
 // Counters are added while the JVM starts. Under -XX:-UsePerfData every collection has to count.
@@ -39,73 +39,78 @@ static void find_counters(struct hotspot *jvm)
     uint64_t heap = remote_u64(memory, layout->memory.heap); // made after the first stubs
     jvm->has_heap = heap;
     jvm->counters_end = end;
-    for (size_t kind = 0; kind < UNLOADING_KIND_COUNT; kind++)
-        jvm->unloadings[kind].counter_count = 0;
+    jvm->counter_count = 0;
+    bool is_counted[UNLOADING_KIND_COUNT] = {0};
     uint64_t entry = start + remote_u32(memory, start + FIRST_ENTRY_AT);
     for (size_t i = 0; i < MAX_ENTRIES && entry < end; i++, entry += remote_u32(memory, entry)) {
         char name[32];
         remote_memory_read_text(memory, entry + remote_u32(memory, entry + ENTRY_NAME_AT), name,
                                 sizeof name);
-        for (size_t j = 0; j < COUNT_OF(counter_names); j++)
-            if (text_equal(name, counter_names[j].name))
-                add_counter(&jvm->unloadings[counter_names[j].kind],
-                            entry + remote_u32(memory, entry + ENTRY_DATA_AT));
+        for (size_t j = 0; j < COUNT_OF(counter_names); j++) {
+            if (!text_equal(name, counter_names[j].name))
+                continue;
+            is_counted[counter_names[j].kind] = true;
+            add_counter(jvm, counter_names[j].kind,
+                        entry + remote_u32(memory, entry + ENTRY_DATA_AT));
+        }
     }
-    for (size_t kind = 0; kind < UNLOADING_KIND_COUNT; kind++)
-        if (!jvm->unloadings[kind].counter_count)
-            add_counter(&jvm->unloadings[kind], heap + layout->memory.collections);
+    for (enum unloading_kind kind = 0; kind < UNLOADING_KIND_COUNT; kind++)
+        if (!is_counted[kind])
+            add_counter(jvm, kind, heap + layout->memory.collections);
 }
 
-// Counters of one kind lie close together, so one read usually gets them all.
-static bool read_count(struct hotspot *jvm, const struct unloading *unloading, uint64_t *ret)
+// Counters lie close together, so one read usually gets them all.
+static bool read_counts(struct hotspot *jvm, uint64_t ret[UNLOADING_KIND_COUNT])
 {
     uint8_t span[MAX_SPAN_BYTES + sizeof(uint32_t)];
-    *ret = 0;
-    for (size_t first = 0, end = 0; first < unloading->counter_count; first = end) {
-        const uint64_t *counters = unloading->counters;
+    const struct unloading_counter *counters = jvm->counters;
+    for (size_t first = 0, end = 0; first < jvm->counter_count; first = end) {
+        uint64_t start = counters[first].address;
         size_t last = 0;
-        for (; end < unloading->counter_count && counters[end] - counters[first] <= MAX_SPAN_BYTES;
-             end++)
-            last = MAX(last, counters[end] - counters[first]);
-        if (!remote_memory_read_uncached(jvm->memory, counters[first], span,
-                                         last + sizeof(uint32_t)))
+        for (; end < jvm->counter_count && counters[end].address - start <= MAX_SPAN_BYTES; end++)
+            last = MAX(last, counters[end].address - start);
+        if (!remote_memory_read_uncached(jvm->memory, start, span, last + sizeof(uint32_t)))
             return false;
         for (size_t i = first; i < end; i++)
-            *ret += load_u32(span + (counters[i] - counters[first]), false);
+            ret[counters[i].kind] += load_u32(span + (counters[i].address - start), false);
     }
     return true;
 }
 
-static void note_count(struct hotspot *jvm, struct unloading *unloading)
+static void note_counts(struct hotspot *jvm)
 {
-    uint64_t count;
-    if (!read_count(jvm, unloading, &count) || count == unloading->count)
+    uint64_t counts[UNLOADING_KIND_COUNT] = {0};
+    if (!read_counts(jvm, counts))
         return;
-    unloading->count = count;
-    // What is cached may be from before the unloading.
-    jvm->read_ns = remote_memory_refresh(jvm->memory, jvm->read_ns + 1);
-    unloading->quiet_since_ns = jvm->read_ns;
+    for (size_t kind = 0; kind < UNLOADING_KIND_COUNT; kind++) {
+        if (counts[kind] == jvm->unloadings[kind].count)
+            continue;
+        // What is cached may be from before the unloading.
+        jvm->read_ns = remote_memory_refresh(jvm->memory, jvm->read_ns + 1);
+        jvm->unloadings[kind] = (struct unloading){counts[kind], jvm->read_ns};
+    }
 }
 
 void unloading_open(struct hotspot *jvm)
 {
+    uint64_t counts[UNLOADING_KIND_COUNT] = {0};
     find_counters(jvm);
+    read_counts(jvm, counts);
     for (size_t kind = 0; kind < UNLOADING_KIND_COUNT; kind++)
-        read_count(jvm, &jvm->unloadings[kind], &jvm->unloadings[kind].count);
+        jvm->unloadings[kind].count = counts[kind];
 }
 
 void unloading_check(struct hotspot *jvm)
 {
     find_counters(jvm);
-    for (size_t kind = 0; kind < UNLOADING_KIND_COUNT; kind++)
-        note_count(jvm, &jvm->unloadings[kind]);
+    note_counts(jvm);
 }
 
 struct lifetime lifetime_begin(struct hotspot *jvm, enum unloading_kind kind)
 {
     struct lifetime lifetime = {.kind = kind};
     lifetime_extend(jvm, &lifetime);
-    note_count(jvm, &jvm->unloadings[kind]);
+    note_counts(jvm);
     lifetime.from_ns = jvm->unloadings[kind].quiet_since_ns;
     return lifetime;
 }

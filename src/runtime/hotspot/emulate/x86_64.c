@@ -1,4 +1,4 @@
-#include "runtime/hotspot/emulate.h"
+#include "runtime/hotspot/emulate/machine.h"
 
 #include <Zydis/Zydis.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/hotspot/emulate.h"
+#include "runtime/hotspot/emulate/machine.h"
 
 // Number 31 is the stack pointer in an address or a sum, and zero elsewhere.
 enum { FP = 29, LR = 30, SP = 31, ZERO = 31 };
