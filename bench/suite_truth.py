@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import JITSIGHT, Bench, Command, Cost, run
-from truth import Program
+from truth import Peer, Program
 
 ROUNDS = 3
 ATTACH_AFTER_SECONDS = 0.5
@@ -67,9 +67,9 @@ def overlap(first: Counter[str], second: Counter[str]) -> float:
                for name, count in first.items())
 
 
-def peer_profile(program: Program) -> Counter[str]:
-    run_program(program, program.peer.wrap(program.command))
-    return program.peer.read(program.folder)
+def peer_profile(program: Program, peer: Peer) -> Counter[str]:
+    run_program(program, peer.wrap(program.command))
+    return peer.read(program.folder)
 
 
 def judge_recording(bench: Bench, way: str, program: Program, peers: list[Counter[str]]) -> None:
@@ -80,6 +80,8 @@ def judge_recording(bench: Bench, way: str, program: Program, peers: list[Counte
     whole = report["quality"]["whole_percent"] / 100
     bench.result(f"{what}: hidden frames", f"{hidden:.2%}", "", "", "under 1%", hidden < 0.01)
     bench.result(f"{what}: whole stacks", f"{whole:.2%}", "", "", "99%", whole >= 0.99)
+    if not program.peer:
+        return
     if program.peer.charges_callers:
         report = json.loads(run([*command, "--no-native"], program.folder))
     ours: Counter[str] = Counter()
@@ -94,7 +96,7 @@ def judge_program(bench: Bench, program: Program) -> None:
     """The ways take turns, so that a slow spell falls on all alike."""
     for old in (*program.folder.glob("launched*"), *program.folder.glob("attached*")):
         old.unlink()
-    peers = [peer_profile(program) for _ in range(2)]
+    peers = [peer_profile(program, program.peer) for _ in range(2) if program.peer]
     launching = [*RECORD, "launched", "--", *program.command]
     rounds = [(run_program(program, program.command), run_program(program, launching),
                run_program(program, program.command, attaches=True))

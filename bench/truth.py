@@ -29,7 +29,7 @@ class Program:
     name: str
     folder: Path
     command: Command
-    peer: Peer
+    peer: Optional[Peer]
     # Puts a fixed load on a service, which then ends with its standard input. None for a batch job.
     load: Optional[Callable[["subprocess.Popen[str]"], None]] = None
     cost: float = 0.08  # the most by which recording may slow it down

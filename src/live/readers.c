@@ -92,6 +92,19 @@ static void ask_about_chain(struct space *space, const struct process *process, 
     chain->count = count;
 }
 
+static void offer_code(struct space *space, const struct process *process, struct reader *reader,
+                       const struct sample_event *sample)
+{
+    space_offer_code(space, process, reader, sample->ip, sample->time_ns);
+    bool is_return = false;
+    for (uint32_t i = 0; i < sample->chain.count; i++) {
+        uint64_t word = word_at(sample->chain, i);
+        if (word < CHAIN_FIRST_CONTEXT)
+            space_offer_code(space, process, reader, word - is_return, sample->time_ns);
+        is_return = word < CHAIN_FIRST_CONTEXT;
+    }
+}
+
 void ask_readers_about(struct space *space, const struct process *process,
                        struct sample_event *sample, u64_vec *scratch)
 {
@@ -111,6 +124,9 @@ void ask_readers_about(struct space *space, const struct process *process,
     for (uint32_t i = 0; i < sample->branches.count; i++)
         if (i % BRANCH_WORDS < 2)
             space_ask_readers(space, process, word_at(sample->branches, i), time_ns);
+    for (struct reader *reader = process_readers(process); reader; reader = reader->next)
+        if (reader->inspect_code)
+            offer_code(space, process, reader, sample);
 }
 
 void take_readers_notes(const struct process *process, struct event_log *log)

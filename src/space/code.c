@@ -3,6 +3,7 @@
 
 #include "base/search.h"
 #include "base/sort.h"
+#include "space/reader.h"
 
 enum { PREFETCH_EVENTS = 4 };
 
@@ -226,6 +227,9 @@ bool space_describe(struct space *space, uint32_t id, enum code_parts parts, str
         space->source_map_ops->apply(space->source_maps, ret);
         ret->awaits_source_map = false;
     }
+    for (struct reader *reader = code->process->readers; ok && reader; reader = reader->next)
+        if (reader->complete_code)
+            reader->complete_code(reader, &code->load, parts, arena, ret);
     pthread_mutex_unlock(&space->describe_lock);
     if (ok)
         runtime_normalize(space->runtimes, runtime, ret, arena);

@@ -33,7 +33,8 @@ struct code_entry {
     struct code_source *source;
     struct process *process;
     uint32_t span;
-    uint32_t uncertain_ms; // of its beginning
+    uint32_t uncertain_ms : 31; // of its beginning
+    bool is_inspected : 1;      // by its process's reader
 };
 
 // Code is kept in blocks, so that forgotten code costs no memory while ids stay as they are.

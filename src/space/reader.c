@@ -34,6 +34,22 @@ struct reader *process_readers(const struct process *process)
     return process->readers;
 }
 
+void space_offer_code(struct space *space, const struct process *process, struct reader *reader,
+                      uint64_t address, uint64_t time_ns)
+{
+    uint32_t id = space_owner(space, process, address, time_ns).code;
+    struct code_entry *code = id == NO_ID ? NULL : code_entry(space, id);
+    if (!code || code->is_inspected)
+        return;
+    code->is_inspected = true;
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct code_details details;
+    pthread_mutex_lock(&space->describe_lock);
+    if (code->source->ops->describe(code->source, &code->load, CODE_NAME, &arena, &details))
+        reader->inspect_code(reader, &code->load, details.raw_name, time_ns);
+    pthread_mutex_unlock(&space->describe_lock);
+}
+
 uint64_t space_ask_readers(struct space *space, const struct process *process, uint64_t address,
                            uint64_t time_ns)
 {

@@ -28,6 +28,12 @@ struct reader {
     // The thread's whole name in the runtime, which lives as long as the reader; or NULL. May be
     // NULL.
     const char *(*thread_name)(struct reader *reader, uint32_t tid, uint64_t time_ns);
+    // For a reader that adds to the code of a dump or map; else NULL. The first gets each piece
+    // once, at its first sample, while the process most likely lives. The second gets its details.
+    void (*inspect_code)(struct reader *reader, const struct code_event *load, const char *raw_name,
+                         uint64_t time_ns);
+    void (*complete_code)(struct reader *reader, const struct code_event *load,
+                          enum code_parts parts, struct arena *arena, struct code_details *details);
     const char *note, *stored_note; // it sets the first to what a profile's reader should know
     bool omits_frame_pointers;      // in the code that its step owns
     // Of its runtime's generated code that nothing names, once known. Any thread may set it.
@@ -52,6 +58,9 @@ void reader_load(struct reader *reader, uint64_t address, uint32_t size, uint64_
 uint64_t reader_load_made_up(struct reader *reader, uint32_t size, uint64_t key, uint64_t time_ns);
 
 struct reader *process_readers(const struct process *process); // The first, or NULL.
+// Has the reader inspect the code that held the address then, unless it has before.
+void space_offer_code(struct space *space, const struct process *process, struct reader *reader,
+                      uint64_t address, uint64_t time_ns);
 // Has the process's readers add the code that held the address then. Returns the address to store.
 uint64_t space_ask_readers(struct space *space, const struct process *process, uint64_t address,
                            uint64_t time_ns);

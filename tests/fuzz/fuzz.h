@@ -16,6 +16,8 @@ void fuzz_dump_stream(struct cursor input);
 void fuzz_in_process(struct cursor input, struct warnings *warnings);
 // fuzz_cpython.c: a CPython's memory.
 void fuzz_cpython(struct cursor input, struct warnings *warnings);
+// fuzz_dotnet.c: an assembly and its PDB, and a .NET's memory.
+void fuzz_dotnet(struct cursor input, struct warnings *warnings);
 // fuzz_hotspot.c: a JVM's memory.
 void fuzz_hotspot(struct cursor input, struct warnings *warnings);
 // fuzz_ruby.c and fuzz_php.c: their memory.

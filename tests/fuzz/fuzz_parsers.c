@@ -243,6 +243,7 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
         {"machine", fuzz_machine},
         {"cpython", fuzz_cpython},
         {"hotspot", fuzz_hotspot},
+        {"dotnet", fuzz_dotnet},
         {"ruby", fuzz_ruby},
         {"php", fuzz_php},
         {"in_process", fuzz_in_process},

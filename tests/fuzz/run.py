@@ -35,6 +35,7 @@ NAMES = [
     "int a.B.c(long[], a.B)",
     "py::f:/a.py",
     "int32 [Hot] Hot::f(int32)[OptimizedTier1]",
+    "instance void [A] B+<F>d__1`1[C]::MoveNext()[QuickJitted]",
     "Hot:f (int)",
     "[JIT] f@a.rb:3",
     "$hot:f/2",
@@ -152,6 +153,15 @@ def hotspot_seeds():
         yield bytes([kind]) + b"".join(steps) + struct.pack("<BH", 4, 300) + sample(0x7A14, 256, 0)
 
 
+def dotnet_seeds():
+    """The files are Shapes.cs, built with its PDB beside it and embedded. Then two JITs' tables."""
+    assembly, pdb, embedded = ((ROOT / "tests" / "fuzz" / "seeds" / name).read_bytes()
+                               for name in ("Shapes.dll", "Shapes.pdb", "ShapesEmbedded.dll"))
+    yield from (two_files(assembly, pdb), two_files(embedded))
+    yield two_files(bytes.fromhex("0059290721342227293a227a727b2220033904a7904170a653"))
+    yield two_files(bytes.fromhex("004929370442908672d4a95cef2b00033904a7904170a653"))
+
+
 def machine_seeds(dump):
     """The first byte of each chooses a parser of fuzz_machine.c."""
     for name in ("maps", "stat", "status"):
@@ -234,6 +244,7 @@ def make_seeds(folder):
     seeds["ruby"] = [bytes([series]) + steps for series in range(5)]
     seeds["php"] = [bytes([series, series]) + steps for series in range(5)]
     seeds["hotspot"] = list(hotspot_seeds())
+    seeds["dotnet"] = list(dotnet_seeds())
     return seeds
 
 

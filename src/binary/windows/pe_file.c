@@ -36,7 +36,7 @@ static struct cursor from_rva(const struct pe_file *pe, uint32_t rva, uint32_t f
     return cursor_over(NULL, 0, pe->bytes.swap);
 }
 
-static struct cursor directory_bytes(const struct pe_file *pe, struct pe_directory directory)
+struct cursor pe_directory_bytes(const struct pe_file *pe, struct pe_directory directory)
 {
     struct cursor c = from_rva(pe, directory.rva, 0);
     c.end = MIN(c.end, directory.size);
@@ -53,7 +53,7 @@ static bool take_magic(struct cursor *c, const char *magic, size_t size)
 static void read_pdb_identity(struct pe_file *pe)
 {
     enum { TYPE_AT = 12, FILE_OFFSET_AT = 24 };
-    for (struct cursor all = directory_bytes(pe, pe->debug); cursor_left(&all);) {
+    for (struct cursor all = pe_directory_bytes(pe, pe->debug); cursor_left(&all);) {
         struct cursor entry = cursor_slice(&all, DEBUG_ENTRY_BYTES);
         struct cursor c = from_offset(pe->bytes, u32_at(entry, FILE_OFFSET_AT));
         if (u32_at(entry, TYPE_AT) != DEBUG_CODEVIEW || !take_magic(&c, "RSDS", 4))
@@ -112,6 +112,7 @@ bool pe_file_read(const uint8_t *bytes, size_t size, struct pe_file *ret)
     ret->exports = directory_at(directories, 0);
     ret->exceptions = directory_at(directories, 3);
     ret->debug = directory_at(directories, 6);
+    ret->managed = directory_at(directories, 14);
     read_pdb_identity(ret);
     return !c.failed;
 }
@@ -121,7 +122,7 @@ bool pe_file_read(const uint8_t *bytes, size_t size, struct pe_file *ret)
 static uint32_t listed_size(const struct pe_file *pe, uint32_t rva)
 {
     enum { UNWIND_IS_CHAINED = 0x20 };
-    struct cursor table = directory_bytes(pe, pe->exceptions);
+    struct cursor table = pe_directory_bytes(pe, pe->exceptions);
     size_t count = pe->architecture == ARCH_X86_64 ? table.end / FUNCTION_ENTRY_BYTES : 0;
     size_t first = count_before(i, count, u32_at(table, i * FUNCTION_ENTRY_BYTES) < rva);
     uint32_t end = rva;
@@ -156,7 +157,7 @@ static uint32_t swept_size(struct disassembler *disassembler, struct cursor code
 void pe_file_exports(const struct pe_file *pe, struct symbol_table *table)
 {
     enum { COUNT_AT = 20, NAME_COUNT_AT = 24, FUNCTIONS_AT = 28, NAMES_AT = 32, INDEXES_AT = 36 };
-    struct cursor header = directory_bytes(pe, pe->exports);
+    struct cursor header = pe_directory_bytes(pe, pe->exports);
     struct cursor functions = from_rva(pe, u32_at(header, FUNCTIONS_AT), 0);
     struct cursor names = from_rva(pe, u32_at(header, NAMES_AT), 0);
     struct cursor indexes = from_rva(pe, u32_at(header, INDEXES_AT), 0);

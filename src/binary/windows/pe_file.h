@@ -13,13 +13,14 @@ struct pe_file {
     struct cursor bytes, sections;
     enum architecture architecture;
     uint32_t stamp, checksum, image_size;
-    struct pe_directory exports, exceptions, debug;
+    struct pe_directory exports, exceptions, debug, managed;
     struct build_id pdb_id; // GUID and age
     const char *pdb_path;   // or NULL
 };
 
 // False if the bytes are no PE file.
 bool pe_file_read(const uint8_t *bytes, size_t size, struct pe_file *ret);
+struct cursor pe_directory_bytes(const struct pe_file *pe, struct pe_directory directory);
 // Fills an empty table, by RVA, and finishes it. An export covers its own function only: most
 // functions have no export, and must not take the name of the one before.
 void pe_file_exports(const struct pe_file *pe, struct symbol_table *table);

@@ -1,3 +1,4 @@
+#include "runtime/dotnet/clr.h"
 #include "runtime/grammar.h"
 
 static const struct tier_mark suffixes[] = {
@@ -27,19 +28,19 @@ static const struct run_number run_numbers[] = {
     // Compiled expressions and regular expressions, in the order of their compilation.
     {.context = "lambda_method", .digits = DECIMAL, .is_identity = true},
     {.context = "Regex", .digits = DECIMAL, .is_identity = true},
+    // A state machine, by the place of its method in its class.
+    {.context = ">d__", .digits = DECIMAL, .is_identity = true},
     {0},
 };
 
-// RETURN_TYPE " [" ASSEMBLY "] " CLASS "::" METHOD "(" ARGUMENTS ")", perhaps with "[" TIER "]"
 static bool parse_name(const char *raw, struct parsed_name *ret)
 {
-    const char *colons = strstr(raw, "::"), *assembly = strstr(raw, " [");
-    const char *open = colons ? start_of_arguments(colons) : NULL;
-    if (!open || !assembly || assembly > colons)
+    struct method_name name;
+    if (!split_method_name(raw, &name))
         return parse_stub(raw, ret);
-    ret->name = slice_between(colons + 2, open);
-    ret->signature = slice_between(raw, strrchr(open, ')') ? strrchr(open, ')') + 1 : open);
-    take_tier_mark(suffixes, slice_end(ret->signature), ret);
+    ret->name = source_method_name(&name, ret->arena);
+    ret->signature = slice_between(raw, name.tier);
+    take_tier_mark(suffixes, name.tier, ret);
     if (starts_with(ret->name.text, "IL_STUB_")) {
         ret->tier = TIER_STUB;
         ret->tier_word = NULL;
@@ -51,6 +52,8 @@ const struct runtime dotnet_runtime = {
     .name = ".NET",
     .binaries = {"libcoreclr.so", "libclrjit.so", "coreclr.dll", "clr.dll"},
     .activities = &dotnet_activities,
+    .open_reader = clr_open,
+    .attach = clr_attach,
     .grammar = parse_name,
     .run_numbers = run_numbers,
     .is_unmistakable = true,

@@ -3,25 +3,18 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "os/folders.h"
+#include "os/peer_socket.h"
 #include "os/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-enum {
-    PAUSE_MS = 10,
-    OTHER_TOOL_MS = 300,
-    START_MS = 3000,
-    LISTEN_MS = 10000,
-    ANSWER_SECONDS = 30
-};
+enum { PAUSE_MS = 10, OTHER_TOOL_MS = 300, START_MS = 3000, LISTEN_MS = 10000 };
 
 struct jvm {
     uint32_t pid;
@@ -29,34 +22,10 @@ struct jvm {
     int tmp; // its /tmp
 };
 
-// -1 unless that very process listens: anyone can put a socket, or a link to one, in /tmp.
 static int connect_to(const struct jvm *jvm)
 {
     AUTO_FREE char *name = xasprintf(".java_pid%" PRIu32, jvm->status.inner_pid);
-    AUTO_CLOSE int place = openat(jvm->tmp, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    struct sockaddr_un address = {AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", place);
-    int fd = place < 0 ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    struct timeval patience = {ANSWER_SECONDS};
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) != 0 ||
-        connect(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid != (pid_t)jvm->pid)
-        close_descriptor(&fd);
-    return fd;
-}
-
-static bool has_thread_named(uint32_t pid, const char *name)
-{
-    AUTO_VEC u32_vec tids = {0};
-    proc_list_threads(pid, &tids);
-    bool is_found = false;
-    struct proc_stat stat;
-    for (size_t i = 0; !is_found && i < tids.count; i++)
-        is_found = proc_read_stat(pid, tids.items[i], &stat) && text_equal(stat.name, name);
-    return is_found;
+    return connect_to_process(jvm->tmp, name, jvm->pid);
 }
 
 // Before the JVM has started up, and with -Xrs, SIGQUIT would end it.
