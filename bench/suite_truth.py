@@ -1,15 +1,18 @@
 """How much of real programs a recording shows, what it costs, and whether a peer agrees.
 
-Each bench/truth_NAME.py has a `programs(bench)` for one runtime. TRUTH=NAME runs only that one.
+Each bench/truth_NAME.py has a `programs(bench)` for one runtime. TRUTH=NAME runs only that one,
+and PROGRAM=REGEX only the programs of those names.
 """
 import importlib
 import json
 import os
+import re
 import statistics
 import subprocess
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -111,7 +114,13 @@ def judge_program(bench: Bench, program: Program) -> None:
                      ours.seconds <= (1 + program.cost) * alone.seconds and ours.megabytes < 100)
 
 
-def run_suite(bench: Bench) -> None:
+def all_programs(bench: Bench) -> Iterator[Program]:
     for path in sorted(Path(__file__).parent.glob(f"truth_{os.environ.get('TRUTH', '*')}.py")):
         for program in importlib.import_module(path.stem).programs(bench):
-            judge_program(bench, program)
+            if re.search(os.environ.get("PROGRAM", ""), program.name):
+                yield program
+
+
+def run_suite(bench: Bench) -> None:
+    for program in all_programs(bench):
+        judge_program(bench, program)

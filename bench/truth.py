@@ -22,6 +22,8 @@ class Peer:
     name_of: Callable[[Row], Optional[str]]
     # It counts time in native code for the function that called it.
     charges_callers: bool = False
+    # For its cost, where `wrap` has it sample more slowly so that it keeps up.
+    wrap_at_999_hz: Optional[Callable[[Command], Command]] = None
 
 
 @dataclass

@@ -17,10 +17,10 @@ def plain_name(file: str, function: str) -> str:
     return f"{Path(file).name}:{function.rsplit('.', 1)[-1]}"
 
 
-def with_py_spy(py_spy: Path, command: Command) -> Command:
+def with_py_spy(py_spy: Path, rate: str, command: Command) -> Command:
     # It fails now and then as its child ends, after it has written its profile.
     return ["sh", "-c", 'rm -f peer*; "$@"; test -s peer.txt', "sh", py_spy, "record", "--rate",
-            "200", "--gil", "--subprocesses", "--format", "raw", "-o", "peer.txt", "--", *command]
+            rate, "--gil", "--subprocesses", "--format", "raw", "-o", "peer.txt", "--", *command]
 
 
 def with_own_sampler(command: Command) -> Command:
@@ -50,9 +50,9 @@ def programs(bench: Bench) -> Iterator[Program]:
     files = max(round(FILES * bench.scale), FEWEST_FILES)
     job: Command = [ROOT / "bench" / "python_job.py", str(files)]
     if py_spy := conda_program("py-spy"):
-        peer = Peer("py-spy", partial(with_py_spy, py_spy),
+        peer = Peer("py-spy", partial(with_py_spy, py_spy, "200"),
                     partial(read_leaves, r"(?P<function>.*) \((?P<file>.*):\d+\)"), name_of_row,
-                    charges_callers=True)
+                    charges_callers=True, wrap_at_999_hz=partial(with_py_spy, py_spy, "999"))
         yield Program("Debian's Python", folder, ["/usr/bin/python3", *job, "0"], peer, cost=0.05)
     if python := conda_program("python", "python=3.15"):
         peer = Peer("profiling.sampling", with_own_sampler,

@@ -18,8 +18,8 @@ def plain_name(file: str, method: str) -> str:
     return f"{Path(file).name}:{re.split('[#. ]', method)[-1]}"
 
 
-def with_rbspy(rbspy: Path, command: Command) -> Command:
-    return [rbspy, "record", "--silent", "--rate", "200", "--format", "collapsed", "--file",
+def with_rbspy(rbspy: Path, rate: str, command: Command) -> Command:
+    return [rbspy, "record", "--silent", "--rate", rate, "--format", "collapsed", "--file",
             "peer.txt", "--raw-file", "peer.raw", "--", *command]
 
 
@@ -46,7 +46,8 @@ def programs(bench: Bench) -> Iterator[Program]:
     files = sorted((ruby.parents[1] / "lib" / "ruby" / "3.4.0" / "rubygems").glob("*.rb"))
     rdoc: Command = [ruby.with_name("rdoc"), "--quiet", "--dry-run", "--ri", "--op", "doc",
                      *files[:round(FILES * bench.scale)]]
-    peer = Peer("rbspy", partial(with_rbspy, rbspy), read_leaves, name_of_row, charges_callers=True)
+    peer = Peer("rbspy", partial(with_rbspy, rbspy, "200"), read_leaves, name_of_row,
+                charges_callers=True, wrap_at_999_hz=partial(with_rbspy, rbspy, "999"))
     folder = bench.input("ruby", lambda _: None)
     yield Program("rdoc", folder, [ruby, *rdoc], peer, cost=0.05)
     yield Program("rdoc with YJIT", folder, [ruby, "--yjit", *rdoc], peer, cost=0.05)
