@@ -44,8 +44,8 @@ enum { MAX_INLINE_DEPTH = 1024 };
 
 struct inlined_call {
     struct function_name function;
-    const char *call_file; // where it was called
-    uint32_t call_line;
+    const char *call_file;           // where it was called
+    uint32_t call_line, call_column; // the column is only for source maps, and is not stored
     uint32_t caller; // index of an earlier call, or NO_ID for the compiled function itself
 };
 
@@ -53,6 +53,14 @@ struct inlined_call {
 struct code_unwind_data {
     const uint8_t *bytes; // .eh_frame and .eh_frame_hdr, in either order
     uint32_t size, header_size;
+};
+
+// A script as its runtime has it, where the file may differ. The bytes are the code source's.
+struct script_text {
+    const char *file;
+    const uint8_t *bytes;
+    size_t size;
+    uint64_t hash; // of the bytes
 };
 
 // Everything lives in the arena that was passed to `describe`.
@@ -74,6 +82,8 @@ struct code_details {
     struct inlined_call *inlines;
     uint32_t position_count, inline_count;
     struct code_unwind_data unwind;
+    struct script_text *texts; // of those of its files that have a source map inside
+    uint32_t text_count;
 };
 
 // The position of the instruction at `offset` in the code, or NULL.

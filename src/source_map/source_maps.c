@@ -15,7 +15,8 @@ struct source_maps {
     const char *symfs;
     struct warnings *warnings;
     struct string_pool script_names;
-    VEC(struct script *) scripts; // by id of the name; NULL for one without a map
+    struct id_map script_ids;     // by name and text
+    VEC(struct script *) scripts; // NULL for one without a map
     struct string_pool strings;
     uint64_t kept_bytes; // of maps and their scripts
 };
@@ -46,6 +47,7 @@ void source_maps_destroy(struct source_maps *maps)
         script_destroy(*script);
     vec_free(&maps->scripts);
     pool_free(&maps->script_names);
+    id_map_free(&maps->script_ids);
     pool_free(&maps->strings);
     free(maps);
 }
@@ -103,11 +105,14 @@ static bool read_map(struct source_maps *maps, const char *script_path, const ch
            fail(err, cause.kind, "%s: %s", path, cause.text);
 }
 
-static bool load_script(struct source_maps *maps, const char *path, struct script *ret)
+static bool load_script(struct source_maps *maps, const char *path, const struct script_text *text,
+                        struct script *ret)
 {
     struct error err;
+    if (text)
+        buffer_bytes(&ret->bytes, text->bytes, text->size);
     // A script that is gone may never have had a map, so that is no cause for a warning.
-    if (!read_text(maps, path, &ret->bytes, &err))
+    else if (!read_text(maps, path, &ret->bytes, &err))
         return false;
     AUTO_FREE char *url = script_map_url(ret);
     if (!url)
@@ -126,28 +131,37 @@ static bool load_script(struct source_maps *maps, const char *path, struct scrip
     return true;
 }
 
-static struct script *probe_script(struct source_maps *maps, const char *name)
+static struct script *probe_script(struct source_maps *maps, const char *name,
+                                   const struct script_text *text)
 {
-    bool is_url = *name != '/';
+    bool is_url = starts_with(name, "file:");
     AUTO_FREE char *path = is_url ? url_to_path(name, "/") : xstrdup(name);
-    if (!path || !may_be_script(path))
+    if (!path || (!text && !may_be_script(path)))
         return NULL;
     struct script *script = xcalloc(1, sizeof *script);
-    if (!load_script(maps, path, script)) {
+    if (!load_script(maps, path, text, script)) {
         script_destroy(script);
         return NULL;
     }
-    script->counts_byte_order_mark = !is_url && script_has_byte_order_mark(script);
+    script->counts_byte_order_mark = (text || !is_url) && script_has_byte_order_mark(script);
     return script;
 }
 
-static const struct script *find_script(struct source_maps *maps, const char *name)
+// One name may stand for several texts, one after the other or in several processes.
+static const struct script *find_script(struct source_maps *maps,
+                                        const struct code_details *details, const char *name)
 {
-    if (!name || (*name != '/' && !starts_with(name, "file:///")))
+    if (!name)
         return NULL;
-    uint32_t id = pool_id(&maps->script_names, name, strlen(name));
+    const struct script_text *text = NULL;
+    for (uint32_t i = 0; i < details->text_count && !text; i++)
+        text = text_equal(details->texts[i].file, name) ? &details->texts[i] : NULL;
+    if (!text && *name != '/' && !starts_with(name, "file:///"))
+        return NULL;
+    uint32_t name_id = pool_id(&maps->script_names, name, strlen(name));
+    uint32_t id = id_map_number(&maps->script_ids, hash_pair(name_id, text ? text->hash : 0));
     if (id == maps->scripts.count)
-        vec_push(&maps->scripts, probe_script(maps, name));
+        vec_push(&maps->scripts, probe_script(maps, name, text));
     return maps->scripts.items[id];
 }
 
@@ -175,9 +189,10 @@ static void translate(const struct script *script, const char **file, uint32_t *
     *column = *column ? segment->original.column + 1 : 0;
 }
 
-static void translate_function(struct source_maps *maps, struct function_name *function)
+static void translate_function(struct source_maps *maps, const struct code_details *details,
+                               struct function_name *function)
 {
-    const struct script *script = find_script(maps, function->file);
+    const struct script *script = find_script(maps, details, function->file);
     if (!script)
         return;
     const struct map_table *table = &script->table;
@@ -197,17 +212,17 @@ static void translate_function(struct source_maps *maps, struct function_name *f
 
 void source_maps_apply(struct source_maps *maps, struct code_details *details)
 {
-    translate_function(maps, &details->function);
+    translate_function(maps, details, &details->function);
     for (uint32_t i = 0; i < details->position_count; i++) {
         struct code_position *position = &details->positions[i];
-        translate(find_script(maps, position->file), &position->file, &position->line,
+        translate(find_script(maps, details, position->file), &position->file, &position->line,
                   &position->column);
     }
     for (uint32_t i = 0; i < details->inline_count; i++) {
         struct inlined_call *call = &details->inlines[i];
-        translate_function(maps, &call->function);
-        translate(find_script(maps, call->call_file), &call->call_file, &call->call_line,
-                  &(uint32_t){0});
+        translate_function(maps, details, &call->function);
+        translate(find_script(maps, details, call->call_file), &call->call_file, &call->call_line,
+                  &call->call_column);
     }
 }
 

@@ -1,12 +1,18 @@
 // How a runtime takes part in a walk up the stack: it steps over its own frames, whose layout only
-// it knows, and the unwinder does the native frames in between.
+// it knows, and the unwinder does the native frames in between. Or the unwinder finds all frames,
+// and the runtime only says what they are.
 #pragma once
 
 #include "unwind/walk.h"
 
+struct process;
+struct space;
+
 struct runtime_walk {
     const struct arch *arch;
     struct rule_source *rules; // for native code
+    const struct space *space; // these two only for `load_leaf` and `name_frames`
+    const struct process *process;
     uint32_t tid;
     uint64_t time_ns;
     const uint8_t *stack;
@@ -18,6 +24,7 @@ struct runtime_walk {
     struct chain *chain;
 };
 
+// It has either `owns` and `walk`, or `load_leaf` and `name_frames`.
 struct runtime_step {
     // Whether the address is in the runtime's generated code. It is asked of every frame.
     bool (*owns)(struct runtime_step *step, uint64_t address, uint64_t time_ns);
@@ -29,6 +36,11 @@ struct runtime_step {
     // than `frame`, it moves `frame` there. May be NULL.
     bool (*resume)(struct runtime_step *step, struct runtime_walk *walk);
     uint64_t memo; // the runtime's own; 0 at the start of each walk
+
+    // In both, `frame` is the leaf. The first comes before the walk, which needs the leaf's code.
+    void (*load_leaf)(struct runtime_step *step, const struct runtime_walk *walk);
+    // Loads the code of the chain's words from `first` on. It may replace them, and add to them.
+    void (*name_frames)(struct runtime_step *step, const struct runtime_walk *walk, size_t first);
 };
 
 // False outside the copy of the stack.

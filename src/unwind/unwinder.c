@@ -3,6 +3,7 @@
 #include "space/reader.h"
 #include "unwind/entry_frames.h"
 #include "unwind/rule_cache.h"
+#include "unwind/runtime_step.h"
 
 // By the kernel's architecture, and a sample's register ABI.
 static const struct arch *const architectures[ARCH_COUNT][REGISTERS_64 + 1] = {
@@ -73,6 +74,21 @@ static enum walk_end walk_user_frames(struct unwinder *unwinder, const struct pr
 {
     struct chain *chain = &unwinder->chain;
     struct rule_source *rules = &unwinder->rules.source;
+    struct runtime_walk whole = {.arch = input->arch,
+                                 .space = unwinder->space,
+                                 .process = process,
+                                 .tid = input->tid,
+                                 .time_ns = input->time_ns,
+                                 .stack = input->stack,
+                                 .stack_start = input->leaf.registers[input->arch->registers.sp],
+                                 .stack_bytes = input->stack_bytes,
+                                 .frame = input->leaf,
+                                 .chain = chain};
+    for (struct reader *reader = input->readers; reader; reader = reader->next)
+        if (reader->step && reader->step->load_leaf) {
+            reader->step->load_leaf(reader->step, &whole);
+            space_add_code(unwinder->space, &reader->source);
+        }
     rule_cache_select(&unwinder->rules, input->arch, process, sample->time_ns);
     // Halfway through execve, the registers are still those of a program that is gone.
     if (sample->mode == MODE_KERNEL && input->stack_bytes == 0 &&
@@ -90,7 +106,10 @@ static enum walk_end walk_user_frames(struct unwinder *unwinder, const struct pr
     if (end == WALK_COMPLETE && input->frame_chain.count > 0)
         entry_frames_learn(&unwinder->entries, &query, chain);
     if (end != WALK_COMPLETE && entry_frames_complete(&unwinder->entries, &query, chain))
-        return WALK_COMPLETE;
+        end = WALK_COMPLETE;
+    for (struct reader *reader = input->readers; reader; reader = reader->next)
+        if (reader->step && reader->step->name_frames)
+            reader->step->name_frames(reader->step, &whole, leaf);
     return end;
 }
 
@@ -99,6 +118,7 @@ struct words unwinder_walk_stack(struct unwinder *unwinder, const struct process
 {
     struct chain *chain = &unwinder->chain;
     memset(chain->stack_pointers, 0, chain->count * sizeof *chain->stack_pointers);
+    memset(chain->frame_pointers, 0, chain->count * sizeof *chain->frame_pointers);
     struct walk_input input = {.stack = sample->stack,
                                .stack_bytes = sample->stack_bytes,
                                .readers = process_readers(process),

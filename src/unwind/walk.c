@@ -172,7 +172,8 @@ static inline void restore_registers(struct walk *walk, const struct unwind_rule
 static inline struct runtime_step *owner_of(const struct walk_input *input, uint64_t pc)
 {
     for (struct reader *reader = input->readers; reader; reader = reader->next)
-        if (reader->step && reader->step->owns(reader->step, pc, input->time_ns))
+        if (reader->step && reader->step->owns &&
+            reader->step->owns(reader->step, pc, input->time_ns))
             return reader->step;
     return NULL;
 }
@@ -431,6 +432,7 @@ enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rul
         if (walk.is_exact || kind == RULE_SIGNAL)
             chain->words[chain->count++] = CHAIN_USER;
         chain->stack_pointers[chain->count] = walk.floor;
+        find_frame_pointer(&walk, &chain->frame_pointers[chain->count]);
         chain->words[chain->count++] = walk.frame.pc;
 
         enum step step = apply(&walk, &walk.info.rule);

@@ -45,6 +45,7 @@ struct chain {
     uint64_t words[CHAIN_MAX_WORDS];
     // Where the frame of each word starts on the stack. A walk sets only those that it knows.
     uint64_t stack_pointers[CHAIN_MAX_WORDS];
+    uint64_t frame_pointers[CHAIN_MAX_WORDS]; // likewise
     size_t count;
 };
 

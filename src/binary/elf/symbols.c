@@ -125,26 +125,54 @@ void elf_symbols_add(const struct elf_file *elf, const struct elf_section *secti
         table->symbols.count = count_before;
 }
 
-static bool find_in_table(const struct elf_file *elf, uint32_t type, const char *name,
-                          struct elf_export *ret)
+typedef void symbol_visitor(void *context, const char *name, struct elf_export symbol);
+
+static void visit_table(const struct elf_file *elf, uint32_t type, symbol_visitor *visit,
+                        void *context)
 {
     const struct elf_section *table = elf ? elf_section_of_type(elf, type) : NULL;
     const struct elf_section *strings = table ? elf_section_at(elf, table->link) : NULL;
     if (!strings)
-        return false;
+        return;
     AUTO_FREE void *symbols = elf_section_copy(elf, table);
     AUTO_FREE char *names = elf_section_copy(elf, strings);
     struct cursor c = cursor_over(symbols, symbols ? table->size : 0, elf->swap);
     while (names && cursor_left(&c)) {
         struct elf_symbol symbol = parse_symbol(elf, &c);
-        if (!c.failed && symbol.section != SHN_UNDEF && symbol.name_offset < strings->size &&
-            text_equal(names + symbol.name_offset, name)) {
-            *ret = (struct elf_export){.svma = symbol.value - is_thumb_function(elf, &symbol),
-                                       .size = symbol.size};
-            return true;
-        }
+        if (!c.failed && symbol.section != SHN_UNDEF && symbol.name_offset < strings->size)
+            visit(context, names + symbol.name_offset,
+                  (struct elf_export){.svma = symbol.value - is_thumb_function(elf, &symbol),
+                                      .size = symbol.size});
     }
-    return false;
+}
+
+// The full table has all that the dynamic one has.
+void elf_visit_symbols(const struct elf_file *elf, symbol_visitor *visit, void *context)
+{
+    visit_table(elf, elf_section_of_type(elf, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM, visit,
+                context);
+}
+
+struct symbol_search {
+    const char *name; // NULL once it is found
+    struct elf_export *found;
+};
+
+static void compare_symbol(void *context, const char *name, struct elf_export symbol)
+{
+    struct symbol_search *search = context;
+    if (search->name && text_equal(name, search->name)) {
+        *search->found = symbol;
+        search->name = NULL;
+    }
+}
+
+static bool find_in_table(const struct elf_file *elf, uint32_t type, const char *name,
+                          struct elf_export *ret)
+{
+    struct symbol_search search = {name, ret};
+    visit_table(elf, type, compare_symbol, &search);
+    return !search.name;
 }
 
 bool elf_find_export(const struct elf_file *elf, const char *name, struct elf_export *ret)

@@ -24,6 +24,10 @@ struct elf_export {
 bool elf_find_export(const struct elf_file *elf, const char *name, struct elf_export *ret);
 // The same, or else one that is only in its full table.
 bool elf_find_symbol(const struct elf_file *elf, const char *name, struct elf_export *ret);
+// For a search for many: shows every symbol that the file defines.
+void elf_visit_symbols(const struct elf_file *elf,
+                       void (*visit)(void *context, const char *name, struct elf_export symbol),
+                       void *context);
 
 // The ELF file that a stripped one may carry in .gnu_debugdata, or NULL. The caller closes it.
 struct elf_file *elf_open_mini_debug_info(const struct elf_file *elf);

@@ -88,7 +88,7 @@ static void decode_positions(struct cursor *c, struct arena *arena, struct code_
     ret->inlines = arena_array(arena, ret->inline_count, sizeof *ret->inlines);
     for (uint32_t i = 0; i < ret->inline_count; i++) {
         struct inlined_call *call = &ret->inlines[i];
-        call->function = decode_function(c);
+        *call = (struct inlined_call){.function = decode_function(c)};
         call->call_file = optional_string(c);
         call->call_line = (uint32_t)cursor_varint(c);
         call->caller = read_index(c, i);

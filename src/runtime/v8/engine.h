@@ -1,0 +1,269 @@
+// What the files of this folder share: the V8 of one process, and what has been read of it.
+// An `object` is a tagged pointer, as V8 has them: its address plus 1. A failed read gives 0.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/map.h"
+#include "event/clock.h"
+#include "os/remote_memory.h"
+#include "runtime/v8/v8.h"
+#include "unwind/runtime_step.h"
+
+enum { WORD = 8, ARRAY_LENGTH = 8, ARRAY_ITEMS = 16, NO_TYPE = -1 };
+
+// From the frame pointer.
+enum {
+    FRAME_CONTEXT = -8, // or a small integer, in a frame that is no function's
+    FRAME_CLOSURE = -16,
+    FRAME_BYTECODE = -32,
+    FRAME_BYTECODE_OFFSET = -40,
+    FRAME_FEEDBACK = -48, // in V8 11, compiled code keeps it in the slot before
+};
+
+// By their DWARF numbers.
+struct v8_registers {
+    uint8_t closure;                   // on entry to a function
+    uint8_t bytecode, bytecode_offset; // in a bytecode handler
+};
+
+struct v8_frame {
+    const struct runtime_walk *walk; // NULL if the sample has no copy of the stack
+    uint64_t pointer;                // or 0
+    uint64_t closure;                // in its slot, or 0
+    uint64_t entered_closure;        // in its register, if the frame may not be built yet; or 0
+};
+
+// When something was last found where it is thought to be, and the closure that ran it then.
+struct last_check {
+    uint64_t time_ns, closure;
+};
+
+struct v8_script {
+    const char *file; // or NULL
+    uint32_t number, length;
+    int32_t line_offset, column_offset;
+    u32_vec line_starts;
+    struct buffer text; // as UTF-8, if it ends in an inline source map
+    uint64_t text_hash;
+};
+
+struct v8_function {
+    const char *name;
+    const struct v8_script *script;
+    uint32_t start;              // of its parameters, in the script
+    struct v8_code *interpreted; // NULL until its bytecode is read
+    struct v8_code *compiled;    // the newest that was sampled, or NULL
+};
+
+// A function that is inlined.
+struct v8_scope {
+    struct v8_function *function;
+    uint32_t caller; // an earlier scope, or NO_ID for the compiled function
+    uint32_t call;   // in the caller's script, or NO_ID
+};
+
+// Of the instructions or bytecodes from `offset` up to the next position's.
+struct v8_position {
+    uint32_t offset;
+    uint32_t scope;  // or NO_ID
+    uint32_t source; // in the script, or NO_ID
+};
+
+typedef VEC(struct v8_position) position_vec;
+
+// When V8 throws optimized code away, its frames get a return address that leads to an exit.
+struct lazy_exit {
+    uint32_t exit, return_offset;
+};
+
+struct v8_code {
+    uint32_t id;
+    enum tier tier;
+    uint64_t start; // made up for bytecode, and 0 until that is loaded
+    uint32_t size;
+    struct v8_function *function; // or NULL, and then it has a name
+    const char *name;
+    uint64_t serial;    // tells it from other code of its function in the same place
+    uint64_t wasm_code; // the address of V8's record of it, or 0
+    struct last_check check;
+
+    uint8_t *bytes; // or NULL
+    position_vec positions;
+    VEC(struct v8_scope) scopes;
+    VEC(struct lazy_exit) lazy_exits;
+    uint32_t prologue_bytes; // of Sparkplug's, where a builtin builds the frame
+};
+
+// An interpreted function has two positions after those of its bytecode.
+enum { ENTRY_POSITION = 2, NO_LINE_POSITION = 1 }; // from its end
+
+// What a Code object says.
+struct code_header {
+    uint64_t object, start;
+    uint32_t size, kind;
+    uint64_t data; // deoptimization data, or Sparkplug's bytecode
+    uint64_t position_table;
+};
+
+struct known_bytecode {
+    struct v8_function *function;
+    uint64_t shared, shared_key;
+    struct last_check check;
+};
+
+struct code_page {
+    bool has_code;
+    uint8_t failures;
+    uint64_t next_search_ns; // while it has none
+};
+
+struct v8 {
+    struct reader reader;
+    struct runtime_step step;
+    struct remote_memory *memory; // NULL once closed
+    struct v8_layout layout;
+    const struct elf_file *binary; // only to be compared
+    uint64_t bias;
+    enum architecture architecture;
+    const struct v8_registers *registers;
+
+    uint64_t time_ns;    // of the sample
+    uint64_t read_ns;    // memory is read as of this time, or later
+    uint64_t named_leaf; // of the last sample that had frames
+
+    struct id_map map_types; // by the map's address, for those that never move
+    uint64_t stream_map;     // the last one found
+
+    VEC(struct v8_script *) scripts;
+    struct id_map script_ids;
+    VEC(struct v8_function *) functions;
+    struct id_map function_ids; // by script and the number of the literal
+    VEC(struct known_bytecode) bytecodes;
+    struct id_map bytecode_ids; // by object
+
+    VEC(struct v8_code *) codes;
+    struct range_set living_code;
+    VEC(struct v8_code *) dead_code; // whose details are still kept, oldest first
+    VEC(struct code_page) pages;
+    struct id_map page_ids;
+    struct v8_code *unread; // NULL until it is needed
+
+    struct {
+        VEC(struct range) ranges; // where each unsorted record's code was, when it was last read
+        struct id_map ids;
+        uint64_t next_reread_ns;
+        struct wasm_names *names; // of the last module
+    } wasm;
+
+    uint64_t dispatch_return; // the svma to which bytecode handlers return, once seen
+    struct id_map workers;    // by tid
+
+    struct string_pool strings;
+    struct arena arena;
+};
+
+static inline bool is_object(uint64_t word)
+{
+    return (word & (WORD - 1)) == 1;
+}
+
+static inline bool is_small_integer(uint64_t word)
+{
+    return !(uint32_t)word;
+}
+
+static inline int32_t small_integer(uint64_t word)
+{
+    return (int32_t)(word >> 32);
+}
+
+static inline uint64_t v8_field(struct v8 *v8, uint64_t object, int64_t offset)
+{
+    return is_object(object) ? remote_u64(v8->memory, object - 1 + (uint64_t)offset) : 0;
+}
+
+static inline uint64_t v8_item(struct v8 *v8, uint64_t array, uint32_t index)
+{
+    return v8_field(v8, array, ARRAY_ITEMS + (int64_t)index * WORD);
+}
+
+static inline uint64_t frame_slot(const struct v8_frame *frame, int offset)
+{
+    uint64_t word;
+    return frame->pointer &&
+                   runtime_walk_read(frame->walk, frame->pointer + (uint64_t)offset, &word)
+               ? word
+               : 0;
+}
+
+// reader.c. Makes ready to read for the sample.
+void v8_refresh(struct v8 *v8);
+// Whether the same closure ran it so recently that it needs no new look, or the look is this new.
+bool check_is_fresh(const struct v8 *v8, struct last_check check, uint64_t closure);
+// Whether to believe in what is no longer there: it went after the sample.
+bool check_outlasts(const struct v8 *v8, struct last_check check, uint64_t closure);
+
+// objects.c
+int32_t v8_type_of_map(struct v8 *v8, uint64_t map);
+int32_t v8_type(struct v8 *v8, uint64_t object);
+uint64_t v8_follow(struct v8 *v8, uint64_t object); // To where the collector has moved it.
+// The first of the object's first fields that holds an object of the type, or 0.
+uint64_t v8_field_of_type(struct v8 *v8, uint64_t object, uint32_t fields, int32_t type);
+uint32_t v8_length(struct v8 *v8, uint64_t array); // 0 for what is no array.
+bool v8_read_bytes(struct v8 *v8, uint64_t array, struct buffer *ret);
+uint32_t v8_string_length(struct v8 *v8, uint64_t string); // 0 for what is no string.
+bool v8_read_units(struct v8 *v8, uint64_t string, uint32_t from, uint32_t count, uint16_t *ret);
+// Appends the start of a string as UTF-8. What is no string is empty.
+bool v8_read_text(struct v8 *v8, uint64_t string, uint32_t max_units, struct buffer *ret);
+
+// script.c
+const struct v8_script *v8_script(struct v8 *v8, uint64_t object); // Or NULL.
+int32_t v8_script_id(struct v8 *v8, uint64_t object);
+// Leaves the line 0 for an offset that is none of the script's.
+struct code_position v8_place(const struct v8_script *script, uint32_t source);
+
+// function.c. Each is NULL or 0 unless it passes its checks.
+uint64_t v8_shared_of_closure(struct v8 *v8, uint64_t closure);
+uint64_t v8_bytecode_of_shared(struct v8 *v8, uint64_t shared);
+uint64_t v8_bytecode_in(struct v8 *v8, uint64_t data); // which a function or its code holds
+// With `interpreted` set, if it still has bytecode.
+struct v8_function *v8_function(struct v8 *v8, uint64_t shared);
+struct v8_function *v8_function_of_bytecode(struct v8 *v8, uint64_t bytecode,
+                                            const struct v8_frame *frame);
+
+// positions.c. `scope` is V8's own number for the inlining.
+bool v8_decode_positions(const struct v8_release *release, const struct buffer *table,
+                         position_vec *ret);
+struct v8_position v8_unpack_position(uint64_t packed);
+uint32_t v8_source_at(const struct v8_function *function, int64_t bytecode_offset);
+void v8_read_baseline_positions(struct v8 *v8, const struct code_header *header,
+                                struct v8_code *code);
+
+// maglev.c
+struct deopt_data;
+void v8_read_maglev_positions(struct v8 *v8, const struct code_header *header,
+                              const struct deopt_data *data, struct v8_code *code);
+
+// code.c
+// The code that held the address at the sample's time, which is then among the events; or NULL.
+struct v8_code *v8_code_at(struct v8 *v8, uint64_t address, const struct v8_frame *frame);
+bool v8_find_header(struct v8 *v8, uint64_t address, struct code_header *ret); // As it is now.
+bool v8_is_code_page(const struct v8 *v8, uint64_t address);
+struct v8_code *v8_add_code(struct v8 *v8, struct v8_code code);
+void v8_drop_details(struct v8_code *code);
+
+// wasm.c. Fills in the place, the name and the record. `known` may be NULL.
+bool v8_find_wasm(struct v8 *v8, uint64_t address, const struct v8_code *known,
+                  struct v8_code *ret);
+void v8_free_wasm(struct v8 *v8);
+
+// frames.c
+void v8_load_leaf(struct runtime_step *step, const struct runtime_walk *walk);
+void v8_name_frames(struct runtime_step *step, const struct runtime_walk *walk, size_t first);
+uint64_t v8_look_up(struct code_source *source, uint64_t address, uint64_t time_ns);
+
+// source.c. The first two add the code's load to the events, once, and return its address.
+uint64_t v8_load_interpreted(struct v8 *v8, struct v8_function *function);
+uint64_t v8_load_unread(struct v8 *v8);
+bool v8_describe(struct code_source *source, const struct code_event *load, enum code_parts parts,
+                 struct arena *arena, struct code_details *ret);

@@ -1,0 +1,278 @@
+// Names the frames of a stack. V8 keeps frame pointers, so the unwinder has found them all.
+#include "runtime/v8/engine.h"
+
+#include "binary/module_elf.h"
+
+enum place_kind { IN_OTHER, IN_BINARY, IN_BUILTIN, IN_INTERPRETER, IN_GENERATED };
+
+struct place {
+    enum place_kind kind;
+    uint64_t svma;
+    bool has_other_name; // from a dump or a map
+};
+
+struct naming {
+    struct v8 *v8;
+    const struct runtime_walk *walk;
+};
+
+static bool holds(struct range range, uint64_t svma)
+{
+    return svma >= range.start && svma < range.end;
+}
+
+static struct naming naming_of(struct runtime_step *step, const struct runtime_walk *walk)
+{
+    struct v8 *v8 = (struct v8 *)((char *)step - offsetof(struct v8, step));
+    v8->time_ns = walk->time_ns;
+    return (struct naming){v8, walk};
+}
+
+// Each isolate maps the builtins a second time, next to its generated code.
+static struct place place_of(const struct naming *naming, uint64_t address)
+{
+    const struct v8 *v8 = naming->v8;
+    struct owner owner =
+        space_owner(naming->walk->space, naming->walk->process, address, v8->time_ns);
+    struct place place = {IN_OTHER};
+    if (!owner.mapping || !v8->memory)
+        return place;
+    if (!owner.mapping->module) {
+        place.kind = IN_GENERATED;
+        place.has_other_name =
+            owner.code != NO_ID &&
+            space_code(naming->walk->space, owner.code).source != &v8->reader.source;
+    } else if (module_elf(owner.mapping->module) == v8->binary &&
+               module_offset_to_svma(owner.mapping->module, mapping_offset(owner.mapping, address),
+                                     &place.svma)) {
+        place.kind = holds(v8->layout.interpreter, place.svma) ? IN_INTERPRETER
+                     : holds(v8->layout.builtins, place.svma)  ? IN_BUILTIN
+                                                               : IN_BINARY;
+    }
+    return place;
+}
+
+static uint64_t leaf_register(const struct runtime_walk *walk, uint8_t number)
+{
+    return walk->frame.known >> number & 1 ? walk->frame.registers[number] : 0;
+}
+
+static uint64_t leaf_frame_pointer(const struct runtime_walk *walk)
+{
+    return leaf_register(walk, walk->arch->registers.tracked[TRACKED_FRAME]);
+}
+
+static struct v8_frame frame_at(const struct naming *naming, uint64_t pointer)
+{
+    const struct runtime_walk *walk = naming->walk;
+    struct v8_frame frame = {.walk = walk, .pointer = pointer};
+    frame.closure = frame_slot(&frame, FRAME_CLOSURE);
+    if (pointer && pointer == leaf_frame_pointer(walk))
+        frame.entered_closure = leaf_register(walk, naming->v8->registers->closure);
+    return frame;
+}
+
+// Of the leaf's first instruction, or else of a call's last byte.
+static uint64_t name_generated(const struct naming *naming, struct place place, uint64_t address,
+                               const struct v8_frame *frame, struct v8_code **ret_code)
+{
+    struct v8 *v8 = naming->v8;
+    *ret_code = v8_code_at(v8, address, frame);
+    return *ret_code || place.has_other_name || !v8_is_code_page(v8, address) ? address
+                                                                              : v8_load_unread(v8);
+}
+
+static uint64_t at_end(struct v8 *v8, struct v8_function *function, uint32_t from_end)
+{
+    return v8_load_interpreted(v8, function) + function->interpreted->size - from_end;
+}
+
+static struct v8_function *function_of_closure(struct v8 *v8, uint64_t closure)
+{
+    v8_refresh(v8);
+    struct v8_frame frame = {.closure = closure};
+    uint64_t bytecode = v8_bytecode_of_shared(v8, v8_shared_of_closure(v8, closure));
+    return bytecode ? v8_function_of_bytecode(v8, bytecode, &frame) : NULL;
+}
+
+// The frame's slot is as of the last call. A bytecode handler has the offset in a register.
+// Both count from the tagged pointer. Returns 0 if the frame is no interpreted function's.
+static uint64_t name_interpreted(const struct naming *naming, const struct v8_frame *frame,
+                                 bool is_in_handler)
+{
+    struct v8 *v8 = naming->v8;
+    uint64_t bytecode = frame_slot(frame, FRAME_BYTECODE),
+             slot = frame_slot(frame, FRAME_BYTECODE_OFFSET);
+    if (!is_object(frame_slot(frame, FRAME_CONTEXT)) || !is_object(frame->closure) ||
+        !is_object(bytecode) || !slot || !is_small_integer(slot))
+        return 0;
+    struct v8_function *function = v8_function_of_bytecode(v8, bytecode, frame);
+    if (!function)
+        return 0;
+    uint64_t first = (uint64_t)v8->layout.bytecode_data - 1, offset = (slot >> 32) - first;
+    if (is_in_handler)
+        offset = leaf_register(naming->walk, v8->registers->bytecode_offset) - first;
+    else if (offset == UINT64_MAX) // it checks the stack's limit
+        return at_end(v8, function, ENTRY_POSITION);
+    return offset < function->interpreted->size - ENTRY_POSITION
+               ? v8_load_interpreted(v8, function) + offset
+               : at_end(v8, function, NO_LINE_POSITION);
+}
+
+// The interpreter's entry may not have built the frame yet, or may have left it. Before it builds
+// one, it may call the runtime from a frame that holds only the closure.
+static uint64_t name_in_interpreter(const struct naming *naming, size_t index, struct place place,
+                                    bool is_exact, bool is_in_handler)
+{
+    struct v8 *v8 = naming->v8;
+    const struct chain *chain = naming->walk->chain;
+    struct v8_frame frame = frame_at(naming, chain->frame_pointers[index]);
+    bool has_frame = index + 1 == chain->count || chain->frame_pointers[index + 1] != frame.pointer;
+    uint64_t address = has_frame ? name_interpreted(naming, &frame, is_in_handler) : 0;
+    if (address && !is_exact && (!v8->dispatch_return || place.svma < v8->dispatch_return))
+        v8->dispatch_return = place.svma;
+    if (address)
+        return address;
+    bool is_entering = is_exact && (has_frame || place.svma < v8->dispatch_return);
+    bool has_closure =
+        has_frame && frame.closure && (is_exact || !is_object(frame_slot(&frame, FRAME_CONTEXT)));
+    struct v8_function *function = function_of_closure(v8, has_closure   ? frame.closure
+                                                           : is_entering ? frame.entered_closure
+                                                                         : 0);
+    return function ? at_end(v8, function, ENTRY_POSITION) : v8_load_unread(v8);
+}
+
+static uint64_t true_return(const struct v8_code *code, uint64_t address)
+{
+    struct lazy_exit *exit =
+        code->lazy_exits.count && address - code->start >= code->lazy_exits.items[0].exit
+            ? vec_find(lazy, &code->lazy_exits, code->start + lazy->exit == address)
+            : NULL;
+    return exit ? code->start + exit->return_offset : address;
+}
+
+static void insert_caller(struct chain *chain, size_t index, uint64_t address, uint64_t pointer)
+{
+    size_t later = chain->count++ - index;
+    uint64_t *const columns[] = {chain->words, chain->stack_pointers, chain->frame_pointers};
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        memmove(columns[i] + index + 1, columns[i] + index, later * sizeof(uint64_t));
+    chain->words[index] = address;
+    chain->frame_pointers[index] = pointer;
+}
+
+static bool returns_to(const struct naming *naming, uint64_t address, const struct v8_frame *frame,
+                       const struct v8_function *function)
+{
+    struct v8 *v8 = naming->v8;
+    struct range range;
+    if (!range_set_first(&v8->living_code, address - 1, address, &range))
+        return false;
+    const struct v8_code *code = v8->codes.items[range.id];
+    return code->function == function && address - code->start > code->prologue_bytes &&
+           v8_code_at(v8, address - 1, frame) == code;
+}
+
+// A builtin without a frame may hold its return address in a register while it moves arguments. The
+// unwinder then takes the caller's frame for the builtin's own. Returns that caller, or 0.
+static uint64_t find_skipped(const struct naming *naming, const struct v8_frame *frame)
+{
+    enum { MAX_SEARCHED_WORDS = 64 };
+    struct v8 *v8 = naming->v8;
+    const struct runtime_walk *walk = naming->walk;
+    if (!is_object(frame_slot(frame, FRAME_CONTEXT)) || !is_object(frame->closure))
+        return 0;
+    uint64_t address = name_interpreted(naming, frame, false);
+    struct v8_function *function = address ? NULL : function_of_closure(v8, frame->closure);
+    if (!function)
+        return address;
+    for (uint8_t i = 0; i < REGISTER_COUNT; i++)
+        if (returns_to(naming, address = leaf_register(walk, i), frame, function))
+            return address - 1;
+    for (uint64_t i = 0, at = walk->stack_start; i < MAX_SEARCHED_WORDS && at < frame->pointer;
+         i++, at += WORD)
+        if (runtime_walk_read(walk, at, &address) && returns_to(naming, address, frame, function))
+            return address - 1;
+    return function->compiled ? function->compiled->start : at_end(v8, function, NO_LINE_POSITION);
+}
+
+// Sparkplug's code calls a builtin to build its frame, so the frame may still be the caller's.
+static bool may_lack_frame(const struct naming *naming, struct place place,
+                           const struct v8_code *code, uint64_t address,
+                           const struct v8_frame *frame)
+{
+    return place.kind == IN_BUILTIN ||
+           (code && code->tier == TIER_BASELINE && address - code->start < code->prologue_bytes &&
+            function_of_closure(naming->v8, frame->closure) != code->function);
+}
+
+void v8_load_leaf(struct runtime_step *step, const struct runtime_walk *walk)
+{
+    struct naming naming = naming_of(step, walk);
+    struct v8_frame frame = frame_at(&naming, leaf_frame_pointer(walk));
+    if (place_of(&naming, walk->frame.pc).kind == IN_GENERATED)
+        v8_code_at(naming.v8, walk->frame.pc, &frame);
+}
+
+void v8_name_frames(struct runtime_step *step, const struct runtime_walk *walk, size_t first)
+{
+    struct naming naming = naming_of(step, walk);
+    struct v8 *v8 = naming.v8;
+    struct chain *chain = walk->chain;
+    struct place callee = {IN_OTHER};
+    bool has_functions = false;
+    for (size_t i = first; i < chain->count; i++) {
+        if (chain->words[i] >= CHAIN_FIRST_CONTEXT)
+            continue;
+        bool is_exact = chain->words[i - 1] == CHAIN_USER;
+        uint64_t address = chain->words[i] - !is_exact, named = address;
+        struct place place = place_of(&naming, address);
+        if (place.kind == IN_OTHER)
+            continue;
+        struct v8_frame frame = frame_at(&naming, chain->frame_pointers[i]);
+        bool is_in_handler =
+            i == first + 1 && callee.kind != IN_OTHER &&
+            leaf_register(walk, v8->registers->bytecode) == frame_slot(&frame, FRAME_BYTECODE);
+        struct v8_code *code = NULL;
+        if (place.kind == IN_INTERPRETER)
+            named = name_in_interpreter(&naming, i, place, is_exact, is_in_handler);
+        else if (place.kind == IN_GENERATED)
+            named = name_generated(&naming, place, address, &frame, &code);
+        // A stripped binary does not say where the interpreter is, and V8 may run a copy of it.
+        if (!is_exact && !code && (place.kind == IN_GENERATED || !v8->layout.interpreter.end)) {
+            uint64_t interpreted = name_interpreted(&naming, &frame, is_in_handler);
+            named = interpreted ? interpreted : named;
+        }
+        chain->words[i] = named + !is_exact;
+        if (code && !is_exact && !holds(v8->layout.deoptimizer, callee.svma))
+            chain->words[i] = true_return(code, chain->words[i]);
+        has_functions |= code || named != address;
+        callee = place;
+
+        bool ends_leaf_frame = frame.pointer && frame.pointer == leaf_frame_pointer(walk) &&
+                               i + 1 < chain->count &&
+                               chain->frame_pointers[i + 1] != frame.pointer;
+        uint64_t skipped = ends_leaf_frame && chain->count < CHAIN_MAX_WORDS - CHAIN_SPARE_WORDS &&
+                                   may_lack_frame(&naming, place, code, address, &frame)
+                               ? find_skipped(&naming, &frame)
+                               : 0;
+        if (skipped)
+            insert_caller(chain, ++i, skipped + 1, frame.pointer);
+    }
+    v8->named_leaf = chain->words[first];
+    if (has_functions && walk->tid != v8->reader.source.pid)
+        id_map_number(&v8->workers, walk->tid);
+}
+
+// For an address without a frame.
+uint64_t v8_look_up(struct code_source *source, uint64_t address, uint64_t time_ns)
+{
+    struct v8 *v8 = (struct v8 *)source;
+    bool was_named = address == v8->named_leaf && time_ns == v8->time_ns;
+    if (!v8->memory || was_named || address >= MADE_UP_ADDRESSES)
+        return address;
+    v8->time_ns = time_ns;
+    bool has_old_code = range_set_first(&v8->living_code, address, address + 1, &(struct range){0});
+    return v8_code_at(v8, address, &(struct v8_frame){0}) || !has_old_code ? address
+                                                                           : v8_load_unread(v8);
+}

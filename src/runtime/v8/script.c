@@ -1,0 +1,100 @@
+// A script's name and lines. V8 counts lines only when it is asked, so we count them in its source.
+#include "runtime/v8/engine.h"
+
+#include "base/search.h"
+#include "base/text.h"
+
+enum { SOURCE = 8, NAME = 16, LINE_OFFSET = 24, COLUMN_OFFSET = 32, ID = 64 };
+enum { MAX_NAME_UNITS = 4096, MAX_SOURCE_UNITS = 256 << 20, MAX_MAPPED_UNITS = 64 << 20 };
+enum { HASHED_UNITS = 256, CHUNK_UNITS = 32 << 10 };
+
+int32_t v8_script_id(struct v8 *v8, uint64_t object)
+{
+    return small_integer(v8_field(v8, object, ID));
+}
+
+static bool find_lines(struct v8 *v8, uint64_t source, struct v8_script *script)
+{
+    AUTO_FREE uint16_t *units = xmalloc(sizeof *units * MIN(script->length + 1, CHUNK_UNITS));
+    vec_push(&script->line_starts, 0);
+    uint32_t after_return = NO_ID;
+    for (uint32_t done = 0, count; done < script->length; done += count) {
+        count = MIN(script->length - done, CHUNK_UNITS);
+        if (!v8_read_units(v8, source, done, count, units))
+            return false;
+        for (uint32_t i = 0; i < count; i++) {
+            uint16_t unit = units[i];
+            if (unit > '\r' ? (unit | 1) != 0x2029 : unit != '\n' && unit != '\r')
+                continue;
+            script->line_starts.count -= unit == '\n' && done + i == after_return;
+            vec_push(&script->line_starts, done + i + 1);
+            after_return = unit == '\r' ? done + i + 1 : NO_ID;
+        }
+    }
+    return true;
+}
+
+// What was transformed in memory has its map only there.
+static void keep_text_with_map(struct v8 *v8, uint64_t object, struct v8_script *script)
+{
+    CLEANUP(buffer_free) struct buffer url = {0};
+    uint64_t map_url = v8_field(v8, object, v8->layout.release->script_url + WORD);
+    if (!script->file || script->length > MAX_MAPPED_UNITS ||
+        !v8_read_text(v8, map_url, strlen("data:"), &url) ||
+        !text_equal(buffer_text(&url), "data:"))
+        return;
+    if (v8_read_text(v8, v8_field(v8, object, SOURCE), script->length, &script->text))
+        script->text_hash = hash_bytes(script->text.items, script->text.count, 0);
+    else
+        buffer_free(&script->text);
+}
+
+const struct v8_script *v8_script(struct v8 *v8, uint64_t object)
+{
+    if (v8_type(v8, object) != v8->layout.script_type)
+        return NULL;
+    uint64_t source = v8_field(v8, object, SOURCE), name = v8_field(v8, object, NAME);
+    if (!v8_string_length(v8, name))
+        name = v8_field(v8, object, v8->layout.release->script_url);
+    struct v8_script script = {.number = (uint32_t)v8->scripts.count,
+                               .length = v8_string_length(v8, source),
+                               .line_offset = small_integer(v8_field(v8, object, LINE_OFFSET)),
+                               .column_offset = small_integer(v8_field(v8, object, COLUMN_OFFSET))};
+    // Each worker numbers its scripts for itself.
+    CLEANUP(buffer_free) struct buffer file = {0};
+    uint16_t head[HASHED_UNITS] = {0};
+    if (!v8_read_text(v8, name, MAX_NAME_UNITS, &file) ||
+        !v8_read_units(v8, source, 0, MIN(script.length, HASHED_UNITS), head))
+        return NULL;
+    uint64_t key = key_of_pair((uint32_t)v8_script_id(v8, object), script.length);
+    key = hash_bytes(head, sizeof head, hash_bytes(buffer_text(&file), file.count, key));
+    uint32_t known = id_map_get(&v8->script_ids, key);
+    if (known != NO_ID)
+        return v8->scripts.items[known];
+
+    if (script.length > MAX_SOURCE_UNITS) {
+        script.length = 0;
+    } else if (!find_lines(v8, source, &script)) {
+        vec_free(&script.line_starts);
+        return NULL;
+    }
+    script.file = file.count ? pool_text(&v8->strings, buffer_text(&file)) : NULL;
+    keep_text_with_map(v8, object, &script);
+    *id_map_slot(&v8->script_ids, key) = script.number;
+    vec_push(&v8->scripts, arena_copy(&v8->arena, &script, sizeof script));
+    return vec_last(&v8->scripts);
+}
+
+struct code_position v8_place(const struct v8_script *script, uint32_t source)
+{
+    struct code_position place = {.inlined = NO_ID, .file = script->file};
+    if (!script->length || source > script->length || !script->line_starts.count)
+        return place;
+    const uint32_t *starts = script->line_starts.items;
+    size_t line = count_before(i, script->line_starts.count, starts[i] <= source);
+    int64_t column =
+        (int64_t)source - starts[line - 1] + 1 + (line == 1 ? script->column_offset : 0);
+    place.line = (uint32_t)MAX((int64_t)line + script->line_offset, 0);
+    place.column = place.line ? (uint32_t)MAX(column, 1) : 0;
+    return place;
+}
