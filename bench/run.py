@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness import Bench
 
-ONLY_BY_NAME = ["rotate", "scale", "truth"]  # each takes as long as all the others
+ONLY_BY_NAME = ["push", "rotate", "scale", "truth"]  # each takes as long as all the others
 
 
 def main() -> None:

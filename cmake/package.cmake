@@ -9,6 +9,7 @@ install(FILES ${PROJECT_BINARY_DIR}/jitsight-config.cmake
         ${PROJECT_BINARY_DIR}/jitsight-config-version.cmake DESTINATION ${config_folder})
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+install(FILES packaging/jitsight.service DESTINATION lib/systemd/system)
 
 # A program of the build writes these, which a cross build cannot run.
 if(NOT CMAKE_CROSSCOMPILING AND NOT JITSIGHT_SANITIZE)
@@ -42,6 +43,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
-# These two are opened only when needed, so no tool can see that they are.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcapstone4, libdebuginfod1")
+# These are opened only when needed, so no tool can see that they are.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcapstone4, libcurl4, libdebuginfod1")
 include(CPack)

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 // The order is that of guessing, so ".speedscope.json" comes before ".json".
-enum format { FOLDED, SPEEDSCOPE, FIREFOX, PPROF, BOLT, PERF, FORMAT_COUNT };
+enum format { FOLDED, SPEEDSCOPE, FIREFOX, PPROF, OTLP, BOLT, PERF, FORMAT_COUNT };
 
 enum { MAX_ENDINGS = 3 };
 
@@ -39,6 +39,11 @@ static const struct {
                .write = write_pprof,
                .kind = &pprof_kind,
                .needs = {.needs_lines = true}},
+    [OTLP] = {.name = "otlp",
+              .endings = {".otlp"},
+              .write = write_otlp,
+              .kind = &otlp_kind,
+              .needs = {.needs_lines = true}},
     [BOLT] = {.name = "bolt",
               .endings = {".fdata"},
               .kind = &bolt_kind,
@@ -56,7 +61,7 @@ static bool guess_format(struct call *call, const char *output, int *ret)
                 return true;
     return fail(&call->err, ERR_USAGE,
                 "the name '%s' tells no format; choose one with -f: folded, speedscope, firefox, "
-                "pprof, bolt or perf",
+                "pprof, otlp, bolt or perf",
                 output);
 }
 
@@ -82,6 +87,9 @@ static bool check_call(struct call *call, enum format format, const char *input,
         return fail(
             &call->err, ERR_USAGE,
             "pprof's format is binary, so not for a terminal; name a file with -o NAME.pb.gz");
+    if (format == OTLP && !output && isatty(STDOUT_FILENO))
+        return fail(&call->err, ERR_USAGE,
+                    "OTLP is binary, so not for a terminal; name a file with -o NAME.otlp");
     return spares_input(call, output, input) &&
            (format != PERF || earlier_file_spares_input(call, output, input));
 }
@@ -171,6 +179,7 @@ const struct command command_export = {
         "  firefox     .json             the Firefox Profiler\n"
         "  speedscope  .speedscope.json  speedscope\n"
         "  pprof       .pb.gz            pprof\n"
+        "  otlp        .otlp             OpenTelemetry's collector and stores\n"
         "  perf        .data             perf and Hotspot, with JIT code in OUT.jit/\n"
         "  bolt        .fdata            llvm-bolt\n"
         "A further .gz compresses the result.",
@@ -180,8 +189,8 @@ const struct command command_export = {
                 "jitsight export -f bolt --library app -o app.fdata",
     .options =
         (const struct option_spec[]){
-            {"format", 'f', "FORMAT", "folded, firefox, speedscope, pprof, perf or bolt",
-             "folded firefox speedscope pprof perf bolt"},
+            {"format", 'f', "FORMAT", "folded, firefox, speedscope, pprof, otlp, perf or bolt",
+             "folded firefox speedscope pprof otlp perf bolt"},
             {"output", 'o', "OUT", "where to write (default: standard output)"},
             {"library", 0, "BINARY", "for bolt: which binary (default: the hottest)"},
             REDACTION_OPTIONS,

@@ -2,6 +2,7 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/record_options.h"
+#include "cli/record_push.h"
 #include "cli/record_summary.h"
 #include "format/recording/file.h"
 #include "sampler/perf/access.h"
@@ -47,17 +48,23 @@ static bool run(struct call *call)
     CLEANUP(record_call_free) struct record_call record;
     if (!record_call_read(&record, call))
         return false;
+    CLEANUP(record_push_free) struct record_push push;
+    if (!record_push_open(&push, call, &record.options))
+        return false;
     bool is_quiet = option_given(call, "quiet");
     record.options.on_early_end = is_quiet ? tell_failure : tell_early_end;
     if (!is_quiet && !record.options.argv && !record.options.duration_ns && isatty(STDERR_FILENO))
         print_error("recording until Ctrl-C");
     struct record_outcome outcome;
     bool ok = record_command(&record.options, &call->warnings, &outcome, &call->err);
+    ok = record_push_finish(&push, is_quiet, ok ? &call->err : NULL) && ok;
+    if (push.push && !option_given(call, "output"))
+        outcome.has_file = false;
     call->exit_status = outcome.exit_status;
     call->fatal_signal = outcome.fatal_signal;
     if (outcome.has_file && !outcome.last_path)
         warn_if_moved_aside(call, record.options.path, &outcome.file);
-    if (ok && !is_quiet)
+    if (ok && !is_quiet && outcome.has_file)
         print_record_summary(&record.options, &outcome, &call->warnings);
     if (!ok && outcome.has_file)
         error_set(&call->err, call->err.kind,
@@ -84,7 +91,8 @@ const struct command command_record = {
                 "jitsight record -F 4000 -o build.data -- npm run build\n"
                 "jitsight record -p 812 -d 30s --off-cpu\n"
                 "jitsight record -e cycles:pp,page-faults -- java -jar app.jar\n"
-                "jitsight record --rotate 1m --keep 60 -- node server.js",
+                "jitsight record --rotate 1m --keep 60 -- node server.js\n"
+                "jitsight record -a --push https://store.example/ingest --label service=shop",
     .options =
         (const struct option_spec[]){
             {"output", 'o', "FILE", "where to write (default: " DEFAULT_RECORDING ")"},
@@ -96,7 +104,8 @@ const struct command command_record = {
              "by perf's names, with :u, :k or :p (default: cycles, else cpu-clock)",
              "cycles instructions cache-misses branch-misses cpu-clock task-clock page-faults "
              "context-switches"},
-            {"freq", 'F', "HZ", "samples for each second of CPU time (default: 999)"},
+            {"freq", 'F', "HZ",
+             "samples for each second of CPU time (default: 999; 19 with --push)"},
             {"count", 'c', "N", "sample every Nth event instead"},
             {"branch-any", 'b', NULL, "take branch stacks, where the processor records them"},
             {"off-cpu", 0, NULL, "add the time that threads spend blocked"},
@@ -109,6 +118,13 @@ const struct command command_record = {
             {"crashes", 0, NULL, "keep the stack of each process that dies by a signal"},
             {"rotate", 0, "TIME", "begin a new file this often: FILE.000001, FILE.000002, ..."},
             {"keep", 0, "N", "with --rotate, delete all but this run's newest N files"},
+            {"push", 0, "URL", "send each interval of --rotate (default: 10s) to a profile store"},
+            {"label", 0, "KEY=VALUE", "with --push, a label for all samples; may be repeated"},
+            {"push-headers", 0, "FILE", "credentials for the store, as lines of `Name: value`"},
+            {"push-ca", 0, "FILE", "trust these certificates in place of the system's"},
+            {"spool", 0, "FOLDER",
+             "where unsent intervals wait (default: ~/.local/state/jitsight)"},
+            {"spool-size", 0, "BYTES", "how much may wait there (default: 64M)"},
             {"no-runtime-setup", 0, NULL,
              "leave runtimes alone: set no switch, and read no memory"},
             {"quiet", 'q', NULL, "print no summary"},

@@ -30,8 +30,10 @@ struct terminal error_terminal(void)
 static void print_message(enum style style, const char *label, const char *message)
 {
     struct terminal terminal = error_terminal();
+    flockfile(stderr);
     terminal_print(&terminal, style, "%s", label);
     terminal_line(&terminal, STYLE_PLAIN, " %s", message);
+    funlockfile(stderr);
 }
 
 void print_error(const char *message)
@@ -41,11 +43,17 @@ void print_error(const char *message)
 
 void print_warnings(struct warnings *warnings)
 {
-    vec_each (text, &warnings->texts.strings)
+    // Other threads may be adding more, and must not wait for standard error.
+    pthread_mutex_lock(&warnings->lock);
+    CLEANUP(pool_free) struct string_pool texts = warnings->texts;
+    size_t left_out = warnings->left_out;
+    warnings->texts = (struct string_pool){0};
+    warnings->left_out = 0;
+    pthread_mutex_unlock(&warnings->lock);
+    vec_each (text, &texts.strings)
         print_message(STYLE_YELLOW, "jitsight: warning:", *text);
-    if (warnings->left_out)
-        fprintf(stderr, "jitsight: and %zu more warnings\n", warnings->left_out);
-    warnings_free(warnings);
+    if (left_out)
+        fprintf(stderr, "jitsight: and %zu more warnings\n", left_out);
 }
 
 static FILE *open_pager(void)

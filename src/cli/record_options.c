@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/input.h"
 #include "os/proc.h"
+#include "push/push.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -119,6 +120,8 @@ static bool read_times(struct record_options *options, struct call *call)
         !option_duration(call, "rotate", &options->rotate_ns) ||
         !option_number(call, "keep", 1, UINT32_MAX, &options->kept_files))
         return false;
+    if (!options->rotate_ns && option_given(call, "push"))
+        options->rotate_ns = PUSH_INTERVAL_SECONDS * NS_PER_SECOND;
     if (options->rotate_ns && options->rotate_ns < SHORTEST_ROTATION_MS * NS_PER_MS)
         return fail(&call->err, ERR_USAGE, "--rotate takes %dms or more", SHORTEST_ROTATION_MS);
     if (options->rotate_ns && text_equal(options->path, "-"))

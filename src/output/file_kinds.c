@@ -42,6 +42,11 @@ const struct file_kind firefox_kind = {
 const struct file_kind pprof_kind = {.name = "a pprof export",
                                      .starts = {"\x0a\x04\x08\x01\x10\x02*"}};
 
+// The first attribute of its first resource, or without samples its dictionary's empty items.
+const struct file_kind otlp_kind = {
+    .name = "an OTLP export",
+    .starts = {"\n*\n\x0cservice.name\x12*unknown_service*", "\x12\x0e\n"}};
+
 const struct file_kind bolt_kind = {
     .name = "a profile for BOLT",
     .starts = {"no_lbr[ \n]*", "[01] * [0-9a-f]* [01] * [0-9a-f]* [0-9]* [0-9]*\n*"}};

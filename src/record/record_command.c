@@ -116,7 +116,7 @@ static void end_consumer(struct run *run, bool has_last_file)
     struct record_consumer *consumer = run->options->consumer;
     if (!consumer)
         return;
-    rotation_end(&run->rotation, has_last_file);
+    rotation_end(&run->rotation, has_last_file || (consumer->files.borrow && run->has_file));
     consumer->end(consumer->files.context);
 }
 

@@ -9,7 +9,7 @@
 
 enum sampler_choice { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_TIMER };
 
-// Takes the rotated files, which then are in memory alone.
+// Gets the rotated files.
 struct record_consumer {
     struct rotation_consumer files;
     // Called when sampling and the command have begun; from then on it may start threads.
@@ -29,7 +29,7 @@ struct record_options {
     enum sampler_choice choice;
     struct sampler_options sampler;
     uint64_t duration_ns, rotate_ns, kept_files; // each may be 0
-    struct record_consumer *consumer;            // with `rotate_ns`, in place of `path`; or NULL
+    struct record_consumer *consumer;            // with `rotate_ns`; or NULL
     // Called on another thread if the command outlives the recording. As in rounds.h.
     void (*on_early_end)(const struct error *failure);
 };

@@ -117,7 +117,10 @@ static bool end_round(struct live_sink *sink, uint64_t time_ns, struct error *er
 
 static void take_change(struct live_sink *sink, const struct space_event *change)
 {
-    recording_write_change(((struct recording_sink *)sink)->writer, change);
+    struct recording_sink *self = (struct recording_sink *)sink;
+    recording_write_change(self->writer, change);
+    if (self->rotation && self->rotation->consumer.note_change)
+        self->rotation->consumer.note_change(self->rotation->consumer.context, change);
 }
 
 static void take_sample(struct live_sink *sink, const struct process *process,
@@ -126,6 +129,8 @@ static void take_sample(struct live_sink *sink, const struct process *process,
     struct recording_sink *self = (struct recording_sink *)sink;
     recording_write_sample(self->writer, sample);
     completer_note(self->completer, process, sample);
+    if (self->rotation && self->rotation->consumer.note_sample)
+        self->rotation->consumer.note_sample(self->rotation->consumer.context, process);
 }
 
 static void end_process(struct live_sink *sink, const struct process *process)

@@ -58,6 +58,8 @@ void rotation_end(struct rotation *rotation, bool keeps_file)
     struct rotated_file file = {rotation->path};
     rotation->path = NULL;
     fstat(rotation->fd, &file.status);
+    if (keeps_file && rotation->consumer.borrow)
+        rotation->consumer.borrow(rotation->consumer.context, rotation->fd, file.path);
     close_descriptor(&rotation->fd);
     if (!keeps_file) {
         delete_if_unchanged(&file);

@@ -11,9 +11,16 @@ struct rotated_file {
     struct stat status; // once it is complete
 };
 
-// Takes over each complete file of a rotation in memory.
+struct process;
+struct space_event;
+
+// Gets each complete file. Of the first two it has one.
 struct rotation_consumer {
-    void (*take)(void *context, struct memory_file file);
+    void (*take)(void *context, struct memory_file file);    // so that no file is on a disk
+    void (*borrow)(void *context, int fd, const char *path); // of files that stay where they are
+    // While the processes still run, these are shown what goes into the file. Each may be NULL.
+    void (*note_change)(void *context, const struct space_event *change);
+    void (*note_sample)(void *context, const struct process *process);
     void *context;
 };
 
@@ -22,7 +29,7 @@ struct rotation {
     const char *base;
     uint64_t interval_ns;
     uint64_t kept_files;               // complete ones; 0: all
-    struct rotation_consumer consumer; // if set, no file is on a disk, and `base` is not used
+    struct rotation_consumer consumer; // may be all zeros; with `take`, `base` is not used
 
     VEC(struct rotated_file) complete; // oldest first
     char *path;                        // of the one being written, or NULL

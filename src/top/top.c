@@ -289,14 +289,15 @@ static void end(void *context)
 bool top_run(const struct top_options *options, struct warnings *warnings,
              struct record_outcome *ret, struct error *err)
 {
-    struct top top = {.options = options,
-                      .warnings = warnings,
-                      .consumer = {.files = {take_file, &top}, .begin = begin, .end = end},
-                      .history.lock = PTHREAD_MUTEX_INITIALIZER,
-                      .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                      .thread_lock = PTHREAD_MUTEX_INITIALIZER,
-                      .window.fd = -1,
-                      .shows_native = options->shows_native};
+    struct top top = {
+        .options = options,
+        .warnings = warnings,
+        .consumer = {.files = {.take = take_file, .context = &top}, .begin = begin, .end = end},
+        .history.lock = PTHREAD_MUTEX_INITIALIZER,
+        .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .thread_lock = PTHREAD_MUTEX_INITIALIZER,
+        .window.fd = -1,
+        .shows_native = options->shows_native};
     struct record_options record = options->record;
     record.rotate_ns = NS_PER_SECOND;
     record.consumer = &top.consumer;

@@ -9,6 +9,7 @@ from collections import Counter
 
 import pytest
 from consumers import firefox_profiler, install_consumers, speedscope
+from store_support import read_otlp
 from support import (BUILD, JITSIGHT, WORKLOADS, folded, jitsight, need, perf_record, record,
                      report, run)
 
@@ -154,6 +155,38 @@ def test_pprof_has_mappings_lines_and_labels(toy_run, tmp_path):
     optimized = pprof(path, "-top", "-tagfocus=tier=wasm-optimized")
     assert "outer" in optimized and "second" not in optimized
     assert "second" in pprof(path, "-top", "-tagfocus=thread=toy_jit")
+
+
+def test_otlp_weights(recording, tmp_path):
+    [profiles] = read_otlp(tmp_path, export(recording, tmp_path / "out.otlp").read_bytes())
+    own, total, ours = Counter(), Counter(), Counter()
+    samples = [sample for profile in profiles for sample in profile["samples"]]
+    for sample in samples:
+        own[sample["stack"][0]["name"]] += sample["value"]
+        total.update({frame["name"]: sample["value"] for frame in sample["stack"]})
+    rows = report(recording, "--limit", 0)["rows"]
+    ours.update(row["function"] for row in rows)
+    rows = [row for row in rows if ours[row["function"]] == 1 and is_plain(row["function"])]
+    assert len(rows) >= 3
+    for row in rows:
+        shares = [100 * column[row["function"]] / own.total() for column in (own, total)]
+        assert shares == pytest.approx([row["self_percent"], row["total_percent"]], abs=1e-3), row
+
+
+def test_otlp_has_binaries_lines_and_threads(toy_run, tmp_path):
+    empty = export(toy_run, tmp_path / "out.otlp", "--focus", "^nothing$").read_bytes()
+    [], [profile] = read_otlp(tmp_path, empty, export(toy_run, tmp_path / "out.otlp").read_bytes())
+    assert profile["resource"]["process.executable.name"] == "toy_jit"
+    assert profile["scope"] == "jitsight" and profile["resource"]["host.name"] == os.uname()[1]
+    frames = [frame for sample in profile["samples"] for frame in sample["stack"]]
+    assert {("outer", "/src/a.toy", 31), ("inner", "inlined.toy", 7)} <= {
+        (frame["name"], frame["file"], frame["line"]) for frame in frames}
+    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", TOY).stdout)[1]
+    assert {frame["process.executable.build_id.gnu"] for frame in frames
+            if frame["library"] == str(TOY)} == {build_id}
+    assert not any(frame["address"] for frame in frames if frame["library"] == "[kernel.kallsyms]")
+    assert len({(sample["process.pid"], sample["thread.id"], sample["thread.name"])
+                for sample in profile["samples"]}) == 2
 
 
 def perf_jit_counts(path):

@@ -64,7 +64,7 @@ def test_the_tarball_has_the_files_of_the_deb(packages):
                 for root in (packages / "deb/usr", packages / "tar"))
     assert deb - tar == {"share/zsh/vendor-completions/_jitsight"}
     assert tar - deb == {"share/zsh/site-functions/_jitsight"}
-    assert "share/man/man1/jitsight.1.gz" in deb
+    assert {"share/man/man1/jitsight.1.gz", "lib/systemd/system/jitsight.service"} <= deb
     assert run(packages / "tar/bin/jitsight", "--version").stdout.startswith("jitsight ")
 
 

@@ -10,7 +10,7 @@ from support import jitsight, need, perf_record, record, run
 from synthetic import CODE, PID, Jitdump, with_dump
 from test_view_command import all_content
 
-EXPORTS = [f"export -f {name}" for name in ("folded", "firefox", "speedscope", "pprof", "perf")]
+EXPORTS = [f"export -f {name}" for name in "folded firefox speedscope pprof otlp perf".split()]
 OUTPUTS = ["view --no-open", *EXPORTS]
 ARGUMENTS = ["--password=SECRET", "postgres://user:SECRET@host/db", "SECRET.js"]
 SCRIPT = """const pattern = new RegExp("^(a|b)*" + process.env.TOKEN), text = "ab".repeat(5000);
@@ -47,7 +47,7 @@ def inputs(tmp_path_factory):
 def test_no_argument_but_the_script_is_passed_on(inputs, tmp_path, source):
     for command in OUTPUTS[:-1] if source == "text" else OUTPUTS:
         assert b"SECRET" not in content(command, inputs[source], tmp_path)
-        if "folded" not in command and "pprof" not in command:
+        if not command.endswith(("folded", "pprof", "otlp")):
             assert b"SECRET" in content(command, inputs[source], tmp_path, "--command-line")
     named = json.loads(content("export -f speedscope", inputs[source], tmp_path))["name"]
     assert named == ("sh" if source == "traced" else "sh job.sh")

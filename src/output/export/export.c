@@ -7,7 +7,8 @@
 
 static void append_name(struct buffer *label, const char *text, enum label_style style)
 {
-    (style == LABEL_BESIDE_FILE ? buffer_append : escape_text)(label, text);
+    (style == LABEL_BESIDE_FILE || style == LABEL_STABLE ? buffer_append : escape_text)(label,
+                                                                                        text);
 }
 
 // Flame graph tools would take the number for a second count.
@@ -76,10 +77,11 @@ const char **label_functions(const struct profile *profile, enum label_style sty
     const char **label_of = xcalloc(profile->functions.count, sizeof *label_of);
     for (size_t i = 0; i < profile->functions.count; i++) {
         const struct function *function = &profile->functions.items[i];
-        make_label(&text, function, id_map_get(&name_uses, name_key(function)) > 1, style);
+        make_label(&text, function,
+                   style != LABEL_STABLE && id_map_get(&name_uses, name_key(function)) > 1, style);
         label_of[i] = pool_text(labels, buffer_text(&text));
         uint32_t uses = count_use(&label_uses, label_key(label_of[i], function, style));
-        if (uses > 1)
+        if (uses > 1 && style != LABEL_STABLE)
             label_of[i] = pool_format(labels, "%s #%u", label_of[i], (unsigned)uses);
     }
     return label_of;

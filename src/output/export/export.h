@@ -7,6 +7,7 @@
 enum label_style {
     LABEL_BESIDE_FILE, // the format has its own fields for the file and the line
     LABEL_ALONE,       // its readers merge functions of one name, so namesakes get their source
+    LABEL_STABLE,      // for a store, which adds up many profiles: whatever namesakes this one has
     LABEL_FOLDED,      // the same, without what would break a line of folded stacks
 };
 

@@ -1,7 +1,7 @@
 // The exports that are one stream of bytes.
 #pragma once
 
-#include "profile/profile.h"
+#include "output/export/origin.h"
 
 #include <stdio.h>
 
@@ -13,6 +13,14 @@ void write_firefox(FILE *out, const struct profile *profile);
 void write_speedscope(FILE *out, const struct profile *profile);
 // pprof's profile.proto: the bare message, which the caller compresses.
 void write_pprof(FILE *out, const struct profile *profile);
+// OpenTelemetry's ProfilesData, whose bytes are also those of an ExportProfilesServiceRequest.
+void write_otlp(FILE *out, const struct profile *profile);
+// Those two for a store. pprof's then has no addresses, and the labels of processes, not of
+// threads.
+void write_labelled_pprof(FILE *out, const struct profile *profile,
+                          const struct labelling *labelling);
+void write_labelled_otlp(FILE *out, const struct profile *profile,
+                         const struct labelling *labelling);
 // One binary's profile, as `llvm-bolt -data` takes it. It needs branches, and no inlined functions.
 // `library` is as in `heatmap --library`; NULL is the hottest. Writes nothing on failure.
 bool write_bolt(FILE *out, const struct profile *profile, const char *library, struct error *err);

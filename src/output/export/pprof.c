@@ -18,8 +18,9 @@ struct region {
 struct writer {
     FILE *out;
     const struct profile *profile;
+    const struct labelling *labelling; // for a store; else NULL
     const char **label_of;
-    struct string_pool strings;
+    struct string_pool *labels, strings;
     struct id_map string_ids;   // by the address of a text that outlives the writer
     struct id_map function_ids; // by function and file, since a line has no file of its own
     struct id_map region_ids;
@@ -61,6 +62,8 @@ static void write_description(struct writer *writer)
     const struct profile *profile = writer->profile;
     const struct event_type *event = shown_event(profile);
     const char *type = !event ? "events" : event_is_cpu_time(event) ? "cpu" : event->name;
+    if (writer->labelling)
+        type = stored_type_name(event, writer->labels);
     const char *unit = weight_unit_name(event_unit(event));
     write_value_type(writer, PROFILE_SAMPLE_TYPE, "samples", "count");
     write_value_type(writer, PROFILE_SAMPLE_TYPE, text_equal(type, "samples") ? "weight" : type,
@@ -93,6 +96,16 @@ static uint32_t number_id(struct writer *writer, uint32_t number)
     return pool_id(&writer->strings, text, (size_t)snprintf(text, sizeof text, "%d", (int)number));
 }
 
+// A store keeps a series for each set of labels, so none may have ever new values.
+static void put_origin(struct writer *writer, const struct thread *thread)
+{
+    for (enum origin_part part = ORIGIN_PROCESS; part < ORIGIN_PARTS; part++) {
+        const char *value = origin_value(writer->profile, writer->labelling, thread, part);
+        if (value)
+            put_label(writer, origin_keys[part].plain, string_id(writer, value));
+    }
+}
+
 static void write_sample(struct writer *writer, const struct sample *sample)
 {
     const struct profile *profile = writer->profile;
@@ -104,6 +117,11 @@ static void write_sample(struct writer *writer, const struct sample *sample)
     protobuf_put_packed(&writer->part, sample->count);
     protobuf_put_packed(&writer->part, MIN(sample->weight, (uint64_t)INT64_MAX));
     protobuf_put_part(&writer->message, SAMPLE_VALUES, &writer->part);
+    if (writer->labelling) {
+        put_origin(writer, thread);
+        end_message(writer, PROFILE_SAMPLE);
+        return;
+    }
     put_label(writer, "thread", string_id(writer, thread->name));
     put_label(writer, "pid", number_id(writer, thread->pid));
     put_label(writer, "tid", number_id(writer, thread->tid));
@@ -140,7 +158,8 @@ static void write_location(struct writer *writer, uint32_t id)
     const struct location *location = &profile->tables.locations.items[id];
     protobuf_put_number(&writer->message, LOCATION_ID, id + 1);
     protobuf_put_number(&writer->message, LOCATION_MAPPING, region_of(writer, location) + 1);
-    protobuf_put_number(&writer->message, LOCATION_ADDRESS, location->address);
+    if (!writer->labelling)
+        protobuf_put_number(&writer->message, LOCATION_ADDRESS, location->address);
     for (uint32_t i = 0; i < location->frame_count; i++) {
         const struct frame *frame = &profile->frames.items[location->first_frame + i];
         const char *file =
@@ -174,16 +193,19 @@ static void write_mapping(struct writer *writer, size_t id)
     const struct location *example = region->example;
     struct buffer *message = &writer->message;
     protobuf_put_number(message, MAPPING_ID, id + 1);
-    protobuf_put_number(message, MAPPING_START, region->start);
-    protobuf_put_number(message, MAPPING_LIMIT, add_saturating(region->last, 1));
+    if (!writer->labelling) {
+        protobuf_put_number(message, MAPPING_START, region->start);
+        protobuf_put_number(message, MAPPING_LIMIT, add_saturating(region->last, 1));
+    }
     protobuf_put_number(message, MAPPING_FILE, string_id(writer, region->library));
     if (is_in_binary(example)) {
         char text[BUILD_ID_TEXT_BYTES];
         build_id_text(&module_identity(example->module)->build_id, text);
         protobuf_put_number(message, MAPPING_BUILD_ID,
                             pool_id(&writer->strings, text, strlen(text)));
-        protobuf_put_number(message, MAPPING_OFFSET,
-                            region->start - (example->address - example->offset));
+        if (!writer->labelling)
+            protobuf_put_number(message, MAPPING_OFFSET,
+                                region->start - (example->address - example->offset));
     }
     // Tells pprof that there is nothing left to symbolize.
     for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
@@ -204,11 +226,17 @@ static void write_mappings(struct writer *writer)
         write_mapping(writer, (first + i) % count);
 }
 
-void write_pprof(FILE *out, const struct profile *profile)
+void write_labelled_pprof(FILE *out, const struct profile *profile,
+                          const struct labelling *labelling)
 {
     CLEANUP(pool_free) struct string_pool labels = {0};
-    AUTO_FREE const char **label_of = label_functions(profile, LABEL_ALONE, &labels);
-    struct writer writer = {.out = out, .profile = profile, .label_of = label_of};
+    AUTO_FREE const char **label_of =
+        label_functions(profile, labelling ? LABEL_STABLE : LABEL_ALONE, &labels);
+    struct writer writer = {.out = out,
+                            .profile = profile,
+                            .labelling = labelling,
+                            .label_of = label_of,
+                            .labels = &labels};
     pool_text(&writer.strings, "");
     write_description(&writer);
     vec_each (sample, &profile->tables.samples)
@@ -231,4 +259,9 @@ void write_pprof(FILE *out, const struct profile *profile)
     buffer_free(&writer.message);
     buffer_free(&writer.part);
     buffer_free(&writer.head);
+}
+
+void write_pprof(FILE *out, const struct profile *profile)
+{
+    write_labelled_pprof(out, profile, NULL);
 }
