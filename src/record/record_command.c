@@ -70,11 +70,16 @@ static bool has_ended(uint32_t pid, uint64_t *start_ticks)
     return *start_ticks != stat.start_ticks;
 }
 
-static void wait_without_command(const struct sampler_target *target, struct rounds *rounds)
+static void wait_without_command(const struct record_options *options, struct rounds *rounds)
 {
-    enum { LOOK_MS = 50 };
+    // Most recordings of a machine end by a signal, which needs no look.
+    enum { LOOK_MS = 50, RARE_LOOK_MS = 500 };
+    const struct sampler_target *target = &options->target;
+    int look_ms = target->kind == TARGET_MACHINE && options->rotate_ns && !options->duration_ns
+                      ? RARE_LOOK_MS
+                      : LOOK_MS;
     AUTO_FREE uint64_t *start_ticks = xcalloc(target->pid_count + 1, sizeof *start_ticks);
-    for (bool is_over = false; !is_over && !await_ending_signal(LOOK_MS);) {
+    for (bool is_over = false; !is_over && !await_ending_signal(look_ms);) {
         size_t ended = 0;
         for (size_t i = 0; i < target->pid_count; i++)
             ended += has_ended(target->pids[i], &start_ticks[i]);
@@ -86,7 +91,7 @@ static void wait_without_command(const struct sampler_target *target, struct rou
 static void wait_for_end(struct run *run, struct rounds *rounds)
 {
     if (!run->options->argv) {
-        wait_without_command(&run->options->target, rounds);
+        wait_without_command(run->options, rounds);
     } else if (run->options->watches_crashes) {
         crash_watch_wait(&run->tracer, rounds);
     } else {

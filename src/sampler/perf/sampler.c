@@ -29,6 +29,7 @@ struct perf_sampler {
     VEC(struct pollfd) polls; // of the CPUs' rings
     u32_vec refused_cpus;
     uint64_t next_cpu_check_ns;
+    int wait_factor;
     struct perf_layouts layouts;
     struct sleep_probe *probe;
     struct perf_thread_times thread_times;
@@ -327,7 +328,7 @@ static void start(struct sampler *sampler)
 static void wait_for_rings(struct sampler *sampler, int timeout_ms)
 {
     struct perf_sampler *perf = (struct perf_sampler *)sampler;
-    timeout_ms = sleep_probe_patience_ms(perf->probe, timeout_ms);
+    timeout_ms = sleep_probe_patience_ms(perf->probe, timeout_ms * perf->wait_factor);
     eventfd_t ignored;
     if (!perf->observer)
         poll(perf->polls.items, perf->polls.count, timeout_ms);
@@ -477,6 +478,16 @@ static void declare_off_cpu(struct perf_sampler *perf, struct event_log *log)
                                      !perf->attrs.has_switch_samples);
 }
 
+// At a low rate, waking up to find nothing is most of the recorder's cost. So the waits grow with
+// the time between two samples, but only a little: readers must not come too late.
+static int wait_factor_for(const struct sampler_options *options)
+{
+    enum { USUAL_ROUNDS_HZ = 100, MOST_TIMES_LONGER = 5 };
+    if (!options->rate_hz || options->wants_off_cpu)
+        return 1;
+    return (int)MAX(MIN(USUAL_ROUNDS_HZ / options->rate_hz, MOST_TIMES_LONGER), 1);
+}
+
 struct sampler *perf_sampler_open(const struct sampler_target *target,
                                   const struct sampler_options *options, struct event_log *log,
                                   struct warnings *warnings, struct error *err)
@@ -492,6 +503,7 @@ struct sampler *perf_sampler_open(const struct sampler_target *target,
     *perf = (struct perf_sampler){.sampler.ops = &ops,
                                   .target = *target,
                                   .warnings = warnings,
+                                  .wait_factor = wait_factor_for(options),
                                   .observer_lock = PTHREAD_MUTEX_INITIALIZER,
                                   .filling_fd = eventfd(0, EFD_CLOEXEC)};
     u32_vec online = {0};
