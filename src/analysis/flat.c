@@ -14,7 +14,7 @@ struct open_location {
 struct counter {
     struct flat_report *report;
     bool shows_only_program;
-    uint32_t thread;
+    uint32_t origin;
     struct stack last;
     VEC(struct open_location) path; // from the root
     u32_vec open_groups; // each group on the path once, so a recursive function counts once
@@ -24,7 +24,7 @@ struct counter {
 static uint32_t row_of(struct counter *counter, uint32_t frame)
 {
     struct flat_report *report = counter->report;
-    uint32_t group = group_of(&report->grouping, frame, counter->thread);
+    uint32_t group = group_of(&report->grouping, frame, counter->origin);
     while (report->rows.count <= group) {
         vec_push(&report->rows, (struct row){(uint32_t)report->rows.count, NO_ID});
         vec_push(&counter->is_open, false);
@@ -66,9 +66,9 @@ static void close_down_to(struct counter *counter, size_t depth)
     }
 }
 
-static void open_callers(struct counter *counter, const struct stack *stack, uint32_t thread)
+static void open_callers(struct counter *counter, const struct stack *stack, uint32_t origin)
 {
-    bool is_comparable = !counter->report->grouping.class_of_thread || thread == counter->thread;
+    bool is_comparable = !counter->report->grouping.class_of_thread || origin == counter->origin;
     if (is_comparable && have_same_callers(stack, &counter->last))
         return;
     const struct sample_tables *tables = &counter->report->grouping.profile->tables;
@@ -80,7 +80,7 @@ static void open_callers(struct counter *counter, const struct stack *stack, uin
     for (size_t i = shared; i < count; i++)
         __builtin_prefetch(&tables->locations.items[ids[root - i]].first_frame);
     close_down_to(counter, shared);
-    counter->thread = thread;
+    counter->origin = origin;
     counter->last = *stack;
     for (; shared < count; shared++)
         open_location(counter, ids[root - shared]);
@@ -91,7 +91,7 @@ static void count_sample(struct counter *counter, const struct sample *sample)
     struct flat_report *report = counter->report;
     const struct sample_tables *tables = &report->grouping.profile->tables;
     const struct stack *stack = &tables->stacks.items[sample->stack];
-    open_callers(counter, stack, sample->thread);
+    open_callers(counter, stack, origin_of(&report->grouping, sample));
     open_location(counter, stack->leaf);
     amount_add(&vec_last(&counter->path).total, sample);
     if (vec_last(&counter->path).shown != NO_ID) {

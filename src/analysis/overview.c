@@ -1,5 +1,22 @@
 #include "analysis/overview.h"
 
+#include "runtime/runtimes.h"
+
+bool names_program(const struct profile *profile)
+{
+    if (!profile->has_runtime)
+        return false;
+    vec_each (location, &profile->tables.locations) {
+        if (!location->is_program || !is_program_code(profile, location))
+            continue;
+        const struct function *function =
+            &profile->functions.items[outermost_function(profile, location)];
+        if (!runtime_of_interpreter(function->name))
+            return true;
+    }
+    return false;
+}
+
 void amounts_by_activity(const struct profile *profile, struct amount ret[static ACTIVITY_COUNT])
 {
     memset(ret, 0, ACTIVITY_COUNT * sizeof *ret);

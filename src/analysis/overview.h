@@ -17,8 +17,10 @@ struct overview {
     VEC(struct native_row) natives; // heaviest first
 };
 
-// Borrows the profile. Without `profile->has_runtime`, a plain flat report tells more.
+// Borrows the profile. Unless it `names_program`, a plain flat report tells more.
 void overview_init(struct overview *overview, const struct profile *profile);
 void overview_free(struct overview *overview);
 
+// Whether it has a runtime, and names for functions that this ran.
+bool names_program(const struct profile *profile);
 void amounts_by_activity(const struct profile *profile, struct amount ret[static ACTIVITY_COUNT]);

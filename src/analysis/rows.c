@@ -1,11 +1,12 @@
 #include "analysis/rows.h"
 
 #include "base/text.h"
+#include "runtime/packages.h"
 
 bool parse_keys(const char *text, key_set *ret, struct error *err)
 {
-    static const char *const names[KEY_COUNT] = {"function", "library", "tier",
-                                                 "line",     "pid",     "thread"};
+    static const char *const names[KEY_COUNT] = {"function", "library", "tier",    "line",    "pid",
+                                                 "thread",   "file",    "package", "activity"};
     AUTO_FREE char *copy = xstrdup(text);
     char *rest = copy;
     *ret = 0;
@@ -14,10 +15,10 @@ bool parse_keys(const char *text, key_set *ret, struct error *err)
         while (key < KEY_COUNT && !text_equal(name, names[key]))
             key++;
         if (key == KEY_COUNT)
-            return fail(
-                err, ERR_USAGE,
-                "--by has no key '%s'; the keys are function, library, tier, line, pid and thread",
-                name);
+            return fail(err, ERR_USAGE,
+                        "--by has no key '%s'; the keys are function, library, tier, line, file, "
+                        "package, activity, pid and thread",
+                        name);
         *ret |= 1u << key;
     }
     return true;
@@ -25,7 +26,7 @@ bool parse_keys(const char *text, key_set *ret, struct error *err)
 
 // Zero where the key was not asked for.
 struct group_key {
-    uintptr_t function, library, tier, file, line;
+    uintptr_t function, library, tier, file, line, own_file, package;
 };
 
 static struct group_key key_of(const struct grouping *grouping, uint32_t frame_id,
@@ -36,14 +37,19 @@ static struct group_key key_of(const struct grouping *grouping, uint32_t frame_i
     bool by_line = has_key(keys, KEY_LINE);
     // Code without lines would be one meaningless row, so it stays apart by function.
     bool by_function = has_key(keys, KEY_FUNCTION) || (by_line && !frame->line);
+    const struct function *function = frame_function(grouping->profile, frame_id);
+    // Code without files stays apart by library.
+    bool by_library = has_key(keys, KEY_LIBRARY) || (has_key(keys, KEY_FILE) && !function->file);
     return (struct group_key){
         .function = by_function ? frame->function + 1 : 0,
-        .library = has_key(keys, KEY_LIBRARY) && !by_function
-                       ? (uintptr_t)frame_function(grouping->profile, frame_id)->library
-                       : 0,
+        .library = by_library && !by_function ? (uintptr_t)function->library : 0,
         .tier = has_key(keys, KEY_TIER) ? location->tier : 0,
         .file = by_line ? (uintptr_t)frame->file : 0,
         .line = by_line ? frame->line : 0,
+        .own_file = has_key(keys, KEY_FILE) ? (uintptr_t)function->file : 0,
+        .package = has_key(keys, KEY_PACKAGE)
+                       ? (uintptr_t)grouping->package_of_function[frame->function]
+                       : 0,
     };
 }
 
@@ -72,7 +78,8 @@ static void classify_threads(struct grouping *grouping)
     const struct sample_tables *tables = &grouping->profile->tables;
     CLEANUP(id_map_free) struct id_map classes = {0};
     grouping->class_of_thread = xcalloc(tables->threads.count, sizeof(uint32_t));
-    for (uint32_t i = 0; i < tables->threads.count; i++) {
+    bool by_task = has_key(grouping->keys, KEY_PID) || has_key(grouping->keys, KEY_THREAD);
+    for (uint32_t i = 0; by_task && i < tables->threads.count; i++) {
         const struct thread *thread = &tables->threads.items[i];
         uint64_t key = hash_bytes(thread->process_name, strlen(thread->process_name), thread->pid);
         if (has_key(grouping->keys, KEY_THREAD))
@@ -81,10 +88,52 @@ static void classify_threads(struct grouping *grouping)
     }
 }
 
+// A file that is in no package goes by its folder, and code without a file by its library.
+static struct slice package_of(const struct package_finder *finder, const struct function *function)
+{
+    const char *file = function->symbol ? NULL : function->file;
+    struct slice found = {0};
+    if (function->signature && !function->symbol)
+        found = find_package(finder, function->signature);
+    if (!found.text && file)
+        found = find_package(finder, file);
+    if (found.text)
+        return found;
+    const char *name = path_basename(file ? file : function->library);
+    return file && name > file + 1 ? (struct slice){file, (size_t)(name - 1 - file)}
+                                   : (struct slice){name, strlen(name)};
+}
+
+static void find_packages(struct grouping *grouping)
+{
+    const struct profile *profile = grouping->profile;
+    const char **packages = xcalloc(profile->functions.count, sizeof *packages);
+    struct package_finder *finder = package_finder_create();
+    CLEANUP(id_map_free) struct id_map first_of_file = {0};
+    for (uint32_t id = 0; id < profile->functions.count; id++) {
+        const struct function *function = &profile->functions.items[id];
+        uint32_t *first = function->file && !function->signature && !function->symbol
+                              ? id_map_slot(&first_of_file, (uintptr_t)function->file)
+                              : NULL;
+        if (first && *first != NO_ID) {
+            packages[id] = packages[*first];
+            continue;
+        }
+        struct slice name = package_of(finder, function);
+        packages[id] = pool_slice(&grouping->packages, name.text, name.length);
+        if (first)
+            *first = id;
+    }
+    package_finder_destroy(finder);
+    grouping->package_of_function = packages;
+}
+
 void grouping_init(struct grouping *grouping, const struct profile *profile, key_set keys)
 {
     *grouping = (struct grouping){.profile = profile, .keys = keys};
     grouping->group_of_frame = xcalloc(profile->frames.count, sizeof(uint32_t));
+    if (has_key(keys, KEY_PACKAGE))
+        find_packages(grouping);
     CLEANUP(index_free) struct hash_index index = {0};
     for (uint32_t id = 0; id < profile->tables.locations.count; id++) {
         const struct location *location = &profile->tables.locations.items[id];
@@ -93,7 +142,7 @@ void grouping_init(struct grouping *grouping, const struct profile *profile, key
             grouping->group_of_frame[frame] =
                 intern_group(grouping, &index, (struct group){frame, id, NO_ID});
     }
-    if (has_key(keys, KEY_PID) || has_key(keys, KEY_THREAD))
+    if (has_key(keys, KEY_PID) || has_key(keys, KEY_THREAD) || has_key(keys, KEY_ACTIVITY))
         classify_threads(grouping);
 }
 
@@ -102,16 +151,20 @@ void grouping_free(struct grouping *grouping)
     vec_free(&grouping->groups);
     free(grouping->group_of_frame);
     free(grouping->class_of_thread);
-    id_map_free(&grouping->by_thread);
+    id_map_free(&grouping->by_origin);
+    free(grouping->package_of_function);
+    pool_free(&grouping->packages);
 }
 
-uint32_t group_in_thread(struct grouping *grouping, uint32_t group, uint32_t thread)
+uint32_t group_in_origin(struct grouping *grouping, uint32_t group, uint32_t origin)
 {
-    uint32_t *both =
-        id_map_slot(&grouping->by_thread, key_of_pair(group, grouping->class_of_thread[thread]));
+    uint32_t thread = origin / ACTIVITY_COUNT, activity = origin % ACTIVITY_COUNT;
+    uint32_t class = grouping->class_of_thread[thread] * ACTIVITY_COUNT + activity;
+    uint32_t *both = id_map_slot(&grouping->by_origin, key_of_pair(group, class));
     if (*both == NO_ID) {
         struct group example = grouping->groups.items[group];
         example.thread = thread;
+        example.activity = activity;
         *both = (uint32_t)grouping->groups.count;
         vec_push(&grouping->groups, example);
     }

@@ -5,7 +5,18 @@
 #include "base/map.h"
 #include "profile/profile.h"
 
-enum key { KEY_FUNCTION, KEY_LIBRARY, KEY_TIER, KEY_LINE, KEY_PID, KEY_THREAD, KEY_COUNT };
+enum key {
+    KEY_FUNCTION,
+    KEY_LIBRARY,
+    KEY_TIER,
+    KEY_LINE,
+    KEY_PID,
+    KEY_THREAD,
+    KEY_FILE,
+    KEY_PACKAGE,
+    KEY_ACTIVITY,
+    KEY_COUNT
+};
 
 // A set of keys, with bit n for key n.
 typedef unsigned key_set;
@@ -20,28 +31,39 @@ static inline bool has_key(key_set keys, enum key key)
 // From names separated by commas.
 bool parse_keys(const char *text, key_set *ret, struct error *err);
 
-// One group, by an example of it: the keys are read off this frame, location and thread.
+// One group, by an example of it: the keys are read off this frame, location and origin.
 struct group {
-    uint32_t frame, location, thread;
+    uint32_t frame, location;
+    uint32_t thread; // NO_ID where neither threads nor activities matter
+    enum activity activity;
 };
 
 struct grouping {
     const struct profile *profile;
     key_set keys;
     VEC(struct group) groups;
-    uint32_t *group_of_frame;  // leaving the thread aside
-    uint32_t *class_of_thread; // NULL if threads do not matter
-    struct id_map by_thread;   // (group, thread class) to the group of both
+    uint32_t *group_of_frame;         // leaving the origin aside
+    uint32_t *class_of_thread;        // NULL if origins do not matter
+    struct id_map by_origin;          // (group, thread class and activity) to the group of all
+    const char **package_of_function; // only by package
+    struct string_pool packages;
 };
 
 void grouping_init(struct grouping *grouping, const struct profile *profile, key_set keys);
 void grouping_free(struct grouping *grouping);
-uint32_t group_in_thread(struct grouping *grouping, uint32_t group, uint32_t thread);
+uint32_t group_in_origin(struct grouping *grouping, uint32_t group, uint32_t origin);
 
-static inline uint32_t group_of(struct grouping *grouping, uint32_t frame, uint32_t thread)
+// What the keys may read off a sample, apart from its stack: its thread and its activity.
+static inline uint32_t origin_of(const struct grouping *grouping, const struct sample *sample)
+{
+    return sample->thread * ACTIVITY_COUNT +
+           (has_key(grouping->keys, KEY_ACTIVITY) ? sample->activity : 0);
+}
+
+static inline uint32_t group_of(struct grouping *grouping, uint32_t frame, uint32_t origin)
 {
     uint32_t group = grouping->group_of_frame[frame];
-    return grouping->class_of_thread ? group_in_thread(grouping, group, thread) : group;
+    return grouping->class_of_thread ? group_in_origin(grouping, group, origin) : group;
 }
 
 struct amount {

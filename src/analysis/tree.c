@@ -8,7 +8,7 @@ struct item {
     struct frame_walk walk; // of a bundle: without the leaf
     struct amount amount;
     uint32_t sample, sample_count; // more than one in a bundle
-    uint32_t thread;
+    uint32_t origin;
     uint32_t group; // during a split: of its next frame, or NO_ID if its stack ends here
 };
 
@@ -46,7 +46,7 @@ static void skip_frames_of_group(struct builder *builder, struct item *item)
 {
     for (struct frame_walk ahead = item->walk;
          next_frame(builder->profile, &ahead) &&
-         group_of(&builder->tree->grouping, ahead.frame, item->thread) == item->group;)
+         group_of(&builder->tree->grouping, ahead.frame, item->origin) == item->group;)
         item->walk = ahead;
 }
 
@@ -56,7 +56,8 @@ static struct item item_of(const struct builder *builder, uint32_t id)
     struct frame_walk walk = builder->options->is_inverted
                                  ? frames_from_leaf(builder->profile, sample->stack)
                                  : frames_from_root(builder->profile, sample->stack);
-    return (struct item){walk, amount_of(sample), id, 1, sample->thread};
+    return (struct item){walk, amount_of(sample), id, 1,
+                         origin_of(&builder->tree->grouping, sample)};
 }
 
 static void add_leaves(struct builder *builder, uint32_t first_sample, uint32_t count)
@@ -92,7 +93,7 @@ static void assign_branch(struct builder *builder, struct item *item, uint32_t d
             add_leaves(builder, item->sample, item->sample_count);
         return;
     }
-    item->group = group_of(&builder->tree->grouping, item->walk.frame, item->thread);
+    item->group = group_of(&builder->tree->grouping, item->walk.frame, item->origin);
     if (joins_repeats(builder))
         skip_frames_of_group(builder, item);
     struct branch *branch = branch_of(builder, item->group, depth);
@@ -176,7 +177,8 @@ static bool fits_bundle(const struct builder *builder, const struct item *bundle
 {
     const struct stack *stacks = builder->profile->tables.stacks.items;
     return have_same_callers(&stacks[sample[-1].stack], &stacks[sample->stack]) &&
-           (!builder->tree->grouping.class_of_thread || bundle->thread == sample->thread);
+           (!builder->tree->grouping.class_of_thread ||
+            bundle->origin == origin_of(&builder->tree->grouping, sample));
 }
 
 static void add_all_samples(struct builder *builder)

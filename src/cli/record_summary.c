@@ -5,10 +5,11 @@
 #include "cli/input.h"
 #include "format/recording/file.h"
 #include "output/text/crash.h"
+#include "output/text/overview.h"
 #include "output/text/report.h"
 #include "trace/crash_watch.h"
 
-enum { SUMMARY_ROWS = 5 };
+enum { SUMMARY_ROWS = 5, SUMMARY_NATIVE_ROWS = 3 };
 
 // The path as one word of a shell command.
 static void put_shell_word(struct buffer *ret, const char *path)
@@ -99,6 +100,22 @@ static struct profile *load_own_recording(const char *path, const struct stat *f
     return NULL;
 }
 
+static void print_functions(const struct terminal *terminal, const struct profile *profile)
+{
+    if (profile->has_runtime)
+        print_activities(terminal, profile);
+    if (names_program(profile)) {
+        CLEANUP(overview_free) struct overview overview;
+        overview_init(&overview, profile);
+        print_program_report(terminal, &overview.program, SUMMARY_ROWS);
+        print_native_rows(terminal, &overview, SUMMARY_NATIVE_ROWS);
+    } else {
+        CLEANUP(flat_report_free) struct flat_report flat;
+        flat_report_init(&flat, profile, DEFAULT_KEYS);
+        print_flat_report(terminal, &flat, SUMMARY_ROWS);
+    }
+}
+
 void print_record_summary(const struct record_options *options,
                           const struct record_outcome *outcome, struct warnings *warnings)
 {
@@ -120,9 +137,9 @@ void print_record_summary(const struct record_options *options,
     terminal_print(&terminal, STYLE_PLAIN, "jitsight: wrote %s (%s): ", path,
                    size_text((uint64_t)outcome->file.st_size).text);
     print_profile_heading(&terminal, profile);
-    CLEANUP(flat_report_free) struct flat_report flat;
-    flat_report_init(&flat, profile, DEFAULT_KEYS);
-    print_flat_report(&terminal, &flat, SUMMARY_ROWS);
+    if (profile->has_runtime && !terminal.columns)
+        terminal.columns = OVERVIEW_COLUMNS;
+    print_functions(&terminal, profile);
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, profile);
     print_quality(&terminal, &quality, NOTABLE_SHARE);

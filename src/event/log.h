@@ -67,6 +67,13 @@ struct stored_symbols {
     size_t size;
 };
 
+// The script that an interpreter's command line names.
+struct process_script {
+    uint32_t pid;
+    uint64_t time_ns; // at which the process lived
+    const char *path;
+};
+
 // All zeros is an empty log. It owns all that its members point to.
 struct event_log {
     enum architecture architecture;
@@ -87,6 +94,7 @@ struct event_log {
     VEC(struct symbol_listing) symbol_listings;
     VEC(struct stored_symbols) stored_symbols;
     VEC(struct named_frame) named_frames;
+    VEC(struct process_script) scripts;
     VEC(const char *) notes; // what the recorder wants every later reader to know
 
     struct string_pool strings;

@@ -1,7 +1,7 @@
 #include "output/redact.h"
 
 #include "base/text.h"
-#include "output/command_line.h"
+#include "runtime/command_line.h"
 
 void redaction_free(struct redaction *redaction)
 {

@@ -85,6 +85,34 @@ void terminal_end_line(const struct terminal *terminal)
     fputc('\n', terminal->out);
 }
 
+// The last blank outside backquotes that leaves no more than `room` columns, else the first.
+static const char *find_break(const char *text, size_t room)
+{
+    const char *limit = after_columns(text, room), *found = NULL;
+    bool is_quoted = false;
+    for (const char *at = text + strspn(text, " "); *limit && *at && (at <= limit || !found);
+         at++) {
+        is_quoted ^= *at == '`';
+        if (*at == ' ' && !is_quoted)
+            found = at;
+    }
+    return found;
+}
+
+void terminal_paragraph(const struct terminal *terminal, enum style style, const char *format, ...)
+{
+    enum { INDENT = 4 };
+    CLEANUP(buffer_free) struct buffer text = {0};
+    buffer_format_rest(&text, format);
+    const char *rest = buffer_text(&text);
+    int indent = 0;
+    for (const char *end;
+         terminal->columns > INDENT && (end = find_break(rest, terminal->columns - (size_t)indent));
+         rest = end + 1, indent = INDENT)
+        terminal_line(terminal, style, "%*s%.*s", indent, "", (int)(end - rest), rest);
+    terminal_line(terminal, style, "%*s%s", indent, "", rest);
+}
+
 struct number_text with_commas(uint64_t number)
 {
     char digits[24];
@@ -114,6 +142,16 @@ static struct number_text scaled_text(uint64_t number, const char *const units[4
 struct number_text duration_text(uint64_t ns)
 {
     return scaled_text(ns, (const char *const[]){"ns", "us", "ms", "s"});
+}
+
+struct number_text milliseconds_text(uint64_t ns)
+{
+    double milliseconds = (double)ns / 1e6;
+    if (milliseconds >= 0.95)
+        return with_commas((uint64_t)(milliseconds + 0.5));
+    struct number_text result;
+    snprintf(result.text, sizeof result.text, "%.1f", milliseconds);
+    return result;
 }
 
 struct number_text size_text(uint64_t bytes)

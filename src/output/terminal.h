@@ -41,14 +41,19 @@ void terminal_end_line(const struct terminal *terminal);
 #define terminal_line(terminal, ...)                                                               \
     (terminal_print(terminal, __VA_ARGS__), terminal_end_line(terminal))
 
+// One line, broken between words where it is wider than the terminal, but not within backquotes.
+void terminal_paragraph(const struct terminal *terminal, enum style style, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
 // "1,234,567". The text lives in the result, so it may be used within the calling expression.
 struct number_text {
     char text[32];
 };
 
 struct number_text with_commas(uint64_t number);
-struct number_text duration_text(uint64_t ns); // "1.25 s", "340 us"
-struct number_text size_text(uint64_t bytes);  // "1.2 MB"
+struct number_text duration_text(uint64_t ns);     // "1.25 s", "340 us"
+struct number_text milliseconds_text(uint64_t ns); // "1,250", "0.3"
+struct number_text size_text(uint64_t bytes);      // "1.2 MB"
 
 static inline double percent_of(uint64_t part, uint64_t whole)
 {

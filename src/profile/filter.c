@@ -106,6 +106,24 @@ static void list_tasks(const struct profile *profile, const bool *is_offered, bo
         buffer_format(ret, " and %zu more", tasks.count - MAX_LISTED_TASKS);
 }
 
+#define MAIN_THREAD "main"
+
+// A process's main thread is its first, unless its runtime calls another so.
+static bool *find_main_threads(const struct profile *profile)
+{
+    CLEANUP(id_map_free) struct id_map named = {0};
+    vec_each (thread, &profile->tables.threads)
+        if (text_equal(thread->name, MAIN_THREAD))
+            *id_map_slot(&named, (uintptr_t)thread->process) = thread->tid;
+    bool *is_main = xcalloc(profile->tables.threads.count, sizeof *is_main);
+    for (size_t i = 0; i < profile->tables.threads.count; i++) {
+        const struct thread *thread = &profile->tables.threads.items[i];
+        uint32_t tid = id_map_get(&named, (uintptr_t)thread->process);
+        is_main[i] = thread->tid == (tid == NO_ID ? thread->pid : tid);
+    }
+    return is_main;
+}
+
 // Takes out of `is_chosen` the threads that are not in `list`. If that leaves no sample, says what
 // the list could have held.
 static void narrow_tasks(const struct profile *profile, const char *list, bool is_of_processes,
@@ -113,11 +131,14 @@ static void narrow_tasks(const struct profile *profile, const char *list, bool i
 {
     size_t count = profile->tables.threads.count;
     AUTO_FREE bool *was_chosen = xcalloc(count, sizeof *was_chosen);
+    AUTO_FREE bool *is_main = find_main_threads(profile);
     for (size_t i = 0; i < count; i++) {
         const struct thread *thread = &profile->tables.threads.items[i];
         was_chosen[i] = is_chosen[i];
-        is_chosen[i] &= is_of_processes ? is_listed(list, thread->pid, NULL)
-                                        : is_listed(list, thread->tid, thread->name);
+        is_chosen[i] &= is_of_processes
+                            ? is_listed(list, thread->pid, NULL)
+                            : is_listed(list, thread->tid, thread->name) ||
+                                  (is_main[i] && is_listed(list, thread->tid, MAIN_THREAD));
     }
     vec_each (sample, &profile->tables.samples)
         if (is_chosen[sample->thread])

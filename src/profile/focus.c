@@ -1,6 +1,6 @@
-// The filter of `--focus`, which goes by the names of functions.
+// The filter of `--focus`, which goes by the names of functions and their paths.
 #include "base/text.h"
-#include "profile/profile.h"
+#include "profile/names.h"
 
 #include <regex.h>
 
@@ -23,10 +23,24 @@ static bool signature_matches(const struct search *search, const struct function
     return function->signature && regexec(&search->regex, function->signature, 0, NULL, 0) == 0;
 }
 
+static bool path_matches(const struct search *search, const struct function *function)
+{
+    const char *path = function->file     ? function->file
+                       : function->module ? function->library
+                                          : NULL;
+    return path && regexec(&search->regex, path, 0, NULL, 0) == 0;
+}
+
+static bool name_or_path_matches(const struct search *search, const struct function *function)
+{
+    return name_matches(search, function) || path_matches(search, function);
+}
+
 // For a name that was pasted from a report, such as "lambda$main$0".
 static bool holds_pattern(const struct search *search, const struct function *function)
 {
-    return strstr(function->name, search->pattern) ||
+    CLEANUP(buffer_free) struct buffer text = {0};
+    return strstr(function_with_class(function, &text), search->pattern) ||
            (function->signature && strstr(function->signature, search->pattern));
 }
 
@@ -58,13 +72,16 @@ static bool *find_matches(const struct search *search)
 {
     const struct source *source = search->profile->replay.source;
     bool *matches = xcalloc(search->profile->functions.count, sizeof *matches);
-    if (test_all(search, name_matches, matches)) {
+    // With a slash a path is meant, though a regular expression's name may hold one too.
+    if (test_all(search, strchr(search->pattern, '/') ? name_or_path_matches : name_matches,
+                 matches)) {
         if (hides_class(search, matches))
             warn_of(source->warnings,
                     "%s: --focus '%s' chose native functions by name, and no class; for a class, "
                     "add what follows it in a signature, such as '\\.'",
                     source->name, search->pattern);
     } else if (!test_all(search, signature_matches, matches) &&
+               !test_all(search, path_matches, matches) &&
                !test_all(search, holds_pattern, matches)) {
         warn_of(source->warnings, "%s: no sampled function matches --focus '%s'", source->name,
                 search->pattern);

@@ -51,10 +51,8 @@ static uint32_t add_stack_of_activity(struct profile *profile, enum activity act
                                       const struct process *process)
 {
     struct sample_tables *tables = &profile->tables;
-    vec_push(
-        &profile->functions,
-        (struct function){.name = pool_format(&profile->strings, "[%s]", activity_name(activity)),
-                          .library = pool_text(&profile->strings, UNKNOWN_NAME)});
+    const char *name = pool_format(&profile->strings, "[%s]", activity_name(activity));
+    vec_push(&profile->functions, (struct function){.name = name, .library = name});
     vec_push(&profile->frames, (struct frame){.function = (uint32_t)profile->functions.count - 1});
     vec_push(&tables->locations,
              (struct location){.process = process,

@@ -127,6 +127,8 @@ struct runtime {
     const char *interpreters[3];    // patterns for generated code that runs all functions
     const char *two_entry_tiers[3]; // whose code starts with a check that most calls skip
     const char *builtin_files;      // how the names of scripts inside its binary start
+    // Extended regular expressions for a file or a signature, whose first group is its package.
+    const char *packages[4];
     // Patterns for native functions of its binary under which interpreted ones run unseen.
     const char *interpreter_loops[5];
     const char *loops_caller; // one of those, which counts only where its callee has no symbol

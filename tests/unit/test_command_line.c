@@ -1,5 +1,5 @@
 #include "base/memory.h"
-#include "output/command_line.h"
+#include "runtime/command_line.h"
 #include "testing.h"
 
 static void keeps_the_program_and_its_script(void **state)

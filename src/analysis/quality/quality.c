@@ -174,6 +174,13 @@ static bool has_tier(const struct profile *profile, const char *word)
                     location->tier_word && text_equal(location->tier_word, word)) != NULL;
 }
 
+void quality_note_native_rows(struct quality *quality, const struct profile *profile)
+{
+    for (runtime_list row = runtimes; !profile->with_native && *row; row++)
+        if ((*row)->report_note && has_tier(profile, (*row)->name))
+            vec_push(&quality->notes, (*row)->report_note);
+}
+
 static void add_notes(const struct account *account)
 {
     struct quality *quality = account->quality;
@@ -189,9 +196,6 @@ static void add_notes(const struct account *account)
                  quality->unsampled && starts_with(type->name, WALL_CLOCK_EVENT)
                      ? "Time in the kernel is [unsampled]: this recording sampled user code only."
                      : "Time in the kernel is left out: this recording sampled user code only.");
-    for (runtime_list row = runtimes; *row; row++)
-        if ((*row)->report_note && has_tier(profile, (*row)->name))
-            vec_push(&quality->notes, (*row)->report_note);
     if (quality->throttles)
         vec_push(&quality->notes, pool_format(&quality->strings,
                                               "The kernel throttled sampling %" PRIu64

@@ -30,4 +30,6 @@ struct quality {
 };
 
 void quality_init(struct quality *quality, const struct profile *profile);
+// Adds what a runtime has to say of a report that shows its native functions.
+void quality_note_native_rows(struct quality *quality, const struct profile *profile);
 void quality_free(struct quality *quality);

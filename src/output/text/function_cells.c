@@ -1,6 +1,7 @@
 #include "output/text/function_cells.h"
 
 #include "base/text.h"
+#include "profile/names.h"
 #include "runtime/runtimes.h"
 
 void add_function_columns(struct table *table)
@@ -49,7 +50,8 @@ void add_function_cells(struct table *table, const struct id_map *clashes,
     shortened.file = short_file(clashes, function);
     const char *source = function->module && !function->file ? path_basename(function->library)
                                                              : function_source(&shortened, &text);
-    table_cell(table, STYLE_PLAIN, "%s%s", function->name,
+    CLEANUP(buffer_free) struct buffer name = {0};
+    table_cell(table, STYLE_PLAIN, "%s%s", function_with_class(function, &name),
                function->is_ambiguous ? AMBIGUOUS_MARK : "");
     table_cell(table, STYLE_DIM, "%s", source ? source : "");
 }

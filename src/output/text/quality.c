@@ -45,44 +45,48 @@ static void print_faults(const struct terminal *terminal, const shortcoming_vec 
     vec_each (fault, faults) {
         if ((double)fault->weight < min_weight)
             break;
-        terminal_print(terminal, STYLE_YELLOW, "  %s %s%s: %s", with_commas(fault->samples).text,
-                       what, fault->library ? fault->library : "", fault->cause);
-        terminal_line(terminal, STYLE_PLAIN, "; %s", fault->remedy);
+        terminal_paragraph(terminal, STYLE_YELLOW, "  %s %s%s: %s; %s",
+                           with_commas(fault->samples).text, what,
+                           fault->library ? fault->library : "", fault->cause, fault->remedy);
     }
+}
+
+static void print_shares(const struct terminal *terminal, const struct quality *quality)
+{
+    CLEANUP(buffer_free) struct buffer line = {0};
+    buffer_format(&line, "Quality: %.1f%% named, %s unnamed, %s ambiguous, %s lost",
+                  share_percent(quality->named_weight, quality->weight),
+                  with_commas(quality->unnamed).text, with_commas(quality->ambiguous).text,
+                  with_commas(quality->lost).text);
+    if (quality->has_stacks)
+        buffer_format(&line, "; %.1f%% of stacks whole",
+                      share_percent(quality->whole_weight, quality->weight));
+    double hidden = share_percent(quality->hidden_weight, quality->weight);
+    if (hidden > 0)
+        buffer_format(&line, "; %.1f%% hide frames of the program", hidden);
+    double unsampled = percent_of(quality->unsampled_weight, quality->weight);
+    bool is_notable = unsampled >= NOTABLE_UNSAMPLED_PERCENT;
+    if (is_notable)
+        buffer_format(&line, "; %.1f%% unsampled", unsampled);
+    terminal_paragraph(terminal, is_notable ? STYLE_YELLOW : STYLE_PLAIN, "%s", buffer_text(&line));
 }
 
 void print_quality(const struct terminal *terminal, const struct quality *quality, double min_share)
 {
-    if (quality->samples) {
-        terminal_print(terminal, STYLE_PLAIN,
-                       "Quality: %.1f%% named, %s unnamed, %s ambiguous, %s lost",
-                       share_percent(quality->named_weight, quality->weight),
-                       with_commas(quality->unnamed).text, with_commas(quality->ambiguous).text,
-                       with_commas(quality->lost).text);
-        if (quality->has_stacks)
-            terminal_print(terminal, STYLE_PLAIN, "; %.1f%% of stacks whole",
-                           share_percent(quality->whole_weight, quality->weight));
-        double hidden = share_percent(quality->hidden_weight, quality->weight);
-        if (hidden > 0)
-            terminal_print(terminal, STYLE_PLAIN, "; %.1f%% hide frames of the program", hidden);
-        double unsampled = percent_of(quality->unsampled_weight, quality->weight);
-        if (unsampled >= NOTABLE_UNSAMPLED_PERCENT)
-            terminal_print(terminal, STYLE_YELLOW, "; %.1f%% unsampled", unsampled);
-        terminal_end_line(terminal);
-    }
+    if (quality->samples)
+        print_shares(terminal, quality);
     double min_weight = (double)quality->weight * min_share;
     print_faults(terminal, &quality->name_faults, "in ", min_weight);
     print_faults(terminal, &quality->stack_faults, "under " TRUNCATED_NAME, min_weight);
     vec_each (fault, &quality->hidden_faults) {
         if ((double)fault->weight < min_weight)
             break;
-        terminal_print(terminal, STYLE_YELLOW, "  %s hide frames%s%s: %s",
-                       with_commas(fault->samples).text, fault->library ? " of " : "",
-                       fault->library ? fault->library : "", fault->cause);
-        terminal_line(terminal, STYLE_PLAIN, "; %s", fault->remedy);
+        terminal_paragraph(terminal, STYLE_YELLOW, "  %s hide frames%s%s: %s; %s",
+                           with_commas(fault->samples).text, fault->library ? " of " : "",
+                           fault->library ? fault->library : "", fault->cause, fault->remedy);
     }
     vec_each (note, &quality->notes)
-        terminal_line(terminal, STYLE_PLAIN, "%s", *note);
+        terminal_paragraph(terminal, STYLE_PLAIN, "%s", *note);
 }
 
 void json_profile_heading(struct json *json, const struct profile *profile)

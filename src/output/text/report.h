@@ -6,9 +6,20 @@
 #include "output/json.h"
 #include "output/terminal.h"
 
-// The first `limit` rows.
+// Whether tables have milliseconds in place of counts of samples.
+bool shows_times(const struct profile *profile);
+double rounded_percent(uint64_t part, uint64_t whole); // as JSON has it
+
+// Each prints the first `limit` rows. Where there is a runtime, they show methods with their class,
+// and times.
 void print_flat_report(const struct terminal *terminal, const struct flat_report *report,
                        size_t limit);
+// For `program_report_init`: narrower, since all its code is the program's.
+void print_program_report(const struct terminal *terminal, const struct flat_report *report,
+                          size_t limit);
+// As for a program without a runtime: bare names, and counts of samples.
+void print_native_report(const struct terminal *terminal, const struct flat_report *report,
+                         size_t limit);
 void print_call_tree(const struct terminal *terminal, const struct call_tree *tree);
 
 // The members "rows" and "tree".

@@ -1,5 +1,7 @@
 #include "output/text/report.h"
 
+#include "profile/names.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -21,7 +23,13 @@ static void json_keys(struct json *json, const struct grouping *grouping, const 
     key_set keys = grouping->keys;
     if (has_key(keys, KEY_FUNCTION) || has_key(keys, KEY_LINE))
         json_function(json, function);
-    if (has_key(keys, KEY_LIBRARY))
+    if (has_key(keys, KEY_FILE))
+        json_string(json, "file", function->file);
+    if (has_key(keys, KEY_PACKAGE))
+        json_string(json, "package", grouping->package_of_function[frame->function]);
+    if (has_key(keys, KEY_ACTIVITY))
+        json_string(json, "activity", activity_name(group->activity));
+    if (has_key(keys, KEY_LIBRARY) || (has_key(keys, KEY_FILE) && !function->file))
         json_string(json, "library", function->library);
     if (has_key(keys, KEY_LINE)) {
         AUTO_FREE char *line =
@@ -29,18 +37,19 @@ static void json_keys(struct json *json, const struct grouping *grouping, const 
                         : NULL;
         json_string(json, "line", line);
     }
-    if (group->thread == NO_ID)
+    if (!has_key(keys, KEY_PID) && !has_key(keys, KEY_THREAD))
         return;
     const struct thread *thread = &profile->tables.threads.items[group->thread];
     json_signed(json, "pid", (int32_t)thread->pid);
     json_string(json, "process", thread->process_name);
+    json_optional(json, "script", script_of_thread(profile, thread));
     if (has_key(keys, KEY_THREAD)) {
         json_signed(json, "tid", (int32_t)thread->tid);
         json_string(json, "thread", thread->name);
     }
 }
 
-static double rounded_percent(uint64_t part, uint64_t whole)
+double rounded_percent(uint64_t part, uint64_t whole)
 {
     return round(percent_of(part, whole) * 1e4) / 1e4;
 }

@@ -1,11 +1,16 @@
 #include "output/text/report.h"
 
 #include "base/text.h"
+#include "output/export/export.h"
 #include "output/text/table.h"
+#include "profile/names.h"
 
 #include <inttypes.h>
 
+enum layout { LAYOUT_NATIVE, LAYOUT_RUNTIME, LAYOUT_PROGRAM };
+
 struct listing {
+    enum layout layout;
     const struct grouping *grouping;
     const tier_share_vec *shares;
     struct table table;
@@ -47,6 +52,8 @@ static const char *short_path(struct listing *listing, const char *path)
 static bool shows(const struct listing *listing, enum key key)
 {
     key_set keys = listing->grouping->keys;
+    if (key == KEY_LIBRARY && listing->layout == LAYOUT_PROGRAM)
+        return false;
     return has_key(keys, key) || (key == KEY_FUNCTION && has_key(keys, KEY_LINE)) ||
            (key == KEY_TIER && has_key(keys, KEY_FUNCTION)) ||
            (key == KEY_PID && has_key(keys, KEY_THREAD));
@@ -58,7 +65,9 @@ static void add_key_columns(struct listing *listing)
     table_column(table, "", COLUMN_NAME); // the branches of a tree without functions
     table_column(table, "Function", COLUMN_NAME);
     table_column(table, "Tier", COLUMN_WORD);
-    table_columns(table, COLUMN_PATH, shows(listing, KEY_LINE) ? "Line" : "Source", "Library");
+    table_columns(table, COLUMN_PATH, shows(listing, KEY_LINE) ? "Line" : "Source", "File",
+                  "Package", "Library");
+    table_column(table, "Activity", COLUMN_WORD);
     table_columns(table, COLUMN_NAME, "Process", "Thread");
 }
 
@@ -82,8 +91,14 @@ static void add_source_cell(struct listing *listing, const struct frame *frame,
     CLEANUP(buffer_free) struct buffer text = {0};
     function.file = short_path(listing, function.file);
     // A native function's parameters would only repeat its name, at length.
+    bool is_brief = listing->layout == LAYOUT_PROGRAM;
+    if (is_brief &&
+        function.file) // The class is beside the name, and the line tells overloads apart.
+        function.signature = NULL;
     const char *source =
         function.symbol && !function.file ? NULL : function_source(&function, &text);
+    if (is_brief && !source)
+        source = short_path(listing, function.library);
     if (shows(listing, KEY_LINE) && frame->line)
         table_cell(&listing->table, STYLE_PLAIN, "%s:%" PRIu32,
                    frame->file ? short_path(listing, frame->file) : "?", frame->line);
@@ -99,10 +114,29 @@ static void add_task_cell(struct listing *listing, enum key key, const struct gr
         table_empty_cell(&listing->table);
         return;
     }
-    const struct thread *thread = &listing->grouping->profile->tables.threads.items[group->thread];
-    table_cell(&listing->table, STYLE_PLAIN, "%" PRId32 " %s",
+    const struct profile *profile = listing->grouping->profile;
+    const struct thread *thread = &profile->tables.threads.items[group->thread];
+    const char *script = key == KEY_PID ? script_of_thread(profile, thread) : NULL;
+    table_cell(&listing->table, STYLE_PLAIN, "%" PRId32 " %s%s%s",
                (int32_t)(key == KEY_PID ? thread->pid : thread->tid),
-               key == KEY_PID ? thread->process_name : thread->name);
+               key == KEY_PID ? thread->process_name : thread->name, script ? " " : "",
+               script ? path_basename(script) : "");
+}
+
+static void add_place_cells(struct listing *listing, const struct group *group)
+{
+    const struct profile *profile = listing->grouping->profile;
+    uint32_t id = profile->frames.items[group->frame].function;
+    const struct function *function = &profile->functions.items[id];
+    struct table *table = &listing->table;
+    const char *file = function->file ? function->file : function->library;
+    table_cell(table, STYLE_PLAIN, "%s", shows(listing, KEY_FILE) ? file : "");
+    table_cell(table, STYLE_PLAIN, "%s",
+               shows(listing, KEY_PACKAGE) ? listing->grouping->package_of_function[id] : "");
+    table_cell(table, shows(listing, KEY_FUNCTION) ? STYLE_DIM : STYLE_PLAIN, "%s",
+               shows(listing, KEY_LIBRARY) ? short_path(listing, function->library) : "");
+    table_cell(table, STYLE_PLAIN, "%s",
+               shows(listing, KEY_ACTIVITY) ? activity_name(group->activity) : "");
 }
 
 static void add_key_cells(struct listing *listing, const struct row *row, const char *branches)
@@ -114,7 +148,10 @@ static void add_key_cells(struct listing *listing, const struct row *row, const 
     if (shows(listing, KEY_FUNCTION)) {
         table_empty_cell(table);
         table_indent(table, branches);
-        table_cell(table, STYLE_PLAIN, "%s%s", function->name,
+        CLEANUP(buffer_free) struct buffer text = {0};
+        table_cell(table, STYLE_PLAIN, "%s%s",
+                   listing->layout == LAYOUT_NATIVE ? function->name
+                                                    : function_with_class(function, &text),
                    function->is_ambiguous ? AMBIGUOUS_MARK : "");
     } else {
         table_indent(table, branches);
@@ -126,8 +163,7 @@ static void add_key_cells(struct listing *listing, const struct row *row, const 
     else
         table_empty_cell(table);
     add_source_cell(listing, &profile->frames.items[group->frame], *function);
-    table_cell(table, shows(listing, KEY_FUNCTION) ? STYLE_DIM : STYLE_PLAIN, "%s",
-               shows(listing, KEY_LIBRARY) ? short_path(listing, function->library) : "");
+    add_place_cells(listing, group);
     add_task_cell(listing, KEY_PID, group);
     add_task_cell(listing, KEY_THREAD, group);
 }
@@ -141,6 +177,40 @@ static void add_percent_cell(struct listing *listing, struct amount amount, enum
         table_cell(&listing->table, STYLE_DIM, "-");
 }
 
+bool shows_times(const struct profile *profile)
+{
+    return profile->has_runtime && event_unit(shown_event(profile)) == WEIGHT_NANOSECONDS;
+}
+
+static bool has_times(const struct listing *listing)
+{
+    return listing->layout != LAYOUT_NATIVE && shows_times(listing->grouping->profile);
+}
+
+static void add_time_cell(struct listing *listing, struct amount amount)
+{
+    table_cell(&listing->table, amount.count ? STYLE_PLAIN : STYLE_DIM, "%s",
+               amount.count ? milliseconds_text(amount.weight).text : "-");
+}
+
+// `first` is what the rows are ordered by.
+static void add_amount_cells(struct listing *listing, struct amount first, struct amount second)
+{
+    add_percent_cell(listing, first, STYLE_BOLD);
+    add_percent_cell(listing, second, STYLE_PLAIN);
+    if (has_times(listing)) {
+        add_time_cell(listing, first);
+        add_time_cell(listing, second);
+    } else {
+        table_cell(&listing->table, STYLE_PLAIN, "%s", with_commas(first.count).text);
+    }
+}
+
+static enum layout usual_layout(const struct grouping *grouping)
+{
+    return grouping->profile->has_runtime ? LAYOUT_RUNTIME : LAYOUT_NATIVE;
+}
+
 static void print_listing(struct listing *listing, const struct terminal *terminal)
 {
     table_print(&listing->table, terminal);
@@ -149,23 +219,43 @@ static void print_listing(struct listing *listing, const struct terminal *termin
     vec_free(&listing->path_of_base);
 }
 
-void print_flat_report(const struct terminal *terminal, const struct flat_report *report,
-                       size_t limit)
+static void print_rows(const struct terminal *terminal, const struct flat_report *report,
+                       size_t limit, enum layout layout)
 {
-    struct listing listing = {.grouping = &report->grouping, .shares = &report->shares};
+    struct listing listing = {
+        .layout = layout, .grouping = &report->grouping, .shares = &report->shares};
     size_t count = MIN(report->rows.count, limit);
-    table_columns(&listing.table, COLUMN_NUMBER, "Self", "Total", "Samples");
+    if (has_times(&listing))
+        table_columns(&listing.table, COLUMN_NUMBER, "Self", "Total", "Self ms", "Total ms");
+    else
+        table_columns(&listing.table, COLUMN_NUMBER, "Self", "Total", "Samples");
     add_key_columns(&listing);
     for (size_t i = 0; i < count; i++)
         note_row(&listing, &report->rows.items[i]);
     for (size_t i = 0; i < count; i++) {
         const struct row *row = &report->rows.items[i];
-        add_percent_cell(&listing, row->self, STYLE_BOLD);
-        add_percent_cell(&listing, row->total, STYLE_PLAIN);
-        table_cell(&listing.table, STYLE_PLAIN, "%s", with_commas(row->self.count).text);
+        add_amount_cells(&listing, row->self, row->total);
         add_key_cells(&listing, row, "");
     }
     print_listing(&listing, terminal);
+}
+
+void print_flat_report(const struct terminal *terminal, const struct flat_report *report,
+                       size_t limit)
+{
+    print_rows(terminal, report, limit, usual_layout(&report->grouping));
+}
+
+void print_program_report(const struct terminal *terminal, const struct flat_report *report,
+                          size_t limit)
+{
+    print_rows(terminal, report, limit, LAYOUT_PROGRAM);
+}
+
+void print_native_report(const struct terminal *terminal, const struct flat_report *report,
+                         size_t limit)
+{
+    print_rows(terminal, report, limit, LAYOUT_NATIVE);
 }
 
 // An only child stands right under its parent, so that deep stacks stay on the page.
@@ -185,8 +275,13 @@ static void draw_branches(const struct tree_node *node, u32_vec *indent_of_depth
 
 void print_call_tree(const struct terminal *terminal, const struct call_tree *tree)
 {
-    struct listing listing = {.grouping = &tree->grouping, .shares = &tree->shares};
-    table_columns(&listing.table, COLUMN_NUMBER, "Total", "Self", "Samples");
+    struct listing listing = {.layout = usual_layout(&tree->grouping),
+                              .grouping = &tree->grouping,
+                              .shares = &tree->shares};
+    if (has_times(&listing))
+        table_columns(&listing.table, COLUMN_NUMBER, "Total", "Self", "Total ms", "Self ms");
+    else
+        table_columns(&listing.table, COLUMN_NUMBER, "Total", "Self", "Samples");
     add_key_columns(&listing);
     vec_each (node, &tree->nodes)
         note_row(&listing, &node->row);
@@ -194,9 +289,7 @@ void print_call_tree(const struct terminal *terminal, const struct call_tree *tr
     CLEANUP(buffer_free) struct buffer indent = {0};
     CLEANUP(buffer_free) struct buffer branches = {0};
     vec_each (node, &tree->nodes) {
-        add_percent_cell(&listing, node->row.total, STYLE_BOLD);
-        add_percent_cell(&listing, node->row.self, STYLE_PLAIN);
-        table_cell(&listing.table, STYLE_PLAIN, "%s", with_commas(node->row.total.count).text);
+        add_amount_cells(&listing, node->row.total, node->row.self);
         draw_branches(node, &indent_of_depth, &indent, &branches);
         add_key_cells(&listing, &node->row, buffer_text(&branches));
     }

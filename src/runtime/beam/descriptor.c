@@ -35,6 +35,7 @@ const struct runtime beam_runtime = {
     // What a process's first function returns to, and the scheduler's loop, which never returns.
     .x86_64_shapes = {{.pattern = "*erts_beamasm:normal_exit/0*", .is_outermost = true},
                       {.pattern = "*global::process_main", .is_outermost = true}},
+    .packages = {"^([^: ]+):[^:]+/[0-9]+$"},
     .command = {.programs = "escript|elixir",
                 .scripts = "*.erl|*.escript|*.exs",
                 .with_code = "-e"},

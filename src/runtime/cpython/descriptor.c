@@ -44,6 +44,7 @@ const struct runtime cpython_runtime = {
                      "start Python 3.12 or later with `-X perf`",
     .report_note = "Python's time is spent in its interpreter; `jitsight report --no-native` "
                    "counts it in the Python functions.",
+    .packages = {"^.*/[a-z]+-packages/([^/.]+)", "/lib/python3[^/]*/([^/.]+)", "^<frozen ([^.>]+)"},
     .command = {.programs = "python*|pypy*",
                 .scripts = "*.py",
                 .with_value = "-[WX]",

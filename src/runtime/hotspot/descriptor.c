@@ -122,6 +122,7 @@ const struct runtime hotspot_runtime = {
     .interpreters = {"Interpreter"},
     .two_entry_tiers = {"C1", "C2"}, // An instance method checks its receiver's class.
     .attach = hotspot_attach,
+    .packages = {"^[^ ]+ ([^ (:]+)\\.[^.(:]+\\.[^.(:]+\\("},
     .command = {.programs = "java",
                 .scripts = "*.jar|*.war|*.java",
                 .with_value =

@@ -37,6 +37,7 @@ const struct runtime mono_runtime = {
     .frame_remedy = "set `MONO_DEBUG=disable_omit_fp`" AS_RECORD_DOES,
     .interpreter_loops = {"*interp_exec_method*"},
     .hidden_remedy = "run mono without its interpreter",
+    .packages = {"^([^ :]+)\\.[^.: ]+:[^: ]+ \\("},
     .command = {.programs = "mono", .scripts = "*.dll|*.exe"},
     .check = {.id = "mono", .question = {"mono", "--version"}, .before_version = "version "},
 };

@@ -54,6 +54,7 @@ const struct runtime php_runtime = {
                       {.pattern = "TRACE-*", IN_INTERPRETER}},
     .interpreter_loops = {"execute_ex*", "zend_execute"},
     .hidden_remedy = READ_BY_RECORD,
+    .packages = {"^.*/vendor/([^/]+/[^/]+)/.*\\.php$"},
     .command = {.programs = "php*",
                 .scripts = "*.php|*.phar",
                 .with_value = "-[cd]",

@@ -35,6 +35,7 @@ const struct runtime ruby_runtime = {
     .interpreter_loops = {"rb_vm_exec", "vm_exec*", "ruby_run_node"},
     .loops_caller = "ruby_run_node", // it also shuts the VM down
     .hidden_remedy = READ_BY_RECORD,
+    .packages = {"^.*/gems/([^/]+)-[0-9][^/]*/", "/lib/ruby/[^/]+/([^/.]+)"},
     .command = {.programs = "ruby*",
                 .scripts = "*.rb",
                 .with_value = "-[Ir]",

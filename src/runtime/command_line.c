@@ -1,6 +1,6 @@
 // Inputs give the line with its words joined by blanks, so a "word" here may be a piece of an
 // argument. Whatever is in doubt is left out.
-#include "output/command_line.h"
+#include "runtime/command_line.h"
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -63,7 +63,7 @@ static const struct script_syntax *syntax_of(const char *program)
     return NULL;
 }
 
-static const char *find_script(char **words)
+const char *script_of_command(char **words)
 {
     const struct script_syntax *known = syntax_of(path_basename(*words));
     if (!known)
@@ -101,6 +101,6 @@ char *program_and_script(const char *command_line)
     if (!*words)
         return xstrdup("");
     char **command = skip_perf(words);
-    const char *script = find_script(command);
+    const char *script = script_of_command(command);
     return script ? xasprintf("%s %s", *command, script) : xstrdup(*command);
 }
