@@ -1,6 +1,7 @@
 #include "analysis/rows.h"
 
 #include "base/text.h"
+#include "profile/names.h"
 #include "runtime/packages.h"
 
 bool parse_keys(const char *text, key_set *ret, struct error *err)
@@ -38,15 +39,16 @@ static struct group_key key_of(const struct grouping *grouping, uint32_t frame_i
     // Code without lines would be one meaningless row, so it stays apart by function.
     bool by_function = has_key(keys, KEY_FUNCTION) || (by_line && !frame->line);
     const struct function *function = frame_function(grouping->profile, frame_id);
+    const char *file = has_key(keys, KEY_FILE) ? grouping->file_of_function[frame->function] : NULL;
     // Code without files stays apart by library.
-    bool by_library = has_key(keys, KEY_LIBRARY) || (has_key(keys, KEY_FILE) && !function->file);
+    bool by_library = has_key(keys, KEY_LIBRARY) || (has_key(keys, KEY_FILE) && !file);
     return (struct group_key){
         .function = by_function ? frame->function + 1 : 0,
         .library = by_library && !by_function ? (uintptr_t)function->library : 0,
         .tier = has_key(keys, KEY_TIER) ? location->tier : 0,
         .file = by_line ? (uintptr_t)frame->file : 0,
         .line = by_line ? frame->line : 0,
-        .own_file = has_key(keys, KEY_FILE) ? (uintptr_t)function->file : 0,
+        .own_file = (uintptr_t)file,
         .package = has_key(keys, KEY_PACKAGE)
                        ? (uintptr_t)grouping->package_of_function[frame->function]
                        : 0,
@@ -132,6 +134,8 @@ void grouping_init(struct grouping *grouping, const struct profile *profile, key
 {
     *grouping = (struct grouping){.profile = profile, .keys = keys};
     grouping->group_of_frame = xcalloc(profile->frames.count, sizeof(uint32_t));
+    if (has_key(keys, KEY_FILE))
+        grouping->file_of_function = files_of_functions(profile);
     if (has_key(keys, KEY_PACKAGE))
         find_packages(grouping);
     CLEANUP(index_free) struct hash_index index = {0};
@@ -152,6 +156,7 @@ void grouping_free(struct grouping *grouping)
     free(grouping->group_of_frame);
     free(grouping->class_of_thread);
     id_map_free(&grouping->by_origin);
+    free(grouping->file_of_function);
     free(grouping->package_of_function);
     pool_free(&grouping->packages);
 }

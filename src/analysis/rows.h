@@ -45,6 +45,7 @@ struct grouping {
     uint32_t *group_of_frame;         // leaving the origin aside
     uint32_t *class_of_thread;        // NULL if origins do not matter
     struct id_map by_origin;          // (group, thread class and activity) to the group of all
+    const char **file_of_function;    // only by file
     const char **package_of_function; // only by package
     struct string_pool packages;
 };

@@ -7,6 +7,7 @@
 struct search {
     const struct profile *profile;
     const char *pattern;
+    const char *const *files; // by function
     regex_t regex;
 };
 
@@ -25,9 +26,8 @@ static bool signature_matches(const struct search *search, const struct function
 
 static bool path_matches(const struct search *search, const struct function *function)
 {
-    const char *path = function->file     ? function->file
-                       : function->module ? function->library
-                                          : NULL;
+    const char *file = search->files[function - search->profile->functions.items];
+    const char *path = !file && function->module ? function->library : file;
     return path && regexec(&search->regex, path, 0, NULL, 0) == 0;
 }
 
@@ -102,7 +102,8 @@ static bool *functions_in_focus(const struct profile *profile, const char *patte
 {
     // Bytes are faster, and also match a name that is not UTF-8.
     locale_t usual = uselocale(is_ascii(pattern) ? NULL : utf8_locale());
-    struct search search = {profile, pattern};
+    AUTO_FREE const char **files = files_of_functions(profile);
+    struct search search = {profile, pattern, files};
     bool *matches = NULL;
     int code = regcomp(&search.regex, pattern, REG_EXTENDED | REG_NOSUB);
     if (code) {

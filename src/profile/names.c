@@ -27,24 +27,57 @@ static const char *before_brackets(const char *start, const char *end)
     return end;
 }
 
-const char *function_with_class(const struct function *function, struct buffer *text)
+struct method {
+    const char *class, *class_end; // in the signature; NULL if it tells no class
+    const char *separator, *name;
+};
+
+static struct method split_signature(const struct function *function)
 {
     const char *signature = function->symbol ? NULL : function->signature;
-    const char *member = signature ? find_member(signature, function->name) : NULL;
-    if (!member)
-        return function->name;
-    const char *separator = member - 1;
-    separator -= separator > signature && separator[-1] == ':';
-    const char *end = before_brackets(signature, separator), *start = end;
-    while (start > signature && !strchr(" .\\", start[-1]))
-        start--;
-    if (start == end)
+    struct method method = {.name = signature ? find_member(signature, function->name) : NULL};
+    if (!method.name)
+        return method;
+    method.separator = method.name - 1;
+    method.separator -= method.separator > signature && method.separator[-1] == ':';
+    method.class = method.class_end = before_brackets(signature, method.separator);
+    while (method.class > signature && !strchr(" .\\", method.class[-1]))
+        method.class --;
+    return method.class < method.class_end ? method : (struct method)
+    {
+        0
+    };
+}
+
+const char *function_with_class(const struct function *function, struct buffer *text)
+{
+    struct method method = split_signature(function);
+    if (!method.class)
         return function->name;
     text->count = 0;
-    buffer_bytes(text, start, (size_t)(end - start));
-    buffer_bytes(text, separator, (size_t)(member - separator));
+    buffer_bytes(text, method.class, (size_t)(method.class_end - method.class));
+    buffer_bytes(text, method.separator, (size_t)(method.name - method.separator));
     buffer_append(text, function->name);
     return buffer_text(text);
+}
+
+struct slice function_namespace(const struct function *function)
+{
+    const char *end = split_signature(function).class, *start = end;
+    while (start && start > function->signature && start[-1] != ' ')
+        start--;
+    return start == end ? (struct slice){0} : (struct slice){start, (size_t)(end - start) - 1};
+}
+
+const char **files_of_functions(const struct profile *profile)
+{
+    const char **files = xcalloc(profile->functions.count, sizeof *files);
+    for (size_t id = 0; id < profile->functions.count; id++)
+        files[id] = profile->functions.items[id].file;
+    vec_each (frame, &profile->frames)
+        if (!files[frame->function])
+            files[frame->function] = frame->file;
+    return files;
 }
 
 const char *script_of_thread(const struct profile *profile, const struct thread *thread)

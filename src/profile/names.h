@@ -7,5 +7,11 @@
 // written to `text`, replacing what that held.
 const char *function_with_class(const struct function *function, struct buffer *text);
 
+// What qualifies that class, as "java.util". All zeros if nothing does.
+struct slice function_namespace(const struct function *function);
+
+// By function: its file or, where only its lines tell, theirs; or NULL. The caller frees the list.
+const char **files_of_functions(const struct profile *profile);
+
 // The script that the thread's process was started with, as its command line has it. Or NULL.
 const char *script_of_thread(const struct profile *profile, const struct thread *thread);

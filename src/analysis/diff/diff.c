@@ -1,6 +1,7 @@
 #include "analysis/diff/diff.h"
 
 #include "analysis/diff/noise.h"
+#include "analysis/overview.h"
 #include "analysis/stack_amounts.h"
 #include "analysis/tiers/charge.h"
 
@@ -21,6 +22,7 @@ struct tallies {
     const struct profile *profile;
     struct tally *of_function;
     double effective_count;
+    bool is_of_program;
 };
 
 static void count_sample(struct tallies *tallies, uint32_t sample_id)
@@ -30,7 +32,9 @@ static void count_sample(struct tallies *tallies, uint32_t sample_id)
     const struct location *charged = charged_location(profile, sample->stack);
     bool is_leaf = true;
     for (struct frame_walk walk = frames_from_leaf(profile, sample->stack);
-         next_frame(profile, &walk); is_leaf = false) {
+         next_frame(profile, &walk);) {
+        if (tallies->is_of_program && !walk.location->is_program)
+            continue;
         struct tally *tally = &tallies->of_function[profile->frames.items[walk.frame].function];
         if (tally->last_sample_plus_one == sample_id + 1)
             continue;
@@ -39,14 +43,16 @@ static void count_sample(struct tallies *tallies, uint32_t sample_id)
         amount_add(&tally->total, sample);
         if (is_leaf)
             amount_add(&tally->self, sample);
+        is_leaf = false;
         if (walk.location == charged)
             amount_add(&tally->charged[charged->tier], sample);
     }
 }
 
-static struct tallies count_profile(const struct profile *profile)
+static struct tallies count_profile(const struct profile *profile, bool is_of_program)
 {
-    struct tallies tallies = {profile, xcalloc(profile->functions.count, sizeof(struct tally))};
+    struct tallies tallies = {profile, xcalloc(profile->functions.count, sizeof(struct tally)),
+                              .is_of_program = is_of_program};
     for (uint32_t id = 0; id < profile->tables.samples.count; id++)
         count_sample(&tallies, id);
     tallies.effective_count = round(effective_sample_count(profile));
@@ -88,29 +94,33 @@ static double test_amount(const struct diff *diff, const struct tallies *tallies
     double all_a = tallies[SIDE_BASE].effective_count, all_b = tallies[SIDE_NEXT].effective_count;
     double share_a = row->sides[SIDE_BASE].share, share_b = row->sides[SIDE_NEXT].share;
     uint64_t a = (uint64_t)llround(share_a * all_a), b = (uint64_t)llround(share_b * all_b);
-    if (!diff->options.is_absolute) {
-        row->change = share_b - share_a;
-        return p_of_shares(a, (uint64_t)all_a, b, (uint64_t)all_b);
-    }
     double growth = (double)diff->profiles[SIDE_NEXT]->total_weight /
                     (double)MAX(diff->profiles[SIDE_BASE]->total_weight, 1);
-    row->change = share_b * growth - share_a;
+    row->growth = share_b * growth - share_a;
+    row->change = diff->options.is_absolute ? row->growth : share_b - share_a;
+    if (!diff->options.is_absolute)
+        return p_of_shares(a, (uint64_t)all_a, b, (uint64_t)all_b);
     return p_of_counts(a, b, all_a * growth / (all_a * growth + all_b));
 }
 
-static void test_amounts(struct diff *diff, const struct tallies *tallies)
+// Returns how many have any of the compared amount.
+static size_t test_amounts(const struct diff *diff, const struct tallies *tallies,
+                           struct diff_row *rows, size_t count)
 {
-    AUTO_FREE double *p_values = xcalloc(diff->rows.count, sizeof *p_values);
-    vec_each (row, &diff->rows)
-        if (is_compared(row))
-            p_values[diff->compared_count++] = test_amount(diff, tallies, row);
-    correct_for_many(p_values, diff->compared_count);
+    AUTO_FREE double *p_values = xcalloc(count, sizeof *p_values);
+    size_t compared = 0;
+    for (size_t i = 0; i < count; i++)
+        if (is_compared(&rows[i]))
+            p_values[compared++] = test_amount(diff, tallies, &rows[i]);
+    correct_for_many(p_values, compared);
     const double *next_p = p_values;
-    vec_each (row, &diff->rows) {
+    for (size_t i = 0; i < count; i++) {
+        struct diff_row *row = &rows[i];
         row->p_value = is_compared(row) ? *next_p++ : 1;
         row->is_beyond_noise =
             row->p_value < DIFF_NOISE_LEVEL && fabs(row->change) >= DIFF_NOISE_FLOOR;
     }
+    return compared;
 }
 
 static bool has_changed_tier(const struct diff *diff, const struct tallies *tallies,
@@ -143,16 +153,41 @@ static bool has_changed_tier(const struct diff *diff, const struct tallies *tall
     return diff->is_exact || p * (double)diff->rows.count < DIFF_NOISE_LEVEL;
 }
 
-static void compare_exactly(struct diff *diff)
+static size_t compare_exactly(const struct diff *diff, struct diff_row *rows, size_t count)
 {
+    size_t compared = 0;
     double whole = (double)MAX(diff->profiles[SIDE_BASE]->total_weight, 1);
-    vec_each (row, &diff->rows) {
+    for (size_t i = 0; i < count; i++) {
+        struct diff_row *row = &rows[i];
         const struct diff_side *a = &row->sides[SIDE_BASE], *b = &row->sides[SIDE_NEXT];
-        diff->compared_count += is_compared(row);
-        row->change = ((double)diff_amount(diff, b) - (double)diff_amount(diff, a)) / whole;
+        compared += is_compared(row);
+        row->change = row->growth =
+            ((double)diff_amount(diff, b) - (double)diff_amount(diff, a)) / whole;
         row->is_beyond_noise = diff_amount(diff, a) != diff_amount(diff, b);
         row->p_value = !row->is_beyond_noise;
     }
+    return compared;
+}
+
+static size_t compare_rows(const struct diff *diff, const struct tallies *tallies,
+                           struct diff_row *rows, size_t count)
+{
+    return diff->is_exact ? compare_exactly(diff, rows, count)
+                          : test_amounts(diff, tallies, rows, count);
+}
+
+static void add_activities(struct diff *diff, enum side side)
+{
+    const struct profile *profile = diff->profiles[side];
+    struct amount amounts[ACTIVITY_COUNT];
+    amounts_by_activity(profile, amounts);
+    for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
+        diff->activities[activity].sides[side] = (struct diff_side){
+            .function = NO_ID,
+            .self = amounts[activity],
+            .total = amounts[activity],
+            .share = (double)amounts[activity].weight / (double)MAX(profile->total_weight, 1),
+            .tier = TIER_COUNT};
 }
 
 // As `trace` writes it: a sample for each instruction.
@@ -184,7 +219,8 @@ void diff_init(struct diff *diff, const struct profile *base, const struct profi
     *diff = (struct diff){.profiles = {base, next}, .options = options};
     diff->is_exact = is_trace(base) && is_trace(next);
     diff->options.is_absolute |= diff->is_exact;
-    struct tallies tallies[SIDE_COUNT] = {count_profile(base), count_profile(next)};
+    struct tallies tallies[SIDE_COUNT] = {count_profile(base, options.is_of_program),
+                                          count_profile(next, options.is_of_program)};
     CLEANUP(function_matches_free) struct function_matches matches;
     function_matches_init(&matches, base, next);
     for (uint32_t id = 0; id < base->functions.count; id++)
@@ -192,10 +228,10 @@ void diff_init(struct diff *diff, const struct profile *base, const struct profi
     for (uint32_t id = 0; id < next->functions.count; id++)
         if (matches.other[SIDE_NEXT][id] == NO_ID)
             add_row(diff, tallies, NO_ID, id);
-    if (diff->is_exact)
-        compare_exactly(diff);
-    else
-        test_amounts(diff, tallies);
+    diff->compared_count = compare_rows(diff, tallies, diff->rows.items, diff->rows.count);
+    add_activities(diff, SIDE_BASE);
+    add_activities(diff, SIDE_NEXT);
+    compare_rows(diff, tallies, diff->activities, ACTIVITY_COUNT);
     vec_each (row, &diff->rows)
         row->has_changed_tier = has_changed_tier(diff, tallies, row);
     vec_sort(&diff->rows, by_importance);

@@ -23,6 +23,8 @@ void function_matches_free(struct function_matches *matches);
 struct diff_options {
     bool uses_total;  // compare what ran in a function and below it, not only in it
     bool is_absolute; // compare amounts, in parts of the base's whole, and not shares
+    // Compare only the program's functions, each with the runtime and native code that it calls.
+    bool is_of_program;
 };
 
 struct diff_side {
@@ -35,6 +37,7 @@ struct diff_side {
 struct diff_row {
     struct diff_side sides[SIDE_COUNT];
     double change;  // 0.01 is one percentage point more
+    double growth;  // of its amount, in parts of the base's whole
     double p_value; // corrected for the number of functions
     bool is_beyond_noise, has_changed_tier;
 };
@@ -45,6 +48,8 @@ struct diff {
     bool is_exact; // both are traces, so amounts are compared, and no difference is noise
     VEC(struct diff_row) rows; // those that are flagged first, then by size of change
     size_t compared_count;     // of rows with any of the compared amount
+    // Their sides have no function, and each amount is both `self` and `total`.
+    struct diff_row activities[ACTIVITY_COUNT];
 };
 
 void diff_init(struct diff *diff, const struct profile *base, const struct profile *next,
@@ -59,9 +64,10 @@ static inline uint64_t diff_amount(const struct diff *diff, const struct diff_si
     return diff->options.uses_total ? side->total.weight : side->self.weight;
 }
 
-static inline bool diff_row_exceeds(const struct diff_row *row, double limit)
+// Without a runtime, or where one input cannot tell of it, activities say nothing.
+static inline bool diff_has_activities(const struct diff *diff)
 {
-    return row->is_beyond_noise && row->change > limit;
+    return diff->profiles[SIDE_BASE]->has_runtime && diff->profiles[SIDE_NEXT]->has_runtime;
 }
 
 // Whether the input, as folded stacks do, tells nothing of the function but its name.

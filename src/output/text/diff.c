@@ -2,11 +2,22 @@
 
 #include "output/text/function_cells.h"
 #include "output/text/report.h"
+#include "profile/names.h"
+
+static bool has_times(const struct diff *diff)
+{
+    return shows_times(diff->profiles[SIDE_BASE]) && shows_times(diff->profiles[SIDE_NEXT]);
+}
+
+static bool is_in_either(const struct diff_row *row)
+{
+    return row->sides[SIDE_BASE].share > 0 || row->sides[SIDE_NEXT].share > 0;
+}
 
 static void add_share_cell(struct table *table, const struct diff *diff,
                            const struct diff_side *side, double share)
 {
-    if (side->function == NO_ID)
+    if (!side->total.count)
         table_cell(table, STYLE_DIM, "-");
     else if (diff->is_exact)
         table_cell(table, STYLE_PLAIN, "%s", with_commas(diff_amount(diff, side)).text);
@@ -14,8 +25,8 @@ static void add_share_cell(struct table *table, const struct diff *diff,
         table_cell(table, STYLE_PLAIN, "%.1f%%", 100 * share);
 }
 
-static void add_row(struct table *table, const struct diff *diff, const struct id_map *clashes,
-                    const struct diff_row *row)
+static void add_change_cells(struct table *table, const struct diff *diff,
+                             const struct diff_row *row)
 {
     const struct diff_side *base = &row->sides[SIDE_BASE], *next = &row->sides[SIDE_NEXT];
     enum style style = !row->is_beyond_noise ? STYLE_DIM
@@ -29,6 +40,43 @@ static void add_row(struct table *table, const struct diff *diff, const struct i
     add_share_cell(table, diff, base, base->share);
     add_share_cell(table, diff, next,
                    diff->options.is_absolute ? base->share + row->change : next->share);
+    if (has_times(diff))
+        for (enum side side = 0; side < SIDE_COUNT; side++)
+            table_cell(table, STYLE_PLAIN, "%s",
+                       row->sides[side].total.count
+                           ? milliseconds_text(diff_amount(diff, &row->sides[side])).text
+                           : "-");
+}
+
+static void add_change_columns(struct table *table, const struct diff *diff)
+{
+    table_column(table, "Change", COLUMN_NUMBER);
+    table_column(table, "", COLUMN_WORD);
+    table_columns(table, COLUMN_NUMBER, "A", "B");
+    if (has_times(diff))
+        table_columns(table, COLUMN_NUMBER, "A ms", "B ms");
+}
+
+static void print_activity_changes(const struct terminal *terminal, const struct diff *diff)
+{
+    CLEANUP(table_free) struct table table = {0};
+    add_change_columns(&table, diff);
+    table_column(&table, "Activity", COLUMN_WORD);
+    for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
+        if (!is_in_either(&diff->activities[activity]))
+            continue;
+        add_change_cells(&table, diff, &diff->activities[activity]);
+        table_cell(&table, STYLE_PLAIN, "%s", activity_name(activity));
+    }
+    table_print(&table, terminal);
+    terminal_end_line(terminal);
+}
+
+static void add_row(struct table *table, const struct diff *diff, const struct id_map *clashes,
+                    const struct diff_row *row)
+{
+    const struct diff_side *base = &row->sides[SIDE_BASE], *next = &row->sides[SIDE_NEXT];
+    add_change_cells(table, diff, row);
     enum side shown = next->function == NO_ID ? SIDE_BASE : SIDE_NEXT;
     add_function_cells(table, &clashes[shown], diff_row_function(diff, row));
     enum tier tier = row->sides[shown].tier;
@@ -64,14 +112,18 @@ static void print_verdict(const struct terminal *terminal, const struct diff *di
                       diff->options.is_absolute ? "samples, where all of A is 100" : "share",
                       100 * DIFF_NOISE_FLOOR, DIFF_NOISE_LEVEL,
                       diff->options.is_absolute ? "binomial" : "Fisher's exact");
+    if (diff->options.is_of_program)
+        terminal_line(terminal, STYLE_DIM,
+                      "Each function has the runtime and native code that it calls; --native shows "
+                      "those apart.");
 }
 
 void print_diff(const struct terminal *terminal, const struct diff *diff, size_t limit)
 {
+    if (diff_has_activities(diff))
+        print_activity_changes(terminal, diff);
     CLEANUP(table_free) struct table table = {0};
-    table_column(&table, "Change", COLUMN_NUMBER);
-    table_column(&table, "", COLUMN_WORD);
-    table_columns(&table, COLUMN_NUMBER, "A", "B");
+    add_change_columns(&table, diff);
     add_function_columns(&table);
     table_column(&table, "Tier", COLUMN_WORD);
     struct id_map clashes[SIDE_COUNT];
@@ -79,9 +131,7 @@ void print_diff(const struct terminal *terminal, const struct diff *diff, size_t
         clashes[side] = find_path_clashes(diff->profiles[side]);
     size_t count = 0;
     vec_each (row, &diff->rows)
-        if ((row->sides[SIDE_BASE].share > 0 || row->sides[SIDE_NEXT].share > 0 ||
-             row->has_changed_tier) &&
-            count++ < limit)
+        if ((is_in_either(row) || row->has_changed_tier) && count++ < limit)
             add_row(&table, diff, clashes, row);
     for (enum side side = 0; side < SIDE_COUNT; side++)
         id_map_free(&clashes[side]);
@@ -108,6 +158,25 @@ static void json_side(struct json *json, const char *key, const struct profile *
     json_end_object(json);
 }
 
+static void json_change(struct json *json, const struct diff_row *row)
+{
+    json_real(json, "change", 100 * row->change);
+    json_real(json, "p_value", row->p_value);
+    json_bool(json, "beyond_noise", row->is_beyond_noise);
+}
+
+static void json_activity_change(struct json *json, enum activity activity,
+                                 const struct diff_row *row)
+{
+    json_string(json, "activity", activity_name(activity));
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        json_object (json, side == SIDE_BASE ? "a" : "b") {
+            json_unsigned(json, "samples", row->sides[side].self.count);
+            json_real(json, "percent", 100 * row->sides[side].share);
+        }
+    json_change(json, row);
+}
+
 void json_diff(struct json *json, const struct diff *diff, size_t limit)
 {
     json_string(json, "measure", diff->options.uses_total ? "total" : "self");
@@ -123,9 +192,56 @@ void json_diff(struct json *json, const struct diff *diff, size_t limit)
                 json_string(json, "library", diff_row_function(diff, row)->library);
                 json_side(json, "a", diff->profiles[SIDE_BASE], &row->sides[SIDE_BASE]);
                 json_side(json, "b", diff->profiles[SIDE_NEXT], &row->sides[SIDE_NEXT]);
-                json_real(json, "change", 100 * row->change);
-                json_real(json, "p_value", row->p_value);
-                json_bool(json, "beyond_noise", row->is_beyond_noise);
+                json_change(json, row);
                 json_bool(json, "tier_changed", row->has_changed_tier);
             }
+    json_array (json, "activities")
+        for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
+            if (is_in_either(&diff->activities[activity]))
+                json_object (json, NULL)
+                    json_activity_change(json, activity, &diff->activities[activity]);
+}
+
+static void json_failure(struct json *json, const struct gate *gate,
+                         const struct gate_failure *failure)
+{
+    if (failure->function)
+        json_function(json, failure->function);
+    else
+        json_string(json, "activity", activity_name(failure->activity));
+    json_real(json, "change", 100 * failure->row->change);
+    if (gate->amounts_compare)
+        json_real(json, "growth", 100 * failure->row->growth);
+}
+
+void json_gate(struct json *json, const struct gate *gate)
+{
+    json_object (json, "gate") {
+        json_real(json, "limit", 100 * gate->limit);
+        json_array (json, "failures")
+            vec_each (failure, &gate->failures)
+                json_object (json, NULL)
+                    json_failure(json, gate, failure);
+    }
+}
+
+void describe_failures(const struct gate *gate, struct buffer *ret)
+{
+    enum { MAX_NAMED = 3 };
+    CLEANUP(buffer_free) struct buffer text = {0};
+    for (size_t i = 0; i < MIN(gate->failures.count, MAX_NAMED); i++) {
+        const struct gate_failure *failure = &gate->failures.items[i];
+        const struct function *function = failure->function;
+        buffer_append(ret, i ? ", " : "");
+        if (function)
+            buffer_format(ret, "%.80s", function_with_class(function, &text));
+        else
+            buffer_format(ret, "the activity %s", activity_name(failure->activity));
+        buffer_format(ret, i ? " by %.2f" : " grew by %.2f points", 100 * failure->row->change);
+        if (function && function->file && function->line)
+            buffer_format(ret, " (%.40s:%u)", path_basename(function->file),
+                          (unsigned)function->line);
+    }
+    if (gate->failures.count > MAX_NAMED)
+        buffer_format(ret, " and %zu more", gate->failures.count - MAX_NAMED);
 }

@@ -23,13 +23,14 @@ static void json_keys(struct json *json, const struct grouping *grouping, const 
     key_set keys = grouping->keys;
     if (has_key(keys, KEY_FUNCTION) || has_key(keys, KEY_LINE))
         json_function(json, function);
+    const char *file = has_key(keys, KEY_FILE) ? grouping->file_of_function[frame->function] : NULL;
     if (has_key(keys, KEY_FILE))
-        json_string(json, "file", function->file);
+        json_string(json, "file", file);
     if (has_key(keys, KEY_PACKAGE))
         json_string(json, "package", grouping->package_of_function[frame->function]);
     if (has_key(keys, KEY_ACTIVITY))
         json_string(json, "activity", activity_name(group->activity));
-    if (has_key(keys, KEY_LIBRARY) || (has_key(keys, KEY_FILE) && !function->file))
+    if (has_key(keys, KEY_LIBRARY) || (has_key(keys, KEY_FILE) && !file))
         json_string(json, "library", function->library);
     if (has_key(keys, KEY_LINE)) {
         AUTO_FREE char *line =

@@ -17,6 +17,7 @@ struct listing {
     // Paths are shown by their last part, unless two that are shown end alike.
     struct string_pool base_names;
     VEC(const char *) path_of_base; // NULL where several have it
+    struct id_map is_overloaded;    // by `method_key`, among the rows that are shown
 };
 
 static void note_path(struct listing *listing, const char *path)
@@ -31,6 +32,13 @@ static void note_path(struct listing *listing, const char *path)
         listing->path_of_base.items[id] = NULL;
 }
 
+static uint64_t method_key(const struct function *function)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    const char *name = function_with_class(function, &text);
+    return hash_bytes(name, strlen(name), 0);
+}
+
 static void note_row(struct listing *listing, const struct row *row)
 {
     const struct profile *profile = listing->grouping->profile;
@@ -38,6 +46,11 @@ static void note_row(struct listing *listing, const struct row *row)
     note_path(listing, frame_function(profile, frame)->file);
     note_path(listing, frame_function(profile, frame)->library);
     note_path(listing, profile->frames.items[frame].file);
+    if (listing->layout == LAYOUT_PROGRAM) {
+        uint32_t *is_overloaded =
+            id_map_slot(&listing->is_overloaded, method_key(frame_function(profile, frame)));
+        *is_overloaded = *is_overloaded != NO_ID;
+    }
 }
 
 static const char *short_path(struct listing *listing, const char *path)
@@ -85,20 +98,33 @@ static void add_tier_cell(struct listing *listing, const struct row *row)
     table_cell(&listing->table, style_of_tier(main->tier), "%s", buffer_text(&text));
 }
 
+// A method's class is beside its name, so its signature is needed only to tell overloads apart.
+static void add_brief_source_cell(struct listing *listing, struct function function)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    struct slice space = function_namespace(&function);
+    if (function.file) {
+        function.file = short_path(listing, function.file);
+        function.signature = NULL;
+        function_source(&function, &text);
+    } else if (function.symbol || !function.signature) {
+        buffer_append(&text, short_path(listing, function.library));
+    } else if (space.text && !id_map_get(&listing->is_overloaded, method_key(&function))) {
+        buffer_bytes(&text, space.text, space.length);
+    } else {
+        buffer_append(&text, function.signature);
+    }
+    table_cell(&listing->table, STYLE_DIM, "%s", buffer_text(&text));
+}
+
 static void add_source_cell(struct listing *listing, const struct frame *frame,
                             struct function function)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     function.file = short_path(listing, function.file);
     // A native function's parameters would only repeat its name, at length.
-    bool is_brief = listing->layout == LAYOUT_PROGRAM;
-    if (is_brief &&
-        function.file) // The class is beside the name, and the line tells overloads apart.
-        function.signature = NULL;
     const char *source =
         function.symbol && !function.file ? NULL : function_source(&function, &text);
-    if (is_brief && !source)
-        source = short_path(listing, function.library);
     if (shows(listing, KEY_LINE) && frame->line)
         table_cell(&listing->table, STYLE_PLAIN, "%s:%" PRIu32,
                    frame->file ? short_path(listing, frame->file) : "?", frame->line);
@@ -129,8 +155,8 @@ static void add_place_cells(struct listing *listing, const struct group *group)
     uint32_t id = profile->frames.items[group->frame].function;
     const struct function *function = &profile->functions.items[id];
     struct table *table = &listing->table;
-    const char *file = function->file ? function->file : function->library;
-    table_cell(table, STYLE_PLAIN, "%s", shows(listing, KEY_FILE) ? file : "");
+    const char *file = shows(listing, KEY_FILE) ? listing->grouping->file_of_function[id] : "";
+    table_cell(table, STYLE_PLAIN, "%s", file ? file : function->library);
     table_cell(table, STYLE_PLAIN, "%s",
                shows(listing, KEY_PACKAGE) ? listing->grouping->package_of_function[id] : "");
     table_cell(table, shows(listing, KEY_FUNCTION) ? STYLE_DIM : STYLE_PLAIN, "%s",
@@ -162,7 +188,10 @@ static void add_key_cells(struct listing *listing, const struct row *row, const 
         add_tier_cell(listing, row);
     else
         table_empty_cell(table);
-    add_source_cell(listing, &profile->frames.items[group->frame], *function);
+    if (listing->layout == LAYOUT_PROGRAM)
+        add_brief_source_cell(listing, *function);
+    else
+        add_source_cell(listing, &profile->frames.items[group->frame], *function);
     add_place_cells(listing, group);
     add_task_cell(listing, KEY_PID, group);
     add_task_cell(listing, KEY_THREAD, group);
@@ -217,6 +246,7 @@ static void print_listing(struct listing *listing, const struct terminal *termin
     table_free(&listing->table);
     pool_free(&listing->base_names);
     vec_free(&listing->path_of_base);
+    id_map_free(&listing->is_overloaded);
 }
 
 static void print_rows(const struct terminal *terminal, const struct flat_report *report,

@@ -79,10 +79,14 @@ static void fit_columns(struct table *table, size_t available)
     }
     for (; available && total > available + GAP; total--) {
         struct table_column *widest = NULL;
-        vec_each (column, &table->columns)
-            if (column->kind >= COLUMN_NAME &&
-                column->width > (widest ? widest->width : NARROWEST_NAME))
+        size_t most = 0;
+        vec_each (column, &table->columns) {
+            size_t excess = column->width << (table->favours_names && column->kind == COLUMN_PATH);
+            if (column->kind >= COLUMN_NAME && column->width > NARROWEST_NAME && excess > most) {
                 widest = column;
+                most = excess;
+            }
+        }
         if (!widest)
             break;
         widest->width--;

@@ -16,6 +16,7 @@ struct table {
     VEC(struct table_cell) cells;
     struct arena texts;
     struct buffer next_text, raw_text; // of the cell that is being made
+    bool favours_names;                // over paths, where not all fits
 };
 
 // All columns come first; then cells, row by row. A column whose cells are all empty is left out.
