@@ -2,6 +2,7 @@
 // The static functions expect `names.lock` to be held.
 #include "base/sort.h"
 #include "base/text.h"
+#include "binary/elf/probes.h"
 #include "binary/elf/symbols.h"
 #include "binary/module_private.h"
 
@@ -42,6 +43,8 @@ static void load_symbols(struct module *module, const struct elf_file *elf)
         elf_symbols_add(elf, elf_section_of_type(elf, SHT_DYNSYM), !mini, table);
         if (module->identity.kind == MODULE_VDSO)
             elf_symbols_add_vdso_bodies(elf, table);
+        else
+            elf_symbols_add_gc_probes(elf, table);
     }
     module->names.has_every_symbol = symtab && table->symbols.count;
     elf_symbols_add_plt(elf, table);

@@ -126,7 +126,7 @@ static const char *choose_name(struct symbol_table *table, uint32_t last)
 {
     CLEANUP(buffer_free) struct buffer name = {0}, best = {0};
     uint64_t best_rank = UINT64_MAX;
-    bool is_plt = false;
+    const char *suffix = "";
     for (uint32_t back = 0; back <= MIN(last, MAX_ALIASES_COMPARED); back++) {
         const struct raw_symbol *alias = symbol_at(table, last - back);
         if (alias->svma != table->order[last].key)
@@ -139,7 +139,7 @@ static const char *choose_name(struct symbol_table *table, uint32_t last)
             best.count = 0;
             buffer_append(&best, buffer_text(&name));
             best_rank = its_rank;
-            is_plt = alias->is_plt;
+            suffix = alias->is_plt ? "@plt" : alias->is_probe ? "@probe" : "";
         }
     }
     const char *version = strchr(buffer_text(&best), '@');
@@ -147,7 +147,7 @@ static const char *choose_name(struct symbol_table *table, uint32_t last)
         best.count -= strlen(version);
     if (!best.count)
         return NULL;
-    buffer_append(&best, is_plt ? "@plt" : "");
+    buffer_append(&best, suffix);
     return arena_text(&table->arena, (const char *)best.items, best.count);
 }
 

@@ -19,7 +19,7 @@ struct raw_symbol {
     uint32_t enclosing;   // set by the table: the position of one that reaches past its start
     uint8_t strings;      // as `symbol_table_add_strings` returned
     uint8_t kind, binding;
-    bool has_size : 1, is_plt : 1, is_thumb : 1;
+    bool has_size : 1, is_plt : 1, is_probe : 1, is_thumb : 1;
 };
 
 struct symbol_strings {

@@ -252,8 +252,10 @@ static void print_listing(struct listing *listing, const struct terminal *termin
 static void print_rows(const struct terminal *terminal, const struct flat_report *report,
                        size_t limit, enum layout layout)
 {
-    struct listing listing = {
-        .layout = layout, .grouping = &report->grouping, .shares = &report->shares};
+    struct listing listing = {.layout = layout,
+                              .table.favours_names = layout == LAYOUT_PROGRAM,
+                              .grouping = &report->grouping,
+                              .shares = &report->shares};
     size_t count = MIN(report->rows.count, limit);
     if (has_times(&listing))
         table_columns(&listing.table, COLUMN_NUMBER, "Self", "Total", "Self ms", "Total ms");
