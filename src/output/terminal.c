@@ -85,29 +85,34 @@ void terminal_end_line(const struct terminal *terminal)
     fputc('\n', terminal->out);
 }
 
-// The last blank outside backquotes that leaves no more than `room` columns, else the first.
-static const char *find_break(const char *text, size_t room)
+// Of the blanks outside backquotes that leave no more than `room` columns: one after a semicolon if
+// all the rest fits the next line, so that a remedy stays whole; else the last.
+static const char *find_break(const char *text, size_t room, size_t next_room)
 {
     const char *limit = after_columns(text, room), *found = NULL;
     bool is_quoted = false;
     for (const char *at = text + strspn(text, " "); *limit && *at && (at <= limit || !found);
          at++) {
         is_quoted ^= *at == '`';
-        if (*at == ' ' && !is_quoted)
-            found = at;
+        if (*at != ' ' || is_quoted)
+            continue;
+        found = at;
+        if (at[-1] == ';' && !*after_columns(at + 1, next_room))
+            break;
     }
     return found;
 }
 
 void terminal_paragraph(const struct terminal *terminal, enum style style, const char *format, ...)
 {
-    enum { INDENT = 4 };
+    enum { INDENT = 3 };
     CLEANUP(buffer_free) struct buffer text = {0};
     buffer_format_rest(&text, format);
     const char *rest = buffer_text(&text);
     int indent = 0;
     for (const char *end;
-         terminal->columns > INDENT && (end = find_break(rest, terminal->columns - (size_t)indent));
+         terminal->columns > INDENT &&
+         (end = find_break(rest, terminal->columns - (size_t)indent, terminal->columns - INDENT));
          rest = end + 1, indent = INDENT)
         terminal_line(terminal, style, "%*s%.*s", indent, "", (int)(end - rest), rest);
     terminal_line(terminal, style, "%*s%s", indent, "", rest);

@@ -158,10 +158,14 @@ def test_wide_letters_keep_the_columns_straight(tmp_path, width):
     recording = with_dump(tmp_path, dump)
     for number in range(len(names)):
         recording.sample(2, CODE + 64 * number)
-    said = in_terminal("report", recording.write(tmp_path / "perf.data"), width=width)
+    path = recording.write(tmp_path / "perf.data")
+    said = in_terminal("report", path, "--native", width=width)
     rows = [line for line in said.splitlines() if "[jit]" in line]
     assert len(rows) == len(names)
     assert len({columns_of(row) for row in rows}) == 1
+    said = in_terminal("report", path, width=width + 10)
+    starts = [line.split("TurboFan")[0] for line in said.splitlines() if "TurboFan" in line]
+    assert len(starts) == len(names) and len(set(map(columns_of, starts))) == 1
 
 
 @pytest.mark.parametrize(
