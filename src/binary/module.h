@@ -60,7 +60,7 @@ void module_set_destroy(struct module_set *set); // Accepts NULL.
 // Finds or adds. Copies `identity`, and touches no file.
 struct module *module_set_get(struct module_set *set, const struct module_identity *identity);
 // While recording, on the thread that adds: takes out the modules whose numbers are not `mapped`
-// and whose files are deleted. The caller destroys them, before the set.
+// and whose files are deleted or long unused. The caller destroys them, before the set.
 void module_set_take_obsolete(struct module_set *set, const struct id_map *mapped,
                               bool is_file_ending, module_vec *ret);
 void module_destroy(struct module *module);

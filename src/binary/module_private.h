@@ -27,6 +27,7 @@ struct module {
     struct module_set *set;
     struct module_identity identity;
     uint32_t number;
+    uint32_t unmapped_files; // of a rotation, in a row, at whose ends nothing mapped it
 
     // What `stored_symbols_encode` has written.
     struct {

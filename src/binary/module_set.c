@@ -97,14 +97,17 @@ struct module *module_set_get(struct module_set *set, const struct module_identi
     return module;
 }
 
-// One that is still on the disk keeps its symbols for the next process that runs it.
+// One that is still on the disk keeps its symbols for the next process that runs it. But not for
+// ever: on a machine that gets new containers for months, they would add up.
 static bool is_obsolete(const struct module *module, bool is_file_ending)
 {
+    enum { LONG_UNUSED_FILES = 30 };
     const struct module_identity *identity = &module->identity;
     // A file that we let go of may pass its inode number on to another.
     bool stays_distinct = is_file_ending || identity->build_id.size || identity->inode_generation;
     return identity->kind == MODULE_FILE &&
-           (!module->file.elf || (stays_distinct && held_file_is_deleted(module->file.elf->bytes)));
+           (!module->file.elf || module->unmapped_files >= LONG_UNUSED_FILES ||
+            (stays_distinct && held_file_is_deleted(module->file.elf->bytes)));
 }
 
 void module_set_take_obsolete(struct module_set *set, const struct id_map *mapped,
@@ -116,8 +119,9 @@ void module_set_take_obsolete(struct module_set *set, const struct id_map *mappe
     pthread_mutex_unlock(&set->lock);
     vec_each (module, &all) {
         LOCK_SCOPE(&(*module)->file.lock);
-        bool is_taken =
-            id_map_get(mapped, (*module)->number) == NO_ID && is_obsolete(*module, is_file_ending);
+        bool is_mapped = id_map_get(mapped, (*module)->number) != NO_ID;
+        (*module)->unmapped_files = is_mapped ? 0 : (*module)->unmapped_files + is_file_ending;
+        bool is_taken = !is_mapped && is_obsolete(*module, is_file_ending);
         vec_push(is_taken ? ret : &kept, *module);
     }
     if (kept.count < all.count) {

@@ -54,6 +54,7 @@ struct heap_frames {
 
     waiting_vec waiting;
     struct id_map index_of_key;
+    struct id_map exports; // by module and runtime: whether that has its symbol
     bool is_observing;
     uint64_t last_needed_ns;
     VEC(struct interpreted_frame) frames;
@@ -241,6 +242,7 @@ void heap_frames_destroy(struct heap_frames *heap)
             destroy_entry(*entry, true);
     vec_free(&heap->entries);
     id_map_free(&heap->index_of_pid);
+    id_map_free(&heap->exports);
     vec_free(&heap->posted);
     vec_free(&heap->waiting);
     vec_free(&heap->frames);
@@ -315,13 +317,20 @@ static bool maps_program(const struct process *process, const struct mapping *ma
 }
 
 // To look into every library would cost too much, but a program can have any name.
-static bool reveals(const struct runtime *runtime, struct module *module, bool is_program)
+static bool reveals(struct heap_frames *heap, const struct runtime *runtime, struct module *module,
+                    bool is_program)
 {
+    if (!runtime->open_heap_reader ||
+        !(is_program ||
+          matches_any(runtime->binaries, path_basename(module_identity(module)->path))) ||
+        !module_elf(module))
+        return false;
+    uint32_t *exports =
+        id_map_slot(&heap->exports, hash_pair(module_number(module), (uintptr_t)runtime));
     struct elf_export ignored;
-    return runtime->open_heap_reader &&
-           (is_program ||
-            matches_any(runtime->binaries, path_basename(module_identity(module)->path))) &&
-           elf_find_export(module_elf(module), runtime->heap_symbol, &ignored);
+    if (*exports == NO_ID)
+        *exports = elf_find_export(module_elf(module), runtime->heap_symbol, &ignored);
+    return *exports;
 }
 
 // A child may have been met before its parent's runtime was known.
@@ -375,7 +384,7 @@ void heap_frames_take_change(struct heap_frames *heap, struct space *space,
         return;
     bool is_program = maps_program(space_process(space, change->pid, change->time_ns), mapping);
     for (runtime_list runtime = heap->known; *runtime; runtime++)
-        if (reveals(*runtime, mapping->module, is_program))
+        if (reveals(heap, *runtime, mapping->module, is_program))
             add_runtime(heap, space, *runtime, change, mapping);
 }
 

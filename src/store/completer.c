@@ -41,6 +41,11 @@ struct completer *completer_create(struct space *space, struct recording_writer 
     return completer;
 }
 
+void completer_hurry(struct completer *completer)
+{
+    symbol_writer_hurry(completer->stored_symbols);
+}
+
 static uint64_t hash_of(const struct sampled_address *sampled)
 {
     return hash_pair((uintptr_t)sampled->process, sampled->address);

@@ -11,6 +11,8 @@ struct completer;
 // Borrows both.
 struct completer *completer_create(struct space *space, struct recording_writer *writer,
                                    struct error *err);
+// For the later files of a rotation: reads symbols at once, even while every CPU is busy.
+void completer_hurry(struct completer *completer);
 // `sample->chain` is the chain as it is stored.
 void completer_note(struct completer *completer, const struct process *process,
                     const struct sample_event *sample);

@@ -81,6 +81,7 @@ static bool rotate(struct recording_sink *self, uint64_t time_ns, struct error *
     const change_vec *changes = live_compact(self->live);
     if (!rotation_next(rotation, err) || !begin_file(self, rotation->fd, rotation->path, err))
         return false;
+    completer_hurry(self->completer);
     vec_each (change, changes)
         recording_write_change(self->writer, change);
     release_binaries(self, true);

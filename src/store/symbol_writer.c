@@ -25,6 +25,7 @@ struct symbol_writer {
     pthread_mutex_t lock;
     pthread_cond_t has_work;
     request_vec submitted;
+    uint64_t give_up_ns; // waiting for a spare CPU
     bool should_stop;
 };
 
@@ -70,11 +71,11 @@ static void write_requests(struct symbol_writer *symbols, request_vec *requests)
 // The first symbols cost over 100 ms, which a program that keeps every CPU busy would feel. So they
 // wait for a spare one, for the end, or until the run is long enough for that not to matter. A
 // lower priority would do as well, but an ordinary user cannot raise it again for the finish.
-static void await_spare_cpu(struct symbol_writer *symbols, uint64_t give_up_ns)
+static void await_spare_cpu(struct symbol_writer *symbols)
 {
     enum { LOOK_MS = 20, LOOKS_IN_A_ROW = 2 };
     for (int spare_looks = 0; spare_looks < LOOKS_IN_A_ROW && !symbols->should_stop &&
-                              monotonic_now_ns() < give_up_ns;) {
+                              monotonic_now_ns() < symbols->give_up_ns;) {
         uint64_t wake_ns = monotonic_now_ns() + LOOK_MS * NS_PER_MS;
         struct timespec wake = {(time_t)(wake_ns / NS_PER_SECOND), (long)(wake_ns % NS_PER_SECOND)};
         if (pthread_cond_clockwait(&symbols->has_work, &symbols->lock, CLOCK_MONOTONIC, &wake) != 0)
@@ -84,14 +85,12 @@ static void await_spare_cpu(struct symbol_writer *symbols, uint64_t give_up_ns)
 
 static void *run(void *argument)
 {
-    enum { PATIENCE_SECONDS = 10 };
     struct symbol_writer *symbols = argument;
-    uint64_t give_up_ns = monotonic_now_ns() + PATIENCE_SECONDS * NS_PER_SECOND;
     for (;;) {
         pthread_mutex_lock(&symbols->lock);
         while (!symbols->submitted.count && !symbols->should_stop)
             pthread_cond_wait(&symbols->has_work, &symbols->lock);
-        await_spare_cpu(symbols, give_up_ns);
+        await_spare_cpu(symbols);
         AUTO_VEC request_vec requests = symbols->submitted;
         symbols->submitted = (request_vec){0};
         pthread_mutex_unlock(&symbols->lock);
@@ -103,13 +102,24 @@ static void *run(void *argument)
 
 struct symbol_writer *symbol_writer_start(struct recording_writer *writer, struct error *err)
 {
+    enum { PATIENCE_SECONDS = 10 };
     struct symbol_writer *symbols = xmalloc(sizeof *symbols);
-    *symbols = (struct symbol_writer){
-        .writer = writer, .lock = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER};
+    *symbols =
+        (struct symbol_writer){.writer = writer,
+                               .lock = PTHREAD_MUTEX_INITIALIZER,
+                               .has_work = PTHREAD_COND_INITIALIZER,
+                               .give_up_ns = monotonic_now_ns() + PATIENCE_SECONDS * NS_PER_SECOND};
     if (start_thread(&symbols->thread, run, symbols, err))
         return symbols;
     free(symbols);
     return NULL;
+}
+
+void symbol_writer_hurry(struct symbol_writer *symbols)
+{
+    pthread_mutex_lock(&symbols->lock);
+    symbols->give_up_ns = 0;
+    pthread_mutex_unlock(&symbols->lock);
 }
 
 void symbol_writer_add(struct symbol_writer *symbols, struct module *module, uint64_t offset,

@@ -8,6 +8,8 @@
 struct symbol_writer;
 
 struct symbol_writer *symbol_writer_start(struct recording_writer *writer, struct error *err);
+// It waits no longer for a spare CPU.
+void symbol_writer_hurry(struct symbol_writer *symbols);
 // Gathers an offset for the next `symbol_writer_submit`. Those that were given before are ignored.
 void symbol_writer_add(struct symbol_writer *symbols, struct module *module, uint64_t offset,
                        bool is_leaf);

@@ -144,6 +144,22 @@ def test_deleted_binaries_are_named_and_then_released(flags, tmp_path):
     assert min(count(result, "spin_first"), count(result, "spin_second")) > 20
 
 
+def test_a_rotation_releases_a_binary_that_is_long_unused(tmp_path):
+    (tmp_path / "spin.c").write_text(SPIN.replace("NAME", "spin_twice"))
+    compile_c(tmp_path / "spin.c", tmp_path / "now-and-then")
+    with shell_recorder(tmp_path, "--rotate", "100ms") as recorder:
+        ask(recorder, "./now-and-then")
+        wait_until(lambda: holds(recorder.pid, "now-and-then"), seconds=30)
+        wait_until(lambda: not holds(recorder.pid, "now-and-then"))
+        earlier = set(tmp_path.glob("jitsight.data*"))
+        wait_until(lambda: set(tmp_path.glob("jitsight.data*")) > earlier)
+        ask(recorder, "./now-and-then")
+        recorder.stdin.close()
+        assert recorder.wait() == 0
+    jitsight("merge", *set(tmp_path.glob("jitsight.data*")) - earlier, "-o", tmp_path / "later")
+    assert count(report(tmp_path / "later"), "spin_twice") > 20
+
+
 def test_a_full_scratch_disk_is_named_and_some_of_it_is_left(tmp_path):
     (tmp_path / "small").mkdir()
     program = f"{need('node')} {WORKLOADS}/hot.js 0.1 && head -c 20000 /dev/zero >small/mine"
