@@ -5,7 +5,8 @@ from pathlib import Path
 
 from harness import Bench
 
-ONLY_BY_NAME = ["push", "rotate", "scale", "truth"]  # each takes as long as all the others
+# Each takes as long as all the others.
+ONLY_BY_NAME = ["gate", "push", "rotate", "scale", "truth"]
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ import importlib
 import json
 import os
 import re
+import re
 import statistics
 import subprocess
 import threading
@@ -16,6 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from gc_clocks import clock_of
 from harness import JITSIGHT, Bench, Command, Cost, run
 from truth import Peer, Program
 
@@ -95,6 +97,36 @@ def judge_recording(bench: Bench, way: str, program: Program, peers: list[Counte
                  f"with its second run: {overlap(*peers):.0%}", "")
 
 
+def judge_first_screen(bench: Bench, program: Program, recording: str) -> None:
+    command: Command = [JITSIGHT, "report", recording]
+    names = {row["function"] for row in json.loads(run([*command, "--json"], program.folder))["rows"]
+             if row["library"] == "[jit]" and row["source"] and row["tier"] not in ("stub", "native")}
+    lines = run(command, program.folder).splitlines()[:30]
+    cells = [found[1] for line in lines
+             if (found := re.match(r" *[\d.]+% +[\d.]+%(?: +[\d,.]+){2}  (.*?)  ", line))]
+    count = sum(cell in names or cell.rpartition(".")[2] in names for cell in cells)
+    bench.result(f"{program.name}: its functions in the first 30 lines", count, "", "",
+                 "at least 12", count >= 12)
+
+
+def judge_gc_share(bench: Bench, program: Program) -> None:
+    """From a run of its own, since asking the runtime costs time."""
+    if not (clock := clock_of(program.command)):
+        return
+    run_program(program, [*RECORD, "launched-gc", "--", *clock.wrap(program.command, program.folder)])
+    table = run([JITSIGHT, "report", "launched-gc", "--by", "activity", *clock.filters],
+                 program.folder)
+    times = {name: float(ms.replace(",", ""))
+             for ms, name in re.findall(r"(?m)([\d,.]+)  (\w+)$", table)}
+    ours, what = times.get("gc", 0) / sum(times.values()), f"{program.name}: share of gc"
+    if (seconds := clock.read(program.folder)) is None:
+        bench.result(what, f"{ours:.1%}", f"{clock.name}: no figure in this version", "")
+        return
+    own = 1e3 * seconds / sum(times.values())
+    bench.result(what, f"{ours:.1%}", f"{clock.name}: {own:.1%}", f"{100 * (ours - own):+.1f} points",
+                 "within 2 points, or a fifth", abs(ours - own) <= max(0.02, own / 5))
+
+
 def judge_program(bench: Bench, program: Program) -> None:
     """The ways take turns, so that a slow spell falls on all alike."""
     for old in (*program.folder.glob("launched*"), *program.folder.glob("attached*")):
@@ -106,6 +138,8 @@ def judge_program(bench: Bench, program: Program) -> None:
               for _ in range(ROUNDS if bench.scale == 1 else 1)]
     alone, *recorded = (Cost(statistics.median(cost.seconds for cost in costs),
                              max(cost.megabytes for cost in costs)) for costs in zip(*rounds))
+    judge_first_screen(bench, program, "launched")
+    judge_gc_share(bench, program)
     for way, ours in zip(("launched", "attached"), recorded):
         judge_recording(bench, way, program, peers)
         bench.result(f"{program.name}, {way}: cost", ours, f"alone: {alone.seconds:.2f} s",

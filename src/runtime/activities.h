@@ -5,6 +5,9 @@
 #include "event/activity.h"
 #include "space/runtime.h"
 
+// A frame that a reader adds where the collector's own functions have no symbols.
+#define COLLECTOR_CODE_NAME "[collector]"
+
 #define PATTERNS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 // The first that matches counts. A list ends with zeros.

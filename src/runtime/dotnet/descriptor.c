@@ -58,6 +58,7 @@ const struct runtime dotnet_runtime = {
     .run_numbers = run_numbers,
     .is_unmistakable = true,
     .naming_remedy = "set `DOTNET_PerfMapEnabled=2 DOTNET_PerfMapStubGranularity=2`" AS_RECORD_DOES,
+    .packages = {" \\[([^] ]+)] .*::"},
     .command = {.programs = "dotnet", .scripts = "*.dll|*.exe"},
     .check = {.id = "dotnet",
               .question = {"dotnet", "--list-runtimes"},

@@ -251,6 +251,7 @@ static bool read_stack(struct heap_reader *reader, const struct heap_thread *thr
     ret->entry_address = context.vm_stack; // up to 3.2, a new thread takes it with alloca
     read_tags(ruby, thread, context.tag);
     anchor_groups(ruby, ret);
+    ruby_note_collection(ruby, thread, context.tag, ret);
     return true;
 }
 
@@ -292,6 +293,10 @@ struct heap_reader *ruby_open_reader(const struct heap_target *target)
         .some_data = target->find_symbol(target, "rb_memory_view_exported_object_registry").address,
         .loop = target->find_symbol(target, "rb_vm_exec"),
     };
+    if (!target->find_symbol(target, "gc_sweep_step").address) {
+        ruby->collector.during_gc = target->find_symbol(target, "rb_during_gc");
+        ruby->collector.nogvl = target->find_symbol(target, "rb_nogvl");
+    }
     if (target->architecture != ARCH_X86_64)
         error_set(&ruby->reader.failure, ERR_UNSUPPORTED,
                   "this jitsight does not know Ruby for %s, only for x86_64; run Ruby 3.3 or later "

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "runtime/activities.h"
 #include "runtime/heap_reader.h"
 #include "runtime/ruby/layout.h"
 
@@ -49,6 +50,12 @@ struct ruby {
     struct heap_functions *functions;
     uint64_t version_address, zjit_address, some_data;
     struct remote_symbol loop;
+    struct {
+        struct remote_symbol during_gc; // zeros once it has been read, or if symbols suffice
+        struct remote_symbol nogvl;
+        uint64_t flags; // the address of a byte
+        uint8_t mask;   // 0 if unknown
+    } collector;
 
     const struct ruby_layout *layout; // NULL until the version has been read
     uint64_t vm;                      // 0 until a thread has been found
@@ -93,5 +100,9 @@ bool ruby_find_context(struct ruby *ruby, const struct heap_thread *thread,
 // A word of the sampled thread's native stack.
 uint64_t ruby_stack_word(const struct ruby *ruby, const struct heap_thread *thread,
                          uint64_t address);
+
+// collector.c. Adds an innermost frame to a stack that has been read, if its thread is collecting.
+void ruby_note_collection(struct ruby *ruby, const struct heap_thread *thread, uint64_t tag,
+                          struct heap_stack *stack);
 
 heap_reader_open ruby_open_reader;
