@@ -9,8 +9,20 @@ from pathlib import Path
 
 import pytest
 
+from cgroup_support import CONTAINED
 from record_support import running, wait_until
-from support import BUILD, JITSIGHT, PROGRAMS, WORKLOADS, count, jitsight, need, report
+from support import (
+    BUILD,
+    JITSIGHT,
+    PROGRAMS,
+    WORKLOADS,
+    count,
+    jitsight,
+    need,
+    need_root,
+    report,
+    run,
+)
 
 PYTHON = "/usr/bin/python3"
 SERVICE = PROGRAMS / "light_service.py"
@@ -233,6 +245,12 @@ def test_a_command_shorter_than_a_second(tmp_path, prefix):
     text = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert re.search(r"Function.*\n.* hot_alpha ", text), text
     assert not list(tmp_path.iterdir())
+
+
+def test_the_machine_as_a_pid_namespace_sees_it(tmp_path):
+    need_root()
+    script = f"{PYTHON} {SERVICE} & {JITSIGHT} top -a -d 2 --limit 0"
+    assert " checksum " in run(*CONTAINED, "sh", "-c", script, cwd=tmp_path).stdout
 
 
 def test_an_idle_process():
