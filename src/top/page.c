@@ -5,8 +5,10 @@
 #include "analysis/overview.h"
 #include "base/sort.h"
 #include "output/text/function_cells.h"
+#include "output/text/overview.h"
 #include "output/text/quality.h"
 #include "output/text/report.h"
+#include "profile/names.h"
 
 #include <inttypes.h>
 
@@ -67,21 +69,33 @@ static void note_rows(struct maker *maker, const struct flat_report *report)
     }
 }
 
-static void print_functions(struct maker *maker)
+// False, and prints nothing, if no function of the program has samples.
+static bool print_overview(struct maker *maker)
 {
     CLEANUP(overview_free) struct overview overview;
     overview_init(&overview, maker->profile);
-    if (maker->profile->has_runtime && !maker->request->shows_native) {
-        note_rows(maker, &overview.program);
-        print_flat_report(&maker->terminal, &overview.program, maker->request->most_rows);
-    } else {
+    if (!overview.program.rows.count)
+        return false;
+    note_rows(maker, &overview.program);
+    print_program_report(&maker->terminal, &overview.program, maker->request->most_rows);
+    terminal_end_line(&maker->terminal);
+    print_native_rows(&maker->terminal, &overview, maker->request->most_native_rows);
+    return true;
+}
+
+static void print_functions(struct maker *maker)
+{
+    const struct profile *profile = maker->profile;
+    if (profile->has_runtime)
+        print_activities(&maker->terminal, profile);
+    if (maker->request->shows_native || !names_program(profile) || !print_overview(maker)) {
         CLEANUP(flat_report_free) struct flat_report flat;
-        flat_report_init(&flat, maker->profile, DEFAULT_KEYS);
+        flat_report_init(&flat, profile, DEFAULT_KEYS);
         note_rows(maker, &flat);
         print_flat_report(&maker->terminal, &flat, maker->request->most_rows);
     }
     CLEANUP(quality_free) struct quality quality;
-    quality_init(&quality, maker->profile);
+    quality_init(&quality, profile);
     print_quality(&maker->terminal, &quality, NOTABLE_SHARE);
 }
 
@@ -92,7 +106,7 @@ static void print_lines(const struct maker *maker, const detail_row_vec *lines)
     table_columns(&table, COLUMN_NUMBER, "Total", "Self");
     table_column(&table, "Line", COLUMN_PATH);
     table_column(&table, "Text", COLUMN_NAME);
-    for (size_t i = 0; i < MIN(lines->count, maker->request->most_lines); i++) {
+    for (size_t i = 0; i < MIN(lines->count, maker->request->most_source_lines); i++) {
         const struct frame *frame = &maker->profile->frames.items[lines->items[i].frame];
         add_share_cell(maker, &table, lines->items[i].total);
         add_share_cell(maker, &table, lines->items[i].self);
@@ -137,11 +151,13 @@ static void print_function(struct maker *maker)
         terminal_line(terminal, STYLE_PLAIN, "The function has no samples now.");
         return;
     }
+    if (profile->with_native && !(profile->has_runtime && function->is_program))
+        maker->profile = profile = profile->with_native;
     CLEANUP(function_detail_free) struct function_detail detail;
     function_detail_init(&detail, profile, (uint32_t)(function - profile->functions.items));
     CLEANUP(buffer_free) struct buffer text = {0};
+    terminal_print(terminal, STYLE_BOLD, "%s", function_with_class(function, &text));
     const char *source = function_source(function, &text);
-    terminal_print(terminal, STYLE_BOLD, "%s", function->name);
     terminal_print(terminal, STYLE_PLAIN, ": %.1f%% in all, %.1f%% itself  ",
                    percent_of(detail.total.weight, profile->total_weight),
                    percent_of(detail.self.weight, profile->total_weight));
@@ -188,7 +204,9 @@ static void print_threads(struct maker *maker)
         const struct thread *thread = row->thread;
         add_share_cell(maker, &table, row->amount);
         table_cell(&table, STYLE_PLAIN, "%" PRIu32 " %s", thread->tid, thread->name);
-        table_cell(&table, STYLE_DIM, "%" PRIu32 " %s", thread->pid, thread->process_name);
+        const char *script = script_of_thread(maker->profile, thread);
+        table_cell(&table, STYLE_DIM, "%" PRIu32 " %s %s", thread->pid, thread->process_name,
+                   script ? path_basename(script) : "");
         vec_push(&maker->page->rows, thread->tid);
     }
     table_print(&table, &maker->terminal);
@@ -211,6 +229,8 @@ void page_make(struct page *page, const char *path, const struct page_request *r
 {
     page_free(page);
     struct maker maker = {.page = page, .request = request, .terminal = request->style};
+    if (!maker.terminal.columns)
+        maker.terminal.columns = OVERVIEW_COLUMNS;
     maker.terminal.out = open_memstream(&page->text, &maker.size);
     if (!maker.terminal.out)
         out_of_memory();

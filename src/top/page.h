@@ -12,8 +12,8 @@ struct page_request {
     uint64_t function; // for PAGE_FUNCTION, as in `rows`
     uint32_t tid;      // 0: all threads
     bool shows_native;
-    size_t most_rows, most_lines; // the latter of a function's source
-    struct terminal style;        // without a stream
+    size_t most_rows, most_native_rows, most_source_lines;
+    struct terminal style; // without a stream
 };
 
 struct page {

@@ -9,7 +9,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-enum { MOST_SCREEN_ROWS = 500, MESSAGE_SECONDS = 5 };
+enum { MOST_SCREEN_ROWS = 500, NATIVE_ROWS = 5, MESSAGE_SECONDS = 5 };
 
 #define NO_ROW UINT64_MAX
 
@@ -79,6 +79,7 @@ static void print_table(struct top *top)
               &(struct page_request){.tid = top->tid,
                                      .shows_native = top->shows_native,
                                      .most_rows = top->options->most_rows,
+                                     .most_native_rows = MIN(top->options->most_rows, NATIVE_ROWS),
                                      .style = *terminal});
     if (fprintf(terminal->out, "%s\n", top->page.text) >= 0 && fflush(terminal->out) == 0)
         return;
@@ -112,7 +113,8 @@ static void make_page(struct top *top)
                                    .tid = top->tid,
                                    .shows_native = top->shows_native,
                                    .most_rows = MOST_SCREEN_ROWS,
-                                   .most_lines = screen_lines() / 3,
+                                   .most_native_rows = MIN(screen_lines() / 8, NATIVE_ROWS),
+                                   .most_source_lines = screen_lines() / 3,
                                    .style = top->options->terminal};
     request.style.columns = screen_columns();
     if (top->window.fd >= 0)

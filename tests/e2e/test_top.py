@@ -100,6 +100,7 @@ def test_keys_open_lines_callers_threads_and_native_frames(terminal, service):
     terminal.wait_for(r"Function.*\n.* checksum .*\n.* tidy ")
     terminal.press("p")
     first = terminal.wait_for("^PAUSED")
+    assert re.search(r"^program \d+\.\d%.*\n(.*\n)+.*Native function", first, re.M), first
     terminal.press("Enter")
     text = terminal.wait_for("^checksum: ")
     assert re.search(r"% +light_service.py:\d+ +total = \(total \* 31", text), text

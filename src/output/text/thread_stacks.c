@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "output/text/report.h"
+#include "profile/names.h"
 
 #include <inttypes.h>
 
@@ -45,11 +46,12 @@ static uint64_t stack_key(const struct profile *profile, const struct thread_sta
 static void put_name(struct buffer *ret, const struct function *function,
                      const struct location *location)
 {
-    ret->count = 0;
+    CLEANUP(buffer_free) struct buffer text = {0};
     if (text_equal(function->name, UNKNOWN_NAME))
         buffer_format(ret, "0x%" PRIx64, location->offset + location->is_return);
     else
-        buffer_format(ret, "%s%s", function->name, function->is_ambiguous ? AMBIGUOUS_MARK : "");
+        buffer_format(ret, "%s%s", function_with_class(function, &text),
+                      function->is_ambiguous ? AMBIGUOUS_MARK : "");
 }
 
 static void print_frame(const struct terminal *terminal, const struct profile *profile,
