@@ -179,7 +179,7 @@ static void observe(struct sample_observer *observer, const struct still_thread 
                            .time_ns = observed_time_ns(thread->raw)};
     for (size_t i = 0; i < entry->count && !(seen.observation && seen.observation->count); i++) {
         free(seen.observation);
-        seen.observation = heap_process_observe(entry->runtimes[i], thread);
+        seen.observation = heap_process_observe(entry->runtimes[i], thread, observer->sees_dropped);
         seen.runtime = i;
     }
     entry->observers--;

@@ -249,12 +249,12 @@ static struct observation *copy_stack(const struct heap_process *process, const 
 }
 
 static struct observation *read_thread(struct heap_process *process,
-                                       const struct still_thread *thread)
+                                       const struct still_thread *thread, bool needs_name)
 {
     const struct sample_event *sample = &thread->raw->sample;
     struct heap_reader *reader = process->reader;
     struct observed_thread *known = need_thread(process, sample->tid);
-    bool is_due = sample->time_ns >= known->next_name_ns;
+    bool is_due = needs_name || sample->time_ns >= known->next_name_ns;
     if (is_due)
         known->inner_tid = inner_tid_of(process, thread);
     process->stack->count = 0;
@@ -281,7 +281,7 @@ static struct observation *read_thread(struct heap_process *process,
 }
 
 struct observation *heap_process_observe(struct heap_process *process,
-                                         const struct still_thread *thread)
+                                         const struct still_thread *thread, bool needs_name)
 {
     for (uint64_t end_ns = 0; atomic_exchange(&process->is_busy, true);) {
         uint64_t now_ns = monotonic_now_ns();
@@ -289,8 +289,9 @@ struct observation *heap_process_observe(struct heap_process *process,
         if (now_ns > end_ns)
             return NULL;
     }
-    struct observation *seen =
-        process->is_readable && !process->has_failed ? read_thread(process, thread) : NULL;
+    struct observation *seen = process->is_readable && !process->has_failed
+                                   ? read_thread(process, thread, needs_name)
+                                   : NULL;
     process->is_busy = false;
     return seen;
 }

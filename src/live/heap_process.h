@@ -69,9 +69,10 @@ struct heap_process *heap_process_open(const struct runtime *runtime, uint32_t p
                                        const char *path, const struct elf_file *elf, uint64_t bias);
 // Any thread may call it, and it touches no file of the program's.
 struct heap_process *heap_process_fork(const struct heap_process *parent, uint32_t pid);
-// Any thread may call it. NULL if the frames could not be read, or may be stale.
+// Any thread may call it. NULL if the frames could not be read, or may be stale. Unless it
+// `needs_name`, the thread's name is read only now and then.
 struct observation *heap_process_observe(struct heap_process *process,
-                                         const struct still_thread *thread);
+                                         const struct still_thread *thread, bool needs_name);
 
 // Each gives a made-up address, and may add to the source's events.
 uint64_t heap_process_address(struct heap_process *process, const struct observed_frame *frame);

@@ -16,6 +16,8 @@ struct still_thread {
 struct sample_observer {
     bool (*wants)(struct sample_observer *observer, uint32_t pid);
     void (*observe)(struct sample_observer *observer, const struct still_thread *thread);
+    // Set, before the first call, by a sampler that gives only a few of the samples that it shows.
+    bool sees_dropped;
 };
 
 // Tells a thread's samples apart, both when they are observed and when they are drained.

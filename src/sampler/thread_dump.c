@@ -180,6 +180,8 @@ static struct losses stop(struct sampler *sampler)
 static void observe(struct sampler *sampler, struct sample_observer *observer)
 {
     struct thread_dump *dump = (struct thread_dump *)sampler;
+    if (observer)
+        observer->sees_dropped = true;
     dump->observer = observer;
     if (dump->running)
         dump->running->ops->observe(dump->running, observer);
