@@ -124,3 +124,11 @@ bool has_own_pid_namespace(void)
     struct stat status;
     return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != first_namespace;
 }
+
+bool proc_has_our_pids(void)
+{
+    char self[PATH_MAX];
+    uint64_t pid;
+    return read_link(AT_FDCWD, "/proc/self", self) && parse_decimal(self, &pid) &&
+           pid == (uint64_t)getpid();
+}

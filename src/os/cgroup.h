@@ -27,3 +27,5 @@ bool proc_read_container_id(uint32_t pid, struct container_id *ret);
 
 // Whether we run in a pid namespace other than the machine's.
 bool has_own_pid_namespace(void);
+// Whether /proc numbers processes as our pid namespace does.
+bool proc_has_our_pids(void);

@@ -12,6 +12,6 @@ struct containers {
 // While recording, in the order of the events.
 void containers_note_change(struct containers *containers, const struct space_event *change);
 void containers_note_sample(struct containers *containers, const struct process *process);
-// As `container_of` of a labelling, for a process of the interval's profile.
-const char *containers_find(const void *containers, const struct process *process);
+// As `container_of` of a labelling, whose context is the table, for a process of its interval.
+const char *containers_find(const void *context, const struct process *process);
 void containers_free(struct containers *containers);

@@ -147,6 +147,13 @@ def test_a_cgroup_by_the_name_that_proc_has(tmp_path):
     assert count(result, "compute") > 30
 
 
+def test_the_proc_of_another_namespace_is_refused(tmp_path):
+    with own_cgroup() as empty:
+        said = run("unshare", "--pid", "--fork", JITSIGHT, "record", "--cgroup", empty, "-d", "1ms",
+                   cwd=tmp_path, status=1).stderr
+    assert "/proc is that of another pid namespace" in said
+
+
 def test_what_is_no_cgroup(tmp_path):
     for path in (tmp_path, "no-such-cgroup.scope", ""):
         said = jitsight("record", "--cgroup", path, "-d", "1ms", cwd=tmp_path, status=1).stderr

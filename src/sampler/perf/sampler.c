@@ -499,6 +499,12 @@ struct sampler *perf_sampler_open(const struct sampler_target *target,
                                            .start = start,
                                            .observe = observe,
                                            .look_again = look_again};
+    if (target->kind == TARGET_MACHINE && !proc_has_our_pids()) {
+        error_set(err, ERR_UNSUPPORTED,
+                  "/proc is that of another pid namespace, so -a would read the wrong processes; "
+                  "mount one of its own, as `unshare --mount-proc` does");
+        return NULL;
+    }
     struct perf_sampler *perf = xmalloc(sizeof *perf);
     *perf = (struct perf_sampler){.sampler.ops = &ops,
                                   .target = *target,
@@ -519,7 +525,7 @@ struct sampler *perf_sampler_open(const struct sampler_target *target,
         return NULL;
     }
     perf->has_strangers = target->kind == TARGET_MACHINE && has_own_pid_namespace();
-    if (perf->has_strangers && !target->cgroup)
+    if (perf->has_strangers)
         warn_of(warnings, "-a sees only the processes of this pid namespace; for all of the "
                           "machine's, start the container with --pid=host or hostPID");
     declare_events(perf, options, log);
