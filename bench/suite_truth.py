@@ -101,6 +101,7 @@ def judge_first_screen(bench: Bench, program: Program, recording: str) -> None:
     command: Command = [JITSIGHT, "report", recording]
     names = {row["function"] for row in json.loads(run([*command, "--json"], program.folder))["rows"]
              if row["library"] == "[jit]" and row["source"] and row["tier"] not in ("stub", "native")}
+    names |= {name.rpartition("\\")[2] for name in names}
     lines = run(command, program.folder).splitlines()[:30]
     cells = [found[1] for line in lines
              if (found := re.match(r" *[\d.]+% +[\d.]+%(?: +[\d,.]+){2}  (.*?)  ", line))]

@@ -165,6 +165,17 @@ static void add_place_cells(struct listing *listing, const struct group *group)
                shows(listing, KEY_ACTIVITY) ? activity_name(group->activity) : "");
 }
 
+static const char *name_of(const struct listing *listing, const struct function *function,
+                           struct buffer *text)
+{
+    if (listing->layout == LAYOUT_NATIVE)
+        return function->name;
+    // A namespace would push the method out of sight, and the file tells as much.
+    const char *space_end =
+        listing->layout == LAYOUT_PROGRAM && function->file ? strrchr(function->name, '\\') : NULL;
+    return space_end && space_end[1] ? space_end + 1 : function_with_class(function, text);
+}
+
 static void add_key_cells(struct listing *listing, const struct row *row, const char *branches)
 {
     const struct profile *profile = listing->grouping->profile;
@@ -175,9 +186,7 @@ static void add_key_cells(struct listing *listing, const struct row *row, const 
         table_empty_cell(table);
         table_indent(table, branches);
         CLEANUP(buffer_free) struct buffer text = {0};
-        table_cell(table, STYLE_PLAIN, "%s%s",
-                   listing->layout == LAYOUT_NATIVE ? function->name
-                                                    : function_with_class(function, &text),
+        table_cell(table, STYLE_PLAIN, "%s%s", name_of(listing, function, &text),
                    function->is_ambiguous ? AMBIGUOUS_MARK : "");
     } else {
         table_indent(table, branches);
