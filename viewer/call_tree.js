@@ -1,6 +1,6 @@
 // The flame graph's tree: stacks merged by function. A box finds its children only when asked, so
 // the work follows what is drawn, not the size of the profile.
-import { TIERS } from './palette.js';
+import { BLOCKED, TIERS } from './palette.js';
 
 /** @import { Selection } from './selection.js' */
 
@@ -61,6 +61,7 @@ export class CallTree {
     this.isInverted = isInverted;
     this.tierOfKind = tierOfKind;
     this.amounts = isInverted ? selection.self : selection.total;
+    this.blocked = isInverted ? selection.blocked.self : selection.blocked.total;
     this.otherAmounts = isInverted ? other?.self : other?.total;
     this.root = Object.assign(new Box(-1, null), {
       nodes: [0],
@@ -72,8 +73,9 @@ export class CallTree {
   }
 
   /**
-   * Heaviest first.
+   * Heaviest first, and under the root the program's before the others.
    * @param {Box} box
+   * @returns {Box[]}
    */
   childrenOf(box) {
     if (box.children) return box.children;
@@ -94,7 +96,19 @@ export class CallTree {
       for (let node = 1; node < size; node++) this.#add(found, box, node, node);
     }
     box.children = [...found.values()].filter((child) => child.count);
-    return box.children.sort((a, b) => b.weight - a.weight || a.func - b.func);
+    box.children.sort((a, b) => b.weight - a.weight || a.func - b.func);
+    if (box.parent) return box.children;
+    return box.children.sort((a, b) => Number(this.isOutside(a)) - Number(this.isOutside(b)));
+  }
+
+  /**
+   * The root of a stack that was cut belongs with what it calls.
+   * @param {Box} box A child of the root.
+   */
+  isOutside(box) {
+    const { selection } = this;
+    if (!selection.isOutside(box.func)) return false;
+    return this.isInverted || this.childrenOf(box).every(({ func }) => selection.isOutside(func));
   }
 
   /**
@@ -117,7 +131,9 @@ export class CallTree {
     box.sources.push(source);
     box.count += amounts.count[source];
     box.weight += amounts.weight[source];
-    box.tiers[this.tierOfKind[profile.kindOf(node)]] += amounts.weight[source];
+    box.tiers[this.tierOfKind[profile.kindOf(node)]] +=
+      amounts.weight[source] - this.blocked[source];
+    box.tiers[BLOCKED] += this.blocked[source];
     if (otherAmounts) {
       box.otherCount += otherAmounts.count[source];
       box.otherWeight += otherAmounts.weight[source];
@@ -139,6 +155,31 @@ export class CallTree {
     }
     const last = hidden.pop();
     return last && hidden.length + 2 >= CHAIN.minLength ? { hidden, last } : null;
+  }
+
+  /**
+   * The path to a heavy box of the function, or an empty one.
+   * @param {number} wanted
+   */
+  pathTo(wanted) {
+    const { self, total } = this.selection;
+    const { size, func, parent, end } = this.selection.profile.tree;
+    /** @type {(from: number, to: number, weightOf: (node: number) => number) => number} */
+    const heaviest = (from, to, weightOf) => {
+      let [best, most] = [0, 0];
+      for (let node = from; node < to; node++) {
+        if (weightOf(node) > most) [best, most] = [node, weightOf(node)];
+      }
+      return best;
+    };
+    const top = heaviest(1, size, (node) => (func[node] === wanted ? total.weight[node] : 0));
+    if (!top) return [];
+    if (this.isInverted && this.selection.functions.get(wanted)?.self) return [wanted];
+    const path = [];
+    const stop = this.isInverted ? parent[top] : 0;
+    let node = this.isInverted ? heaviest(top, end[top], (leaf) => self.weight[leaf]) : top;
+    for (; node !== stop; node = parent[node]) path.push(func[node]);
+    return this.isInverted ? path : path.reverse();
   }
 
   /**

@@ -1,8 +1,8 @@
 // The selected function's source and assembly, side by side. Choosing a line marks it in both.
 import { Memo } from './app.js';
 import { CodeData, foldCold } from './code_data.js';
-import { byId, fill, h, menu, metered, titled } from './dom.js';
-import { basename, commas, counted, kindName, percent } from './format.js';
+import { button, byId, fill, h, menu, metered, sampled, titled } from './dom.js';
+import { basename, counted, kindName, percent } from './format.js';
 import { List } from './list.js';
 import { bySelf, byTotal } from './selection.js';
 
@@ -15,6 +15,20 @@ function hottestOf(lines) {
     (best, line, i) => (bySelf([i, line.tally], [best, lines[best].tally]) < 0 ? i : best),
     0,
   );
+}
+
+/**
+ * Makes the list as wide as its longest line, so that it scrolls sideways.
+ * @param {List<Line>} list
+ * @param {Line[]} lines
+ */
+function fitWidth({ element }, lines) {
+  const longest = lines.reduce(
+    (most, { text, note }) => Math.max(most, text.length + note.length),
+    0,
+  );
+  element.style.setProperty('--columns', String(longest));
+  element.scrollLeft = 0;
 }
 
 /** @type {(a: Line, b: Line | null) => boolean} */
@@ -60,14 +74,14 @@ export class Code {
     const { app } = this;
     const {
       selection,
-      state: { func, listing },
+      state: { func, listing, assembly },
     } = app;
-    const hottest = func < 0 && [...selection.functions].sort(bySelf)[0];
-    if (hottest) {
-      app.adjust({ func: hottest[0] });
+    const first = func < 0 ? (app.hits[0] ?? selection.hottest[0]?.[0]) : -1;
+    if (first >= 0) {
+      app.adjust({ func: first });
       return;
     }
-    this.#shown.get([selection, func, listing], () => {
+    this.#shown.get([selection, func, listing, assembly], () => {
       this.#marked = null;
       this.#showSource(func);
       this.#showAssembly(func, listing);
@@ -86,8 +100,11 @@ export class Code {
     const lack = data.isSourceOmitted
       ? 'text left out by --no-source'
       : 'text not found; see --source';
+    const hasText = lines.some((line) => line.type === 'code' && line.text);
+    const { isNative, state } = this.app;
+    const isOptional = hasText && !isNative;
     const notes = [
-      lines.length > 0 && !lines.some((line) => line.type === 'code' && line.text) && lack,
+      lines.length > 0 && !hasText && lack,
       unplaced > 0 && `${counted(unplaced, 'sample')} without a line`,
     ]
       .filter(Boolean)
@@ -97,9 +114,17 @@ export class Code {
       h('b', 'Source'),
       titled(path, h('span', basename(path))),
       titled(notes, h('span.dim.grow.clip', notes)),
+      isOptional &&
+        button(
+          'button',
+          () => this.app.go({ assembly: !state.assembly }),
+          state.assembly ? 'Hide assembly' : 'Show assembly',
+        ),
     );
     this.#sourceLines = lines;
     byId('view-code').classList.toggle('sourceless', !lines.length);
+    byId('assembly-pane').hidden = isOptional && !state.assembly;
+    fitWidth(this.source, lines);
     this.source.show(lines, -1, 'No source lines are known for this function.');
     this.source.centre(hottestOf(lines));
   }
@@ -138,14 +163,18 @@ export class Code {
     );
     this.#instructions = listing ? data.assemblyOf(selection, func, id) : [];
     this.#assemblyLines = foldCold(this.#instructions);
-    this.assembly.show(
-      this.#assemblyLines,
-      -1,
-      selection.functions.has(func)
-        ? 'The page has no machine code for this function: the input lacks it, or it is too cold to be included.'
-        : 'No samples here.',
-    );
+    fitWidth(this.assembly, this.#instructions);
+    this.assembly.show(this.#assemblyLines, -1, this.#whyNoAssembly(func));
     this.assembly.centre(hottestOf(this.#assemblyLines));
+  }
+
+  /** @param {number} func */
+  #whyNoAssembly(func) {
+    const { profile, selection } = this.app;
+    if (!profile.hasAddresses) return 'This input has no addresses, so it has no machine code.';
+    return selection.functions.has(func)
+      ? 'The page has no machine code for this function: the input lacks it, or it is too cold to be included.'
+      : 'No samples here.';
   }
 
   #unfold() {
@@ -182,7 +211,10 @@ export class Code {
     const whole = selection.functions.get(state.func)?.totalWeight || 1;
     /** @type {(column: string, count: number, weight: number) => HTMLElement} */
     const amount = (column, count, weight) =>
-      metered(weight / whole, h(`span.${column}`, count > 0 && commas(count)));
+      metered(
+        weight / whole,
+        count ? sampled(`span.${column}`, selection.amount(weight), count) : h(`span.${column}`),
+      );
     return h(
       `div.row${isSamePlace(line, this.#marked) ? '.marked' : ''}${tally.total ? '' : '.cold'}`,
       amount('self', tally.self, tally.selfWeight),

@@ -24,6 +24,8 @@ const LINES_PER_FILE = 2 ** 32;
 const MAX_INDENT = 80;
 const ASSEMBLY_CONTEXT = 12;
 const MIN_FOLDED = 24;
+// What belongs to a function though it is no further indented than its first line.
+const BRACKET = /^([{})\]]|(end|rescue|ensure)\b)/;
 
 /**
  * @param {Line['type']} type
@@ -58,7 +60,10 @@ export class CodeData {
   /** @param {Profile} profile */
   constructor(profile) {
     const { blocks } = profile;
-    /** @type {{is_omitted: boolean, lines: [number, number, number, string][]}} */
+    /**
+     * @type {{is_omitted: boolean, lines: [number, number, number, string][],
+     *   starts: [func: number, file: number, line: number][]}}
+     */
     const source = blocks.json('source');
     /** @type {{skid: string | null, listings: Listing[]}} */
     const assembly = blocks.json('assembly');
@@ -70,6 +75,8 @@ export class CodeData {
         ' '.repeat(Math.min(indent, MAX_INDENT)) + text,
       ]),
     );
+    /** Where the text shows a function to start whose runtime does not tell. */
+    this.starts = new Map(source.starts.map(([func, file, line]) => [func, { file, line }]));
     this.listings = assembly.listings;
     this.skid = assembly.skid;
     this.listingOfLocation = blocks.ids('assembly.listing');
@@ -146,23 +153,24 @@ export class CodeData {
     );
     const unplaced = tallies.get(0)?.self ?? 0;
     tallies.delete(0);
-    const { file, line } = functions[func];
+    const { file, line } = this.starts.get(func) ?? functions[func];
     const first = file && line ? [file * LINES_PER_FILE + line] : [];
     const keys = new Set([...first, ...tallies.keys()]);
     const outermost = this.#indentOf(first[0]);
     for (const key of [...keys]) {
       for (let next = key + 1; this.texts.has(next) && !keys.has(next); next++) {
+        const text = this.texts.get(next)?.trim() ?? '';
+        const isOutside = this.#indentOf(next) <= outermost;
+        if (isOutside && !BRACKET.test(text)) break;
         keys.add(next);
-        if (this.#indentOf(next) <= outermost && this.texts.get(next)?.trim() !== '{') break;
+        if (isOutside && !/[{:]$/.test(text)) break;
       }
     }
-    return {
-      unplaced,
-      lines: this.#sourceLines(
-        [...keys].sort((a, b) => a - b),
-        tallies,
-      ),
-    };
+    const sorted = [...keys].sort((a, b) => a - b);
+    /** @param {number} key */
+    const isBlank = (key) => this.texts.get(key)?.trim() === '' && !tallies.has(key);
+    while (isBlank(sorted[sorted.length - 1])) sorted.pop();
+    return { unplaced, lines: this.#sourceLines(sorted, tallies) };
   }
 
   /** @param {number} key A blank or missing line has NaN, which compares with nothing. */
@@ -179,9 +187,11 @@ export class CodeData {
     /** @param {number} key */
     const fileOf = (key) => Math.floor(key / LINES_PER_FILE);
     const hasManyFiles = fileOf(keys[0]) !== fileOf(keys[keys.length - 1]);
+    const margin =
+      keys.reduce((least, key) => Math.min(least, this.#indentOf(key) + 1 || least), Infinity) - 1;
     return keys.flatMap((key, i) => {
       const [file, line] = [fileOf(key), key % LINES_PER_FILE];
-      const text = this.texts.get(key) ?? '';
+      const text = this.texts.get(key)?.slice(margin) ?? '';
       /** @type {Line} */
       const row = {
         ...remark('code', text),

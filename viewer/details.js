@@ -1,15 +1,15 @@
 // The side panel: the selected function with its tiers, callers and callees; else the hottest.
 import { Memo } from './app.js';
 import { changeText, compareFunction } from './change.js';
-import { button, byId, fill, h, metered, swatch, titled } from './dom.js';
-import { commas, counted, kindName, origin, percent, shortName } from './format.js';
-import { bySelf, byTotal, NOTHING } from './selection.js';
+import { button, byId, fill, h, metered, sampled, swatch, titled } from './dom.js';
+import { activityName, commas, kindName, origin, percent, shortName } from './format.js';
+import { byTotal, NOTHING } from './selection.js';
 
 /** @import { App } from './app.js' */
 /** @import { Child } from './dom.js' */
 /** @import { Tally } from './selection.js' */
 
-const MAX_ENTRIES = 50;
+const [FEW, MANY] = [13, 50];
 
 export class Details {
   /** @type {Memo<void>} */
@@ -32,8 +32,14 @@ export class Details {
   }
 
   #hottest() {
-    const hot = [...this.app.selection.functions].filter(([, tally]) => tally.self).sort(bySelf);
-    return [this.#section('hottest', 'Hottest functions', hot, 'self')];
+    const { selection } = this.app;
+    const { hottest } = selection;
+    const outside = hottest.filter(([id]) => selection.isOutside(id));
+    const inside = hottest.slice(0, hottest.length - outside.length);
+    return [
+      this.#section('hottest', 'Hottest functions', inside, 'self', outside.length ? FEW : MANY),
+      outside.length > 0 && this.#section('outside', 'Outside the program', outside, 'self', FEW),
+    ];
   }
 
   /**
@@ -64,10 +70,11 @@ export class Details {
           h('p', 'Self ', changeText(compareFunction(id, selection, base, 'self'))),
           h('p', 'Total ', changeText(compareFunction(id, selection, base, 'total'))),
         ),
-      button('button.primary', () => app.go({ view: 'code' }), 'Source and assembly'),
-      this.#tiers(id),
+      titled('What its total was spent on', this.#activities(id)),
+      button('button.primary', () => app.go({ view: 'code' }), 'Show the code'),
       this.#section('callers', 'Called by', [...callers].sort(byTotal), 'total'),
       this.#section('callees', 'Calls', [...callees].sort(byTotal), 'total'),
+      this.#tiers(id),
     ];
   }
 
@@ -81,24 +88,50 @@ export class Details {
       'div',
       h('span.dim', label),
       h('b', percent(this.app.selection.share(weight))),
-      h('span.dim', counted(count, 'sample')),
+      sampled('span.dim', this.app.selection.amount(weight), count),
     );
+  }
+
+  /** @param {number} id */
+  #activities(id) {
+    const { selection, palette } = this.app;
+    const parts = selection.activitiesOf(id).filter(({ weight }) => weight);
+    const whole = parts.reduce((sum, { weight }) => sum + weight, 0);
+    parts.sort((a, b) => b.weight - a.weight);
+    const bar = parts.map(({ name, weight }) => {
+      const part = swatch(palette.get(name));
+      part.style.flex = String(weight / whole);
+      return part;
+    });
+    const legend = parts.map(({ name, weight }) =>
+      h(
+        'li',
+        swatch(palette.get(name)),
+        activityName(name),
+        h('span.dim', percent(weight / whole)),
+      ),
+    );
+    return h('section.activities', h('div.stacked', ...bar), h('ul.legend', ...legend));
   }
 
   /** @param {number} id */
   #tiers(id) {
     const { profile, selection, palette } = this.app;
+    if (!selection.functions.has(id) || selection.tierOf(id) === 'blocked') return null;
+    // A recursive function's totals say in which tier it was entered, not in which it ran.
+    const column = selection.functions.get(id)?.self ? 'self' : 'total';
     return h(
       'section.tiers',
-      h('h3', 'Tiers', h('span', 'total')),
+      h('h3', 'Tiers', h('span', column)),
       ...selection
         .kindsOf(id)
+        .filter(([, tally]) => tally[column])
         .map(([kind, tally]) =>
           h(
             'div.entry',
-            swatch(palette.ofKind(kind)),
+            swatch(palette.get(profile.kinds[kind].tier)),
             h('span.name', kindName(profile.kinds[kind])),
-            ...this.#amount(tally.total, tally.totalWeight),
+            ...this.#amount(tally[column], tally[`${column}Weight`]),
           ),
         ),
     );
@@ -110,7 +143,10 @@ export class Details {
    */
   #amount(count, weight) {
     const share = this.app.selection.share(weight);
-    return [h('span.count', commas(count)), metered(share, h('span.share', percent(share)))];
+    return [
+      sampled('span.count', this.app.selection.amount(weight), count),
+      metered(share, h('span.share', percent(share))),
+    ];
   }
 
   /**
@@ -119,18 +155,19 @@ export class Details {
    * @param {[number, Tally][]} entries
    * @param {'self' | 'total'} column
    */
-  #section(name, heading, entries, column) {
+  #section(name, heading, entries, column, limit = MANY) {
     const { app } = this;
     const { profile, selection, palette } = app;
-    const rows = entries.slice(0, MAX_ENTRIES).map(([id, tally]) => {
+    const rows = entries.slice(0, limit).map(([id, tally]) => {
       const func = profile.functions[id];
+      const isNameless = /^[(<]/.test(func.name);
       return titled(
         `${func.name}  ${origin(func)}`,
         button(
           'button.entry',
           () => app.go({ func: id }),
-          swatch(palette.ofKind(selection.kindsOf(id)[0][0])),
-          h('span.name', shortName(func.name)),
+          swatch(palette.get(selection.tierOf(id))),
+          h('span.name', shortName(func.name), isNameless && h('i.detail.dim', origin(func))),
           ...this.#amount(tally[column], tally[`${column}Weight`]),
         ),
       );

@@ -1,5 +1,5 @@
 // Building elements. Text only ever becomes a text node, so a name cannot become markup.
-import { clamp, visible } from './format.js';
+import { clamp, counted, visible } from './format.js';
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
@@ -108,6 +108,16 @@ export function metered(share, element) {
   element.classList.add('meter');
   element.style.setProperty('--share', `${clamp(share, 0, 1) * 100}%`);
   return element;
+}
+
+/**
+ * A weight in its unit. The samples behind it show under the pointer.
+ * @param {string} selector
+ * @param {string} amount
+ * @param {number} samples
+ */
+export function sampled(selector, amount, samples) {
+  return titled(counted(samples, 'sample'), h(`${selector}.amount`, amount));
 }
 
 /**

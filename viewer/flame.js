@@ -2,15 +2,19 @@
 import { Memo } from './app.js';
 import { CallTree } from './call_tree.js';
 import { changeScale } from './change.js';
-import { button, byId, fill, onKeys, titled, toggle } from './dom.js';
+import { button, byId, fill, h, onKeys, swatch, titled, toggle } from './dom.js';
 import { FlameChart, MARGIN, ROW } from './flame_chart.js';
 import { FlameLayout } from './flame_layout.js';
+import { pageOf } from './flame_pages.js';
+import { percent } from './format.js';
+import { TIERS } from './palette.js';
 import { Surface } from './surface.js';
 import { hideTooltip, showTooltip } from './tooltip.js';
 
 /** @import { App } from './app.js' */
 /** @import { Box } from './call_tree.js' */
 /** @import { Place } from './flame_layout.js' */
+/** @import { Page } from './flame_pages.js' */
 
 const LOOKAHEAD_ROWS = 2;
 const CONTEXT_ROWS = 3;
@@ -22,6 +26,10 @@ export class Flame {
   #tree = new Memo();
   /** @type {Memo<void>} */
   #scrolled = new Memo();
+  /** @type {Memo<Page | null>} */
+  #page = new Memo();
+  /** @type {Memo<HTMLElement>} */
+  #tiers = new Memo();
   /** @type {Place[][]} */
   #rows = [];
   /** @type {number[]} The path to the keyboard's box, which outlives a change of tree. */
@@ -71,8 +79,59 @@ export class Flame {
   }
 
   get layout() {
-    const { inverted, unfolded } = this.app.state;
-    return new FlameLayout(this.tree, this.zoomed, !inverted && !unfolded);
+    const { inverted, unfolded, opened } = this.app.state;
+    return new FlameLayout(this.tree, this.zoomed, !inverted && !unfolded, opened);
+  }
+
+  /** It follows the cursor. */
+  get page() {
+    const { tree, zoomed } = this;
+    const [wanted, width] = [this.cursor.lineage[1], this.element.clientWidth - 2 * MARGIN];
+    if (zoomed.parent) return null;
+    return this.#page.get([tree, wanted, width], () => pageOf(tree, wanted, width));
+  }
+
+  /**
+   * Selects the function, and zooms to where it is heavy.
+   * @param {number} func
+   */
+  goTo(func) {
+    this.#cursor = this.tree.pathTo(func);
+    this.app.go({ zoom: this.#cursor, func });
+    this.#scrollToZoomed();
+  }
+
+  #scrollToZoomed() {
+    // Painting there makes the content tall enough to scroll so far.
+    const top = (this.layout.stepsTo(this.zoomed).length - CONTEXT_ROWS) * ROW;
+    this.surface.contentHeight = top + this.element.clientHeight;
+    this.element.scrollTop = top;
+    this.#paint();
+  }
+
+  /** The colours that the boxes have. */
+  #legend() {
+    const { profile, selection, palette } = this.app;
+    return this.#tiers.get([selection, palette.theme], () => {
+      const tiers = selection.tally((node) => palette.tierOfKind[profile.kindOf(node)]);
+      const shown = TIERS.filter((tier, i) =>
+        tier === 'blocked' ? selection.blocked.total[0] : tiers.has(i),
+      );
+      return h('ul.legend', ...shown.map((tier) => h('li', swatch(palette.get(tier)), tier)));
+    });
+  }
+
+  #status() {
+    const { cursor, page, tree, chart } = this;
+    const { inverted, func } = this.app.state;
+    if (cursor.parent && cursor.func === func) {
+      return `${chart.nameOf(cursor)}: ${chart.amountOf(cursor)}`;
+    }
+    if (!page) return `${inverted ? 'Callers' : 'Callees'} hang below. Click to zoom.`;
+    const share = percent(page.weight / tree.root.weight);
+    if (page.first) return `This page is magnified: ${share} of all. The top row leads back.`;
+    const isWhole = tree.isOutside(page.later[0]);
+    return `${isWhole ? 'The program is' : 'The hottest are'} magnified: ${share} of all.`;
   }
 
   get cursor() {
@@ -80,31 +139,26 @@ export class Flame {
   }
 
   update() {
-    const { app, cursor } = this;
-    const { inverted, unfolded, ofBase, zoom, func } = app.state;
+    const { app } = this;
+    const { inverted, unfolded, ofBase, zoom } = app.state;
     fill(
       byId('flame-controls'),
       toggle(['Top down', 'Inverted'], inverted, (isOn) => app.go({ inverted: isOn, zoom: [] })),
       !inverted &&
         titled(
           'Fold long runs of calls that do not branch (f)',
-          toggle(['Folded', 'All frames'], unfolded, (isOn) => app.go({ unfolded: isOn })),
+          toggle(['Folded', 'Unfolded'], unfolded, (isOn) =>
+            app.go({ unfolded: isOn, opened: [] }),
+          ),
         ),
       app.base && toggle(['This run', 'Base'], ofBase, (isOn) => app.go({ ofBase: isOn })),
       zoom.length > 0 && button('button', () => this.#zoom(this.tree.root), 'Reset zoom'),
     );
-    fill(
-      byId('flame-status'),
-      cursor.parent && cursor.func === func
-        ? `${this.chart.nameOf(cursor)}: ${this.chart.amountOf(cursor)}`
-        : `${inverted ? 'Callers' : 'Callees'} hang below. Click to zoom.`,
-    );
-    fill(byId('flame-scale'), app.base && changeScale());
+    fill(byId('flame-status'), this.#status());
+    fill(byId('flame-scale'), app.base ? changeScale() : this.#legend());
     this.#paint();
     // After a reload, or a change of tree, the old scroll position would mean nothing.
-    this.#scrolled.get([inverted, unfolded], () => {
-      this.element.scrollTop = (this.layout.stepsTo(this.zoomed).length - CONTEXT_ROWS) * ROW;
-    });
+    this.#scrolled.get([inverted, unfolded, app.isNative, app.event], () => this.#scrollToZoomed());
   }
 
   /** @param {MouseEvent} event */
@@ -114,9 +168,27 @@ export class Flame {
     hideTooltip();
     if (!place) return;
     const fromRight = MARGIN + place.x + place.width - this.surface.pointOf(event).x;
-    if (event.detail > 1 && app.state.func >= 0) app.go({ view: 'code' });
-    else if (place.hidden && fromRight < BADGE_WIDTH) app.go({ unfolded: true });
+    const hasBadge = place.hidden || this.layout.startsOpened(place.box);
+    if (place.later) this.#turnTo(place.later[0]);
+    else if (hasBadge && fromRight < BADGE_WIDTH) this.#switchFold(place);
+    else if (event.detail > 1 && app.state.func >= 0) app.go({ view: 'code' });
     else this.#zoom(place.box);
+  }
+
+  /** @param {Box} box */
+  #turnTo(box) {
+    this.#cursor = box.path;
+    this.app.adjust({ func: -1 });
+  }
+
+  /** @param {Place} place */
+  #switchFold({ box, hidden }) {
+    const { opened } = this.app.state;
+    this.app.go({
+      opened: hidden
+        ? [...opened, box.depth, box.func, hidden.length + 1]
+        : opened.toSpliced(this.layout.openedAt(box), 3),
+    });
   }
 
   /** @param {Box} box */
@@ -188,7 +260,7 @@ export class Flame {
       app: { palette, profile },
     } = this;
     const limit = Math.ceil((element.scrollTop + element.clientHeight) / ROW) + LOOKAHEAD_ROWS;
-    this.#rows = layout.rows(element.clientWidth - 2 * MARGIN, limit);
+    this.#rows = layout.rows(element.clientWidth - 2 * MARGIN, limit, this.page);
     const depth = this.#rows.length < limit ? this.#rows.length : profile.tree.maxDepth + 1;
     surface.contentHeight = depth * ROW + MARGIN;
     surface.begin();

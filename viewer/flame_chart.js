@@ -1,7 +1,8 @@
 // What one box of the flame graph looks like, and what is said of it.
 import { changeColour, changeText, compare } from './change.js';
 import { h, swatch } from './dom.js';
-import { counted, origin, percent, points, shortName, visible } from './format.js';
+import { weightOf } from './flame_pages.js';
+import { commas, counted, origin, percent, points, shortName, visible } from './format.js';
 import { inkOn, mix, TIERS } from './palette.js';
 
 /** @import { App } from './app.js' */
@@ -32,15 +33,20 @@ export class FlameChart {
     return box.parent ? this.app.profile.functions[box.func].name : 'All samples';
   }
 
+  /** What gives the boxes their widths. */
+  get #shown() {
+    const { selection, base, state } = this.app;
+    return base && state.ofBase ? base : selection;
+  }
+
   /** @param {Box} box */
   #shareOf(box) {
-    const { selection, base, state } = this.app;
-    return percent((base && state.ofBase ? base : selection).share(box.weight));
+    return percent(this.#shown.share(box.weight));
   }
 
   /** @param {Box} box */
   amountOf(box) {
-    return `${counted(box.count, 'sample')}, ${this.#shareOf(box)}`;
+    return this.#shown.describe(box.count, box.weight);
   }
 
   /** @param {Box} box */
@@ -53,8 +59,18 @@ export class FlameChart {
   }
 
   /** @param {Place} place */
-  describe({ box, hidden, isRest }) {
+  describe({ box, hidden, isRest, later }) {
     const { profile, palette } = this.app;
+    if (later) {
+      const share = percent(this.#shown.share(weightOf(later)));
+      return [
+        h('b', counted(later.length, 'more function')),
+        ...later
+          .slice(0, 3)
+          .map((next) => h('div.dim', `${this.nameOf(next)} ${this.#shareOf(next)}`)),
+        h('div', `${share}, not to scale. Click to see them.`),
+      ];
+    }
     if (isRest)
       return [h('b', 'Too narrow to draw'), h('div', `Click to zoom to ${this.nameOf(box)}`)];
     const func = profile.functions[box.func];
@@ -70,7 +86,7 @@ export class FlameChart {
           h('div', swatch(palette.ofTier(tier)), `${TIERS[tier]} ${percent(weight / box.weight)}`),
       ),
       hidden &&
-        h('div.dim', `${counted(hidden.length, 'frame')} folded below; its badge shows all`),
+        h('div.dim', `${counted(hidden.length, 'frame')} folded below; its badge shows them`),
     ];
   }
 
@@ -87,6 +103,14 @@ export class FlameChart {
     const { box, hidden = [] } = place;
     const x = Math.round(MARGIN + place.x);
     const width = Math.max(Math.round(MARGIN + place.x + place.width) - x - 1, 1);
+    if (place.later) {
+      surface.rectangle(palette.get('well'), x, y, width, ROW - 1, 3);
+      const label = layout.tree.isOutside(place.later[0])
+        ? `Outside ${percent(this.#shown.share(weightOf(place.later)))}`
+        : `${commas(place.later.length)} more`;
+      surface.text(palette.get('accent'), `${label} ›`, x + 6, y + ROW / 2);
+      return;
+    }
     if (place.isRest) {
       this.#paintRest(x, y, width);
       return;
@@ -106,7 +130,9 @@ export class FlameChart {
       surface.outline(palette.get('accent'), x + 1, y + 1, width - 2, ROW - 3);
     }
     const ink = isFaded ? palette.get('dim') : inkOn(colour);
-    if (width >= MIN_LABEL_WIDTH) this.#paintLabel(place, { x, y, width, colour, ink }, change);
+    const badge = hidden.length ? `+${hidden.length}` : layout.startsOpened(box) ? '−' : '';
+    if (width >= MIN_LABEL_WIDTH)
+      this.#paintLabel(box, badge, { x, y, width, colour, ink }, change);
   }
 
   /**
@@ -124,15 +150,15 @@ export class FlameChart {
   }
 
   /**
-   * @param {Place} place
+   * @param {Box} box
+   * @param {string} fold
    * @param {{x: number, y: number, width: number, colour: string, ink: string}} look
    * @param {Change | null} change
    */
-  #paintLabel({ box, hidden = [] }, { x, y, width, colour, ink }, change) {
+  #paintLabel(box, fold, { x, y, width, colour, ink }, change) {
     const { surface } = this;
     const name = this.nameOf(box);
     const label = name.length * LETTER_WIDTH > width ? shortName(name) : name;
-    const fold = hidden.length ? `+${hidden.length}` : '';
     const room =
       width - (fold ? this.#paintBadge(fold, x + width, y, mix(colour, ink, 0.14), ink) : 0);
     const used = surface.text(ink, label, x + 6, y + ROW / 2, room - 10) + 14;

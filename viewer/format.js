@@ -3,6 +3,10 @@
 /** @import { Func, Kind } from './profile.js' */
 
 const COMMAS = new Intl.NumberFormat('en-US');
+const COMPACT = new Intl.NumberFormat('en-US', {
+  notation: 'compact',
+  maximumSignificantDigits: 3,
+});
 
 /**
  * Spells out control characters, and those that reorder text, as the terminal's output does.
@@ -62,18 +66,41 @@ export function size(bytes) {
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${['B', 'KB', 'MB', 'GB', 'TB'][power]}`;
 }
 
+/**
+ * A weight in its event's unit.
+ * @param {string} unit
+ * @param {number} weight
+ */
+export function amountIn(unit, weight) {
+  if (!weight) return '0';
+  if (unit === 'nanoseconds') {
+    // A few samples are not exact to three digits.
+    const time = weight < 1e8 ? Number(weight.toPrecision(2)) : weight;
+    return time < 1e3 ? `${time} ns` : duration(time / 1e3);
+  }
+  if (unit !== 'bytes') return weight < 1e6 ? commas(weight) : COMPACT.format(weight);
+  const rounded = Number(weight.toPrecision(3));
+  const power = Math.min(Math.floor(Math.log10(rounded) / 3), 4);
+  return `${rounded / 1000 ** power} ${['B', 'kB', 'MB', 'GB', 'TB'][power]}`;
+}
+
+/** @param {string} name */
+export function activityName(name) {
+  return name === 'gc' ? 'GC' : name;
+}
+
 /** @param {string} path */
 export function basename(path) {
   return path.slice(Math.max(path.lastIndexOf('/'), path.lastIndexOf('\\')) + 1);
 }
 
 /**
- * A JIT method with its class and parameters, as in `java.util.HashMap.get(java.lang.Object)`.
+ * A JIT method with its package and parameters, as in `java.util.HashMap.get(java.lang.Object)`.
  * Null for any other function.
  * @param {Func} func
  */
 export function qualifiedMethod({ source, library, name }) {
-  const at = source && library === '[jit]' ? source.indexOf(`${name}(`) : -1;
+  const at = source && library === '[jit]' ? source.indexOf(`${name.split(/[.:]/).at(-1)}(`) : -1;
   return source && at > 0 ? source.slice(source.lastIndexOf(' ', at) + 1) : null;
 }
 
@@ -85,7 +112,7 @@ export function origin(func) {
   const { source, library, name } = func;
   const method = qualifiedMethod(func);
   if (method) return method.replace(/\b(?:[a-z]\w*\.){1,32}(?=[A-Z])/g, '');
-  if (!source && library === '[unknown]') return '';
+  if (!source && (library === '[unknown]' || library === name)) return '';
   if (!source || source.includes(`${name}(`)) return basename(library);
   return source.includes('(') ? source : basename(source);
 }

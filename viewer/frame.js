@@ -1,20 +1,18 @@
-// What surrounds the panels: the header, the tabs, the search, the theme and the global keys.
+// What surrounds the panels: the header, the tabs, the theme and the global keys.
 import { Memo } from './app.js';
-import { button, byId, fill, onKeys, titled } from './dom.js';
-import { counted, duration, percent, visible } from './format.js';
+import { button, byId, fill, menu, onKeys, titled, toggle } from './dom.js';
+import { duration, visible } from './format.js';
 import { verdictOf } from './quality.js';
-import { NOTHING } from './selection.js';
 import { VIEWS } from './state.js';
 
 /** @import { App } from './app.js' */
 
-const TAB_LABELS = ['Flame graph', 'Functions', 'Code', 'Heatmap', 'Quality'];
+const TAB_LABELS = ['Flame graph', 'Functions', 'Code', 'Heatmap', 'Quality', 'Markers'];
 
 export class Frame {
-  #search = /** @type {HTMLInputElement} */ (byId('search'));
   #prefersDark = matchMedia('(prefers-color-scheme: dark)');
-  /** @type {Memo<string>} */
-  #matchText = new Memo();
+  /** @type {Memo<void>} */
+  #header = new Memo();
 
   /**
    * @param {App} app
@@ -22,7 +20,6 @@ export class Frame {
    */
   constructor(app, focusView) {
     this.app = app;
-    this.#fillHeader();
     /** @param {string} view */
     const open = (view) => {
       app.go({ view });
@@ -35,6 +32,7 @@ export class Frame {
       );
       tab.setAttribute('role', 'tab');
       tab.setAttribute('aria-controls', `view-${view}`);
+      tab.hidden = view === 'markers' && !app.profile.markers.start.length;
       return tab;
     });
     fill(byId('tabs'), ...this.tabs);
@@ -45,22 +43,22 @@ export class Frame {
     byId('show-help').addEventListener('click', showHelp);
     byId('verdict').addEventListener('click', () => open('quality'));
     this.#prefersDark.addEventListener('change', () => app.onChange());
-    this.#search.addEventListener('input', () => app.adjust({ search: this.#search.value }));
-    onKeys(this.#search, { Enter: focusView, Escape: focusView });
     onKeys(document.documentElement, {
       ...Object.fromEntries(VIEWS.map((view, i) => [i + 1, () => open(view)])),
       0: () => byId('timeline').focus(),
-      '/': () => this.#search.select(),
       '?': showHelp,
       t: switchTheme,
+      p: () => app.profile.hasRuntime && app.switchStacks({ native: !app.state.native }),
       i: () => app.go({ view: 'flame', inverted: !app.state.inverted, zoom: [] }),
-      f: () => app.go({ view: 'flame', unfolded: !app.state.unfolded }),
+      f: () => app.go({ view: 'flame', unfolded: !app.state.unfolded, opened: [] }),
       Escape: () => this.#clearOne(),
     });
   }
 
   #fillHeader() {
-    const { account, base } = this.app.profile;
+    const { app } = this;
+    const { events, hasRuntime } = app.profile;
+    const { account, base, isBaseUnlike } = app.event;
     const title = base
       ? `${account.name} against ${base.account.name}`
       : (account.command ?? account.name);
@@ -70,7 +68,7 @@ export class Frame {
     fill(
       byId('summary'),
       [
-        account.event,
+        events.length === 1 && account.event,
         account.duration_ns > 0 && duration(account.duration_ns / 1000),
         account.is_filtered && 'filtered',
       ]
@@ -78,6 +76,29 @@ export class Frame {
         .join(' · '),
     );
     fill(byId('verdict'), verdict.text).className = verdict.isGood ? 'good' : 'doubtful';
+    fill(
+      byId('switches'),
+      events.length > 1 &&
+        menu(
+          'Event',
+          events.map((event, i) => [i, event.account.event]),
+          app.state.event,
+          (event) => app.switchStacks({ event }),
+        ),
+      hasRuntime &&
+        titled(
+          "The program's functions, each with the native code that it calls; or every frame (p)",
+          toggle(['Program', 'Native frames'], app.isNative, (native) =>
+            app.switchStacks({ native }),
+          ),
+        ),
+    );
+    fill(
+      byId('unlike'),
+      base &&
+        `These profiles measure different things: ${account.event} (${account.unit}) here, ` +
+          `${base.account.event} (${base.account.unit}) in the base. A change may mean nothing.`,
+    ).hidden = !isBaseUnlike;
   }
 
   #clearOne() {
@@ -87,32 +108,16 @@ export class Frame {
     else if (zoom.length && view === 'flame') app.go({ zoom: [] });
     else if (func >= 0 && view !== 'code') app.go({ func: -1 });
     else if (range) app.go({ range: null });
-    else app.go({ threads: [], window: null });
+    else app.go({ threads: [], window: null, activity: -1, marker: -1 });
   }
 
   update() {
-    const { selection, matches, palette, state } = this.app;
+    const { event, isNative, palette, state } = this.app;
     palette.theme = state.theme || (this.#prefersDark.matches ? 'dark' : 'light');
     VIEWS.forEach((view, i) => {
       this.tabs[i].setAttribute('aria-selected', String(view === state.view));
       byId(`view-${view}`).hidden = view !== state.view;
     });
-    if (this.#search.value !== state.search) this.#search.value = state.search;
-    fill(
-      byId('matches'),
-      this.#matchText.get([selection, matches], () => this.#describeMatches()),
-    );
-  }
-
-  #describeMatches() {
-    const { profile, selection, matches } = this.app;
-    if (!matches) return '';
-    const found = [...selection.functions.keys()].filter((func) => matches[func]).length;
-    const { total, totalWeight } =
-      selection.tally((node) => matches[profile.tree.func[node]] - 1).get(0) ?? NOTHING;
-    return (
-      `${counted(found, 'function')} in ${counted(total, 'sample')}, ` +
-      percent(selection.share(totalWeight))
-    );
+    this.#header.get([event, isNative], () => this.#fillHeader());
   }
 }

@@ -1,7 +1,7 @@
 // The selection's samples by address: rows of 64 blocks, within one binary or one process's
 // JIT code. Shares are by weight, as in `jitsight heatmap`.
 
-/** @import { Profile } from './profile.js' */
+/** @import { Event, Profile } from './profile.js' */
 /** @import { Selection } from './selection.js' */
 
 /**
@@ -42,13 +42,17 @@ export function sumOf(amounts) {
 }
 
 export class HeatData {
-  /** @param {Profile} profile */
-  constructor(profile) {
+  /**
+   * @param {Profile} profile
+   * @param {Event} event
+   */
+  constructor(profile, event) {
     const { blocks } = profile;
     this.profile = profile;
     /** @type {Area[]} */
     this.areas = blocks.json('heat').areas;
-    this.areaOfSample = blocks.ids('samples.area');
+    this.event = event;
+    this.areaOfSample = blocks.ids(`${event.table}.area`);
     this.pageOfLocation = blocks.ids('heat.page');
     this.offsetOfLocation = blocks.ids('heat.offset');
   }
@@ -58,7 +62,8 @@ export class HeatData {
    * @param {Selection} selection
    */
   count({ extent: { first, end, accepts } }) {
-    const { samples, tree } = this.profile;
+    const { tree } = this.profile;
+    const samples = this.event;
     const counts = this.areas.map(() => /** @type {Map<number, Amount>} */ (new Map()));
     for (let i = first; i < end; i++) {
       if (!this.areaOfSample[i] || (accepts && !accepts(i))) continue;

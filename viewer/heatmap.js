@@ -65,15 +65,16 @@ export class Heatmap {
   }
 
   update() {
-    const { selection, state } = this.app;
-    this.#shown.get([selection, state.area, state.block], () => this.#showArea(state.area));
+    const { app } = this;
+    const { state } = app;
+    this.#shown.get([app.extent, state.area, state.block], () => this.#showArea(state.area));
     this.#paint();
   }
 
   /** @param {number} wanted */
   #showArea(wanted) {
     const { app } = this;
-    const data = this.#data.get([], () => new HeatData(app.profile));
+    const data = this.#data.get([app.event], () => new HeatData(app.profile, app.event));
     const counts = data.count(app.selection);
     const totals = counts.map((ofArea) => sumOf(ofArea.values()));
     const ids = [...totals.keys()]
@@ -120,9 +121,12 @@ export class Heatmap {
     );
     fill(
       byId('heat-status'),
-      hottest &&
-        `90% lie in ${counted(workingSet(blocksOf(CACHE_LINE_BYTES), 90), 'cache line')}, ` +
-          `or ${counted(workingSet(blocksOf(PAGE_BYTES), 90), 'page')}`,
+      hottest
+        ? `90% lie in ${counted(workingSet(blocksOf(CACHE_LINE_BYTES), 90), 'cache line')}, ` +
+            `or ${counted(workingSet(blocksOf(PAGE_BYTES), 90), 'page')}`
+        : app.profile.hasAddresses
+          ? 'No samples with addresses here.'
+          : 'This input has no addresses, so it has no heatmap.',
     );
     const [low, high] = [this.#least, this.#peak].map((weight) => percent(weight / this.#total));
     fill(byId('heat-scale'), hottest && h('span.scale', low, h('i.ramp.heat'), high));
@@ -151,7 +155,9 @@ export class Heatmap {
     if (!block) return;
     this.#cursor = block;
     this.#reveal(block, ROW);
-    this.app.adjust({ func: this.app.profile.frames.func[block.frame] });
+    const { app } = this;
+    const func = app.profile.frames.func[block.frame];
+    app.adjust(app.selection.functions.has(func) ? { func } : { func, native: true, zoom: [] });
   }
 
   /** @param {Block} block */
@@ -207,7 +213,6 @@ export class Heatmap {
       app: { palette },
     } = this;
     surface.begin();
-    if (!this.#rows.length) surface.notice(palette.get('dim'), 'No samples with addresses here.');
     const first = Math.floor(surface.top / ROW);
     this.#rows.slice(first, first + surface.height / ROW + 2).forEach((row, i) => {
       const y = (first + i) * ROW;

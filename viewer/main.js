@@ -7,8 +7,10 @@ import { byId, fill } from './dom.js';
 import { Flame } from './flame.js';
 import { Frame } from './frame.js';
 import { Heatmap } from './heatmap.js';
+import { Markers } from './markers.js';
 import { Profile } from './profile.js';
 import { Quality } from './quality.js';
+import { SearchBar } from './search_bar.js';
 import { SelectionBar } from './selection_bar.js';
 import { Table } from './table.js';
 import { Timeline } from './timeline.js';
@@ -16,17 +18,20 @@ import { hideTooltip } from './tooltip.js';
 
 async function start() {
   const app = new App(new Profile(await Blocks.read()));
+  const flame = new Flame(app);
   /** @type {Record<string, {element: HTMLElement, update: () => void}>} */
   const views = {
-    flame: new Flame(app),
+    flame,
     functions: new Table(app),
     code: new Code(app),
     heatmap: new Heatmap(app),
     quality: new Quality(app),
+    markers: new Markers(app),
   };
   const focusView = () => views[app.state.view].element.focus({ preventScroll: true });
   const panels = [
     new Frame(app, focusView),
+    new SearchBar(app, focusView, (func) => flame.goTo(func)),
     new SelectionBar(app),
     new Timeline(app),
     new Details(app),

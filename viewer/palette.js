@@ -15,7 +15,11 @@ export const TIERS = [
   'stub',
   'native',
   'kernel',
+  'blocked',
 ];
+
+/** No tier of code: a blocked thread runs none. */
+export const BLOCKED = TIERS.length - 1;
 
 /** @param {string} colour As #rrggbb. */
 function channels(colour) {
@@ -77,10 +81,5 @@ export class Palette {
   /** @param {number} tier */
   ofTier(tier) {
     return this.get(TIERS[tier]);
-  }
-
-  /** @param {number} kind */
-  ofKind(kind) {
-    return this.ofTier(this.tierOfKind[kind]);
   }
 }

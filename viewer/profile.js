@@ -11,13 +11,22 @@ import { visible } from './format.js';
  *   hidden_percent: number, stack_faults: Fault[], hidden_faults: Fault[], damaged: boolean,
  *   notes: string[]}} Quality
  * @typedef {{name: string, command: string | null, samples: number, event: string,
- *   duration_ns: number, has_times: boolean, has_stacks: boolean, is_filtered: boolean,
+ *   unit: string, duration_ns: number, has_stacks: boolean, is_filtered: boolean,
  *   quality: Quality}} Account
  * @typedef {{name: string, source: string | null, library: string, line: number,
- *   file: number}} Func
- * @typedef {{pid: number, tid: number, name: string, process: string}} Thread
+ *   file: number, is_program: boolean}} Func A method's name has its class.
+ * @typedef {{pid: number, tid: number, name: string, process: string,
+ *   script: string | null}} Thread
  * @typedef {{tier: string, word: string | null}} Kind A tier, with the runtime's word for it.
- * @typedef {{node: Uint32Array, count: Float64Array, weight: Float64Array}} Samples
+ * @typedef {object} Samples
+ * @property {Account} account
+ * @property {Uint32Array} node With all its frames.
+ * @property {Uint32Array} programNode With the program's frames alone.
+ * @property {Uint32Array} activity
+ * @property {Float64Array} count
+ * @property {Float64Array} weight
+ * @typedef {Samples & {table: string, time: Float64Array, thread: Uint32Array,
+ *   base: Samples | null, isBaseUnlike: boolean}} Event One event's samples, in order of time.
  */
 
 /**
@@ -53,13 +62,41 @@ class StackTree {
 /**
  * @param {Blocks} blocks
  * @param {string} table
+ * @param {Account} account
  * @returns {Samples}
  */
-function readSamples(blocks, table) {
+function readSamples(blocks, table, account) {
+  const stacks = blocks.ids(`${table}.stack`);
+  /** @param {string} name */
+  const ofStack = (name) => {
+    const column = blocks.ids(`stacks.${name}`);
+    return stacks.map((stack) => column[stack]);
+  };
   return {
-    node: blocks.ids(`${table}.node`),
+    account,
+    node: ofStack('node'),
+    programNode: ofStack('program'),
+    activity: ofStack('activity'),
     count: blocks.numbers(`${table}.count`),
     weight: blocks.numbers(`${table}.weight`),
+  };
+}
+
+/**
+ * @param {Blocks} blocks
+ * @param {{profile: Account, base?: Account, is_base_unlike?: boolean}} about
+ * @param {number} index
+ * @returns {Event}
+ */
+function readEvent(blocks, about, index) {
+  const table = `samples${index}`;
+  return {
+    ...readSamples(blocks, table, about.profile),
+    table,
+    time: blocks.sums(`${table}.time`),
+    thread: blocks.ids(`${table}.thread`),
+    base: about.base ? readSamples(blocks, `base${index}`, about.base) : null,
+    isBaseUnlike: about.is_base_unlike ?? false,
   };
 }
 
@@ -68,14 +105,20 @@ export class Profile {
   constructor(blocks) {
     const about = blocks.json('about');
     this.blocks = blocks;
-    /** @type {Account} */
-    this.account = about.profile;
+    /** @type {boolean} */
+    this.hasTimes = about.has_times;
+    /** @type {boolean} */
+    this.hasAddresses = about.has_addresses;
+    /** @type {boolean} Whether some frames are the program's and others its runtime's. */
+    this.hasRuntime = about.has_runtime;
+    /** @type {string[]} */
+    this.activities = about.activities;
     /** @type {string[]} */
     this.warnings = about.warnings;
     /** @type {Func[]} */
     this.functions = about.functions;
     for (const func of this.functions) func.name = visible(func.name);
-    /** @type {Kind[]} */
+    /** @type {(Kind & {rank: number})[]} The higher rank wins a tie, as in `report`. */
     this.kinds = about.kinds;
     /** @type {string[]} Files, and the texts of markers. The first is empty. */
     this.strings = about.strings;
@@ -89,25 +132,23 @@ export class Profile {
       location: blocks.ids('frames.location'),
     };
     this.tree = new StackTree(blocks, this.frames.func);
-    /** In order of time. */
-    this.samples = {
-      ...readSamples(blocks, 'samples'),
-      time: blocks.sums('samples.time'),
-      thread: blocks.ids('samples.thread'),
-    };
-    /** In order of their starts. `thread` counts from 1, and is 0 for no sampled thread. */
+    /** @type {Event[]} */
+    this.events = about.events.map(readEvent.bind(null, blocks));
+    /**
+     * In order of their starts. `thread` counts from 1, and is 0 for no sampled thread. `tid` is 0
+     * for a marker of the whole process.
+     */
     this.markers = {
       start: blocks.sums('markers.start'),
       length: blocks.numbers('markers.length'),
       thread: blocks.ids('markers.thread'),
+      pid: blocks.ids('markers.pid'),
+      tid: blocks.ids('markers.tid'),
       name: blocks.ids('markers.name'),
       detail: blocks.ids('markers.detail'),
     };
     /** Just past the last sample. */
-    this.endTime = Math.floor(this.account.duration_ns / 1000) + 1;
-    this.base = about.base
-      ? { account: /** @type {Account} */ (about.base), samples: readSamples(blocks, 'base') }
-      : null;
+    this.endTime = Math.floor(this.events[0].account.duration_ns / 1000) + 1;
   }
 
   /** @param {number} node */

@@ -103,12 +103,12 @@ export class Quality {
   }
 
   update() {
-    const { account, base, warnings } = this.app.profile;
+    const { account, base } = this.app.event;
     fill(
       this.element,
       describe(account),
       base && describe(base.account),
-      noteList('Warnings', warnings),
+      noteList('Warnings', this.app.profile.warnings),
     );
   }
 }

@@ -1,35 +1,15 @@
-// The samples that the range and the threads select, added up. Every panel counts through here.
+// The selected samples, added up. Every panel counts through here.
 // As in `report`, counts are of samples, and shares weigh each sample by its period.
-import { lowerBound } from './profile.js';
+import { narrowed, sumByKey } from './extent.js';
+import { amountIn, counted, percent } from './format.js';
 
 /** @import { Profile, Samples } from './profile.js' */
-/** @import { Range } from './state.js' */
+/** @import { Extent } from './extent.js' */
 
 /** @typedef {{self: number, total: number, selfWeight: number, totalWeight: number}} Tally */
 
 /** @type {Readonly<Tally>} */
 export const NOTHING = { self: 0, total: 0, selfWeight: 0, totalWeight: 0 };
-
-/**
- * @typedef {object} Extent Which samples are selected.
- * @property {number} first
- * @property {number} end
- * @property {((sample: number) => unknown) | null} accepts
- */
-
-/**
- * @param {number} size
- * @param {Uint32Array} nodes
- * @param {Float64Array} values
- * @param {Extent} extent
- */
-function sumByNode(size, nodes, values, { first, end, accepts }) {
-  const sums = new Float64Array(size);
-  for (let i = first; i < end; i++) {
-    if (!accepts || accepts(i)) sums[nodes[i]] += values[i];
-  }
-  return sums;
-}
 
 /**
  * @param {Uint32Array} parent
@@ -48,23 +28,31 @@ export class Selection {
   #kinds;
   /** @type {number | undefined} */
   #effectiveCount;
+  /** @type {{self: Float64Array, total: Float64Array} | undefined} */
+  #blocked;
+  /** @type {Float64Array | undefined} Blocked weight by function. */
+  #waiting;
 
   /**
    * @param {Profile} profile
    * @param {Samples} samples
+   * @param {boolean} isNative
    * @param {Extent} extent
    */
-  constructor(profile, samples, extent = { first: 0, end: samples.node.length, accepts: null }) {
+  constructor(profile, samples, isNative, extent) {
     const { size, parent } = profile.tree;
+    /** By sample. */
+    this.nodes = isNative ? samples.node : samples.programNode;
     const self = {
-      count: sumByNode(size, samples.node, samples.count, extent),
-      weight: sumByNode(size, samples.node, samples.weight, extent),
+      count: sumByKey(size, this.nodes, samples.count, extent),
+      weight: sumByKey(size, this.nodes, samples.weight, extent),
     };
     const total = {
       count: sumSubtrees(parent, self.count),
       weight: sumSubtrees(parent, self.weight),
     };
     this.profile = profile;
+    this.isNative = isNative;
     this.samples = samples;
     this.extent = extent;
     this.self = self;
@@ -93,11 +81,74 @@ export class Selection {
   }
 
   /**
+   * Whether a function is set apart, being none of the program's while only those are asked for.
+   * @param {number} func
+   */
+  isOutside(func) {
+    return !this.isNative && !this.profile.functions[func].is_program;
+  }
+
+  /** The functions with samples of their own: the program's first, and then the hottest. */
+  get hottest() {
+    return [...this.functions]
+      .filter(([, tally]) => tally.self)
+      .sort((a, b) => Number(this.isOutside(a[0])) - Number(this.isOutside(b[0])) || bySelf(a, b));
+  }
+
+  /** @param {number} weight In the event's unit. */
+  amount(weight) {
+    return amountIn(this.samples.account.unit, weight);
+  }
+
+  /**
+   * @param {number} count
+   * @param {number} weight
+   */
+  describe(count, weight) {
+    const isPlain = this.samples.account.unit === 'count' && count === weight;
+    return [counted(count, 'sample'), !isPlain && this.amount(weight), percent(this.share(weight))]
+      .filter(Boolean)
+      .join(', ');
+  }
+
+  /** For each node, the weight of the time in which its thread was blocked. */
+  get blocked() {
+    if (!this.#blocked) {
+      const { tree, activities } = this.profile;
+      const { activity, weight } = this.samples;
+      const blocked = activities.indexOf('blocked');
+      const extent = narrowed(this.extent, (sample) => activity[sample] === blocked);
+      const self = sumByKey(tree.size, this.nodes, weight, extent);
+      this.#blocked = { self, total: sumSubtrees(tree.parent, self) };
+    }
+    return this.#blocked;
+  }
+
+  /**
+   * For each activity, the samples that have the function on their stack.
+   * @param {number} func
+   */
+  activitiesOf(func) {
+    const { tree, activities } = this.profile;
+    const isUnder = new Uint8Array(tree.size);
+    for (let node = 1; node < tree.size; node++) {
+      isUnder[node] = isUnder[tree.parent[node]] || Number(tree.func[node] === func);
+    }
+    const extent = narrowed(this.extent, (sample) => isUnder[this.nodes[sample]]);
+    const { activity, count, weight } = this.samples;
+    const [counts, weights] = [count, weight].map((values) =>
+      sumByKey(activities.length, activity, values, extent),
+    );
+    return activities.map((name, i) => ({ name, count: counts[i], weight: weights[i] }));
+  }
+
+  /**
    * Adds up the nodes by key. A sample counts once in a total, however often its stack has the key.
    * @param {(node: number) => number} keyOf Negative for a node that does not count.
+   * @param {(node: number) => unknown} [isOutermost] Whether a node adds to its key's total.
    * @returns {Map<number, Tally>}
    */
-  tally(keyOf) {
+  tally(keyOf, isOutermost) {
     const { size, end } = this.profile.tree;
     /** @type {Map<number, Tally & {countedUntil: number}>} */
     const tallies = new Map();
@@ -111,7 +162,7 @@ export class Selection {
       }
       tally.self += this.self.count[node];
       tally.selfWeight += this.self.weight[node];
-      if (node >= tally.countedUntil) {
+      if (isOutermost ? isOutermost(node) : node >= tally.countedUntil) {
         tally.total += this.total.count[node];
         tally.totalWeight += this.total.weight[node];
         tally.countedUntil = end[node];
@@ -134,17 +185,44 @@ export class Selection {
     return this.#kinds.get(func) ?? [];
   }
 
+  /** As in `report`, a recursive function's total goes to the tier of its outermost call. */
   #tallyKinds() {
     const { profile } = this;
+    const { func, end } = profile.tree;
     const width = profile.kinds.length;
-    const tallies = this.tally((node) => profile.tree.func[node] * width + profile.kindOf(node));
+    const countedUntil = new Uint32Array(profile.functions.length);
+    const tallies = this.tally(
+      (node) => func[node] * width + profile.kindOf(node),
+      (node) => node >= countedUntil[func[node]] && (countedUntil[func[node]] = end[node]),
+    );
+    /** @param {[number, Tally]} entry */
+    const rankOf = ([key]) => profile.kinds[key % width].rank;
     /** @type {Map<number, [number, Tally][]>} */
     const kinds = new Map();
-    for (const [key, tally] of [...tallies].sort(bySelf)) {
-      const func = Math.floor(key / width);
-      kinds.set(func, [...(kinds.get(func) ?? []), [key % width, tally]]);
+    for (const [key, tally] of [...tallies].sort((a, b) => bySelf(a, b) || rankOf(b) - rankOf(a))) {
+      const id = Math.floor(key / width);
+      kinds.set(id, [...(kinds.get(id) ?? []), [key % width, tally]]);
     }
     return kinds;
+  }
+
+  /**
+   * The function's main tier. A kernel function in which threads only waited did no work.
+   * @param {number} func
+   */
+  tierOf(func) {
+    const [[kind, { totalWeight }]] = this.kindsOf(func);
+    const { tier } = this.profile.kinds[kind];
+    this.#waiting ??= this.#sumWaiting();
+    return tier === 'kernel' && this.#waiting[func] * 2 > totalWeight ? 'blocked' : tier;
+  }
+
+  #sumWaiting() {
+    const { size, func } = this.profile.tree;
+    const { total } = this.blocked;
+    const sums = new Float64Array(this.profile.functions.length);
+    for (let node = 1; node < size; node++) sums[func[node]] += total[node];
+    return sums;
   }
 }
 
@@ -154,18 +232,3 @@ export const bySelf = ([, a], [, b]) =>
 
 /** @type {(a: [number, Tally], b: [number, Tally]) => number} */
 export const byTotal = ([, a], [, b]) => b.totalWeight - a.totalWeight;
-
-/**
- * @param {Profile} profile
- * @param {Range | null} range
- * @param {number[]} threads None means all.
- */
-export function select(profile, range, threads) {
-  const { samples } = profile;
-  const [first, end] = (range ?? [0, Infinity]).map((time) => lowerBound(samples.time, time));
-  const isChosen = new Uint8Array(profile.threads.length);
-  for (const thread of threads) isChosen[thread] = 1;
-  /** @type {Extent['accepts']} */
-  const accepts = threads.length ? (sample) => isChosen[samples.thread[sample]] : null;
-  return new Selection(profile, samples, { first, end, accepts });
-}

@@ -1,9 +1,8 @@
-// Under the timeline: what is selected, and each tier's share of that, which is also the legend.
+// Under the timeline: what is selected, and each activity's share of that, which is also the legend.
 import { Memo } from './app.js';
-import { button, byId, fill, h, swatch, titled } from './dom.js';
-import { commas, counted, duration, moment, percent } from './format.js';
-import { TIERS } from './palette.js';
-import { NOTHING } from './selection.js';
+import { button, byId, fill, h, swatch, titled, toggle } from './dom.js';
+import { extentOf, sumByKey } from './extent.js';
+import { activityName, commas, counted, duration, moment, percent } from './format.js';
 import { rangeText } from './state.js';
 
 /** @import { App } from './app.js' */
@@ -20,12 +19,14 @@ export class SelectionBar {
   update() {
     const { app } = this;
     const {
-      profile: { account },
+      profile: { hasTimes, markers, strings, activities },
+      event: { account },
       selection,
+      shading,
       palette,
-      state: { range, window, threads },
+      state: { range, window, threads, activity, marker, span, byTier },
     } = app;
-    const isPart = range !== null || threads.length > 0;
+    const isPart = range !== null || threads.length > 0 || activity >= 0 || marker >= 0;
     fill(
       byId('selection'),
       h(
@@ -34,14 +35,18 @@ export class SelectionBar {
           ? `${commas(selection.count)} of ${counted(account.samples, 'sample')}`
           : counted(selection.count, 'sample'),
       ),
-      !isPart &&
-        account.has_times &&
-        account.samples > 1 &&
-        h('span.dim', 'Drag to select a range'),
+      selection.weight !== selection.count && h('span.weight', selection.amount(selection.weight)),
+      !isPart && hasTimes && account.samples > 1 && h('span.dim', 'Drag to select a range'),
     );
     fill(
       byId('selection-actions'),
+      span >= 0 &&
+        button('button.chip.clip', () => app.go({ range: null }), strings[markers.name[span]]),
+      marker >= 0 && button('button.chip.clip', () => app.go({ marker: -1 }), strings[marker]),
+      activity >= 0 &&
+        button('button.chip', () => app.go({ activity: -1 }), activityName(activities[activity])),
       range &&
+        span < 0 &&
         titled(
           `Clear. On the command line: --time ${rangeText(range)}`,
           button('button.chip', () => app.go({ range: null }), this.#rangeLabel(...range)),
@@ -53,7 +58,14 @@ export class SelectionBar {
         button('button', () => app.go({ window: range }), 'Magnify'),
       window && button('button', () => app.go({ window: null }), 'Whole run'),
     );
-    fill(byId('legend'), ...this.#legend.get([selection, palette.theme], () => this.#tiers()));
+    fill(
+      byId('legend'),
+      ...this.#legend.get([selection, shading, palette.theme], () => this.#shades()),
+    );
+    fill(
+      byId('shading'),
+      toggle(['Activity', 'Tier'], byTier, (isOn) => app.go({ byTier: isOn })),
+    );
   }
 
   /**
@@ -64,25 +76,28 @@ export class SelectionBar {
     return `${duration(to - from)} from ${moment(from, (to - from) / 100)}`;
   }
 
-  #tiers() {
-    const { profile, selection, palette } = this.app;
-    const tallies = selection.tally((node) => palette.tierOfKind[profile.kindOf(node)]);
-    return [...new Set(palette.tierOfKind)]
-      .sort((a, b) => a - b)
-      .map((tier) => {
-        const tally = tallies.get(tier) ?? NOTHING;
-        const words = profile.kinds.flatMap(
-          (kind) => (kind.tier === TIERS[tier] && kind.word) || [],
-        );
-        return titled(
-          [counted(tally.self, 'sample'), ...words].join(', '),
-          h(
-            'li',
-            swatch(palette.ofTier(tier)),
-            `${TIERS[tier]} `,
-            h('span.dim', percent(selection.share(tally.selfWeight))),
-          ),
-        );
-      });
+  /** The activities are buttons, so each keeps its share of all while one is chosen. */
+  #shades() {
+    const { app } = this;
+    const { profile, event, selection, shading, palette, state } = app;
+    const extent = state.byTier ? app.extent : extentOf(profile, event, { ...state, activity: -1 });
+    const [counts, weights] = [event.count, event.weight].map((values) =>
+      sumByKey(shading.names.length, shading.ofSample, values, extent),
+    );
+    const whole = weights.reduce((a, b) => a + b) || 1;
+    return shading.names.flatMap((name, i) => {
+      if (!counts[i]) return [];
+      const content = [
+        swatch(palette.get(name)),
+        h('span', activityName(name)),
+        h('span.dim', percent(weights[i] / whole)),
+      ];
+      const choose = () => app.go({ activity: app.state.activity === i ? -1 : i });
+      return titled(
+        `${counted(counts[i], 'sample')}, ${selection.amount(weights[i])}` +
+          (state.byTier ? '' : '. Click to select only these.'),
+        h('li', ...(state.byTier ? content : [button('button', choose, ...content)])),
+      );
+    });
   }
 }

@@ -1,9 +1,10 @@
 // The function table.
 import { Memo } from './app.js';
 import { changeText, compareFunction } from './change.js';
-import { button, byId, fill, h, metered, swatch, titled } from './dom.js';
-import { commas, origin, percent, points } from './format.js';
+import { button, byId, fill, h, metered, sampled, swatch, titled } from './dom.js';
+import { origin, percent, points } from './format.js';
 import { List } from './list.js';
+import { TIERS } from './palette.js';
 import { NOTHING } from './selection.js';
 
 /** @import { App } from './app.js' */
@@ -11,18 +12,29 @@ import { NOTHING } from './selection.js';
 /** @import { Func } from './profile.js' */
 /** @import { Tally } from './selection.js' */
 
-/** @typedef {{id: number, func: Func, tally: Tally, kind: number, change: Change | null}} Row */
+/**
+ * @typedef {{id: number, func: Func, tally: Tally, tier: string,
+ *   changes: {self: Change, total: Change} | null}} Row
+ */
+
+/** @type {(column: 'self' | 'total') => (a: Row, b: Row) => number} */
+const byChange = (column) => (a, b) =>
+  (b.changes?.[column].change ?? 0) - (a.changes?.[column].change ?? 0);
 
 /** @type {(a: string, b: string) => number} */
 const alphabetical = new Intl.Collator().compare;
 
 /** @type {Record<string, {label: string, order: (a: Row, b: Row) => number}>} */
 const COLUMNS = {
-  change: { label: 'Change', order: (a, b) => (b.change?.change ?? 0) - (a.change?.change ?? 0) },
+  growth: {
+    label: 'Δ Total',
+    order: (a, b) => byChange('total')(a, b) || byChange('self')(a, b),
+  },
+  change: { label: 'Δ Self', order: byChange('self') },
   self: { label: 'Self', order: (a, b) => b.tally.selfWeight - a.tally.selfWeight },
   total: { label: 'Total', order: (a, b) => b.tally.totalWeight - a.tally.totalWeight },
   name: { label: 'Function', order: (a, b) => alphabetical(a.func.name, b.func.name) },
-  tier: { label: 'Tier', order: (a, b) => a.kind - b.kind },
+  tier: { label: 'Tier', order: (a, b) => TIERS.indexOf(a.tier) - TIERS.indexOf(b.tier) },
   origin: { label: 'Source', order: (a, b) => alphabetical(origin(a.func), origin(b.func)) },
 };
 
@@ -35,7 +47,8 @@ export class Table {
   constructor(app) {
     this.app = app;
     this.element = byId('table');
-    this.columns = Object.keys(COLUMNS).filter((key) => app.base || key !== 'change');
+    this.columns = Object.keys(COLUMNS).slice(app.base ? 0 : 2);
+    byId('view-functions').classList.toggle('compared', app.base !== null);
     /** @type {List<Row>} */
     this.list = new List(this.element, {
       draw: (row) => this.#draw(row),
@@ -83,15 +96,18 @@ export class Table {
       .filter((id) => !matches || matches[id])
       .map((id) => {
         const tally = selection.functions.get(id) ?? NOTHING;
-        const [[kind]] = (tally.total || !base ? selection : base).kindsOf(id);
-        const change = base && compareFunction(id, selection, base, 'self');
-        return { id, func: profile.functions[id], tally, kind, change };
+        const tier = (tally.total || !base ? selection : base).tierOf(id);
+        const changes = base && {
+          self: compareFunction(id, selection, base, 'self'),
+          total: compareFunction(id, selection, base, 'total'),
+        };
+        return { id, func: profile.functions[id], tally, tier, changes };
       });
   }
 
   /** @param {Row} row */
-  #draw({ func, tally, kind, change }) {
-    const { profile, selection, palette } = this.app;
+  #draw({ func, tally, tier, changes }) {
+    const { selection, palette } = this.app;
     /** @type {(column: string, count: number, weight: number) => HTMLElement} */
     const amount = (column, count, weight) =>
       metered(
@@ -99,17 +115,22 @@ export class Table {
         h(
           `span.${column}`,
           h('span', percent(selection.share(weight))),
-          h('span.count', commas(count)),
+          sampled('span.count', selection.amount(weight), count),
         ),
       );
-    const direction = change?.isBeyondNoise ? (change.change > 0 ? 'more' : 'less') : 'dim';
+    /** @type {(column: string, change: Change) => HTMLElement} */
+    const changed = (column, change) => {
+      const direction = change.isBeyondNoise ? (change.change > 0 ? 'more' : 'less') : 'dim';
+      return titled(changeText(change), h(`span.${column}.${direction}`, points(change.change)));
+    };
     return h(
       'div.row',
-      change && titled(changeText(change), h(`span.change.${direction}`, points(change.change))),
+      changes && changed('growth', changes.total),
+      changes && changed('change', changes.self),
       amount('self', tally.self, tally.selfWeight),
       amount('total', tally.total, tally.totalWeight),
       titled(func.name, h('span.name', func.name)),
-      h('span.tier', swatch(palette.ofKind(kind)), profile.kinds[kind].tier),
+      h('span.tier', swatch(palette.get(tier)), tier),
       titled(func.source ?? func.library, h('span.origin.dim', origin(func))),
     );
   }

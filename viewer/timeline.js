@@ -1,8 +1,7 @@
 // The timeline's mouse and keys, which choose the range and the threads.
 import { Memo } from './app.js';
 import { byId, h, onKeys, swatch } from './dom.js';
-import { clamp, counted, duration, moment, percent } from './format.js';
-import { TIERS } from './palette.js';
+import { activityName, clamp, counted, duration, moment, percent } from './format.js';
 import { Surface } from './surface.js';
 import { GUTTER, RULER, TimelineChart } from './timeline_chart.js';
 import { hideTooltip, showTooltip } from './tooltip.js';
@@ -13,6 +12,7 @@ import { hideTooltip, showTooltip } from './tooltip.js';
 /** @typedef {{x: number, y: number}} Point */
 
 const GRIP = 4;
+const HANDLE = 16; // The corner that changes the timeline's height.
 const KEY_STEPS = 20;
 
 export class Timeline {
@@ -20,13 +20,14 @@ export class Timeline {
   #drag = null;
   /** @type {Memo<void>} */
   #painted = new Memo();
+  /** @type {Memo<TimelineChart>} */
+  #chart = new Memo();
 
   /** @param {App} app */
   constructor(app) {
     const element = byId('timeline');
     this.app = app;
     this.surface = new Surface(element, () => this.chart.paint());
-    this.chart = new TimelineChart(app, this.surface);
     element.addEventListener('pointerdown', (event) => this.#press(event));
     element.addEventListener('pointermove', (event) => this.#move(event));
     element.addEventListener('pointerup', (event) => this.#release(event));
@@ -35,7 +36,7 @@ export class Timeline {
       ArrowUp: () => this.#stepThread(-1),
       ArrowDown: () => this.#stepThread(1),
     });
-    if (!app.profile.account.has_times) return;
+    if (!app.profile.hasTimes) return;
     onKeys(element, {
       ArrowLeft: (event) => this.#stepRange(-1, event.shiftKey),
       ArrowRight: (event) => this.#stepRange(1, event.shiftKey),
@@ -46,9 +47,15 @@ export class Timeline {
     });
   }
 
+  get chart() {
+    return this.#chart.get([this.app.event], () => new TimelineChart(this.app, this.surface));
+  }
+
   update() {
-    const { selection, palette, state } = this.app;
-    this.#painted.get([selection, String(state.window), palette.theme], () => this.chart.paint());
+    const { extent, shading, markerMatches, palette, state } = this.app;
+    this.#painted.get([extent, shading, markerMatches, String(state.window), palette.theme], () =>
+      this.chart.paint(),
+    );
   }
 
   /**
@@ -63,7 +70,9 @@ export class Timeline {
   /** @param {PointerEvent} event */
   #press(event) {
     const start = this.surface.pointOf(event);
-    if (event.button || start.x >= this.surface.width) return;
+    const { width, top, height } = this.surface;
+    const isOnHandle = start.x > width - HANDLE && start.y > top + height - HANDLE;
+    if (event.button || start.x >= width || isOnHandle) return;
     const anchor = this.#oppositeEnd(start.x) ?? this.chart.timeAt(start.x);
     this.#drag = { start, anchor, hasMoved: false };
     this.surface.element.setPointerCapture(event.pointerId);
@@ -76,13 +85,13 @@ export class Timeline {
     const drag = this.#drag;
     if (!drag) {
       let cursor = this.#oppositeEnd(point.x) === undefined ? 'crosshair' : 'ew-resize';
-      if (point.x < GUTTER || !app.profile.account.has_times) cursor = 'pointer';
+      if (point.x < GUTTER || !app.profile.hasTimes) cursor = 'pointer';
       this.surface.element.style.cursor = cursor;
       showTooltip(event, this.#describe(point));
       return;
     }
     const time = chart.timeAt(point.x);
-    if (!app.profile.account.has_times || time === drag.anchor) return;
+    if (!app.profile.hasTimes || time === drag.anchor) return;
     if (!drag.hasMoved && Math.abs(point.x - drag.start.x) < GRIP) return;
     /** @type {Range} */
     const range = [Math.min(time, drag.anchor), Math.max(time, drag.anchor)];
@@ -101,8 +110,8 @@ export class Timeline {
     const marker = chart.markerAt(drag.start);
     const row = chart.rowAt(drag.start.y);
     if (marker !== undefined) {
-      this.#selectSpan(marker);
-    } else if (drag.start.x >= GUTTER && app.profile.account.has_times) {
+      app.selectSpan(marker);
+    } else if (drag.start.x >= GUTTER && app.profile.hasTimes) {
       app.go({ range: null });
     } else if (row) {
       this.#chooseThread(row.track.thread, event.ctrlKey || event.metaKey || event.shiftKey);
@@ -150,45 +159,44 @@ export class Timeline {
   /** @param {number} direction */
   #stepSpan(direction) {
     const { start, length } = this.app.profile.markers;
-    const from = this.app.state.range?.[0] ?? -direction * Infinity;
-    const spans = [...start.keys()].filter((i) => length[i] && (start[i] - from) * direction > 0);
+    const { range, span } = this.app.state;
+    const from = range?.[0] ?? -direction * Infinity;
+    const spans = [...start.keys()].filter(
+      (i) => length[i] && (span < 0 ? start[i] - from : i - span) * direction > 0,
+    );
     const marker = spans.at(direction > 0 ? 0 : -1);
-    if (marker !== undefined) this.#selectSpan(marker);
-  }
-
-  /** @param {number} marker */
-  #selectSpan(marker) {
-    const { start, length } = this.app.profile.markers;
-    if (length[marker]) this.app.go({ range: [start[marker], start[marker] + length[marker]] });
+    if (marker !== undefined) this.app.selectSpan(marker);
   }
 
   /** @param {Point} point */
   #describe(point) {
     const {
       chart,
-      app: { profile, palette },
+      app: { profile, event, shading, palette },
     } = this;
     const marker = chart.markerAt(point);
     if (marker !== undefined) return this.#describeMarker(marker);
     const track = chart.rowAt(point.y)?.track;
     if (!track) return null;
     const thread = profile.threads[track.thread];
-    if (point.x < GUTTER || !profile.account.has_times) {
-      const count = track.samples.reduce((sum, sample) => sum + profile.samples.count[sample], 0);
+    if (point.x < GUTTER || !profile.hasTimes) {
+      const count = track.samples.reduce((sum, sample) => sum + event.count[sample], 0);
       return [
         h('b', thread?.name ?? 'All threads'),
         thread && h('div.dim', `thread ${thread.tid} of ${thread.process} (${thread.pid})`),
-        h('div', counted(count, 'sample')),
+        thread?.script && h('div.dim', thread.script),
+        h('div', `${counted(count, 'sample')} in the whole run`),
+        thread && h('div', `${percent(chart.shareOf(track.thread))} of the selection`),
       ];
     }
-    const weights = chart.tiersAt(track, point.x);
+    const weights = chart.shadesAt(track, point.x);
     const sum = weights.reduce((a, b) => a + b, 0);
     return [
       h('b', moment(chart.timeAt(point.x), (chart.window[1] - chart.window[0]) / chart.width)),
-      ...weights.map(
-        (weight, tier) =>
-          weight > 0 &&
-          h('div', swatch(palette.ofTier(tier)), `${TIERS[tier]} ${percent(weight / sum)}`),
+      ...shading.names.map(
+        (name, i) =>
+          weights[i] > 0 &&
+          h('div', swatch(palette.get(name)), `${activityName(name)} ${percent(weights[i] / sum)}`),
       ),
     ];
   }

@@ -1,7 +1,7 @@
 // The timeline's geometry and painting.
 import { Memo } from './app.js';
+import { extentOf, isOwner, sumByKey } from './extent.js';
 import { clamp, moment, percent, visible } from './format.js';
-import { TIERS } from './palette.js';
 import { lowerBound } from './profile.js';
 import { binTrack, makeTracks, samplingInterval } from './tracks.js';
 
@@ -16,55 +16,67 @@ export const RULER = 24;
 export const GUTTER = 190;
 const MARGIN = 12;
 const LANE = 15;
+const HEIGHT = { usual: 0.25, most: 0.45 };
+// A row that is cut off shows that there are more.
+const PEEK = 12;
 const BIN = { minWidth: 3, maxWidth: 9, samples: 25 };
 // A few spikes may be cut off, so that they do not flatten all the rest.
 const PEAK_RANK = 0.98;
 
-/** @param {Float64Array} bins */
-function peakOf(bins) {
-  const sums = Float64Array.from({ length: bins.length / TIERS.length }, (_, bin) =>
-    sumOf(bins, bin),
-  );
-  const busy = sums.filter(Boolean).sort();
-  return busy[Math.floor(busy.length * PEAK_RANK)] ?? 0;
+/**
+ * @param {Float64Array} weights
+ * @param {number} leftOut A shade that does not count, or -1.
+ */
+function sumOf(weights, leftOut) {
+  return weights.reduce((sum, weight, shade) => (shade === leftOut ? sum : sum + weight), 0);
 }
 
 /**
- * @param {Float64Array} bins
- * @param {number} bin
+ * @param {Float64Array[]} bins
+ * @param {number} leftOut
  */
-function sumOf(bins, bin) {
-  return bins.subarray(bin * TIERS.length, (bin + 1) * TIERS.length).reduce((a, b) => a + b);
+function peakOf(bins, leftOut) {
+  const busy = Float64Array.from(bins, (bin) => sumOf(bin, leftOut))
+    .filter(Boolean)
+    .sort();
+  return busy[Math.floor(busy.length * PEAK_RANK)] ?? 0;
 }
 
 export class TimelineChart {
-  /** @type {Memo<Map<Track, Float64Array>>} */
+  /** @type {Memo<Map<Track, Float64Array[]>>} */
   #bins = new Memo();
+  /** @type {Memo<Float64Array>} */
+  #shares = new Memo();
 
   /**
    * @param {App} app
    * @param {Surface} surface
    */
   constructor(app, surface) {
-    const { profile, palette } = app;
-    const tracks = makeTracks(profile);
+    const { profile, event } = app;
+    const tracks = makeTracks(profile, event);
     this.app = app;
     this.surface = surface;
-    this.busiest = tracks.find((track) => track.thread >= 0);
-    this.interval = samplingInterval(profile, this.busiest);
-    this.tierOfNode = new Uint8Array(profile.tree.size);
-    for (let node = 1; node < profile.tree.size; node++) {
-      this.tierOfNode[node] = palette.tierOfKind[profile.kindOf(node)];
-    }
+    this.busiest = tracks
+      .filter(({ thread }) => thread >= 0)
+      .sort((a, b) => b.weight - a.weight)
+      .at(0);
+    this.interval = samplingInterval(event, this.busiest);
     let bottom = RULER;
     /** @type {Row[]} */
     this.rows = tracks.map((track, i) => {
       const top = bottom;
-      const graphHeight = i === 0 && profile.account.has_times ? 56 : 22;
+      const graphHeight = i === 0 && profile.hasTimes ? 52 : 20;
       bottom += graphHeight + track.lanes.length * LANE + 2;
       return { track, top, graphHeight, bottom };
     });
     surface.contentHeight = bottom;
+    // The first thread's markers are in sight, as far as the window allows.
+    const needed = (this.rows.find(({ track }) => track.thread >= 0)?.bottom ?? 0) + 4;
+    const height = clamp(needed, innerHeight * HEIGHT.usual, innerHeight * HEIGHT.most);
+    const whole = this.rows.findLast((row) => row.bottom <= height)?.bottom ?? 0;
+    const shown = whole === bottom ? bottom : Math.min(height, Math.max(whole + PEEK, needed));
+    surface.element.style.height = `${Math.max(shown, RULER)}px`;
   }
 
   /** @returns {Range} */
@@ -78,7 +90,7 @@ export class TimelineChart {
 
   /** Bins are wider where samples are few. */
   get #binCount() {
-    const [first, end] = this.window.map((time) => lowerBound(this.app.profile.samples.time, time));
+    const [first, end] = this.window.map((time) => lowerBound(this.app.event.time, time));
     const { width } = this;
     return Math.floor(
       clamp((end - first) / BIN.samples, width / BIN.maxWidth, width / BIN.minWidth),
@@ -106,31 +118,53 @@ export class TimelineChart {
   markerAt({ x, y }) {
     const { start, length } = this.app.profile.markers;
     const row = x < GUTTER ? undefined : this.rowAt(y);
-    const [from, to] = [this.timeAt(x - 3), this.timeAt(x + 3)];
     const lane = row?.track.lanes[Math.floor((y - row.top - row.graphHeight) / LANE)];
-    return lane?.find((marker) => start[marker] <= to && start[marker] + length[marker] >= from);
+    /** @type {(from: number, to: number) => number | undefined} */
+    const within = (from, to) =>
+      lane?.findLast((marker) => start[marker] <= to && start[marker] + length[marker] >= from);
+    return within(this.timeAt(x), this.timeAt(x)) ?? within(this.timeAt(x - 3), this.timeAt(x + 3));
   }
 
   /**
-   * The weight of each tier in the track, near this place.
+   * The weight of each shade in the track, near this place.
    * @param {Track} track
    * @param {number} x
    */
-  tiersAt(track, x) {
-    const at = Math.floor(((x - GUTTER) / this.width) * this.#binCount) * TIERS.length;
-    return [...this.#binsOf(track).subarray(at, at + TIERS.length)];
+  shadesAt(track, x) {
+    const bin = Math.floor(((x - GUTTER) / this.width) * this.#binCount);
+    return [...(this.#binsOf(track)[bin] ?? [])];
   }
 
   /** @param {Track} track */
   #binsOf(track) {
-    const { window, interval, tierOfNode } = this;
+    const { window, interval } = this;
+    const { event, shading } = this.app;
     const count = this.#binCount;
-    const known = this.#bins.get([String(window), count], () => new Map());
-    const bins =
-      known.get(track) ??
-      binTrack(this.app.profile, track, { window, count, interval, tierOfNode });
+    const known = this.#bins.get([String(window), count, shading], () => new Map());
+    const bins = known.get(track) ?? binTrack(event, track, { window, count, interval, shading });
     known.set(track, bins);
     return bins;
+  }
+
+  /**
+   * The thread's share of what is selected, were no thread chosen.
+   * @param {number} thread
+   */
+  shareOf(thread) {
+    const { profile, event, extent, state } = this.app;
+    return this.#shares.get([extent], () => {
+      const ofAll = extentOf(profile, event, { ...state, threads: [] });
+      const weights = sumByKey(profile.threads.length, event.thread, event.weight, ofAll);
+      const sum = sumOf(weights, -1) || 1;
+      return weights.map((weight) => weight / sum);
+    })[thread];
+  }
+
+  /** @param {number} thread */
+  #isLeftOut(thread) {
+    const { profile, state } = this.app;
+    if (state.threads.length && !state.threads.includes(thread)) return true;
+    return state.span >= 0 && thread >= 0 && !isOwner(profile, state.span, thread);
   }
 
   paint() {
@@ -141,13 +175,12 @@ export class TimelineChart {
     surface.begin();
     for (const row of this.rows) {
       if (row.bottom < surface.top || row.top > surface.top + surface.height) continue;
-      const isLeftOut = state.threads.length > 0 && !state.threads.includes(row.track.thread);
       if (state.threads.includes(row.track.thread)) {
         surface.rectangle(palette.get('chosen'), 0, row.top, surface.width, row.bottom - row.top);
       }
       this.#paintLabel(row);
-      surface.context.globalAlpha = isLeftOut ? 0.3 : 1;
-      if (profile.account.has_times) this.#paintActivity(row);
+      surface.context.globalAlpha = this.#isLeftOut(row.track.thread) ? 0.3 : 1;
+      if (profile.hasTimes) this.#paintActivity(row);
       else this.#paintShares(row);
       row.track.lanes.forEach((lane, i) =>
         this.#paintLane(lane, row.top + row.graphHeight + i * LANE),
@@ -155,7 +188,7 @@ export class TimelineChart {
       surface.context.globalAlpha = 1;
     }
     surface.rectangle(palette.get('card'), 0, surface.top, surface.width, RULER);
-    if (profile.account.has_times) this.#paintRuler();
+    if (profile.hasTimes) this.#paintRuler();
     else surface.text(palette.get('dim'), 'This input has no times.', GUTTER, surface.top + 13);
     if (state.range) this.#paintRange(state.range);
   }
@@ -168,18 +201,16 @@ export class TimelineChart {
     } = this;
     const thread = profile.threads[track.thread];
     const y = top + graphHeight / 2 + 2;
-    const name = thread ? visible(thread.name) : 'All threads';
+    // Processes of one runtime differ only by their scripts.
+    const script =
+      thread?.name === thread?.process && thread?.tid === thread?.pid && thread?.script;
+    const name = thread ? visible(script || thread.name) : 'All threads';
     const used = surface.text(palette.get('text'), name, MARGIN, y, GUTTER - 72) + MARGIN + 6;
-    const number = String(thread ? thread.tid : profile.threads.length);
+    const number = String(thread ? thread.tid : this.rows.length - 1);
     if (used + number.length * 8 < GUTTER - 52) surface.text(palette.get('dim'), number, used, y);
     if (!thread) return;
     surface.context.textAlign = 'right';
-    surface.text(
-      palette.get('dim'),
-      percent(track.weight / (this.rows[0].track.weight || 1)),
-      GUTTER - 8,
-      y,
-    );
+    surface.text(palette.get('dim'), percent(this.shareOf(track.thread)), GUTTER - 8, y);
     surface.context.textAlign = 'left';
   }
 
@@ -187,42 +218,41 @@ export class TimelineChart {
   #paintActivity({ track, top, graphHeight }) {
     const {
       surface,
-      app: { palette },
+      app: { palette, shading },
     } = this;
     const bins = this.#binsOf(track);
-    const count = bins.length / TIERS.length;
+    const count = bins.length;
+    // Many idle threads would flatten the work of all, so their time only fills what is left.
+    const filler = track.thread < 0 ? shading.names.indexOf('blocked') : -1;
     // Threads share the busiest one's scale, so that an idle one looks idle.
-    const floor = track.thread >= 0 && this.busiest ? peakOf(this.#binsOf(this.busiest)) : 0;
-    const peak = Math.max(peakOf(bins), floor);
+    const floor = track.thread >= 0 && this.busiest ? peakOf(this.#binsOf(this.busiest), -1) : 0;
+    const peak = Math.max(peakOf(bins, filler), floor) || peakOf(bins, -1);
     const gap = this.width / count > 5 ? 1 : 0;
     surface.rectangle(palette.get('well'), GUTTER, top + 3, this.width, graphHeight - 3);
-    for (let bin = 0; bin < count; bin++) {
+    bins.forEach((weights, bin) => {
       const [x, next] = [bin, bin + 1].map((at) => GUTTER + Math.round((at * this.width) / count));
-      const scale = (graphHeight - 3) / Math.max(peak, sumOf(bins, bin));
+      const scale = (graphHeight - 3) / Math.max(peak, sumOf(weights, filler));
       let y = top + graphHeight;
-      for (let tier = 0; tier < TIERS.length; tier++) {
-        const height = bins[bin * TIERS.length + tier] * scale;
-        if (height)
-          surface.rectangle(palette.ofTier(tier), x, (y -= height), next - x - gap, height);
-      }
-    }
+      shading.names.forEach((name, shade) => {
+        const height = Math.min(weights[shade] * scale, y - top - 3);
+        if (height > 0)
+          surface.rectangle(palette.get(name), x, (y -= height), next - x - gap, height);
+      });
+    });
   }
 
   /**
-   * Without times, a thread is one bar of its tiers.
+   * Without times, a thread is one bar of its shades.
    * @param {Row} row
    */
   #paintShares({ track, top, graphHeight }) {
-    const {
-      profile: { samples },
-      palette,
-    } = this.app;
-    const weights = TIERS.map(() => 0);
-    for (const i of track.samples) weights[this.tierOfNode[samples.node[i]]] += samples.weight[i];
+    const { event, shading, palette } = this.app;
+    const weights = shading.names.map(() => 0);
+    for (const i of track.samples) weights[shading.ofSample[i]] += event.weight[i];
     let x = GUTTER;
-    weights.forEach((weight, tier) => {
+    weights.forEach((weight, shade) => {
       const width = (this.width * weight) / this.rows[0].track.weight;
-      this.surface.rectangle(palette.ofTier(tier), x, top + 5, width, graphHeight - 7);
+      this.surface.rectangle(palette.get(shading.names[shade]), x, top + 5, width, graphHeight - 7);
       x += width;
     });
   }
@@ -237,6 +267,8 @@ export class TimelineChart {
       window: [from, to],
       app: {
         palette,
+        state,
+        markerMatches,
         profile: { markers, strings },
       },
     } = this;
@@ -245,11 +277,15 @@ export class TimelineChart {
       const start = markers.start[marker];
       const end = start + markers.length[marker];
       if (start > to) break;
-      if (end < from || this.xOf(end) + 1 < paintedUntil) continue;
+      const isWanted =
+        marker === state.span || markers.name[marker] === state.marker || markerMatches?.[marker];
+      if (end < from || (this.xOf(end) + 1 < paintedUntil && !isWanted)) continue;
       const x = this.xOf(start);
       const width = Math.max(this.xOf(end) - x - 1, 2);
       paintedUntil = x + width;
       surface.rectangle(palette.get(end > start ? 'marker' : 'text'), x, y + 2, width, LANE - 2, 3);
+      if (isWanted)
+        surface.outline(palette.get('accent'), x + 1, y + 3, Math.max(width - 2, 1), LANE - 4);
       if (width > 30) {
         surface.text(
           palette.get('text'),

@@ -22,14 +22,9 @@ static void write_json(struct json *json, const struct diff *diff, size_t limit)
     json_diff(json, diff, limit);
 }
 
-// Whatever modifiers, such as ":u", follow their names.
-// Text without periods may name a clock, but its samples are no times.
 static bool have_one_event(const struct profile *a, const struct profile *b)
 {
-    size_t length = strcspn(shown_event_name(a), ":");
-    return length == strcspn(shown_event_name(b), ":") &&
-           !strncmp(shown_event_name(a), shown_event_name(b), length) &&
-           event_unit(shown_event(a)) == event_unit(shown_event(b));
+    return are_like_events(shown_event(a), shown_event(b));
 }
 
 static void write_text(const struct terminal *terminal, const struct diff *diff, size_t limit)

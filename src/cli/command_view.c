@@ -3,6 +3,7 @@
 #include "cli/input.h"
 #include "output/file_kinds.h"
 #include "output/viewer/viewer.h"
+#include "profile/program_frames.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -73,15 +74,22 @@ static bool run(struct call *call)
         return false;
     AUTO_PROFILE struct profile *profile = load_profile(call, path, VIEWER_PROFILE_NEEDS);
     AUTO_PROFILE struct profile *base =
-        profile && base_path ? load_profile(call, base_path, (struct profile_options){0}) : NULL;
+        profile && base_path ? load_profile(call, base_path, VIEWER_BASE_NEEDS) : NULL;
     struct result_stream result;
     if (!profile || (base_path && !base) || !result_open_file(&result, call, page, &page_kind))
         return false;
+    bool omits_native = option_given(call, "no-native");
+    if (profile->has_runtime && !omits_native) {
+        keep_program_frames(profile);
+        if (base)
+            keep_program_frames(base);
+    }
     CLEANUP(redaction_free) struct redaction redaction = redaction_of(call);
     redact_profile(&redaction, profile);
     if (base)
         redact_profile(&redaction, base);
     struct viewer_options options = {.base = base,
+                                     .omits_native = omits_native,
                                      .omits_source = redaction.omits_source,
                                      .source_root = option_text(call, "source"),
                                      .warnings = &call->warnings};

@@ -121,6 +121,7 @@ struct profile *load_profile(struct call *call, const char *path, struct profile
                                    .marker = option_text(call, "marker"),
                                    .focus = option_text(call, "focus"),
                                    .activities = option_text(call, "activity"),
+                                   .keeps_other_events = needs.filter.keeps_other_events,
                                    .hides_native = option_given(call, "no-native")};
     struct progress *progress = progress_start("Reading the profile");
     struct profile *profile = profile_load(&needs, &call->warnings, &call->err);

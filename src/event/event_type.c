@@ -24,6 +24,15 @@ enum weight_unit event_unit(const struct event_type *type)
     return is_clock(type) || is_blocked_time ? WEIGHT_NANOSECONDS : WEIGHT_COUNT;
 }
 
+bool are_like_events(const struct event_type *a, const struct event_type *b)
+{
+    if (!a || !b)
+        return a == b;
+    size_t length = strcspn(a->name, ":");
+    return length == strcspn(b->name, ":") && !strncmp(a->name, b->name, length) &&
+           event_unit(a) == event_unit(b);
+}
+
 // A recording stores these two as the CPU's clock, so that perf reads them. Only the name differs.
 bool event_is_cpu_time(const struct event_type *type)
 {

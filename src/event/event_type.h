@@ -28,6 +28,9 @@ bool perf_event_counts_time(uint32_t perf_type, uint64_t perf_config);
 
 // These take NULL for samples of several events, each of which weighs 1.
 enum weight_unit event_unit(const struct event_type *type);
+// Whatever modifiers, such as ":u", follow their names. Text without periods may name a clock, but
+// its samples are no times.
+bool are_like_events(const struct event_type *a, const struct event_type *b);
 bool event_is_cpu_time(const struct event_type *type);
 // Some or all of its samples are of threads that did not run. `type` is not NULL.
 bool event_has_blocked_time(const struct event_type *type);

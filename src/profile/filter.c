@@ -31,8 +31,9 @@ static bool refuse_event(const struct profile *profile, const char *wanted, stru
                 profile->replay.source->name, wanted, buffer_text(&names));
 }
 
-static bool choose_event(struct profile *profile, const char *wanted, struct error *err)
+static bool choose_event(struct profile *profile, const struct filter *filter, struct error *err)
 {
+    const char *wanted = filter->event;
     size_t type_count = profile->log->types.count;
     u64_vec *counts = &profile->samples_of_type;
     for (size_t type = 0; type < type_count; type++)
@@ -52,6 +53,8 @@ static bool choose_event(struct profile *profile, const char *wanted, struct err
             if (counts->items[type])
                 profile->shown_type = (uint32_t)type;
     }
+    if (!wanted && filter->keeps_other_events)
+        return true;
     if (type_count > 1 && profile->shown_type != NO_ID) {
         vec_keep_if(sample, &profile->tables.samples, sample->type == profile->shown_type);
     } else if (type_count > 1) {
@@ -314,7 +317,7 @@ bool filter_samples(struct profile *profile, const struct filter *filter, struct
 {
     profile->is_filtered = filter->pids || filter->threads || filter->time || filter->marker ||
                            filter->focus || filter->activities;
-    return choose_event(profile, filter->event, err) &&
+    return choose_event(profile, filter, err) &&
            (!(filter->pids || filter->threads) || choose_threads(profile, filter, err)) &&
            (!filter->time || choose_time(profile, filter->time, err)) &&
            (!filter->marker || choose_marker(profile, filter->marker, err));

@@ -13,7 +13,10 @@ struct filter {
     const char *marker;  // keeps what the marked threads did during spans of this name
     const char *focus;   // an extended regular expression that some function on the stack matches
     const char *activities; // names separated by commas
-    bool hides_native;      // see profile/program_frames.h
+    // Without `event`, the other events stay too, each with its own weights. The view must then
+    // keep them apart by their type.
+    bool keeps_other_events;
+    bool hides_native; // see profile/program_frames.h
 };
 
 // Those that need no names, and so come before them.

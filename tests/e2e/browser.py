@@ -1,4 +1,4 @@
-"""A page in real Chromium. Any call fails once the page has erred or made a request."""
+"""A page in real Chromium or Firefox. Any call fails once the page has erred or made a request."""
 import json
 import os
 import subprocess
@@ -9,9 +9,9 @@ HERE = Path(__file__).resolve().parent
 
 
 class Browser:
-    def __init__(self, chromium: str, node_modules: str) -> None:
+    def __init__(self, program: str, node_modules: str) -> None:
         self.driver = subprocess.Popen(
-            ["node", HERE / "browser.js", chromium],
+            ["node", HERE / "browser.js", program],
             text=True,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -22,7 +22,7 @@ class Browser:
         self.driver.communicate(timeout=60)
 
     def call(self, method: str, *values: object) -> Any:
-        """Calls a method of Playwright's page, such as `click` or `mouse.move`."""
+        """Calls a method of Puppeteer's page, such as `click` or `mouse.move`."""
         assert self.driver.stdin and self.driver.stdout
         print(json.dumps([method, *values]), file=self.driver.stdin, flush=True)
         answer = json.loads(self.driver.stdout.readline())
@@ -35,21 +35,28 @@ class Browser:
     def open(self, page: Path, fragment: str = "") -> None:
         self.call("goto", "about:blank")
         self.call("goto", page.as_uri() + fragment)
-        self.call("waitForSelector", "#app")
+        self.wait()
+
+    def wait(self) -> None:
+        self.call("waitForSelector", "#app:not([hidden])")
+
+    def reload(self) -> None:
+        self.call("reload")
+        self.wait()
 
     def press(self, *keys: str) -> None:
         for key in keys:
-            self.call("keyboard.press", key)
+            self.call("press", key)
 
     def text(self, selector: str) -> str:
         return str(self.call("textContent", selector))
 
     def rows(self, selector: str) -> Any:
-        """For each element that matches, the texts of its innermost elements."""
+        """For each element that matches, the texts of its innermost elements, or their samples."""
         return self.evaluate(
             f"""[...document.querySelectorAll({json.dumps(selector)})].map((row) =>
             [...row.querySelectorAll('span')].filter((cell) => !cell.querySelector('span'))
-              .map((cell) => cell.textContent))"""
+              .map((cell) => cell.matches('.amount') ? cell.title : cell.textContent))"""
         )
 
     def point(self, selector: str, across: float, down: float) -> tuple[float, float]:

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from support import BUILD, JITSIGHT, ROOT, WORKLOADS, jitsight, run
-from test_viewer import browser  # noqa: F401
 
 pytestmark = pytest.mark.unsanitized
 
@@ -69,7 +68,7 @@ def test_make_has_the_targets():
     assert len(shown) > 5 and shown <= set(re.findall(r"^([a-z-]+):", rules, re.M))
 
 
-def test_the_first_screen_leads_to_a_flame_graph(tmp_path, browser):  # noqa: F811
+def test_the_first_screen_leads_to_a_flame_graph(tmp_path, browser):
     block = FENCE.search("\n".join(README.read_text().splitlines()[:24]))[2]
     script = "\n".join(line for line in block.splitlines() if line.startswith("jitsight "))
     source = (WORKLOADS / "hot.js").read_text()

@@ -128,12 +128,13 @@ def as_seen(colour, vision):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("vision", VISIONS)
 @pytest.mark.parametrize("theme", ["light", "dark"])
-def test_every_tier_has_a_colour_that_can_be_told_apart(theme, vision):
-    tiers = re.findall(r'\] = "([a-z-]+)"', (ROOT / "src/event/tier.c").read_text())
+@pytest.mark.parametrize("kind", ["tier", "activity"])
+def test_every_tier_and_activity_has_a_colour_that_can_be_told_apart(kind, theme, vision):
+    names = re.findall(r'\] = "([a-z-]+)"', (ROOT / f"src/event/{kind}.c").read_text())
     style = (ROOT / "viewer/style.css").read_text()
     if theme == "light":
         style = style[: style.index("data-theme")]
     colours = dict(re.findall(r"--([a-z-]+): #(\w{6});", style))
-    assert len(tiers) > 10
-    for pair in itertools.combinations(tiers, 2):
-        assert math.dist(*(as_seen(colours[tier], VISIONS[vision]) for tier in pair)) > 15, pair
+    assert len(names) > 7
+    for pair in itertools.combinations({*names, "blocked"}, 2):
+        assert math.dist(*(as_seen(colours[name], VISIONS[vision]) for name in pair)) > 15, pair

@@ -1,4 +1,4 @@
-"""The page in real Chromium. Its numbers are read off the screen and compared with the commands'.
+"""The page in real browsers. Its numbers are read off the screen and compared with the commands'.
 
 Every call on the browser also fails on a script error, a dialog or a network request.
 """
@@ -6,29 +6,15 @@ import json
 import random
 import re
 from collections import Counter
-from urllib.parse import parse_qs
 
 import pytest
 
-from browser_support import open_browser
+from browser_support import (FLAME_ROW, assert_table_equals_report, drag_range, number,
+                             select_function, url_state, view, whole_list, write_stacks)
 from support import BUILD, WORKLOADS, count, folded, jitsight, need, record, report
-from synthetic import CODE, PID, Jitdump, with_dump
+from synthetic import PID
 
 pytestmark = pytest.mark.unsanitized
-
-FLAME_ROW = 21
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with open_browser() as opened:
-        yield opened
-
-
-def view(recording, *flags, name="page.html"):
-    page = recording.with_name(name)
-    jitsight("view", recording, "--no-open", "-o", page, *flags)
-    return page
 
 
 @pytest.fixture(scope="module")
@@ -38,73 +24,19 @@ def node(tmp_path_factory):
     return recording, view(recording)
 
 
-def number(text):
-    return int(re.search(r"\d[\d,]*", text or "0")[0].replace(",", ""))
-
-
-def url_state(browser):
-    fragment = browser.evaluate("new Promise((done) => setTimeout(() => done(location.hash), 400))")
-    return {key: values[0] for key, values in parse_qs(fragment[1:]).items()}
-
-
-def whole_list(browser, selector):
-    """The rows of a list, which has to be scrolled since it draws only those in sight."""
-    rows = browser.evaluate(
-        f"""(() => {{
-        const list = document.querySelector('{selector}'), rows = new Map();
-        for (let top = 0; top < list.scrollHeight; top += list.clientHeight) {{
-          list.scrollTop = top;
-          list.dispatchEvent(new Event('scroll'));
-          for (const row of list.querySelectorAll('.row')) {{
-            rows.set(row.id, [...row.querySelectorAll('span:not(.note, :has(span:not(.note)))')]
-              .map((cell) => cell.firstChild?.textContent ?? ''));
-          }}
-        }}
-        return [...rows.values()];
-    }})()"""
-    )
-    return [row for row in rows if row]
-
-
-def assert_table_equals_report(browser, expected):
-    browser.call("click", "#tabs :nth-child(2)")
-    rows = whole_list(browser, "#table")
-    assert Counter((row[4], number(row[1]), number(row[3])) for row in rows) == Counter(
-        (row["function"], row["self"], row["total"]) for row in expected["rows"]
-    )
-    assert number(browser.text("#selection")) == expected["samples"]
-    assert float(rows[0][0][:-1]) == pytest.approx(expected["rows"][0]["self_percent"], abs=0.051)
-
-
-def drag_range(browser, start, end):
-    """Returns the range as `--time` takes it."""
-    browser.call("mouse.move", *browser.point("#timeline", start, 50))
-    browser.call("mouse.down")
-    browser.call("mouse.move", *browser.point("#timeline", end, 50), {"steps": 3})
-    browser.call("mouse.up")
-    return url_state(browser)["range"]
-
-
-def select_function(browser, name):
-    browser.press("2", "/")
-    browser.call("keyboard.type", name)
-    browser.press("Enter", "Home")
-    assert browser.text("#details h2") == name
-
-
 def test_table_and_dragged_range_equal_report(browser, node):
     recording, page = node
-    browser.open(page)
+    browser.open(page, "#native")
     whole = report(recording)
     assert_table_equals_report(browser, whole)
     part = report(recording, "--time", drag_range(browser, 0.2, 0.7))
     assert 0 < part["samples"] < whole["samples"]
     assert_table_equals_report(browser, part)
 
-    browser.call("reload")
-    browser.call("waitForSelector", "#view-functions")
+    browser.reload()
     assert number(browser.text("#selection")) == part["samples"]
     browser.call("goBack")
+    assert "range" not in url_state(browser)
     assert number(browser.text("#selection")) == whole["samples"]
 
 
@@ -113,13 +45,14 @@ def test_keys_choose_range_and_thread(browser, node):
     browser.open(page)
     browser.press("0", *["ArrowRight"] * 3, *["Shift+ArrowRight"] * 4, "ArrowDown")
     busiest = report(recording, "--by", "thread")["rows"][0]["tid"]
-    expected = report(recording, "--time", url_state(browser)["range"], "--thread", busiest)
+    expected = report(recording, "--time", url_state(browser)["range"], "--thread", busiest,
+                      "--no-native")
     assert_table_equals_report(browser, expected)
 
 
 def test_flame_graph_zooms_and_inverts(browser, node):
     recording, page = node
-    whole = report(recording)
+    whole = report(recording, "--no-native")
     browser.open(page)
     browser.press("End")
     paths = [n for stack, n in folded(recording) if "hot_alpha" in stack]
@@ -137,8 +70,7 @@ def test_flame_graph_zooms_and_inverts(browser, node):
     browser.call("mouse.click", *left)
     assert tooltip_at(right) == "hot_alpha"
     assert number(browser.text("#flame-status")) == count(whole, "hot_alpha")
-    browser.call("reload")
-    browser.call("waitForSelector", "#app")
+    browser.reload()
     assert tooltip_at(left) == tooltip_at(right) == "hot_alpha"
     browser.press("Backspace", "ArrowDown", "ArrowRight")
     assert tooltip_at(left) == "hot_alpha" != tooltip_at(right)
@@ -149,8 +81,10 @@ def test_search_counts_as_focus_does(browser, node):
     recording, page = node
     browser.open(page, "#view=functions")
     browser.call("fill", "#search", "/^hot_(alpha|beta)$/")
-    samples = report(recording, "--focus", "^hot_(alpha|beta)$")["samples"]
-    assert browser.text("#matches").startswith(f"2 functions in {samples:,} samples")
+    share = report(recording, "--focus", "^hot_(alpha|beta)$")["samples"] / report(
+        recording)["samples"]
+    functions, shown = browser.text("#matches").split(", ")
+    assert functions == "2 functions" and float(shown[:-1]) == pytest.approx(100 * share, abs=0.1)
     assert [row[4] for row in whole_list(browser, "#table")] == ["hot_alpha", "hot_beta"]
     browser.call("click", "#table-head .name")
     browser.call("click", "#table-head .name")
@@ -161,7 +95,7 @@ def test_search_counts_as_focus_does(browser, node):
 
 def test_source_assembly_and_heatmap_follow_the_range(browser, node):
     recording, page = node
-    browser.open(page)
+    browser.open(page, "#native")
     time = drag_range(browser, 0.55, 0.9)
     select_function(browser, "hot_alpha")
     browser.press("Enter")
@@ -177,7 +111,7 @@ def test_source_assembly_and_heatmap_follow_the_range(browser, node):
     text = (WORKLOADS / "hot.js").read_text().splitlines()
     lines = [(row["self"], text[row["line"] - 1]) for row in expected["lines"] if row["self"]]
     assert lines == [(number(row[0]), row[3]) for row in whole_list(browser, "#source") if row[0]]
-    browser.call("click", "#source .row:has-text('Math.imul')")
+    browser.call("click", "#source ::-p-text(Math.imul)")
     assert any("imul" in row[3] for row in browser.rows("#assembly .marked"))
 
     heat = json.loads(jitsight("heatmap", recording, "--time", time, "--json").stdout)
@@ -194,7 +128,9 @@ def test_an_interpreted_function_has_the_samples_of_each_line(browser, tmp_path)
     browser.open(view(recording))
     select_function(browser, "hot_alpha")
     browser.press("Enter")
-    expected = json.loads(jitsight("annotate", recording, "-s", "hot_alpha", "--json").stdout)
+    expected = json.loads(
+        jitsight("annotate", recording, "-s", "hot_alpha", "--no-native", "--json").stdout
+    )
     text = (WORKLOADS / "hot.py").read_text().splitlines()
     lines = [(row["self"], text[row["line"] - 1]) for row in expected["lines"] if row["self"]]
     shown = [(number(row[0]), row[3]) for row in whole_list(browser, "#source") if row[0]]
@@ -211,7 +147,7 @@ def test_no_source(browser, node):
 
 def test_the_policy_forbids_requests(browser, node):
     browser.open(node[1])
-    with pytest.raises(AssertionError, match="Content Security Policy"):
+    with pytest.raises(AssertionError, match="Content.Security.Policy"):
         browser.evaluate(
             "fetch('data:,local').catch(() => new Promise((on) => setTimeout(on, 200)))"
         )
@@ -236,7 +172,7 @@ def test_awkward_names_stay_text_and_markers_select(browser, tmp_path):
         1,
         50,
     )
-    browser.open(view(recording), "#view=functions")
+    browser.open(view(recording), "#view=functions&native")
     names = [row[4] for row in whole_list(browser, "#table")]
     image = "</script><img src=x onerror=\"alert('a&b')\">"
     assert {
@@ -259,25 +195,8 @@ def test_awkward_names_stay_text_and_markers_select(browser, tmp_path):
     marked = report(recording, "--marker", "<b>span</b>")["samples"]
     assert number(browser.text("#selection")) == pytest.approx(marked, abs=1)
     browser.press("Enter")
-    browser.call("mouse.move", *browser.point("#timeline", 0.5, 88))
+    browser.call("mouse.move", *browser.point("#timeline", 0.5, 84))
     assert re.search("^<b>span</b>.*ms = 80", browser.text("#tooltip"))
-
-
-def write_stacks(folder, names, stacks, first_slot=0):
-    """A recording of (names from the root, period, process) at one sample a millisecond."""
-    folder.mkdir(exist_ok=True)
-    addresses = {name: CODE + 64 * slot for slot, name in enumerate(names, first_slot)}
-    dump = Jitdump()
-    for name, address in addresses.items():
-        dump.load(0.5, name, address)
-    recording = with_dump(folder, dump)
-    for pid in {pid for _, _, pid in stacks} - {PID}:
-        recording.fork(0.6, pid)
-    for ms, (stack, period, pid) in enumerate(stacks, 1):
-        recording.sample(
-            ms, *(addresses[name] + 8 for name in reversed(stack)), pid=pid, period=period
-        )
-    return recording.write(folder / "perf.data")
 
 
 def test_random_recursive_stacks_with_uneven_periods(browser, tmp_path):
@@ -318,14 +237,14 @@ def test_differential_flame_graph(browser, tmp_path):
         return red - blue
 
     assert redness(0.3) > 60 and abs(redness(0.7)) < 20 and redness(0.9) < -60
-    browser.call("click", "#flame-controls button:text('Base')")
+    browser.call("click", "#flame-controls ::-p-text(Base)")
     browser.call("mouse.move", *browser.point("#flame", 0.7, 1.5 * FLAME_ROW))
     assert re.search("^gone.*20.0% → 0.0%", browser.text("#tooltip"))
 
     browser.press("2")
-    shown = {row[5]: float(row[0].replace("−", "-")) for row in whole_list(browser, "#table")}
+    shown = {row[6]: float(row[1].replace("−", "-")) for row in whole_list(browser, "#table")}
     assert shown.items() >= {"slower": 40.3, "steady": 0.7, "gone": -20, "faster": -21}.items()
-    flagged = {row[5] for row in browser.rows("#table .row:has(.more, .less)")}
+    flagged = {row[6] for row in browser.rows("#table .row:has(.change:is(.more, .less))")}
     rows = json.loads(jitsight("diff", base, after, "--json").stdout)["rows"]
     assert flagged == {row["function"] for row in rows if row["beyond_noise"]}
 
@@ -361,6 +280,10 @@ def visit_everything(browser):
         "4",
         "ArrowRight",
         "5",
+        "6",
+        "ArrowDown",
+        "p",
+        "n",
         "t",
     )
 
@@ -401,4 +324,7 @@ def test_java_methods_show_their_class_and_are_found_by_it(browser, tmp_path):
     browser.open(view(text), "#view=functions")
     browser.call("fill", "#search", "app.Table")
     (row,) = whole_list(browser, "#table")
-    assert (row[4], row[-1]) == ("put", "Table.put(String)")
+    assert (row[4], row[-1]) == ("Table.put", "Table.put(String)")
+    assert browser.text("#details h2") == "Table.put"
+    browser.call("click", "#details .close")
+    assert {"Table.put", "Queue.put"} <= {row[0] for row in browser.rows("#details .entry")}

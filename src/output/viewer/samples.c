@@ -3,18 +3,33 @@
 #include "analysis/heatmap/targets.h"
 #include "base/map.h"
 #include "base/sort.h"
+#include "base/text.h"
+#include "output/redact.h"
 #include "output/viewer/page.h"
+#include "profile/names.h"
 
 #include <inttypes.h>
 
 enum { NS_PER_TICK = 1000, MAX_MARKERS = 200000, PAGE_BYTES = 4096 };
 
-enum { SAMPLE_NODE, SAMPLE_COUNT, SAMPLE_WEIGHT, SAMPLE_TIME, SAMPLE_THREAD, SAMPLE_AREA };
-enum { MARKER_START, MARKER_LENGTH, MARKER_THREAD, MARKER_NAME, MARKER_DETAIL };
+enum { SAMPLE_STACK, SAMPLE_COUNT, SAMPLE_WEIGHT, SAMPLE_TIME, SAMPLE_THREAD, SAMPLE_AREA };
+enum { STACK_NODE, STACK_PROGRAM, STACK_ACTIVITY };
+enum {
+    MARKER_START,
+    MARKER_LENGTH,
+    MARKER_THREAD,
+    MARKER_PID,
+    MARKER_TID,
+    MARKER_NAME,
+    MARKER_DETAIL
+};
 
 struct sample_writer {
     struct page *page;
     struct id_map threads; // numbers those that have samples
+    // A sample's two nodes and its activity mostly go together, so they are stored once.
+    struct id_map stack_numbers;
+    struct column stacks[STACK_ACTIVITY + 1];
     heat_target_vec areas;
     struct id_map area_numbers;
 };
@@ -38,40 +53,71 @@ static uint32_t area_of(const struct sample_writer *writer, const struct sample 
     return id_map_get(&writer->area_numbers, heat_target_key(&area)) + 1;
 }
 
-static void add_amounts(struct column *columns, const struct sample *sample, const uint32_t *nodes)
+static void add_amounts(struct sample_writer *writer, struct column *columns,
+                        const struct page_input *input, size_t id)
 {
-    column_add(&columns[SAMPLE_NODE], nodes[sample->stack]);
+    const struct sample *sample = &input->whole->tables.samples.items[id];
+    uint32_t node = input->whole_nodes[sample->stack];
+    uint32_t program = input->program_nodes[input->program->tables.samples.items[id].stack];
+    uint32_t stack = id_map_number(&writer->stack_numbers,
+                                   hash_pair(key_of_pair(node, program), sample->activity));
+    if (stack == writer->stacks[STACK_NODE].count) {
+        column_add(&writer->stacks[STACK_NODE], node);
+        column_add(&writer->stacks[STACK_PROGRAM], program);
+        column_add(&writer->stacks[STACK_ACTIVITY], sample->activity);
+    }
+    column_add(&columns[SAMPLE_STACK], stack);
     column_add(&columns[SAMPLE_COUNT], sample->count);
     column_add(&columns[SAMPLE_WEIGHT], sample->weight);
 }
 
-static void write_timed_samples(struct sample_writer *writer)
+static void write_timed_samples(struct sample_writer *writer, const struct sort_entry *order,
+                                size_t event)
 {
-    const struct profile *profile = writer->page->profile;
-    const struct sample *samples = profile->tables.samples.items;
-    size_t count = profile->tables.samples.count;
-    AUTO_FREE struct sort_entry *order =
-        sorted_ids(id, count, ticks_of(profile, samples[id].time_ns));
-
+    const struct page *page = writer->page;
     struct column columns[SAMPLE_AREA + 1] = {0};
-    for (size_t i = 0; i < count; i++) {
-        const struct sample *sample = &samples[order[i].id];
-        add_amounts(columns, sample, writer->page->nodes);
-        column_add(&columns[SAMPLE_TIME], order[i].key - (i ? order[i - 1].key : 0));
+    uint64_t last_ticks = 0;
+    for (size_t i = 0; i < page->profile->tables.samples.count; i++) {
+        const struct sample *sample = &page->profile->tables.samples.items[order[i].id];
+        if (!is_of_type(sample, page->events.items[event].type))
+            continue;
+        add_amounts(writer, columns, &page->input, order[i].id);
+        column_add(&columns[SAMPLE_TIME], order[i].key - last_ticks);
         column_add(&columns[SAMPLE_THREAD], id_map_number(&writer->threads, sample->thread));
         column_add(&columns[SAMPLE_AREA], area_of(writer, sample));
+        last_ticks = order[i].key;
     }
-    write_columns(writer->page->out, "samples",
-                  (const char *[]){"node", "count", "weight", "time", "thread", "area", NULL},
+    AUTO_FREE char *table = xasprintf("samples%zu", event);
+    write_columns(page->out, table,
+                  (const char *[]){"stack", "count", "weight", "time", "thread", "area", NULL},
                   columns);
 }
 
-static void write_base_samples(struct page *page)
+static void write_base_samples(struct sample_writer *writer, size_t event)
 {
+    const struct page *page = writer->page;
+    const struct sample_tables *tables = &page->base.whole->tables;
     struct column columns[SAMPLE_WEIGHT + 1] = {0};
-    vec_each (sample, &page->options->base->tables.samples)
-        add_amounts(columns, sample, page->base_nodes);
-    write_columns(page->out, "base", (const char *[]){"node", "count", "weight", NULL}, columns);
+    for (size_t id = 0; id < tables->samples.count; id++)
+        if (is_of_type(&tables->samples.items[id], page->events.items[event].base_type))
+            add_amounts(writer, columns, &page->base, id);
+    AUTO_FREE char *table = xasprintf("base%zu", event);
+    write_columns(page->out, table, (const char *[]){"stack", "count", "weight", NULL}, columns);
+}
+
+static void write_events(struct sample_writer *writer)
+{
+    const struct page *page = writer->page;
+    const struct sample_tables *tables = &page->profile->tables;
+    AUTO_FREE struct sort_entry *order = sorted_ids(
+        id, tables->samples.count, ticks_of(page->profile, tables->samples.items[id].time_ns));
+    for (size_t event = 0; event < page->events.count; event++) {
+        write_timed_samples(writer, order, event);
+        if (page->base.whole)
+            write_base_samples(writer, event);
+    }
+    write_columns(page->out, "stacks", (const char *[]){"node", "program", "activity", NULL},
+                  writer->stacks);
 }
 
 static void write_threads(const struct sample_writer *writer)
@@ -83,6 +129,9 @@ static void write_threads(const struct sample_writer *writer)
         json_signed(json, "tid", (int32_t)thread->tid);
         json_string(json, "name", thread->name);
         json_string(json, "process", thread->process_name);
+        const char *script =
+            redact_url(script_of_thread(writer->page->profile, thread), &writer->page->strings);
+        json_string(json, "script", script ? path_basename(script) : NULL);
     }
 }
 
@@ -205,11 +254,15 @@ static void write_markers(const struct sample_writer *writer)
         column_add(&columns[MARKER_START], order[i].key - (i ? order[i - 1].key : 0));
         column_add(&columns[MARKER_LENGTH], subtract_saturating(end, order[i].key));
         column_add(&columns[MARKER_THREAD], thread == NO_ID ? 0 : thread);
+        column_add(&columns[MARKER_PID], marker->pid);
+        column_add(&columns[MARKER_TID], marker->tid == MARKER_ANY_THREAD ? 0 : marker->tid);
         column_add(&columns[MARKER_NAME], page_string(page, marker->name));
         column_add(&columns[MARKER_DETAIL], marker_detail(page, marker));
     }
-    write_columns(page->out, "markers",
-                  (const char *[]){"start", "length", "thread", "name", "detail", NULL}, columns);
+    write_columns(
+        page->out, "markers",
+        (const char *[]){"start", "length", "thread", "pid", "tid", "name", "detail", NULL},
+        columns);
 }
 
 void write_samples(struct page *page)
@@ -218,12 +271,12 @@ void write_samples(struct page *page)
     heat_targets(page->profile, &writer.areas);
     vec_each (area, &writer.areas)
         id_map_number(&writer.area_numbers, heat_target_key(area));
-    write_timed_samples(&writer);
+    json_bool(page->about, "has_addresses", writer.areas.count);
+    write_events(&writer);
     write_threads(&writer);
     write_places(&writer);
     write_markers(&writer);
-    if (page->options->base)
-        write_base_samples(page);
+    id_map_free(&writer.stack_numbers);
     id_map_free(&writer.threads);
     id_map_free(&writer.area_numbers);
     vec_free(&writer.areas);

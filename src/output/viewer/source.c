@@ -1,9 +1,13 @@
 // The page's source text: the lines near sampled ones, and no others.
 #include "analysis/annotate/source_text.h"
 #include "base/sort.h"
+#include "base/text.h"
 #include "output/viewer/page.h"
 
-enum { LINES_BEFORE = 10, LINES_AFTER = 14, MAX_LINES = 100000 };
+#include <ctype.h>
+#include <limits.h>
+
+enum { LINES_BEFORE = 10, LINES_AFTER = 14, MAX_LINES = 100000, MAX_FUNCTION_LINES = 2000 };
 
 struct wanted_line {
     uint64_t file, line;
@@ -29,8 +33,60 @@ static void want(struct page *page, wanted_line_vec *lines, const char *file, ui
         vec_push(lines, (struct wanted_line){page_string(page, file), line});
 }
 
-// By file and line. Filters leave frames behind that no sample has, and those do not count.
-static wanted_line_vec wanted_lines(struct page *page)
+static bool declares(const char *text, const char *name)
+{
+    for (const char *at = text; *name && (at = strstr(at, name)); at++)
+        if ((at == text || !(isalnum((unsigned char)at[-1]) || strchr("_.", at[-1]))) &&
+            at[strlen(name) + strspn(at + strlen(name), " ")] == '(')
+            return true;
+    return false;
+}
+
+// Goes out through the blocks around a line, by their indentation, to the outermost that has the
+// function's name. A constructor or a lambda has none, and gets the outermost with parameters.
+static uint32_t find_start(struct source_texts *texts, const char *name, const struct frame *inner)
+{
+    uint32_t named = 0, with_parameters = 0;
+    unsigned least = UINT_MAX;
+    for (uint32_t line = inner->line; line && least && inner->line - line < MAX_FUNCTION_LINES;
+         line--) {
+        const char *text = source_line(texts, inner->file, line);
+        if (!text)
+            break;
+        unsigned indent = source_indent(texts, inner->file, line);
+        if (strchr("{})/*#", *text) || indent >= least) // also skips a blank line
+            continue;
+        least = indent;
+        named = declares(text, name) ? line : named;
+        with_parameters = strchr(text, '(') ? line : with_parameters;
+    }
+    return named ? named : with_parameters;
+}
+
+// As [function, file, line], for those whose runtime tells only the lines of their statements.
+// `first_frames` are those with the lowest line, by function.
+static void json_starts(struct page *page, struct json *json, struct source_texts *texts,
+                        const struct frame *first_frames, wanted_line_vec *lines)
+{
+    for (size_t id = 0; id < page->profile->functions.count; id++) {
+        const struct frame *first = &first_frames[id];
+        const struct function *function = &page->profile->functions.items[id];
+        if (function->line || !first->file || !is_named_like_source(first->file))
+            continue;
+        uint32_t line = find_start(texts, function->name, first);
+        if (!line)
+            continue;
+        want(page, lines, first->file, line);
+        json_array (json, NULL) {
+            json_unsigned(json, NULL, id);
+            json_unsigned(json, NULL, page_string(page, first->file));
+            json_unsigned(json, NULL, line);
+        }
+    }
+}
+
+// Filters leave frames behind that no sample has, and those do not count.
+static wanted_line_vec sampled_lines(struct page *page, struct frame *ret_first_frames)
 {
     const struct profile *profile = page->profile;
     AUTO_FREE bool *is_stack_seen = xcalloc(profile->tables.stacks.count, sizeof(bool));
@@ -44,23 +100,26 @@ static wanted_line_vec wanted_lines(struct page *page)
             is_frame_seen[walk.frame] = true;
             const struct frame *frame = &profile->frames.items[walk.frame];
             const struct function *function = frame_function(profile, walk.frame);
+            struct frame *first = &ret_first_frames[frame->function];
+            if (frame->line && (!first->line || frame->line < first->line))
+                *first = *frame;
             want(page, &lines, frame->file, frame->line);
             want(page, &lines, function->file, function->line);
         }
         is_stack_seen[sample->stack] = true;
     }
-    vec_sort_by(&lines, line);
-    vec_sort_by(&lines, file);
     return lines;
 }
 
 // Each as [file, line, indentation, text]. Returns the number of files that had any.
-static size_t json_lines(struct page *page, struct json *json, struct source_texts *texts)
+static size_t json_lines(struct page *page, struct json *json, struct source_texts *texts,
+                         wanted_line_vec *lines)
 {
-    AUTO_VEC wanted_line_vec lines = wanted_lines(page);
+    vec_sort_by(lines, line);
+    vec_sort_by(lines, file);
     struct wanted_line last = {0};
     size_t file_count = 0, line_count = 0;
-    vec_each (wanted, &lines) {
+    vec_each (wanted, lines) {
         const char *path = page->strings.strings.items[wanted->file];
         uint64_t done = wanted->file == last.file ? last.line : 0;
         uint64_t line = MAX(subtract_saturating(wanted->line, LINES_BEFORE), done + 1);
@@ -91,8 +150,15 @@ size_t write_source(struct page *page)
     struct json_block block;
     json_block_begin(&block);
     json_bool(&block.json, "is_omitted", options->omits_source);
+    AUTO_FREE struct frame *first_frames =
+        xcalloc(page->profile->functions.count, sizeof *first_frames);
+    AUTO_VEC wanted_line_vec lines = {0};
+    if (!options->omits_source)
+        lines = sampled_lines(page, first_frames);
+    json_array (&block.json, "starts")
+        json_starts(page, &block.json, texts, first_frames, &lines);
     json_begin_array(&block.json, "lines");
-    size_t file_count = options->omits_source ? 0 : json_lines(page, &block.json, texts);
+    size_t file_count = json_lines(page, &block.json, texts, &lines);
     json_end_array(&block.json);
     json_block_write(&block, page->out, "source");
     source_texts_destroy(texts);

@@ -2,6 +2,7 @@
 // functions are the profile's wherever they match.
 #include "analysis/diff/diff.h"
 #include "output/viewer/page.h"
+#include "profile/names.h"
 
 enum { FRAME_FUNCTION, FRAME_KIND, FRAME_FILE, FRAME_LINE, FRAME_LOCATION, FRAME_COLUMNS };
 
@@ -12,16 +13,17 @@ struct tables {
     struct id_map nodes; // by parent and frame; an entry's node is one more than its index
 };
 
-static void json_page_function(struct page *page, const struct function *function)
+static void json_page_function(struct page *page, const struct function *function, const char *file)
 {
     CLEANUP(buffer_free) struct buffer source = {0};
-    AUTO_FREE char *name =
-        xasprintf("%s%s", function->name, function->is_ambiguous ? AMBIGUOUS_MARK : "");
+    AUTO_FREE char *name = xasprintf("%s%s", function_with_class(function, &source),
+                                     function->is_ambiguous ? AMBIGUOUS_MARK : "");
     json_begin_object(page->about, NULL);
     json_string(page->about, "name", name);
     json_string(page->about, "source", function_source(function, &source));
     json_string(page->about, "library", function->library);
-    json_unsigned(page->about, "file", page_string(page, function->file));
+    json_bool(page->about, "is_program", function->is_program);
+    json_unsigned(page->about, "file", page_string(page, file));
     json_unsigned(page->about, "line", function->line);
     json_end_object(page->about);
 }
@@ -29,15 +31,16 @@ static void json_page_function(struct page *page, const struct function *functio
 // Numbers the base's unmatched functions too.
 static void write_functions(struct page *page, uint32_t *id_of_base_function)
 {
-    const struct profile *base = page->options->base;
+    const struct profile *base = page->base.whole;
     uint32_t count = (uint32_t)page->profile->functions.count;
     json_begin_array(page->about, "functions");
-    vec_each (function, &page->profile->functions)
-        json_page_function(page, function);
+    AUTO_FREE const char **files = files_of_functions(page->profile);
+    for (uint32_t id = 0; id < count; id++)
+        json_page_function(page, &page->profile->functions.items[id], files[id]);
     for (size_t i = 0; base && i < base->functions.count; i++) {
         if (id_of_base_function[i] == NO_ID) {
             id_of_base_function[i] = count++;
-            json_page_function(page, &base->functions.items[i]);
+            json_page_function(page, &base->functions.items[i], base->functions.items[i].file);
         }
     }
     json_end_array(page->about);
@@ -118,10 +121,22 @@ static void write_nodes(const struct tables *tables, const uint32_t *places, siz
     write_columns(tables->page->out, "nodes", (const char *[]){"parent", "frame", NULL}, columns);
 }
 
+// Its place in the order by which `row_main_tier` breaks ties.
+static unsigned rank_of(const struct tables *tables, uint64_t kind)
+{
+    const char *const *words = tables->page->strings.strings.items;
+    unsigned rank = 0;
+    vec_each (other, &tables->kinds.entries)
+        rank += other->key >> 32 == kind >> 32
+                    ? strcmp(words[(uint32_t)other->key], words[(uint32_t)kind]) < 0
+                    : other->key < kind;
+    return rank;
+}
+
 static void write_frames(struct tables *tables)
 {
     struct page *page = tables->page;
-    const struct profile *base = page->options->base;
+    const struct profile *base = page->base.whole;
     CLEANUP(function_matches_free) struct function_matches matches = {0};
     if (base)
         function_matches_init(&matches, base, page->profile);
@@ -135,24 +150,38 @@ static void write_frames(struct tables *tables)
     json_each_object (page->about, "kinds", kind, &tables->kinds.entries) {
         json_string(page->about, "tier", tier_name((enum tier)(kind->key >> 32)));
         json_string(page->about, "word", page->strings.strings.items[(uint32_t)kind->key]);
+        json_unsigned(page->about, "rank", rank_of(tables, kind->key));
     }
+}
+
+static void add_input(struct tables *tables, struct page_input *input, size_t first_frame)
+{
+    if (!input->whole)
+        return;
+    input->whole_nodes = add_stacks(tables, input->whole, (uint32_t)first_frame);
+    input->program_nodes = add_stacks(tables, input->program, (uint32_t)first_frame);
+}
+
+static void renumber(struct page_input *input, const uint32_t *places)
+{
+    for (size_t stack = 0; input->whole && stack < input->whole->tables.stacks.count; stack++)
+        input->whole_nodes[stack] = places[input->whole_nodes[stack]];
+    for (size_t stack = 0; input->whole && stack < input->program->tables.stacks.count; stack++)
+        input->program_nodes[stack] = places[input->program_nodes[stack]];
 }
 
 void write_stacks(struct page *page)
 {
-    const struct profile *profile = page->profile, *base = page->options->base;
     struct tables tables = {.page = page};
     write_frames(&tables);
-    page->nodes = add_stacks(&tables, profile, 0);
-    page->base_nodes = base ? add_stacks(&tables, base, (uint32_t)profile->frames.count) : NULL;
+    add_input(&tables, &page->input, 0);
+    add_input(&tables, &page->base, page->profile->frames.count);
 
     size_t count = tables.nodes.entries.count + 1;
     AUTO_FREE uint32_t *places = preorder(&tables, count);
     write_nodes(&tables, places, count);
-    for (size_t stack = 0; stack < profile->tables.stacks.count; stack++)
-        page->nodes[stack] = places[page->nodes[stack]];
-    for (size_t stack = 0; base && stack < base->tables.stacks.count; stack++)
-        page->base_nodes[stack] = places[page->base_nodes[stack]];
+    renumber(&page->input, places);
+    renumber(&page->base, places);
     id_map_free(&tables.kinds);
     id_map_free(&tables.nodes);
 }
