@@ -184,7 +184,7 @@ static void print_threads(struct maker *maker)
         if (!thread->tid) // idle CPUs
             continue;
         uint32_t number = id_map_number(&numbers, thread->tid);
-        if (number == rows.count)
+        while (number >= rows.count)
             vec_push(&rows, (struct thread_row){0});
         struct thread_row *row = &rows.items[number];
         row->thread = MAX(row->thread, thread);
