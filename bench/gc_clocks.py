@@ -1,5 +1,7 @@
 """How each runtime is made to tell the time that its own collector took."""
+import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
@@ -16,8 +18,7 @@ class GcClock:
     before: Command = ()  # words that go before the command
     options: Command = ()  # and those that go after its first
     script: tuple[str, str] = ("", "")  # a file that these need, and its text
-    seconds: str = r"(?m)^(\S+)$"  # finds them in the log
-    filters: Command = ()  # of `report`, if the figure is not of all threads
+    seconds: Callable[[str], list[str] | list[float]] = str.split  # finds them in the log
 
     def wrap(self, command: Command, folder: Path) -> Command:
         (folder / LOG).write_text("")
@@ -27,13 +28,27 @@ class GcClock:
 
     def read(self, folder: Path) -> Optional[float]:
         """None if this version tells nothing."""
-        found = re.findall(self.seconds, (folder / LOG).read_text())
+        found = self.seconds((folder / LOG).read_text())
         return sum(map(float, found)) if found else None
+
+
+def traced_seconds(log: str) -> list[float]:
+    """The CPU time of each thread's outermost events of the collector."""
+    spans = sorted((event["tid"], event["tts"], -event["tdur"])
+                   for event in json.loads(log)["traceEvents"]
+                   if event["ph"] == "X" and re.match(r"V8\.GC|M..orGC", event["name"]))
+    seconds: list[float] = []
+    last_end = (0, 0)
+    for tid, start, minus_length in spans:
+        if (tid, start) >= last_end:
+            seconds.append(-minus_length / 1e6)
+            last_end = (tid, start - minus_length)
+    return seconds
 
 
 CLOCKS = [
     GcClock("-Xlog:gc+cpu", "java", options=[f"-Xlog:gc+cpu:file={LOG}::filecount=0"],
-            seconds=r"(?:User|Sys)=([\d.]+)s"),
+            seconds=re.compile(r"(?:User|Sys)=([\d.]+)s").findall),
     GcClock("gc.callbacks", r"python[\d.]*", before=["env", "PYTHONPATH=."],
             script=("sitecustomize.py", f"""
 import gc, os, time
@@ -49,13 +64,9 @@ gc.callbacks.append(note)
             script=("gc_clock.php", f"""<?php register_shutdown_function(
                 fn() => file_put_contents(__DIR__ . "/{LOG}", gc_status()["collector_time"] ?? ""));
             """)),
-    GcClock("v8.GCProfiler, on the main thread", "node", options=["-r", "./gc_clock.cjs"],
-            filters=["--thread", "main"], script=("gc_clock.cjs", f"""
-const profiler = new (require('v8').GCProfiler)();
-profiler.start();
-process.on('exit', () => require('fs').appendFileSync(__dirname + '/{LOG}',
-  profiler.stop().statistics.map((pause) => pause.cost / 1e6 + '\\n').join('')));
-""")),
+    GcClock("V8's trace events", "node", seconds=traced_seconds,
+            options=["--trace-event-categories", "v8,disabled-by-default-v8.gc",
+                     "--trace-event-file-pattern", LOG]),
 ]
 
 

@@ -105,7 +105,7 @@ def judge_first_screen(bench: Bench, program: Program, recording: str) -> None:
     lines = run(command, program.folder).splitlines()[:30]
     cells = [found[1] for line in lines
              if (found := re.match(r" *[\d.]+% +[\d.]+%(?: +[\d,.]+){2}  (.*?)  ", line))]
-    count = sum(cell in names or cell.rpartition(".")[2] in names for cell in cells)
+    count = sum(cell in names or re.split("[.:]", cell)[-1] in names for cell in cells)
     bench.result(f"{program.name}: its functions in the first 30 lines", count, "", "",
                  "at least 12", count >= 12)
 
@@ -115,8 +115,7 @@ def judge_gc_share(bench: Bench, program: Program) -> None:
     if not (clock := clock_of(program.command)):
         return
     run_program(program, [*RECORD, "launched-gc", "--", *clock.wrap(program.command, program.folder)])
-    table = run([JITSIGHT, "report", "launched-gc", "--by", "activity", *clock.filters],
-                 program.folder)
+    table = run([JITSIGHT, "report", "launched-gc", "--by", "activity"], program.folder)
     times = {name: float(ms.replace(",", ""))
              for ms, name in re.findall(r"(?m)([\d,.]+)  (\w+)$", table)}
     ours, what = times.get("gc", 0) / sum(times.values()), f"{program.name}: share of gc"

@@ -1,3 +1,4 @@
+#include "analysis/overview.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/input.h"
@@ -19,7 +20,13 @@ static void write_json(struct json *json, const struct diff *diff, size_t limit)
         json_quality(json, &quality);
         json_end_object(json);
     }
-    json_diff(json, diff, limit);
+    // Whatever the gate judges, these rows are of all functions.
+    CLEANUP(diff_free) struct diff of_all = {0};
+    struct diff_options options = diff->options;
+    options.is_of_program = false;
+    if (diff->options.is_of_program)
+        diff_init(&of_all, diff->profiles[SIDE_BASE], diff->profiles[SIDE_NEXT], options);
+    json_diff(json, diff->options.is_of_program ? &of_all : diff, limit);
 }
 
 static bool have_one_event(const struct profile *a, const struct profile *b)
@@ -75,47 +82,58 @@ static bool check_events(struct call *call, const struct profile *base, const st
     return true;
 }
 
-static bool check_gate(struct call *call, const struct diff *diff, double limit)
+static bool check_gate(struct call *call, const struct diff *diff, const struct gate *gate)
 {
     for (enum side side = 0; side < SIDE_COUNT && option_given(call, "fail-above"); side++)
         if (source_is_damaged(diff->profiles[side]->replay.source))
             return fail(&call->err, ERR_MALFORMED,
                         "%s: is damaged, so --fail-above cannot tell whether anything grew",
                         diff->profiles[side]->replay.source->name);
-    vec_each (row, &diff->rows)
-        if (diff_row_exceeds(row, limit))
-            return fail(&call->err, ERR_MALFORMED,
-                        "%s grew by %.2f points, which is beyond noise and above --fail-above %g",
-                        diff_row_function(diff, row)->name, 100 * row->change, 100 * limit);
-    return true;
+    if (!gate->failures.count)
+        return true;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    describe_failures(gate, &text);
+    return fail(&call->err, ERR_MALFORMED, "%s, which is beyond noise and above --fail-above %g",
+                buffer_text(&text), 100 * gate->limit);
 }
 
 static bool run(struct call *call)
 {
     size_t limit;
-    double gate = INFINITY;
+    CLEANUP(gate_free) struct gate gate = {.limit = INFINITY};
     if (!option_limit(call, "limit", DEFAULT_TEXT_ROWS, 0, &limit) ||
-        !option_percent(call, "fail-above", &gate))
+        !option_percent(call, "fail-above", &gate.limit))
         return false;
     if (call->operands.count != SIDE_COUNT)
         return fail(&call->err, ERR_USAGE, "name two profiles: the earlier, then the later");
     if (text_equal(call->operands.items[0], "-") && text_equal(call->operands.items[1], "-"))
         return fail(&call->err, ERR_USAGE, "only one profile can come from standard input");
+    if (option_given(call, "native") && option_given(call, "no-native"))
+        return fail(&call->err, ERR_USAGE, "--native shows what --no-native hides; choose one");
     AUTO_PROFILE struct profile *base = load_side(call, SIDE_BASE);
     AUTO_PROFILE struct profile *next = base ? load_side(call, SIDE_NEXT) : NULL;
     if (!next || !check_events(call, base, next))
         return false;
+    bool is_used = option_given(call, "fail-above") || !option_given(call, "json");
+    bool is_of_program = is_used && !option_given(call, "native") &&
+                         !option_given(call, "no-native") && names_program(base) &&
+                         names_program(next);
     CLEANUP(diff_free) struct diff diff;
     diff_init(&diff, base, next,
               (struct diff_options){.uses_total = option_given(call, "total"),
-                                    .is_absolute = option_given(call, "absolute")});
+                                    .is_absolute = option_given(call, "absolute"),
+                                    .is_of_program = is_of_program});
+    gate.amounts_compare = have_one_event(base, next);
+    gate_judge(&gate, &diff);
     struct result_stream result;
     result_open(&result, call);
     if (result.is_json)
         write_json(&result.json, &diff, limit);
     else
         write_text(&result.terminal, &diff, limit);
-    return result_close(&result, call) && check_gate(call, &diff, gate);
+    if (result.is_json && option_given(call, "fail-above"))
+        json_gate(&result.json, &gate);
+    return result_close(&result, call) && check_gate(call, &diff, &gate);
 }
 
 const struct command command_diff = {
@@ -132,7 +150,8 @@ const struct command command_diff = {
     .options =
         (const struct option_spec[]){
             {"fail-above", 0, "PERCENT",
-             "exit 1 if a function grew by more points than this, beyond noise"},
+             "exit 1 if a function or an activity grew by more points, in share and in time"},
+            {"native", 0, NULL, "compare all functions, each with only its own samples"},
             {"total", 0, NULL, "compare each function with all that it calls"},
             {"absolute", 0, NULL, "compare time, not shares: for runs of a fixed amount of work"},
             {"limit", 0, "N", "at most N rows; 0 is all (default: 20; in JSON all)"},

@@ -13,10 +13,10 @@
 
 const struct option_spec profile_options[] = {
     {"pid", 0, "PID,...", "only these processes"},
-    {"thread", 0, "TID|NAME,...", "only these threads"},
+    {"thread", 0, "TID|NAME,...", "only these threads; main is each process's main one"},
     {"time", 0, "FROM,TO", "only this time: seconds from the start, or percentages"},
     {"event", 0, "NAME|all", "which event (default: the first with samples)"},
-    {"focus", 0, "REGEX", "only samples with a matching function on their stack"},
+    {"focus", 0, "REGEX", "only samples with a matching function or path on their stack"},
     {"marker", 0, "NAME", "only samples inside the marked spans of this name"},
     {"activity", 0, "NAME,...",
      "only program, runtime, gc, compiler, loading, native, kernel or blocked",
@@ -122,7 +122,8 @@ struct profile *load_profile(struct call *call, const char *path, struct profile
                                    .focus = option_text(call, "focus"),
                                    .activities = option_text(call, "activity"),
                                    .keeps_other_events = needs.filter.keeps_other_events,
-                                   .hides_native = option_given(call, "no-native")};
+                                   .hides_native = needs.filter.hides_native ||
+                                                   option_given(call, "no-native")};
     struct progress *progress = progress_start("Reading the profile");
     struct profile *profile = profile_load(&needs, &call->warnings, &call->err);
     progress_stop(progress);

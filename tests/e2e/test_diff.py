@@ -72,7 +72,8 @@ def test_the_gate_lets_noise_pass_however_large(tmp_path, scale, status):
 def test_absolute_blames_no_function_for_the_gain_of_another(tmp_path):
     a, b = (toy(tmp_path, str(ms), "load", 0, "alpha", "load", 1, "beta", "spin", 0, ms,
                 "spin", 1, 100, rate=4000) for ms in (300, 50))
-    assert "beta grew" in jitsight("diff", a, b, "--fail-above", "20", status=1).stderr
+    assert flagged(diff(a, b))["beta"]["change"] > 20
+    jitsight("diff", a, b, "--fail-above", "20")
     jitsight("diff", a, b, "--fail-above", "20", "--absolute")
     assert -80 < flagged(diff(a, b, "--absolute"))["alpha"]["change"] < -45
     table = jitsight("diff", a, b, "--absolute").stdout.splitlines()

@@ -64,11 +64,6 @@ static inline uint64_t diff_amount(const struct diff *diff, const struct diff_si
     return diff->options.uses_total ? side->total.weight : side->self.weight;
 }
 
-static inline bool diff_row_exceeds(const struct diff_row *row, double limit)
-{
-    return row->is_beyond_noise && row->change > limit;
-}
-
 // Without a runtime, or where one input cannot tell of it, activities say nothing.
 static inline bool diff_has_activities(const struct diff *diff)
 {
