@@ -132,11 +132,14 @@ export class App {
     if (!this.selection.functions.has(this.state.func)) this.adjust({ func: -1 });
   }
 
-  /** @param {number} span */
-  selectSpan(span) {
+  /**
+   * @param {number} span
+   * @param {'go' | 'adjust'} how
+   */
+  selectSpan(span, how = 'go') {
     const { start, length } = this.profile.markers;
     if (!length[span]) return;
-    this.go({ span, range: [start[span], start[span] + length[span]], marker: -1, threads: [] });
+    this[how]({ span, range: [start[span], start[span] + length[span]], marker: -1, threads: [] });
   }
 
   /** @param {Partial<State>} change */

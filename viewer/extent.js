@@ -96,12 +96,3 @@ export function sumByKey(size, keys, values, { first, end, accepts }) {
   }
   return sums;
 }
-
-/**
- * @param {Extent} extent
- * @param {(sample: number) => unknown} test
- * @returns {Extent}
- */
-export function narrowed({ first, end, accepts }, test) {
-  return { first, end, accepts: accepts ? (sample) => accepts(sample) && test(sample) : test };
-}

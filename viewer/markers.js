@@ -31,7 +31,7 @@ export class Markers {
     this.members = new List(byId('marker-list'), {
       draw: (marker) => this.#drawMarker(marker),
       choose: (marker) => {
-        app.selectSpan(marker);
+        app.selectSpan(marker, 'adjust');
         this.members.draw();
       },
       open: () => app.go({ view: 'flame' }),

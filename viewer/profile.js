@@ -70,7 +70,9 @@ function readSamples(blocks, table, account) {
   /** @param {string} name */
   const ofStack = (name) => {
     const column = blocks.ids(`stacks.${name}`);
-    return stacks.map((stack) => column[stack]);
+    const values = new Uint32Array(stacks.length);
+    for (let i = 0; i < stacks.length; i++) values[i] = column[stacks[i]];
+    return values;
   };
   return {
     account,

@@ -1,6 +1,6 @@
 // The selected samples, added up. Every panel counts through here.
 // As in `report`, counts are of samples, and shares weigh each sample by its period.
-import { narrowed, sumByKey } from './extent.js';
+import { sumByKey } from './extent.js';
 import { amountIn, counted, percent } from './format.js';
 
 /** @import { Profile, Samples } from './profile.js' */
@@ -117,15 +117,18 @@ export class Selection {
       const { tree, activities } = this.profile;
       const { activity, weight } = this.samples;
       const blocked = activities.indexOf('blocked');
-      const extent = narrowed(this.extent, (sample) => activity[sample] === blocked);
-      const self = sumByKey(tree.size, this.nodes, weight, extent);
+      const { first, end, accepts } = this.extent;
+      const self = new Float64Array(tree.size);
+      for (let i = first; i < end; i++) {
+        if (activity[i] === blocked && (!accepts || accepts(i))) self[this.nodes[i]] += weight[i];
+      }
       this.#blocked = { self, total: sumSubtrees(tree.parent, self) };
     }
     return this.#blocked;
   }
 
   /**
-   * For each activity, the samples that have the function on their stack.
+   * For each activity, the weight of the samples that have the function on their stack.
    * @param {number} func
    */
   activitiesOf(func) {
@@ -134,12 +137,14 @@ export class Selection {
     for (let node = 1; node < tree.size; node++) {
       isUnder[node] = isUnder[tree.parent[node]] || Number(tree.func[node] === func);
     }
-    const extent = narrowed(this.extent, (sample) => isUnder[this.nodes[sample]]);
-    const { activity, count, weight } = this.samples;
-    const [counts, weights] = [count, weight].map((values) =>
-      sumByKey(activities.length, activity, values, extent),
-    );
-    return activities.map((name, i) => ({ name, count: counts[i], weight: weights[i] }));
+    const { nodes } = this;
+    const { first, end, accepts } = this.extent;
+    const { activity, weight } = this.samples;
+    const weights = new Float64Array(activities.length);
+    for (let i = first; i < end; i++) {
+      if (isUnder[nodes[i]] && (!accepts || accepts(i))) weights[activity[i]] += weight[i];
+    }
+    return activities.map((name, i) => ({ name, weight: weights[i] }));
   }
 
   /**

@@ -104,7 +104,7 @@ static void json_event(struct page *page, const struct page_event *event)
 
 static struct page_input input_of(const struct profile *profile, bool omits_native)
 {
-    bool has_both = profile && profile->with_native && !omits_native;
+    bool has_both = profile->with_native && !omits_native;
     return (struct page_input){.whole = has_both ? profile->with_native : profile,
                                .program = profile};
 }
@@ -122,9 +122,10 @@ size_t write_viewer(FILE *out, const struct profile *profile, const struct viewe
     struct page page = {.out = out,
                         .options = options,
                         .input = input_of(profile, options->omits_native),
-                        .base = input_of(options->base, options->omits_native),
                         .about = &about.json};
     page.profile = page.input.whole;
+    if (options->base)
+        page.base = input_of(options->base, options->omits_native);
     list_events(&page);
     page_string(&page, "");
     fputs(viewer_html, out);
