@@ -1,13 +1,17 @@
 """What the truth benchmark needs to know of a real program, and of a peer that profiles it."""
+import http.client
 import subprocess
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Optional
 
 from harness import Command
 
+CLIENTS = 2
 Row = dict[str, Any]  # of `report --json`
 
 
@@ -35,3 +39,20 @@ class Program:
     # Puts a fixed load on a service, which then ends with its standard input. None for a batch job.
     load: Optional[Callable[["subprocess.Popen[str]"], None]] = None
     cost: float = 0.08  # the most by which recording may slow it down
+
+
+def post(port: int, body: bytes, count: int) -> None:
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+    kind = "xml" if body.startswith(b"<") else "json"
+    for _ in range(count):
+        connection.request("POST", "/", body, {"Content-Type": f"application/{kind}"})
+        response = connection.getresponse()
+        assert response.status == 200 and response.read()
+
+
+def load_service(body: bytes, requests: int, service: "subprocess.Popen[str]") -> None:
+    """The service prints its port first."""
+    assert service.stdout
+    port = int(service.stdout.readline())
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        list(pool.map(partial(post, port, body), [requests // CLIENTS] * CLIENTS))

@@ -1,21 +1,17 @@
 """javac and an HTTP service on two JDKs, with the JDK's flight recorder as the peer."""
-import http.client
 import json
 import re
-import subprocess
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Optional
 
 from harness import ROOT, Bench, Command, conda_program, run
-from truth import Peer, Program, Row
+from truth import Peer, Program, Row, load_service
 
 PACKAGE = "java.base/java/util/concurrent/"
-CLIENTS = 2
 ORDERS = "<orders>" + "".join(
     f"<order><name>item {n * 7919 % 1000}</name><price>{n % 50}.5</price><count>{n}</count></order>"
     for n in range(400)) + "</orders>"
@@ -47,21 +43,6 @@ def name_of_row(row: Row) -> Optional[str]:
     return plain_name(match[1], match[2]) if match and is_java else None
 
 
-def post_orders(port: int, count: int) -> None:
-    connection = http.client.HTTPConnection("127.0.0.1", port)
-    for _ in range(count):
-        connection.request("POST", "/", ORDERS.encode())
-        response = connection.getresponse()
-        assert response.status == 200 and response.read()
-
-
-def load_service(requests: int, service: "subprocess.Popen[str]") -> None:
-    assert service.stdout
-    port = int(service.stdout.readline())
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        list(pool.map(partial(post_orders, port), [requests // CLIENTS] * CLIENTS))
-
-
 def prepare(java: Path, scale: float, folder: Path) -> None:
     with zipfile.ZipFile(java.resolve().parents[1] / "lib" / "src.zip") as sources:
         names = sorted(name for name in sources.namelist() if name.startswith(PACKAGE))
@@ -82,4 +63,4 @@ def programs(bench: Bench) -> Iterator[Program]:
                       [java, "-m", "jdk.compiler/com.sun.tools.javac.Main", "-nowarn", "-d", "out",
                        "--patch-module", "java.base=java.base", "@files"], peer)
         yield Program(f"HTTP service {version}", folder, [java, "HttpService"], peer,
-                      partial(load_service, round(600 * bench.scale)))
+                      partial(load_service, ORDERS.encode(), round(600 * bench.scale)))

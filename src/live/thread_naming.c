@@ -42,7 +42,9 @@ const char *thread_naming_ask(struct thread_naming *naming, const struct space *
         return NULL;
     // The name was read later than the sample. Where the kernel has one too, that tells the time.
     thread->is_ours |= compare_text(known, space_thread_name(space, process, sample->pid)) == 0;
-    return thread->is_ours || strncmp(name, known, KERNEL_NAME_BYTES) == 0 ? name : NULL;
+    const char *rest = after_prefix(name, known);
+    bool says_more = strncmp(name, known, KERNEL_NAME_BYTES) == 0 || (rest && *rest == ' ');
+    return thread->is_ours || says_more ? name : NULL;
 }
 
 void thread_naming_free(struct thread_naming *naming)

@@ -8,18 +8,22 @@ from support import JITSIGHT, report, run
 
 # Keeps the command's standard error apart from the recorder's.
 SCRIPT = '#!/bin/sh\necho $$ >"$0.pid"\nexec "$@" 2>"$0.stderr"\n'
+# As the recorder does where it may not read memory, so that runtimes get their switches.
+FORGO_READERS = ': >"${JITSIGHT_SCRATCH#*:*:}/no-readers"'
 RATE = 4999  # enough samples from a short run on a busy machine
 
 
 class Recorded:
     """A command recorded from a shell script, in a working and a temporary folder of its own."""
 
-    def __init__(self, base, *command, env=None, recorder=(JITSIGHT,), work=None):
+    def __init__(self, base, *command, env=None, recorder=(JITSIGHT,), work=None,
+                 with_switches=False):
         self.work, self.temporary = work or base / "work", base / "temporary"
         self.work.mkdir(exist_ok=True)
         self.temporary.mkdir(exist_ok=True)
         script = base / "start.sh"
-        script.write_text(SCRIPT)
+        script.write_text(SCRIPT.replace("exec", f"{FORGO_READERS}\nexec") if with_switches
+                          else SCRIPT)
         script.chmod(0o755)
         self.path = base / "jitsight.data"
         result = run(*recorder, "record", "-F", RATE, "-o", self.path, "--", script, *command,

@@ -214,7 +214,9 @@ def assert_perf_agrees(recording, path, *flags):
 @pytest.mark.parametrize("recording", ["node_run", "toy_run"], indirect=True)
 def test_perf_counts(recording, tmp_path):
     assert_perf_agrees(recording, tmp_path / "out.data")
-    assert len(list((tmp_path / "out.data.jit").iterdir())) == 1
+    # Interpreted functions have no machine code, and so a file of their own.
+    names = [path.name for path in (tmp_path / "out.data.jit").iterdir()]
+    assert len([name for name in names if not name.endswith("-names.so")]) == 1 >= len(names) - 1
 
 
 def test_perf_refuses_text(text_run, tmp_path):

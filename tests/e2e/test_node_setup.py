@@ -5,6 +5,7 @@ import shutil
 import signal
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,17 @@ LAUNCHES = ["execv", "execve", "execvp", "execvpe", "execl", "execlp", "execle",
 @pytest.fixture
 def node():
     return need("node")
+
+
+@pytest.fixture
+def switched():
+    """Records a Node that gets V8's flags, as it does where its memory is closed."""
+    return partial(Recorded, with_switches=True)
+
+
+@pytest.fixture(params=["read", "switched"])
+def either(request, switched):
+    return Recorded if request.param == "read" else switched
 
 
 @pytest.fixture
@@ -44,7 +56,7 @@ def assert_named(recorded):
 
 
 @pytest.mark.parametrize("who", ["recorder", "command"])
-def test_read_only_folders_as_an_ordinary_user(who, node, public):
+def test_read_only_folders_as_an_ordinary_user(who, node, switched, public):
     need_root()
     if not can_run(*AS_NOBODY, node, "-v"):
         pytest.skip("an ordinary user cannot run this node")
@@ -53,41 +65,41 @@ def test_read_only_folders_as_an_ordinary_user(who, node, public):
     parent = ("require('child_process').execFileSync(process.execPath, "
               f"['{public}/hot.js', '0.3'], {{cwd: '/usr', stdio: 'inherit'}})")
     before, inside = (AS_NOBODY, []) if who == "recorder" else ([], AS_NOBODY)
-    recorded = Recorded(public, *inside, node, "-e", parent,
+    recorded = switched(public, *inside, node, "-e", parent,
                         recorder=[*before, public / "jitsight"])
     recorded.assert_no_trace()
     assert_named(recorded)
 
 
-def test_the_program_sees_only_its_own_options(node, tmp_path):
+def test_the_program_sees_only_its_own_options(node, switched, tmp_path):
     script = ("console.log(JSON.stringify([process.env.NODE_OPTIONS, process.execArgv.length, "
               "process.title]))")
-    recorded = Recorded(tmp_path, node, "-e", script, env={"NODE_OPTIONS": "--title=kept"})
+    recorded = switched(tmp_path, node, "-e", script, env={"NODE_OPTIONS": "--title=kept"})
     assert json.loads(recorded.stdout) == ["--title=kept", 2, "kept"]
 
 
-def test_options_from_an_env_file_still_apply(node, tmp_path):
+def test_options_from_an_env_file_still_apply(node, switched, tmp_path):
     (tmp_path / "env").write_text("NODE_OPTIONS=--jitless\n")
     command = [node, f"--env-file={tmp_path}/env", "-p", "typeof WebAssembly"]
     plain = run(*command, status=None)
     if plain.returncode != 0:
         pytest.skip("this node has no --env-file")
-    recorded = Recorded(tmp_path, *command)
+    recorded = switched(tmp_path, *command)
     assert (recorded.stdout, recorded.stderr) == (plain.stdout, plain.stderr)
     assert "without its JIT" in recorded.summary
 
 
-def test_a_worker_with_its_own_environment(node, tmp_path):
+def test_a_worker_with_its_own_environment(node, switched, tmp_path):
     script = (f"new (require('worker_threads').Worker)('{HOT}', "
               "{env: {...process.env}, argv: [0.3]})")
-    recorded = Recorded(tmp_path, node, "-e", script)
+    recorded = switched(tmp_path, node, "-e", script)
     recorded.assert_no_trace()
     assert_named(recorded)
 
 
-def test_a_child_with_an_empty_environment(node, tmp_path):
+def test_a_child_with_an_empty_environment(node, either, tmp_path):
     script = f"console.log(process.env); process.argv[2] = 0.3; require('{HOT}')"
-    recorded = Recorded(tmp_path, "env", "-i", node, "-e", script)
+    recorded = either(tmp_path, "env", "-i", node, "-e", script)
     recorded.assert_no_trace(stdout=r"\{\}\n-?\d+\n")
     assert_named(recorded)
 
@@ -97,8 +109,8 @@ def test_a_child_with_an_empty_environment(node, tmp_path):
     ([], {"NODE_OPTIONS": "--perf_basic_prof"}, ["isolate", "perf"]),
     (["--prof"], {}, ["isolate"]),
 ])
-def test_files_that_the_user_asked_for_stay(flags, env, kept, node, tmp_path):
-    recorded = Recorded(tmp_path, node, *flags, HOT, 0.2, env=env)
+def test_files_that_the_user_asked_for_stay(flags, env, kept, node, either, tmp_path):
+    recorded = either(tmp_path, node, *flags, HOT, 0.2, env=env)
     files = recorded.leftovers()
     assert sorted(path.name.split("-")[0] for path in files) == kept
     assert all(path.stat().st_size for path in files)
@@ -107,15 +119,15 @@ def test_files_that_the_user_asked_for_stay(flags, env, kept, node, tmp_path):
         path.unlink()
 
 
-def test_the_scripts_own_flags_are_not_nodes(node, tmp_path):
-    Recorded(tmp_path, node, HOT, 0, "--log-level", "--prof").assert_no_trace()
+def test_the_scripts_own_flags_are_not_nodes(node, switched, tmp_path):
+    switched(tmp_path, node, HOT, 0, "--log-level", "--prof").assert_no_trace()
 
 
-def test_a_snapshot_built_without_jitsight_loads(node, tmp_path):
+def test_a_snapshot_built_without_jitsight_loads(node, switched, tmp_path):
     (tmp_path / "a.js").write_text(
         "require('v8').startupSnapshot.setDeserializeMainFunction(() => console.log(1))")
     run(node, "--snapshot-blob", "a.blob", "--build-snapshot", "a.js", cwd=tmp_path)
-    recorded = Recorded(tmp_path, node, "--snapshot-blob", tmp_path / "a.blob")
+    recorded = switched(tmp_path, node, "--snapshot-blob", tmp_path / "a.blob")
     recorded.assert_no_trace()
     assert "snapshot" in recorded.summary
 
@@ -139,14 +151,17 @@ def test_a_container_with_its_own_temporary_folders(hidden, node, tmp_path):
     assert_named(recorded)
 
 
-@pytest.mark.parametrize("hidden, flags, advice", [
-    (f"/var/tmp {JITSIGHT.parent}", "", "could not reach libjitsight-preload.so"),
-    ("/var/tmp", "--jitless", "leave out --jitless"),
+@pytest.mark.parametrize("hidden, is_static, advice", [
+    (f"/var/tmp {JITSIGHT.parent}", False, "could not reach libjitsight-preload.so"),
+    ("/var/tmp", True, "node is linked statically"),
 ], ids=["library", "scratch"])
-def test_what_is_left_off_in_a_container_is_explained(hidden, flags, advice, node, tmp_path):
-    if flags and not can_run(*AS_NOBODY, "test", "-r", JITSIGHT):
+def test_what_is_left_off_in_a_container_is_explained(hidden, is_static, advice, node, tmp_path):
+    if is_static and not can_run(*AS_NOBODY, "test", "-r", JITSIGHT):
         pytest.skip("the libraries would be copied to /var/tmp")
-    script = f"for place in {hidden}; do mount -t tmpfs none $place; done; {node} {flags} -p 1"
+    if is_static:
+        (tmp_path / "node.c").write_text('#include <stdio.h>\nint main(void) { puts("1"); }')
+        node = compile_c(tmp_path / "node.c", tmp_path / "node", "-static")
+    script = f"for place in {hidden}; do mount -t tmpfs none $place; done; {node} -p 1"
     recorded = Recorded(tmp_path, *in_namespace(script), env={"TMPDIR": ""})
     assert recorded.stdout == "1\n" and advice in recorded.summary
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from record_support import own_mounts, running, wait_until
+from runtime_support import FORGO_READERS
 from support import JITSIGHT, WORKLOADS, compile_c, count, jitsight, need, record, report, run
 from test_runtimes import python
 
@@ -68,7 +69,7 @@ def ask(recorder, script):
 @contextlib.contextmanager
 def churning_node(folder, recorder, script=CHURN):
     (folder / "churn.js").write_text(script)
-    ask(recorder, f"{need('node')} churn.js >/dev/null 2>&1 &")
+    ask(recorder, f"{FORGO_READERS}; {need('node')} churn.js >/dev/null 2>&1 &")
     wait_until(lambda: (folder / "pid").exists() and (folder / "pid").read_text())
     pid = int((folder / "pid").read_text())
     try:
@@ -86,6 +87,7 @@ def test_dead_processes_give_back_their_space_and_memory(tmp_path):
 
     # Without stacks, few symbols are read while memory is being watched.
     with shell_recorder(tmp_path, "--stacks", "none", "-F", "1") as recorder:
+        ask(recorder, FORGO_READERS)
         before = run_nodes(10)
         listing = f'fs.readdirSync("{next(tmp_path.glob("jitsight-scratch*"))}").join()'
         ask(recorder, f"{need('node')} -p '{listing}' >{tmp_path}/seen")
@@ -162,7 +164,8 @@ def test_a_rotation_releases_a_binary_that_is_long_unused(tmp_path):
 
 def test_a_full_scratch_disk_is_named_and_some_of_it_is_left(tmp_path):
     (tmp_path / "small").mkdir()
-    program = f"{need('node')} {WORKLOADS}/hot.js 0.1 && head -c 20000 /dev/zero >small/mine"
+    program = (f"{FORGO_READERS}; {need('node')} {WORKLOADS}/hot.js 0.1 && "
+               "head -c 20000 /dev/zero >small/mine")
     result = run(*own_mounts(), f"""mount -t tmpfs -o size=1500k none small
                  TMPDIR=$PWD/small {JITSIGHT} record -- sh -c '{program}'""", cwd=tmp_path)
     assert "the disk of the scratch folder is full" in result.stderr

@@ -1,92 +1,9 @@
-// What code is at an address. The instructions of all but WebAssembly lie in an object on the heap,
-// an InstructionStream, whose header leads to its Code.
+// What code is at an address, and for how long.
 #include "runtime/v8/deopt_data.h"
 
-// In less time, code that was on a stack cannot die, be swept, and be followed by other hot code.
-#define PROMPT_READ_NS (100 * NS_PER_MS)
-
-enum { PAGE_BYTES = 256 << 10, SCAN_BYTES = 4096, CODE_ALIGNMENT = 32, MAX_CODE_BYTES = 8 << 20 };
-enum { KIND_MASK = 15, MAX_DOUBLINGS = 12, MAX_DEAD_CODE = 4096, MAX_PATTERN_UNITS = 512 };
+enum { MAX_DEAD_CODE = 4096, MAX_PATTERN_UNITS = 512 };
 // Kinds of code: the first four from that of a RegExp, the others from Sparkplug's.
 enum { BUILTIN = -1, WASM_TO_CAPI = 2, WASM_TO_JS = 3, JS_TO_WASM = 4, MAGLEV = 1, TURBOFAN = 2 };
-
-static bool read_header(struct v8 *v8, uint64_t start, struct code_header *ret)
-{
-    const struct v8_release *release = v8->layout.release;
-    uint64_t stream = start - release->stream_header + 1;
-    if (v8_type(v8, stream) != v8->layout.stream_type)
-        return false;
-    uint64_t object = release->code_start ? v8_field(v8, stream, WORD) : stream;
-    if (v8_type(v8, object) != v8->layout.code_type ||
-        (release->code_start && v8_field(v8, object, release->code_start) != start))
-        return false;
-    *ret = (struct code_header){.object = object,
-                                .start = start,
-                                .size = remote_u32(v8->memory, object - 1 + release->code_size),
-                                .kind = remote_u32(v8->memory, object - 1 + release->code_flags) &
-                                        KIND_MASK,
-                                .data = v8_field(v8, object, release->code_data),
-                                .position_table = v8_field(v8, object, release->code_positions)};
-    return ret->size && ret->size <= MAX_CODE_BYTES;
-}
-
-// Goes back to the nearest header. Only large code reaches past the start of a page.
-static bool scan_for_header(struct v8 *v8, uint64_t address, bool trusts_map,
-                            struct code_header *ret)
-{
-    uint32_t header_bytes = v8->layout.release->stream_header;
-    uint64_t limit =
-        trusts_map ? subtract_saturating(address, MAX_CODE_BYTES) : address & -(uint64_t)PAGE_BYTES;
-    uint64_t block = 0, words[SCAN_BYTES / WORD];
-    for (uint64_t at = (address & -(uint64_t)CODE_ALIGNMENT) - header_bytes;
-         at > limit && at < address; at -= CODE_ALIGNMENT) {
-        if (block != (at & -(uint64_t)SCAN_BYTES)) {
-            block = at & -(uint64_t)SCAN_BYTES;
-            if (!remote_memory_read(v8->memory, block, words, sizeof words))
-                break;
-        }
-        uint64_t map = words[(at - block) / WORD];
-        if (trusts_map ? map != v8->stream_map : !is_object(map) || map >> 48 || !(map >> 16))
-            continue;
-        if (read_header(v8, at + header_bytes, ret)) {
-            v8->stream_map = map;
-            return address - ret->start < ret->size;
-        }
-        if (trusts_map && address - at > PAGE_BYTES)
-            break;
-    }
-    return false;
-}
-
-static struct code_page *page_of(struct v8 *v8, uint64_t address)
-{
-    uint32_t id = id_map_number(&v8->page_ids, address / PAGE_BYTES);
-    if (id == v8->pages.count)
-        vec_push(&v8->pages, (struct code_page){0});
-    return &v8->pages.items[id];
-}
-
-bool v8_is_code_page(const struct v8 *v8, uint64_t address)
-{
-    uint32_t id = id_map_get(&v8->page_ids, address / PAGE_BYTES);
-    return id != NO_ID && v8->pages.items[id].has_code;
-}
-
-// Another JIT in the process may have made the code, so a page without a header is searched ever
-// more rarely.
-bool v8_find_header(struct v8 *v8, uint64_t address, struct code_header *ret)
-{
-    struct code_page *page = page_of(v8, address);
-    if (!page->has_code && v8->time_ns < page->next_search_ns)
-        return false;
-    // All isolates have the same map, but for those of old releases.
-    bool is_found = (v8->stream_map && scan_for_header(v8, address, true, ret)) ||
-                    scan_for_header(v8, address, false, ret);
-    page->has_code |= is_found;
-    page->next_search_ns = v8->time_ns + (NS_PER_MS << page->failures);
-    page->failures += page->failures < MAX_DOUBLINGS;
-    return is_found;
-}
 
 struct v8_code *v8_add_code(struct v8 *v8, struct v8_code code)
 {
@@ -109,6 +26,8 @@ static void end_code(struct v8 *v8, struct v8_code *code)
 {
     if (code->function && code->function->compiled == code)
         code->function->compiled = NULL;
+    if (code->was_sampled)
+        v8_note_reuse(v8, code->check);
     vec_push(&v8->dead_code, code);
     if (v8->dead_code.count < 2 * MAX_DEAD_CODE)
         return;
@@ -119,20 +38,72 @@ static void end_code(struct v8 *v8, struct v8_code *code)
     v8->dead_code.count = MAX_DEAD_CODE;
 }
 
+static struct v8_code *living_at(const struct v8 *v8, uint64_t start, uint64_t end)
+{
+    struct range range;
+    return range_set_first(&v8->living_code, start, end, &range) ? v8->codes.items[range.id] : NULL;
+}
+
+static void end_range(struct v8 *v8, uint64_t start, uint64_t end)
+{
+    for (struct range old; range_set_take(&v8->living_code, start, end, &old);)
+        end_code(v8, v8->codes.items[old.id]);
+}
+
+static bool is_optimized(const struct v8_code *code)
+{
+    return code->tier == TIER_MID || code->tier == TIER_OPTIMIZED;
+}
+
+static uint64_t compilation_key(const struct v8_code *code)
+{
+    return hash_pair((uintptr_t)code->function, hash_pair(code->serial, code->size));
+}
+
+// Code that ends just as its like begins counts as moved, and not as compiled again.
+static void end_old_place(struct v8 *v8, const struct v8_code *code)
+{
+    uint32_t *id = id_map_slot(&v8->compilation_ids, compilation_key(code));
+    const struct v8_code *old = *id == NO_ID ? NULL : v8->codes.items[*id];
+    *id = code->id;
+    if (!old || living_at(v8, old->start, old->start + 1) != old)
+        return;
+    vec_push(
+        &v8->reader.source.events,
+        (struct code_event){.time_ns = v8->time_ns, .address = old->start, .change = CODE_UNLOAD});
+    end_range(v8, old->start, old->start + 1);
+}
+
 static struct v8_code *begin_code(struct v8 *v8, struct v8_code found)
 {
-    found.bytes = xmalloc(found.size);
-    if (!remote_memory_read(v8->memory, found.start, found.bytes, found.size))
-        v8_drop_details(&found);
     struct v8_code *code = v8_add_code(v8, found);
-    struct range range = {code->start, code->start + code->size, code->id};
-    for (struct range old; range_set_take(&v8->living_code, range.start, range.end, &old);)
-        end_code(v8, v8->codes.items[old.id]);
-    range_set_add(&v8->living_code, range);
+    if (is_optimized(code))
+        end_old_place(v8, code);
+    end_range(v8, code->start, code->start + code->size);
+    range_set_add(&v8->living_code,
+                  (struct range){code->start, code->start + code->size, code->id});
     reader_load(&v8->reader, code->start, code->size, code->id, v8->time_ns);
-    if (code->function)
-        code->function->compiled = code;
     return code;
+}
+
+// `header` is NULL for WebAssembly.
+static void read_details(struct v8 *v8, const struct code_header *header, struct v8_code *code)
+{
+    code->was_sampled = true;
+    code->bytes = xmalloc(code->size);
+    if (!remote_memory_read(v8->memory, code->start, code->bytes, code->size))
+        v8_drop_details(code);
+    if (!code->function)
+        return;
+    code->function->compiled = code;
+    struct deopt_data data;
+    if (code->tier == TIER_BASELINE) {
+        v8_read_baseline_positions(v8, header, code);
+    } else if (deopt_data_read(v8, header, &data)) {
+        deopt_read_positions(v8, header, &data, code);
+        if (code->tier == TIER_MID)
+            v8_read_maglev_positions(v8, header, &data, code);
+    }
 }
 
 // data = tag source flags code...; the code may be in a wrapper.
@@ -211,21 +182,13 @@ static bool is_same_code(const struct v8_code *known, const struct v8_code *foun
            known->name == found->name && (!found->function || known->function == found->function);
 }
 
-static struct v8_code *begin_optimized(struct v8 *v8, const struct code_header *header,
-                                       const struct v8_frame *frame, struct v8_code found)
+// Returns its SharedFunctionInfo, or 0.
+static uint64_t name_optimized(struct v8 *v8, const struct code_header *header,
+                               struct v8_code *code)
 {
     struct deopt_data data;
-    if (!deopt_data_read(v8, header, &data) || !(found.function = v8_function(v8, data.shared)))
-        return NULL;
-    uint64_t running = v8_shared_of_closure(v8, frame->closure);
-    if (v8->read_ns - v8->time_ns > PROMPT_READ_NS && running && running != data.shared &&
-        v8_shared_of_closure(v8, frame->entered_closure) != data.shared)
-        return NULL;
-    struct v8_code *code = begin_code(v8, found);
-    deopt_read_positions(v8, header, &data, code);
-    if (code->tier == TIER_MID)
-        v8_read_maglev_positions(v8, header, &data, code);
-    return code;
+    code->function = deopt_data_read(v8, header, &data) ? v8_function(v8, data.shared) : NULL;
+    return code->function ? data.shared : 0;
 }
 
 static struct v8_code *code_of_header(struct v8 *v8, const struct code_header *header,
@@ -238,26 +201,22 @@ static struct v8_code *code_of_header(struct v8 *v8, const struct code_header *h
                    : NULL;
     if (is_same_code(known, &found))
         return known;
-    if (found.tier == TIER_MID || found.tier == TIER_OPTIMIZED)
-        return begin_optimized(v8, header, frame, found);
-    struct v8_code *code = begin_code(v8, found);
-    if (code->tier == TIER_BASELINE)
-        v8_read_baseline_positions(v8, header, code);
-    return code;
+    if (is_optimized(&found)) {
+        uint64_t shared = name_optimized(v8, header, &found);
+        if (!shared || (!v8_read_is_prompt(v8) && !v8_frame_runs(v8, frame, shared)))
+            return NULL;
+    }
+    return begin_code(v8, found);
 }
 
 struct v8_code *v8_code_at(struct v8 *v8, uint64_t address, const struct v8_frame *frame)
 {
-    struct range range;
-    struct v8_code *known = range_set_first(&v8->living_code, address, address + 1, &range)
-                                ? v8->codes.items[range.id]
-                                : NULL;
-    if (known && check_is_fresh(v8, known->check, frame->closure))
+    struct v8_code *known = living_at(v8, address, address + 1), *code, found;
+    if (known && known->was_sampled && check_is_fresh(v8, known->check, frame->closure))
         return known;
     v8_refresh(v8);
     struct code_header header;
-    struct v8_code found, *code;
-    bool has_header = known && !known->wasm_code && read_header(v8, known->start, &header) &&
+    bool has_header = known && !known->wasm_code && v8_read_header(v8, known->start, &header) &&
                       address - header.start < header.size;
     if (!has_header && v8_find_wasm(v8, address, known, &found))
         code = is_same_code(known, &found) ? known : begin_code(v8, found);
@@ -265,7 +224,33 @@ struct v8_code *v8_code_at(struct v8 *v8, uint64_t address, const struct v8_fram
         code = code_of_header(v8, &header, frame, known);
     else
         return known && check_outlasts(v8, known->check, frame->closure) ? known : NULL;
-    if (code)
-        code->check = (struct last_check){v8->read_ns, frame->closure};
+    if (!code)
+        return NULL;
+    if (!code->was_sampled)
+        read_details(v8, code->wasm_code ? NULL : &header, code);
+    code->check = (struct last_check){v8->read_ns, frame->closure};
     return code;
+}
+
+void v8_note_compilation(struct v8 *v8, const struct code_header *header)
+{
+    struct v8_code found;
+    if ((int32_t)header->kind <= v8->layout.baseline_kind || !identify(v8, header, NULL, &found) ||
+        is_same_code(living_at(v8, found.start, found.start + 1), &found) ||
+        !name_optimized(v8, header, &found))
+        return;
+    found.check.time_ns = v8->read_ns;
+    vec_push(&v8->survey.found, found);
+}
+
+void v8_load_compilations(struct v8 *v8)
+{
+    vec_each (found, &v8->survey.found) {
+        const struct v8_code *other = living_at(v8, found->start, found->start + found->size);
+        if (found->check.time_ns <= v8->time_ns &&
+            id_map_get(&v8->compilation_ids, compilation_key(found)) == NO_ID &&
+            (!other || other->check.time_ns < found->check.time_ns))
+            begin_code(v8, *found);
+    }
+    vec_keep_if(found, &v8->survey.found, found->check.time_ns > v8->time_ns);
 }

@@ -1,5 +1,6 @@
 // V8, as in Node, Deno and Chromium.
 #include "runtime/grammar.h"
+#include "runtime/v8/v8.h"
 
 #include <stdio.h>
 
@@ -215,6 +216,7 @@ static const char *bytecode(const char *symbol, struct string_pool *strings)
 const struct runtime node_runtime = {
     .name = "Node",
     .binaries = {"node", "nodejs", "libnode.so*", "node.exe"},
+    .open_reader = v8_open,
     .activities = &v8_activities,
     .grammar = parse_name,
     .run_numbers = run_numbers,

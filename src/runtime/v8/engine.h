@@ -87,7 +87,8 @@ struct v8_code {
     uint64_t wasm_code; // the address of V8's record of it, or 0
     struct last_check check;
 
-    uint8_t *bytes; // or NULL
+    bool was_sampled; // only then does it have the rest
+    uint8_t *bytes;   // or NULL
     position_vec positions;
     VEC(struct v8_scope) scopes;
     VEC(struct lazy_exit) lazy_exits;
@@ -112,9 +113,21 @@ struct known_bytecode {
 };
 
 struct code_page {
+    uint64_t start;
     bool has_code;
     uint8_t failures;
     uint64_t next_search_ns; // while it has none
+};
+
+// The search of the code pages for what no sample shows.
+struct survey {
+    u64_vec pages; // that have had code
+    uint64_t newest_page, turns;
+    uint64_t next_ns, last_news_ns;
+    uint64_t *words;           // of one page
+    size_t skipped_bytes;      // at the start of each
+    struct id_map seen;        // a hash of each header, by its code's start
+    VEC(struct v8_code) found; // after the sample
 };
 
 struct v8 {
@@ -127,15 +140,16 @@ struct v8 {
     enum architecture architecture;
     const struct v8_registers *registers;
 
-    uint64_t time_ns;    // of the sample
-    uint64_t read_ns;    // memory is read as of this time, or later
+    uint64_t time_ns; // of the sample
+    uint64_t read_ns; // memory is read as of this time, or later
+    uint64_t wary_until_ns;
     uint64_t named_leaf; // of the last sample that had frames
 
     struct id_map map_types; // by the map's address, for those that never move
     uint64_t stream_map;     // the last one found
 
     VEC(struct v8_script *) scripts;
-    struct id_map script_ids;
+    struct id_map script_ids; // by what they hold, and by object and id
     VEC(struct v8_function *) functions;
     struct id_map function_ids; // by script and the number of the literal
     VEC(struct known_bytecode) bytecodes;
@@ -145,7 +159,8 @@ struct v8 {
     struct range_set living_code;
     VEC(struct v8_code *) dead_code; // whose details are still kept, oldest first
     VEC(struct code_page) pages;
-    struct id_map page_ids;
+    struct id_map page_ids, compilation_ids;
+    struct survey survey;
     struct v8_code *unread; // NULL until it is needed
 
     struct {
@@ -198,10 +213,13 @@ static inline uint64_t frame_slot(const struct v8_frame *frame, int offset)
 
 // reader.c. Makes ready to read for the sample.
 void v8_refresh(struct v8 *v8);
+void v8_read_anew(struct v8 *v8); // Forgets the bytes that were read so far.
 // Whether the same closure ran it so recently that it needs no new look, or the look is this new.
 bool check_is_fresh(const struct v8 *v8, struct last_check check, uint64_t closure);
 // Whether to believe in what is no longer there: it went after the sample.
 bool check_outlasts(const struct v8 *v8, struct last_check check, uint64_t closure);
+void v8_note_reuse(struct v8 *v8, struct last_check check); // Other code has taken its place.
+bool v8_read_is_prompt(const struct v8 *v8); // Whether code that is there now was there then.
 
 // objects.c
 int32_t v8_type_of_map(struct v8 *v8, uint64_t map);
@@ -213,7 +231,8 @@ uint32_t v8_length(struct v8 *v8, uint64_t array); // 0 for what is no array.
 bool v8_read_bytes(struct v8 *v8, uint64_t array, struct buffer *ret);
 uint32_t v8_string_length(struct v8 *v8, uint64_t string); // 0 for what is no string.
 bool v8_read_units(struct v8 *v8, uint64_t string, uint32_t from, uint32_t count, uint16_t *ret);
-// Appends the start of a string as UTF-8. What is no string is empty.
+bool v8_is_text(struct v8 *v8, uint64_t word); // A string, or what stands for none.
+// Appends the start of such a text as UTF-8.
 bool v8_read_text(struct v8 *v8, uint64_t string, uint32_t max_units, struct buffer *ret);
 
 // script.c
@@ -224,6 +243,7 @@ struct code_position v8_place(const struct v8_script *script, uint32_t source);
 
 // function.c. Each is NULL or 0 unless it passes its checks.
 uint64_t v8_shared_of_closure(struct v8 *v8, uint64_t closure);
+bool v8_frame_runs(struct v8 *v8, const struct v8_frame *frame, uint64_t shared);
 uint64_t v8_bytecode_of_shared(struct v8 *v8, uint64_t shared);
 uint64_t v8_bytecode_in(struct v8 *v8, uint64_t data); // which a function or its code holds
 // With `interpreted` set, if it still has bytecode.
@@ -244,11 +264,18 @@ struct deopt_data;
 void v8_read_maglev_positions(struct v8 *v8, const struct code_header *header,
                               const struct deopt_data *data, struct v8_code *code);
 
+// code_pages.c. The first two tell what is there now.
+bool v8_read_header(struct v8 *v8, uint64_t start, struct code_header *ret);
+bool v8_find_header(struct v8 *v8, uint64_t address, struct code_header *ret);
+bool v8_is_code_page(const struct v8 *v8, uint64_t address);
+void v8_survey(struct v8 *v8);
+
 // code.c
 // The code that held the address at the sample's time, which is then among the events; or NULL.
 struct v8_code *v8_code_at(struct v8 *v8, uint64_t address, const struct v8_frame *frame);
-bool v8_find_header(struct v8 *v8, uint64_t address, struct code_header *ret); // As it is now.
-bool v8_is_code_page(const struct v8 *v8, uint64_t address);
+// Optimized code that is there now gets its load once the samples have come so far.
+void v8_note_compilation(struct v8 *v8, const struct code_header *header);
+void v8_load_compilations(struct v8 *v8);
 struct v8_code *v8_add_code(struct v8 *v8, struct v8_code code);
 void v8_drop_details(struct v8_code *code);
 

@@ -210,6 +210,10 @@ void v8_load_leaf(struct runtime_step *step, const struct runtime_walk *walk)
 {
     struct naming naming = naming_of(step, walk);
     struct v8_frame frame = frame_at(&naming, leaf_frame_pointer(walk));
+    if (!naming.v8->memory)
+        return;
+    v8_load_compilations(naming.v8);
+    v8_survey(naming.v8);
     if (place_of(&naming, walk->frame.pc).kind == IN_GENERATED)
         v8_code_at(naming.v8, walk->frame.pc, &frame);
 }

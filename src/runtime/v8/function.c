@@ -23,6 +23,12 @@ uint64_t v8_shared_of_closure(struct v8 *v8, uint64_t closure)
     return v8_type(v8, shared) == v8->layout.shared_type ? shared : 0;
 }
 
+bool v8_frame_runs(struct v8 *v8, const struct v8_frame *frame, uint64_t shared)
+{
+    return v8_shared_of_closure(v8, frame->closure) == shared ||
+           v8_shared_of_closure(v8, frame->entered_closure) == shared;
+}
+
 uint64_t v8_bytecode_in(struct v8 *v8, uint64_t data)
 {
     if (v8_type(v8, data) == v8->layout.code_type)
@@ -70,7 +76,8 @@ static bool read_scope(struct v8 *v8, uint64_t scope, struct v8_function *ret)
         at += 2 * WORD;
     }
     if (flags & HAS_INFERRED_NAME) {
-        name = v8_string_length(v8, name) ? name : v8_field(v8, scope, at);
+        if (v8_is_text(v8, name) && !v8_string_length(v8, name))
+            name = v8_field(v8, scope, at);
         at += WORD;
     }
     uint64_t start = v8_field(v8, scope, starts_with_range ? SCOPE_REST : at);
@@ -178,7 +185,9 @@ struct v8_function *v8_function_of_bytecode(struct v8 *v8, uint64_t bytecode,
         struct known_bytecode found = {function, shared, shared_key(v8, shared), check};
         if (id_map_number(&v8->bytecode_ids, bytecode) == v8->bytecodes.count)
             vec_push(&v8->bytecodes, found);
-        else if (known)
+        else if (known && known->function != function)
+            v8_note_reuse(v8, known->check);
+        if (known)
             *known = found;
         return function;
     }

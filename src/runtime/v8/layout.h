@@ -45,6 +45,7 @@ struct v8_release {
     X(debug_info_type, "type_DebugInfo__*")                                                        \
     X(feedback_type, "type_FeedbackVector__*")                                                     \
     X(regexp_type, "type_JSRegExp__*")                                                             \
+    X(oddball_type, "type_Oddball__*")                                                             \
     X(map_type, "type_Map__*")
 // Older releases lack these, or have them under none of these names.
 #define V8_NEWER_CONSTANTS(X)                                                                      \

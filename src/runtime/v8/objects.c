@@ -86,6 +86,12 @@ uint32_t v8_string_length(struct v8 *v8, uint64_t string)
                : 0;
 }
 
+bool v8_is_text(struct v8 *v8, uint64_t word)
+{
+    int32_t type = v8_type(v8, word);
+    return !word || (type != NO_TYPE && type < FIRST_NONSTRING) || type == v8->layout.oddball_type;
+}
+
 // Where the string does not hold the address of its text, Node's resource has it before the length.
 static uint64_t external_text(struct v8 *v8, uint64_t string, int32_t type)
 {
@@ -163,6 +169,8 @@ static void append_point(struct buffer *ret, uint32_t point)
 bool v8_read_text(struct v8 *v8, uint64_t string, uint32_t max_units, struct buffer *ret)
 {
     string = v8_follow(v8, string);
+    if (!v8_is_text(v8, string))
+        return false;
     uint32_t length = MIN(v8_string_length(v8, string), max_units);
     AUTO_FREE uint16_t *units = xmalloc(sizeof *units * (MIN(length, CHUNK_UNITS) + 1));
     for (uint32_t done = 0; done < length;) {

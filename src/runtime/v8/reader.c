@@ -2,6 +2,10 @@
 
 // For as long as this, the same closure at the same code is taken to be the same function.
 #define PATIENCE_NS (500 * NS_PER_MS)
+// In less time, what is on a stack does not die, get swept, and make way for other hot code.
+#define BRIEF_NS (50 * NS_PER_MS)
+// Neither holds for this long, once a program has shown that it replaces its code so quickly.
+#define WARY_NS (10 * NS_PER_SECOND)
 
 void v8_refresh(struct v8 *v8)
 {
@@ -9,20 +13,37 @@ void v8_refresh(struct v8 *v8)
         v8->read_ns = remote_memory_refresh(v8->memory, v8->time_ns);
 }
 
-static bool is_recent(const struct v8 *v8, struct last_check check)
+void v8_read_anew(struct v8 *v8)
 {
-    return v8->time_ns < check.time_ns + PATIENCE_NS;
+    v8->read_ns = remote_memory_refresh(v8->memory, v8->read_ns + 1);
+}
+
+static bool is_same_closure(const struct v8 *v8, struct last_check check, uint64_t closure)
+{
+    return is_object(closure) && closure == check.closure && v8->time_ns >= v8->wary_until_ns;
 }
 
 bool check_is_fresh(const struct v8 *v8, struct last_check check, uint64_t closure)
 {
     return v8->time_ns <= check.time_ns ||
-           (is_object(closure) && closure == check.closure && is_recent(v8, check));
+           (is_same_closure(v8, check, closure) && v8->time_ns < check.time_ns + PATIENCE_NS);
 }
 
 bool check_outlasts(const struct v8 *v8, struct last_check check, uint64_t closure)
 {
-    return is_recent(v8, check) || (is_object(closure) && closure == check.closure);
+    return is_same_closure(v8, check, closure) ||
+           (v8->time_ns >= v8->wary_until_ns && v8->time_ns < check.time_ns + BRIEF_NS);
+}
+
+void v8_note_reuse(struct v8 *v8, struct last_check check)
+{
+    if (v8->read_ns < check.time_ns + PATIENCE_NS)
+        v8->wary_until_ns = v8->read_ns + WARY_NS;
+}
+
+bool v8_read_is_prompt(const struct v8 *v8)
+{
+    return v8->time_ns >= v8->wary_until_ns && v8->read_ns < v8->time_ns + BRIEF_NS;
 }
 
 // Any thread but the first that runs JavaScript is a worker.
@@ -52,8 +73,13 @@ static void close_memory(struct code_source *source)
     vec_free(&v8->bytecodes);
     vec_free(&v8->dead_code);
     vec_free(&v8->pages);
-    struct id_map *const maps[] = {&v8->map_types,    &v8->script_ids, &v8->function_ids,
-                                   &v8->bytecode_ids, &v8->page_ids,   &v8->workers};
+    vec_free(&v8->survey.pages);
+    vec_free(&v8->survey.found);
+    free(v8->survey.words);
+    v8->survey.words = NULL;
+    struct id_map *const maps[] = {&v8->map_types,       &v8->script_ids, &v8->function_ids,
+                                   &v8->bytecode_ids,    &v8->page_ids,   &v8->workers,
+                                   &v8->compilation_ids, &v8->survey.seen};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         id_map_free(maps[i]);
 }

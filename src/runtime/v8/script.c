@@ -49,40 +49,60 @@ static void keep_text_with_map(struct v8 *v8, uint64_t object, struct v8_script 
         buffer_free(&script->text);
 }
 
-const struct v8_script *v8_script(struct v8 *v8, uint64_t object)
+// Each worker numbers its scripts for itself, so the key has the name and the first words too.
+// Returns 0 if the script cannot be read.
+static uint64_t read_key(struct v8 *v8, uint64_t object, struct buffer *ret_file)
 {
-    if (v8_type(v8, object) != v8->layout.script_type)
-        return NULL;
-    uint64_t source = v8_field(v8, object, SOURCE), name = v8_field(v8, object, NAME);
-    if (!v8_string_length(v8, name))
-        name = v8_field(v8, object, v8->layout.release->script_url);
+    uint64_t source = v8_follow(v8, v8_field(v8, object, SOURCE));
+    uint32_t length = v8_string_length(v8, source);
+    uint16_t head[HASHED_UNITS] = {0};
+    ret_file->count = 0;
+    if (!v8_is_text(v8, source) || !v8_read_units(v8, source, 0, MIN(length, HASHED_UNITS), head) ||
+        !v8_read_text(v8, v8_field(v8, object, NAME), MAX_NAME_UNITS, ret_file) ||
+        (!ret_file->count && !v8_read_text(v8, v8_field(v8, object, v8->layout.release->script_url),
+                                           MAX_NAME_UNITS, ret_file)))
+        return 0;
+    uint64_t key = key_of_pair((uint32_t)v8_script_id(v8, object), length);
+    return hash_bytes(head, sizeof head, hash_bytes(buffer_text(ret_file), ret_file->count, key));
+}
+
+static uint32_t read_script(struct v8 *v8, uint64_t object)
+{
+    CLEANUP(buffer_free) struct buffer file = {0};
+    uint64_t key = read_key(v8, object, &file);
+    uint32_t known = key ? id_map_get(&v8->script_ids, key) : NO_ID;
+    if (!key || known != NO_ID)
+        return known;
+    uint64_t source = v8_follow(v8, v8_field(v8, object, SOURCE));
     struct v8_script script = {.number = (uint32_t)v8->scripts.count,
                                .length = v8_string_length(v8, source),
                                .line_offset = small_integer(v8_field(v8, object, LINE_OFFSET)),
                                .column_offset = small_integer(v8_field(v8, object, COLUMN_OFFSET))};
-    // Each worker numbers its scripts for itself.
-    CLEANUP(buffer_free) struct buffer file = {0};
-    uint16_t head[HASHED_UNITS] = {0};
-    if (!v8_read_text(v8, name, MAX_NAME_UNITS, &file) ||
-        !v8_read_units(v8, source, 0, MIN(script.length, HASHED_UNITS), head))
-        return NULL;
-    uint64_t key = key_of_pair((uint32_t)v8_script_id(v8, object), script.length);
-    key = hash_bytes(head, sizeof head, hash_bytes(buffer_text(&file), file.count, key));
-    uint32_t known = id_map_get(&v8->script_ids, key);
-    if (known != NO_ID)
-        return v8->scripts.items[known];
-
-    if (script.length > MAX_SOURCE_UNITS) {
-        script.length = 0;
-    } else if (!find_lines(v8, source, &script)) {
+    bool has_lines = script.length > MAX_SOURCE_UNITS || find_lines(v8, source, &script);
+    // New strings move at each collection, and others take their place.
+    v8_read_anew(v8);
+    if (!has_lines || read_key(v8, object, &file) != key ||
+        v8_follow(v8, v8_field(v8, object, SOURCE)) != source) {
         vec_free(&script.line_starts);
-        return NULL;
+        return NO_ID;
     }
     script.file = file.count ? pool_text(&v8->strings, buffer_text(&file)) : NULL;
     keep_text_with_map(v8, object, &script);
-    *id_map_slot(&v8->script_ids, key) = script.number;
     vec_push(&v8->scripts, arena_copy(&v8->arena, &script, sizeof script));
-    return vec_last(&v8->scripts);
+    return *id_map_slot(&v8->script_ids, key) = script.number;
+}
+
+const struct v8_script *v8_script(struct v8 *v8, uint64_t object)
+{
+    enum { TRIES = 2 };
+    if (v8_type(v8, object) != v8->layout.script_type)
+        return NULL;
+    uint64_t place = hash_pair(object, (uint32_t)v8_script_id(v8, object));
+    uint32_t number = id_map_get(&v8->script_ids, place);
+    for (int i = 0; i < TRIES && number == NO_ID; i++)
+        if ((number = read_script(v8, object)) != NO_ID)
+            *id_map_slot(&v8->script_ids, place) = number;
+    return number == NO_ID ? NULL : v8->scripts.items[number];
 }
 
 struct code_position v8_place(const struct v8_script *script, uint32_t source)

@@ -1,4 +1,5 @@
-// Node. The flags go straight to V8: in NODE_OPTIONS they would make `new Worker` throw, and would
+// A Node that is read from outside gets no flag, since any makes V8 reject its code caches. Any
+// other gets them straight in V8: in NODE_OPTIONS they would make `new Worker` throw, and would
 // displace the NODE_OPTIONS of an --env-file. The user's flags are applied later, and so win.
 #include "preload/preload.h"
 
@@ -60,9 +61,14 @@ static bool has_flag(const char *flag)
 
 static bool is_log_ours;
 
+static bool user_wants_dump(void)
+{
+    return has_flag("--perf-prof=") || has_flag("--perf-prof-unwinding-info");
+}
+
 static bool divert(void)
 {
-    bool wants_dump = has_flag("--perf-prof=") || has_flag("--perf-prof-unwinding-info");
+    bool wants_dump = user_wants_dump();
     bool wants_log = wants_dump || has_flag("--perf-basic-prof") || has_flag("--prof=") ||
                      has_flag("--prof-cpp") || has_flag("--log") || has_flag("--ll-prof");
     bool is_on = divert_files("node", UNBUFFER_DUMP | (wants_dump ? 0 : DIVERT_DUMP));
@@ -79,6 +85,11 @@ static bool discards_file(const char *path, int flags)
 static const char *answer(const void *asker, const char *value)
 {
     (void)value;
+    if (is_read_from_outside()) {
+        if (user_wants_dump())
+            divert_files("node", UNBUFFER_DUMP);
+        return NULL;
+    }
     void (*set_flags)(const char *) = symbol_near(asker, "_ZN2v82V818SetFlagsFromStringEPKc");
     const bool *has_started = symbol_near(asker, "_ZN4node11per_process14v8_initializedE");
     if (!set_flags || !has_started || *has_started) // V8 dies if its flags change once it runs.

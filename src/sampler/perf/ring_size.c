@@ -22,8 +22,8 @@ enum {
     WANTED_MS = 60,
     SHORTEST_MS = 20,
     FEWEST_SAMPLES = 32,
-    // Switches come in bursts, at any rate.
-    SWITCH_STACK_DIVISOR = 4,
+    // Switches come in bursts, at any rate. But an event loop may wait under 16 KB of locals.
+    SWITCH_STACK_DIVISOR = 2,
 };
 
 static uint64_t samples_in_ms(const struct perf_attrs *attrs, uint64_t ms)
