@@ -1,6 +1,8 @@
 #include "os/environment.h"
 
+#include "base/cursor.h"
 #include "base/text.h"
+#include "os/proc.h"
 #include "preload/program.h"
 
 // The library says the same itself, but not to a program with default options of its own.
@@ -12,6 +14,17 @@ void environment_copy(struct environment *ret, char *const *entries)
     for (; *entries; entries++)
         vec_push(&ret->entries, (char *)pool_text(&ret->strings, *entries));
     vec_push(&ret->entries, NULL);
+}
+
+bool environment_of_process(struct environment *ret, uint32_t pid)
+{
+    *ret = (struct environment){0};
+    CLEANUP(buffer_free) struct buffer block = {0};
+    bool ok = proc_read(pid, "environ", &block);
+    for (struct cursor c = cursor_over(block.items, block.count, false); cursor_left(&c);)
+        vec_push(&ret->entries, (char *)pool_text(&ret->strings, cursor_string(&c)));
+    vec_push(&ret->entries, NULL);
+    return ok;
 }
 
 void environment_free(struct environment *environment)

@@ -10,6 +10,8 @@ struct environment {
 };
 
 void environment_copy(struct environment *ret, char *const *entries);
+// The one that a process was started with. Empty, and false, if it cannot be read.
+bool environment_of_process(struct environment *ret, uint32_t pid);
 void environment_free(struct environment *environment);
 
 const char *environment_get(const struct environment *environment, const char *name); // or NULL

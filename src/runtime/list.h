@@ -4,6 +4,6 @@
 
 // clang-format off
 #define EACH_RUNTIME(X) \
-    X(node) X(v8) X(hotspot) X(dotnet) X(mono) X(cpython) X(ruby) X(php) X(beam) X(julia) \
-    X(spidermonkey) X(javascriptcore) X(wasmtime) X(luajit)
+    X(node) X(deno) X(chromium) X(v8) X(hotspot) X(dotnet) X(mono) X(cpython) X(ruby) X(php) \
+    X(beam) X(julia) X(spidermonkey) X(bun) X(javascriptcore) X(wasmtime) X(luajit)
 // clang-format on

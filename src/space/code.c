@@ -223,13 +223,14 @@ bool space_describe(struct space *space, uint32_t id, enum code_parts parts, str
         runtime_interpret(space->runtimes, runtime, ret, arena);
         ret->awaits_source_map = true;
     }
+    struct jit_code placed = space_code(space, id);
+    for (struct reader *reader = code->process->readers; ok && reader; reader = reader->next)
+        if (reader->complete_code)
+            reader->complete_code(reader, space, &placed, parts, arena, ret);
     if (ok && ret->awaits_source_map && space->source_maps) {
         space->source_map_ops->apply(space->source_maps, ret);
         ret->awaits_source_map = false;
     }
-    for (struct reader *reader = code->process->readers; ok && reader; reader = reader->next)
-        if (reader->complete_code)
-            reader->complete_code(reader, &code->load, parts, arena, ret);
     pthread_mutex_unlock(&space->describe_lock);
     if (ok)
         runtime_normalize(space->runtimes, runtime, ret, arena);

@@ -17,6 +17,12 @@ uint64_t reader_load_made_up(struct reader *reader, uint32_t size, uint64_t key,
     return address;
 }
 
+uint64_t reader_look_up_nothing(struct code_source *source, uint64_t address, uint64_t time_ns)
+{
+    (void)source, (void)time_ns;
+    return address;
+}
+
 void process_add_reader(struct process *process, struct reader *reader)
 {
     struct reader **link = &process->readers;

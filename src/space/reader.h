@@ -32,8 +32,9 @@ struct reader {
     // once, at its first sample, while the process most likely lives. The second gets its details.
     void (*inspect_code)(struct reader *reader, const struct code_event *load, const char *raw_name,
                          uint64_t time_ns);
-    void (*complete_code)(struct reader *reader, const struct code_event *load,
-                          enum code_parts parts, struct arena *arena, struct code_details *details);
+    void (*complete_code)(struct reader *reader, const struct space *space,
+                          const struct jit_code *code, enum code_parts parts, struct arena *arena,
+                          struct code_details *details);
     const char *note, *stored_note; // it sets the first to what a profile's reader should know
     bool omits_frame_pointers;      // in the code that its step owns
     // Of its runtime's generated code that nothing names, once known. Any thread may set it.
@@ -56,6 +57,8 @@ void reader_load(struct reader *reader, uint64_t address, uint32_t size, uint64_
                  uint64_t time_ns);
 // The same for code that has no address, which it is given.
 uint64_t reader_load_made_up(struct reader *reader, uint32_t size, uint64_t key, uint64_t time_ns);
+// The `look_up` of a reader that has no code of its own.
+uint64_t reader_look_up_nothing(struct code_source *source, uint64_t address, uint64_t time_ns);
 
 struct reader *process_readers(const struct process *process); // The first, or NULL.
 // Has the reader inspect the code that held the address then, unless it has before.

@@ -7,6 +7,8 @@
 #include "format/jit/side_file.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
+#include <stdio.h>
 
 struct jit_file {
     enum jit_file_kind kind;
@@ -30,6 +32,18 @@ static const struct {
     {.prefix = "marker-", .suffix = ".txt", .kind = JIT_FILE_MARKERS, .may_name_thread = true},
 };
 
+// "jit-" TID "-" PID, with six random characters, ".dump" or both. Returns the pid, or 0.
+static uint32_t pid_of_temporary_dump(const char *name)
+{
+    static const char *const endings[] = {"-??????", "-??????.dump", ".dump"};
+    char pid[sizeof "4194304"], ending[sizeof "-XXXXXX.dump"];
+    if (sscanf(name, "jit-%*[0-9]-%7[0-9]%12[^ ]", pid, ending) == 2)
+        for (size_t i = 0; i < COUNT_OF(endings); i++)
+            if (fnmatch(endings[i], ending, 0) == 0)
+                return (uint32_t)strtoul(pid, NULL, 10);
+    return 0;
+}
+
 struct jit_file_name jit_file_classify(const char *path)
 {
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -45,7 +59,9 @@ struct jit_file_name jit_file_classify(const char *path)
         if (rest && (!*rest || text_equal(rest, " (deleted)")))
             return (struct jit_file_name){names[i].kind, pid, tid};
     }
-    return (struct jit_file_name){0};
+    const char *name = path_basename(path);
+    uint32_t pid = starts_with(name, "jit-") ? pid_of_temporary_dump(name) : 0;
+    return (struct jit_file_name){pid ? JIT_FILE_DUMP : JIT_FILE_NONE, pid};
 }
 
 // The other half of a dump and its side file, if it is waiting. One process may have several

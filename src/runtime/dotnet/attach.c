@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "format/jit/files.h"
+#include "os/environment.h"
 #include "os/folders.h"
 #include "os/peer_socket.h"
 #include "os/proc.h"
@@ -146,21 +147,21 @@ static bool start_files(struct attached_clr *clr, struct error *err)
 
 static bool find_places(struct attached_clr *clr, struct error *err)
 {
-    CLEANUP(buffer_free) struct buffer environment = {0};
+    CLEANUP(environment_free) struct environment environment = {0};
     struct proc_stat stat;
     if (!proc_read_status(clr->pid, &clr->status) || !proc_read_stat(clr->pid, clr->pid, &stat) ||
-        !proc_read(clr->pid, "environ", &environment))
+        !environment_of_process(&environment, clr->pid))
         return fail_os(err, "cannot read its environment");
     uint32_t pid = clr->status.inner_pid;
-    const char *temporary = started_with(&environment, "TMPDIR");
-    clr->socket_folder = open_folder_of(clr->pid, temporary ? temporary : "/tmp");
+    const char *temporary = environment_get(&environment, "TMPDIR");
+    clr->socket_folder = open_folder_of(clr->pid, temporary && *temporary ? temporary : "/tmp");
     clr->socket_name =
         xasprintf("dotnet-diagnostic-%" PRIu32 "-%" PRIu64 "-socket", pid, stat.start_ticks);
     clr->files[DUMP].name = xasprintf("jit-%" PRIu32 ".dump", pid);
     clr->files[MAP].name = xasprintf("perf-%" PRIu32 ".map", pid);
     clr->files[IMAGE_LIST].name = xasprintf("perfinfo-%" PRIu32 ".map", pid);
-    const char *path = started_with(&environment, "DOTNET_PerfMapJitDumpPath");
-    path = path ? path : started_with(&environment, "COMPlus_PerfMapJitDumpPath");
+    const char *path = environment_get(&environment, "DOTNET_PerfMapJitDumpPath");
+    path = path ? path : environment_get(&environment, "COMPlus_PerfMapJitDumpPath");
     clr->folder_path = xstrdup(path ? path : "/tmp");
     clr->folder = *clr->folder_path == '/' ? proc_open_folder(clr->pid, clr->folder_path) : -1;
     return clr->folder >= 0 ||
@@ -194,9 +195,18 @@ static bool is_running(uint32_t pid)
     return proc_read_stat(pid, pid, &stat) && stat.state != 'Z';
 }
 
+// Of a process that has ended, only the files tell.
+static bool has_given_up_dump(const struct attached_clr *clr)
+{
+    struct stat dump, map;
+    return is_dotnet_without_dump(clr->pid) ||
+           (fstat(clr->files[DUMP].fd, &dump) == 0 && fstat(clr->files[MAP].fd, &map) == 0 &&
+            map.st_mtime > dump.st_mtime + 1);
+}
+
 static bool stop_files(const struct attached_clr *clr, struct warnings *warnings)
 {
-    if (is_dotnet_without_dump(clr->pid))
+    if (has_given_up_dump(clr))
         warn_of(warnings,
                 "the .NET process %" PRIu32 " gave up its dump, so ReadyToRun code that it first "
                 "ran after that has no names; attach again, or start it under `jitsight record`",

@@ -38,6 +38,3 @@ struct reader *clr_open_layout(const struct reader_options *options,
                                const struct clr_layout *layout, uint64_t dac_table);
 const char *clr_thread_name(struct reader *reader, uint32_t tid, uint64_t time_ns);
 struct attachment *clr_attach(const struct attach_request *request);
-
-// A variable of the environment that the process was started with; NULL if it is unset or empty.
-const char *started_with(const struct buffer *environment, const char *name);

@@ -4,21 +4,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/elf/symbols.h"
+#include "os/environment.h"
 #include "os/proc.h"
 
 #include <inttypes.h>
 #include <unistd.h>
-
-const char *started_with(const struct buffer *environment, const char *name)
-{
-    for (struct cursor c = cursor_over(environment->items, environment->count, false);
-         cursor_left(&c);) {
-        const char *rest = after_prefix(cursor_string(&c), name);
-        if (rest && rest[0] == '=')
-            return rest[1] ? rest + 1 : NULL;
-    }
-    return NULL;
-}
 
 // The runtime maps each assembly's file, but not as code, so no sampler tells of it. The caller
 // frees the path. One that has been replaced since ends in " (deleted)", and is not found.
@@ -151,10 +141,13 @@ static const char *copy_text(const char *text, struct arena *arena)
     return text ? arena_text(arena, text, strlen(text)) : NULL;
 }
 
-static void complete_code(struct reader *reader, const struct code_event *load,
-                          enum code_parts parts, struct arena *arena, struct code_details *details)
+static void complete_code(struct reader *reader, const struct space *space,
+                          const struct jit_code *code, enum code_parts parts, struct arena *arena,
+                          struct code_details *details)
 {
     struct clr *clr = (struct clr *)reader;
+    (void)space;
+    const struct code_event *load = &code->load;
     if (parts & CODE_POSITIONS) // The dump may have told of it only after its samples.
         inspect_code(reader, load, details->raw_name, load->time_ns);
     struct method_name name;
@@ -177,12 +170,6 @@ static void complete_code(struct reader *reader, const struct code_event *load,
         position.file = position.file ? copy : NULL;
         details->positions[i] = position;
     }
-}
-
-static uint64_t look_up(struct code_source *source, uint64_t address, uint64_t time_ns)
-{
-    (void)source, (void)time_ns;
-    return address; // The dump lists all code.
 }
 
 static void close_process(struct code_source *source)
@@ -212,11 +199,11 @@ static bool may_rewrite_il(uint32_t pid)
 {
     static const char *const switches[] = {"CORECLR_ENABLE_PROFILING", "DOTNET_ENABLE_PROFILING",
                                            "DOTNET_MODIFIABLE_ASSEMBLIES"};
-    CLEANUP(buffer_free) struct buffer environment = {0};
-    proc_read(pid, "environ", &environment);
+    CLEANUP(environment_free) struct environment environment;
+    environment_of_process(&environment, pid);
     for (size_t i = 0; i < COUNT_OF(switches); i++) {
-        const char *value = started_with(&environment, switches[i]);
-        if (value && !text_equal(value, "0"))
+        const char *value = environment_get(&environment, switches[i]);
+        if (value && *value && !text_equal(value, "0"))
             return true;
     }
     return false;
@@ -226,7 +213,7 @@ struct reader *clr_open_layout(const struct reader_options *options,
                                const struct clr_layout *layout, uint64_t dac_table)
 {
     static const struct code_source_ops ops = {
-        .destroy = destroy, .close_file = close_process, .look_up = look_up};
+        .destroy = destroy, .close_file = close_process, .look_up = reader_look_up_nothing};
     uint32_t pid = options->reader.source.pid;
     struct proc_status status;
     struct clr *clr = xmalloc(sizeof *clr);
