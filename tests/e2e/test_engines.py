@@ -5,13 +5,13 @@ import tempfile
 
 import pytest
 from runtime_support import Recorded
-from support import (ROOT, WORKLOADS, assert_three_to_one, conda_prefix, count, folded, need,
-                     report, run, stack_share)
+from support import (ROOT, WORKLOADS, assert_three_to_one, compile_c, conda_prefix, count, folded,
+                     need, report, run, stack_share)
 
 pytestmark = pytest.mark.runtimes
 PAGE = (WORKLOADS / "hot.html").read_text()
-# After on-stack replacement, V8 sometimes leaves one function several times slower. Loops this short
-# need none.
+# After on-stack replacement, V8 sometimes leaves one function several times slower. Loops this
+# short need none.
 SHORT_PAGE = PAGE.replace("00000", "00")
 OFFLINE = ["--headless", "--disable-gpu", "--disable-background-networking", "--no-first-run",
            "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND", "--dump-dom"]
@@ -104,7 +104,10 @@ def test_buns_children_do_not_get_its_switch(tmp_path):
 def test_the_advised_switch_gives_names(name, tmp_path):
     command = [need(name) if name == "jsc" else engine(name),
                hot_script(tmp_path, 0.7, SHORT_PAGE if name == "deno" else PAGE)]
-    unaided = ["env", "-u", "LD_PRELOAD", "JITSIGHT_SCRATCH=", *command]
+    # Bun syncs each record, and on a busy disk it exits before it has written the hot ones.
+    (tmp_path / "unsynced.c").write_text("int fsync(int fd) { return 0; }")
+    unsynced = compile_c(tmp_path / "unsynced.c", tmp_path / "unsynced.so", "-shared", "-fPIC")
+    unaided = ["env", f"LD_PRELOAD={unsynced}", "JITSIGHT_SCRATCH=", *command]
     before = Recorded(tmp_path, *unaided, env=caches(tmp_path)).report()
     assert not count(before, "hot_alpha")
     variable, value = re.search(r"set `(\w+)=(\S+)`", str(before["quality"])).groups()

@@ -33,14 +33,14 @@ static void read_assembly(struct cursor file, struct cursor pdb)
 
 static void read_memory(struct cursor bytes, const struct clr_layout *layout)
 {
-    enum { CODE_BYTES = 4096 };
+    enum { METHOD_BYTES = 4096 };
     struct saved_pages pages = {0, bytes.data, bytes.end};
     struct reader_options options = {.memory = remote_memory_of_saved(&pages, 1)};
     struct reader *reader = clr_open_layout(&options, layout, 0);
     AUTO_VEC il_bounds bounds = {0};
-    read_il_bounds(options.memory, layout, 0, CODE_BYTES, &bounds);
+    read_il_bounds(options.memory, layout, 0, METHOD_BYTES, &bounds);
     vec_each (bound, &bounds)
-        if (bound->offset >= CODE_BYTES ||
+        if (bound->offset >= METHOD_BYTES ||
             (bound > bounds.items && bound[-1].offset >= bound->offset))
             abort();
     reader->thread_name(reader, 1, NS_PER_SECOND);
