@@ -77,7 +77,7 @@ def test_an_ordinary_user_sees_a_deadlock_a_sleep_and_a_spin(runtime, source, lo
 @pytest.mark.parametrize("function, mark, state", [("spin", "spin", "running"),
                                                    ("nap", "sleep", "blocked")])
 @pytest.mark.parametrize("runtime, source", [
-    pytest.param("php", "hang.php", marks=pytest.mark.runtimes)])
+    ("node", "hang.js"), pytest.param("php", "hang.php", marks=pytest.mark.runtimes)])
 def test_a_runtime_with_one_thread(runtime, source, function, mark, state):
     place = function, line_of(source, mark)
     with hanging(need(runtime), HANG / source, function) as program:
