@@ -87,13 +87,15 @@ def test_no_process_outside_the_cgroup_is_read(tmp_path):
 
 
 @pytest.mark.parametrize("runtime, starts", [
-    ("python", "before"), ("python", "after"), ("java", "before")])
+    ("python", "before"), ("python", "after"), ("java", "before"), ("node", "after")])
 def test_a_runtime_in_a_container(tmp_path, runtime, starts):
     """It has pids of its own, and its files are where only it sees them."""
     (tmp_path / "app").mkdir()
     if runtime == "python":
         script = (f"cp {Path(sys.executable).resolve()} app/hot; cp {WORKLOADS}/hot.py app; "
                   f"PYTHONHOME={sys.base_prefix} exec app/hot app/hot.py 600")
+    elif runtime == "node":
+        script = f"cp {WORKLOADS}/hot.js app; exec {need('node')} app/hot.js 600"
     else:
         script = (f"cp {WORKLOADS}/Hot.java app; exec {need('java')} -XX:TieredStopAtLevel=1 "
                   "-XX:-UsePerfData app/Hot.java 600")
@@ -102,8 +104,8 @@ def test_a_runtime_in_a_container(tmp_path, runtime, starts):
             running(*inside(below), *CONTAINED, "sh", "-ec", script, cwd=tmp_path) as container:
         def start():
             print(file=container.stdin, flush=True)
-            pid = named(below, "hot" if runtime == "python" else "java")
-            wait_until(lambda: cpu_seconds(pid) > (0.1 if runtime == "python" else 1.2))
+            pid = named(below, "hot" if runtime == "python" else runtime)
+            wait_until(lambda: cpu_seconds(pid) > (1.2 if runtime == "java" else 0.2))
             return pid
 
         pid = start() if starts == "before" else None
