@@ -57,7 +57,7 @@ add_library(src_all INTERFACE)
 function(add_folder name)
   cmake_parse_arguments(PARSE_ARGV 1 folder "" "" "USES;LINKS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
-  list(FILTER sources EXCLUDE REGEX "/(main|runtime/[^/]+/switch)\\.c$")
+  list(FILTER sources EXCLUDE REGEX "/(main|runtime/[^/]+/(switch|hooks/[^/]+))\\.c$")
   add_library(src_${name} STATIC ${sources})
   # The sampler library is made of these too.
   set_target_properties(src_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON

@@ -33,7 +33,8 @@ def main() -> int:
     for path in sorted(ROOT.glob("src/**/*.[ch]")):
         found += include_faults(path, layers[path.relative_to(ROOT / "src").parts[0]])
         sizes[path.parent] += len(path.read_text().splitlines())
-    for path in sorted([*ROOT.glob("lib/**/*.[ch]"), *ROOT.glob("src/runtime/*/switch.c")]):
+    for path in sorted([*ROOT.glob("lib/**/*.[ch]"), *ROOT.glob("src/runtime/*/switch.c"),
+                        *ROOT.glob("src/runtime/*/hooks/*.[ch]")]):
         found += include_faults(path, {"runtime/list.h"})  # They run inside the program.
     found += [f"{folder.relative_to(ROOT)}: has {lines} lines; split it by job"
               for folder, lines in sizes.items() if lines > MOST_LINES]

@@ -95,8 +95,8 @@ static enum library_change decide(const char *path, enum program_kind kind, cons
     const char *entry = list ? find_preload_entry(list, &length) : NULL;
     // What is given an environment of its own should still be sampled, and a runtime named.
     bool is_wanted = entry ? kind != PROGRAM_FOREIGN
-                           : kind == PROGRAM_NATIVE &&
-                                 (timer_is_running() || (process.is_recorded && is_runtime(path)));
+                           : kind == PROGRAM_NATIVE && (timer_is_running() || process.hooks_entry ||
+                                                        (process.is_recorded && is_runtime(path)));
     bool is_lost = is_wanted && !(entry ? is_reachable(entry, length)
                                         : is_reachable(process.library, strlen(process.library)));
     timer_note_program(path, kind, !is_lost);
@@ -114,7 +114,7 @@ static void write_preload_variable(char *variable, const char *list, enum librar
         stpcpy(end > value ? stpcpy(end, ":") : end, process.library);
 }
 
-enum { MOST_ADDED_VARIABLES = 5 };
+enum { MOST_ADDED_VARIABLES = 6 };
 
 // Returns the end of the new entries, and leaves room for one more.
 static char **copy_environment(char *const *old, enum library_change change, char *preload_variable,
@@ -133,6 +133,8 @@ static char **copy_environment(char *const *old, enum library_change change, cha
         *next++ = process.scratch_entry;
     if (process.timer_entry && !environment_value(old, TIMER_VARIABLE))
         *next++ = process.timer_entry;
+    if (process.hooks_entry && !environment_value(old, HOOKS_VARIABLE))
+        *next++ = process.hooks_entry;
     if (next > added)
         *next++ = HIDDEN_VARIABLE "=1";
     return next;

@@ -36,6 +36,7 @@ struct process {
     char *library; // our own path, if there is a recording of either kind
     struct file_identity loader;
     char *timer_entry; // TIMER_VARIABLE "=...", as it was given, or NULL
+    char *hooks_entry; // likewise
 
     bool is_recorded; // with runtimes' switches, so that the rest is valid
     char *const *arguments;
@@ -80,6 +81,14 @@ void timer_note_program(const char *path, enum program_kind kind, bool is_reacha
 #define timer_note_mapping(start, ...) (start)
 #define timer_is_running() false
 #define timer_note_program(path, kind, is_reachable) ((void)0)
+#endif
+
+// lib/hooks, where that is part of the library.
+
+#ifdef WITH_HOOKS
+void hooks_start(void);
+#else
+#define hooks_start() ((void)0)
 #endif
 
 // environment.c

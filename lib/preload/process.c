@@ -50,6 +50,7 @@ static void hide_our_variables(void)
     environment_remove(HIDDEN_VARIABLE);
     environment_remove(SCRATCH_VARIABLE);
     environment_remove(TIMER_VARIABLE);
+    environment_remove(HOOKS_VARIABLE);
     char *list = (char *)user_setting("LD_PRELOAD");
     if (list)
         remove_preload_entry(list);
@@ -76,15 +77,18 @@ static void join_recording(char *const *arguments)
 {
     Dl_info self;
     timer_join();
-    const char *timer = user_setting(TIMER_VARIABLE);
+    const char *timer = user_setting(TIMER_VARIABLE), *hooks = user_setting(HOOKS_VARIABLE);
     bool has_scratch = read_scratch_variable();
     if ((!has_scratch && !timer) || !dladdr(&process, &self) ||
-        (timer && asprintf(&process.timer_entry, TIMER_VARIABLE "=%s", timer) < 0))
+        (timer && asprintf(&process.timer_entry, TIMER_VARIABLE "=%s", timer) < 0) ||
+        (hooks && asprintf(&process.hooks_entry, HOOKS_VARIABLE "=%s", hooks) < 0))
         return;
     process.library = (char *)self.dli_fname;
     process.loader = own_loader();
     process.arguments = copy_arguments(arguments);
     process.is_recorded = has_scratch && process.arguments && process.arguments[0];
+    if (process.arguments && process.arguments[0])
+        hooks_start();
     if (user_setting(HIDDEN_VARIABLE))
         hide_our_variables();
     for (struct runtime_switch *const *row = switches; process.is_recorded && *row; row++)

@@ -148,7 +148,8 @@ const char *find_preload_entry(const char *list, size_t *ret_length)
     for (const char *entry = list; *entry; entry += strspn(entry, ": ")) {
         *ret_length = strcspn(entry, ": ");
         if (has_ending(entry, *ret_length, "/" PRELOAD_LIBRARY) ||
-            has_ending(entry, *ret_length, "/" TIMER_LIBRARY))
+            has_ending(entry, *ret_length, "/" TIMER_LIBRARY) ||
+            has_ending(entry, *ret_length, "/" HOOKS_LIBRARY))
             return entry;
         entry += *ret_length;
     }

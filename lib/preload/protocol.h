@@ -3,12 +3,16 @@
 
 #define PRELOAD_LIBRARY "libjitsight-preload.so"
 #define TIMER_LIBRARY "libjitsight-timer.so" // takes its place, and does its work too
-#define AGENT_LIBRARY "libjitsight-agent.so" // in the same folder
+#define HOOKS_LIBRARY_PREFIX "libjitsight-hooks"
+#define HOOKS_LIBRARY HOOKS_LIBRARY_PREFIX ".so"             // likewise, for both
+#define HOOKS_AGENT_LIBRARY HOOKS_LIBRARY_PREFIX "-agent.so" // for a JVM that runs already
+#define AGENT_LIBRARY "libjitsight-agent.so"                 // in the same folder
 
 // "DEVICE:INODE:PATH". PATH is the scratch folder, and the numbers identify the folder around it:
 // where they match and PATH is gone, the recording is over; where they differ, PATH is hidden.
 #define SCRATCH_VARIABLE "JITSIGHT_SCRATCH"
 #define TIMER_VARIABLE "JITSIGHT_TIMER" // as timer/protocol.h describes it
+#define HOOKS_VARIABLE "JITSIGHT_HOOKS" // as hooks/protocol.h does
 
 // The recorder puts this file in the scratch folder if it will not, or may not, read memory.
 #define NO_READERS_FILE "no-readers"

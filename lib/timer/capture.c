@@ -76,9 +76,9 @@ copy_readable_pages(uint8_t *to, const volatile uint8_t *from, size_t size)
 }
 
 // Nobody knows where a coroutine's stack ends, so the kernel copies, and stops where memory does.
-static size_t copy_stack(uint8_t *to, uintptr_t sp, size_t size, uint32_t tid)
+size_t capture_memory(void *to, uintptr_t from, size_t size, uint32_t tid)
 {
-    struct iovec local = {to, size}, remote = {(void *)sp, size};
+    struct iovec local = {to, size}, remote = {(void *)from, size};
     long copied = syscall(SYS_process_vm_readv, tid, &local, 1ul, &remote, 1ul, 0ul);
     if (copied >= 0)
         return (size_t)copied;
@@ -106,7 +106,7 @@ bool capture_sample(const struct capture *capture, const siginfo_t *info, const 
         struct timer_state *state = (struct timer_state *)entry->tail;
         uintptr_t sp = capture_registers(context, state);
         entry->tail_bytes =
-            sizeof *state + copy_stack(state->stack, sp, capture->stack_bytes, entry->tid);
+            sizeof *state + capture_memory(state->stack, sp, capture->stack_bytes, entry->tid);
         mailbox_hold(box, entry);
     }
     mailbox_publish(box, entry);

@@ -23,6 +23,8 @@ bool capture_start_timer(const struct capture *capture, pid_t tid, timer_t *ret)
 bool capture_owns_signal(const struct capture *capture, const siginfo_t *info);
 // Copies the interrupted registers and stack into the mailbox. False if that was full.
 bool capture_sample(const struct capture *capture, const siginfo_t *info, const void *context);
+// Copies as much as is readable, and returns how much that was. `tid` is of this process.
+size_t capture_memory(void *to, uintptr_t from, size_t size, uint32_t tid);
 void capture_stop_timer_of(const siginfo_t *info);
 
 static inline bool is_real_handler(const struct sigaction *action)

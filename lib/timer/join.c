@@ -1,23 +1,18 @@
 // Joining the recording, as a program starts and after each fork.
+#include "timer/greeting.h"
 #include "timer/protocol.h"
 #include "timer/timer.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 struct capture capture;
 
-static struct {
-    uint64_t token, mailbox_bytes;
-    char socket[512];
-    pid_t pid; // 0 if it is outside our pid namespace
-} recorder;
+static struct invitation recorder;
 
 static pid_t owner; // of the mailbox
 static uint64_t identity;
@@ -82,95 +77,18 @@ bool timer_is_running(void)
 
 static bool read_settings(const char *text)
 {
-    uint64_t stack_bytes;
-    uint64_t *const numbers[] = {&recorder.token, &capture.period_ns, &stack_bytes,
-                                 &recorder.mailbox_bytes};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        char *end;
-        *numbers[i] = strtoull(text, &end, 10);
-        if (*end != ':')
-            return false;
-        text = end + 1;
-    }
-    capture.stack_bytes = (size_t)stack_bytes;
-    snprintf(recorder.socket, sizeof recorder.socket, "%s", text);
-    return capture.period_ns && mailbox_size_is_valid(recorder.mailbox_bytes);
-}
-
-// It never waits: the kernel queues the connection, and the greeting too.
-static int connect_to_recorder(void)
-{
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0)
-        return -1;
-    for (int name = 0; name < SOCKET_NAME_COUNT; name++) {
-        struct sockaddr_un address = timer_socket_address(recorder.socket, name);
-        if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0) {
-            struct ucred peer = {0};
-            getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-            recorder.pid = peer.pid;
-            return fd;
-        }
-    }
-    close(fd);
-    return -1;
-}
-
-// Growing a file past the limit would raise SIGXFSZ.
-static size_t allowed_mailbox_bytes(void)
-{
-    struct rlimit limit;
-    bool is_limited =
-        getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < recorder.mailbox_bytes;
-    return is_limited ? (size_t)limit.rlim_cur : (size_t)recorder.mailbox_bytes;
-}
-
-// Sealed, so that the recorder cannot be made to touch memory that is gone.
-static struct mailbox map_mailbox(int fd)
-{
-    size_t bytes = allowed_mailbox_bytes();
-    if (!mailbox_size_is_valid(bytes) || ftruncate(fd, (off_t)bytes) != 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) != 0)
-        return (struct mailbox){0};
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (memory == MAP_FAILED)
-        return (struct mailbox){0};
-    madvise(memory, bytes, MADV_DONTDUMP);
-    return (struct mailbox){memory, bytes};
-}
-
-// Without a mailbox it still goes out, so that the recorder can say who is missing.
-static bool send_greeting(int connection, struct mailbox box, int memory_fd)
-{
-    struct timer_greeting greeting = {recorder.token, identity, (uintptr_t)box.header,
-                                      (uint64_t)owner};
-    union descriptor_message control = {.header = {.cmsg_len = CMSG_LEN(sizeof(int)),
-                                                   .cmsg_level = SOL_SOCKET,
-                                                   .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), &memory_fd, sizeof memory_fd);
-    struct msghdr message = {.msg_iov = &(struct iovec){&greeting, sizeof greeting},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = box.header ? sizeof control : 0};
-    return sendmsg(connection, &message, MSG_NOSIGNAL) == sizeof greeting;
+    if (!read_invitation(text, &recorder))
+        return false;
+    capture.period_ns = recorder.request;
+    capture.stack_bytes = (size_t)recorder.stack_bytes;
+    return true;
 }
 
 static bool open_mailbox(void)
 {
     owner = getpid();
     identity = timer_now_ns() << 16 ^ (uint64_t)owner;
-    int connection = connect_to_recorder();
-    if (connection < 0)
-        return false;
-    int fd = memfd_create("jitsight-timer", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    struct mailbox box = fd < 0 ? (struct mailbox){0} : map_mailbox(fd);
-    if (send_greeting(connection, box, fd))
-        capture.mailbox = box;
-    else if (box.header)
-        munmap(box.header, box.bytes);
-    if (fd >= 0)
-        close(fd);
-    close(connection);
+    capture.mailbox = hand_over_mailbox(&recorder, identity);
     return capture.mailbox.header != NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -109,6 +110,12 @@ void mailbox_interrupt(struct mailbox box)
 {
     box.header->holds++;
     wake_all(&box.header->holds);
+}
+
+void mailbox_close(struct mailbox box)
+{
+    box.header->is_closed = true;
+    madvise((char *)box.header + SMALL_SLOTS_AT, box.bytes - SMALL_SLOTS_AT, MADV_REMOVE);
 }
 
 void mailbox_hold(struct mailbox box, const struct timer_entry *entry)

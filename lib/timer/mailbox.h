@@ -36,6 +36,19 @@ enum entry_kind {
     ENTRY_UNREACHABLE_PROGRAM,
     ENTRY_THREAD_END,
     ENTRY_BARE_SAMPLE, // taken when no large slot was free, and followed only by `ip`
+    // Only the hooks write these. hooks/protocol.h describes them.
+    ENTRY_LISTED_SAMPLE,
+    ENTRY_FREED,
+    ENTRY_TYPED,
+    ENTRY_COLLECTION,
+    ENTRY_WARNING,
+};
+
+struct hook_fields {
+    uint64_t weight, object;
+    uint64_t start_ns; // of a collection
+    uint16_t event, flags;
+    uint16_t text_bytes; // the last of the tail, without a NUL
 };
 
 struct timer_mapping {
@@ -60,6 +73,7 @@ struct timer_entry {
             uint32_t pid, tid;
         } parent;
         struct timer_mapping mapping;
+        struct hook_fields hook;
     };
     uint8_t tail[];
 };
@@ -112,3 +126,6 @@ void mailbox_serve_holds(struct mailbox box, uint32_t *holds, struct timer_entry
 // Whether the writer of the entry with this time still waits.
 bool mailbox_is_held(struct mailbox box, size_t slot, uint64_t time_ns);
 void mailbox_interrupt(struct mailbox box);
+// Ends all writing, and gives the slots' memory back, since a process that runs on keeps them
+// mapped.
+void mailbox_close(struct mailbox box);

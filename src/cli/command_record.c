@@ -5,6 +5,7 @@
 #include "cli/record_push.h"
 #include "cli/record_summary.h"
 #include "format/recording/file.h"
+#include "launch/hook_support.h"
 #include "sampler/perf/access.h"
 
 #include <unistd.h>
@@ -51,6 +52,13 @@ static bool run(struct call *call)
     CLEANUP(record_push_free) struct record_push push;
     if (!record_push_open(&push, call, &record.options))
         return false;
+    const struct record_options *options = &record.options;
+    bool has_hooks =
+        check_hook_support(options->sampler.hooked_events, &options->target,
+                           options->argv ? options->argv[0] : NULL, &call->warnings, &call->err);
+    print_warnings(&call->warnings);
+    if (!has_hooks)
+        return false;
     bool is_quiet = option_given(call, "quiet");
     record.options.on_early_end = is_quiet ? tell_failure : tell_early_end;
     if (!is_quiet && !record.options.argv && !record.options.duration_ns && isatty(STDERR_FILENO))
@@ -91,6 +99,7 @@ const struct command command_record = {
                 "jitsight record -F 4000 -o build.data -- npm run build\n"
                 "jitsight record -p 812 -d 30s --off-cpu\n"
                 "jitsight record -e cycles:pp,page-faults -- java -jar app.jar\n"
+                "jitsight record -e cpu-clock,alloc,lock -- python3 app.py\n"
                 "jitsight record --rotate 1m --keep 60 -- node server.js\n"
                 "jitsight record -a --push https://store.example/ingest --label service=shop",
     .options =
@@ -101,9 +110,9 @@ const struct command command_record = {
             {"cgroup", 0, "PATH", "as -a, but only this cgroup: one container or service"},
             {"duration", 'd', "TIME", "end the recording, but not the command, after this time"},
             {"event", 'e', "EVENT,...",
-             "by perf's names, with :u, :k or :p (default: cycles, else cpu-clock)",
+             "alloc, lock, or perf's names, with :u, :k or :p (default: cycles, else cpu-clock)",
              "cycles instructions cache-misses branch-misses cpu-clock task-clock page-faults "
-             "context-switches"},
+             "context-switches alloc lock"},
             {"freq", 'F', "HZ",
              "samples for each second of CPU time (default: 999; 19 with --push)"},
             {"count", 'c', "N", "sample every Nth event instead"},

@@ -16,6 +16,7 @@ const struct option_spec profile_options[] = {
     {"thread", 0, "TID|NAME,...", "only these threads; main is each process's main one"},
     {"time", 0, "FROM,TO", "only this time: seconds from the start, or percentages"},
     {"event", 0, "NAME|all", "which event (default: the first with samples)"},
+    {"live", 0, NULL, "only what `record -e alloc` found still alive at the end"},
     {"focus", 0, "REGEX", "only samples with a matching function or path on their stack"},
     {"marker", 0, "NAME", "only samples inside the marked spans of this name"},
     {"activity", 0, "NAME,...",
@@ -113,8 +114,13 @@ struct profile *load_profile(struct call *call, const char *path, struct profile
     const char *sources = option_text(call, "source");
     if (sources && access(sources, F_OK) != 0)
         warn_of(&call->warnings, "--source %s: there is no such folder", sources);
+    bool is_live = option_given(call, "live");
+    if (is_live && option_given(call, "event")) {
+        error_set(&call->err, ERR_USAGE, "--live and --event do not go together");
+        return NULL;
+    }
     needs.hides_inlines |= option_given(call, "no-inline");
-    needs.filter = (struct filter){.event = option_text(call, "event"),
+    needs.filter = (struct filter){.event = is_live ? LIVE_EVENT : option_text(call, "event"),
                                    .pids = option_text(call, "pid"),
                                    .threads = option_text(call, "thread"),
                                    .time = option_text(call, "time"),

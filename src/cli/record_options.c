@@ -27,6 +27,15 @@ static bool read_items(struct record_call *record, struct call *call, const char
 
 static bool read_event(struct record_call *record, const char *item, struct error *err)
 {
+    unsigned *hooked = &record->options.sampler.hooked_events;
+    for (enum hook_event hook = 0; hook < HOOK_EVENT_COUNT; hook++) {
+        if (!text_equal(item, hook_event_name(hook)))
+            continue;
+        if (*hooked >> hook & 1)
+            return fail(err, ERR_USAGE, "event '%s' is given twice", item);
+        *hooked |= 1u << hook;
+        return true;
+    }
     struct event_request event;
     if (!perf_event_parse(item, &event, err))
         return false;
@@ -131,6 +140,34 @@ static bool read_times(struct record_options *options, struct call *call)
     return true;
 }
 
+// The timer's own event may be named beside those of the hooks.
+static bool timer_has_events(const struct sampler_options *options)
+{
+    return options->hooked_events &&
+           (!options->event_count ||
+            (options->event_count == 1 && text_equal(options->events->name, "cpu-clock")));
+}
+
+static bool refuse_with_hooks(const struct sampler_options *options, struct call *call)
+{
+    static const char *const never[] = {"all-cpus", "cgroup", "no-runtime-setup"};
+    static const char *const of_perf_events[] = {"freq", "count", "branch-any"};
+    for (size_t i = 0; options->hooked_events && i < COUNT_OF(never); i++)
+        if (option_given(call, never[i]))
+            return fail(&call->err, ERR_USAGE,
+                        "alloc and lock are sampled inside a command or a process, so they do not "
+                        "go with --%s",
+                        never[i]);
+    bool are_alone = options->hooked_events && !options->event_count && !options->wants_off_cpu;
+    for (size_t i = 0; are_alone && i < COUNT_OF(of_perf_events); i++)
+        if (option_given(call, of_perf_events[i]))
+            return fail(&call->err, ERR_USAGE,
+                        "alloc and lock choose their own rate, so --%s needs another event, such "
+                        "as cpu-clock",
+                        of_perf_events[i]);
+    return true;
+}
+
 static bool read_sampler_choice(struct record_options *options, struct call *call)
 {
     static const char *const names[] = {
@@ -142,7 +179,8 @@ static bool read_sampler_choice(struct record_options *options, struct call *cal
         return false;
     options->choice = choice;
     for (size_t i = 0; i < COUNT_OF(beyond_timer); i++) {
-        if (!option_given(call, beyond_timer[i]))
+        if (!option_given(call, beyond_timer[i]) ||
+            (text_equal(beyond_timer[i], "event") && timer_has_events(&options->sampler)))
             continue;
         if (choice == SAMPLER_TIMER)
             return fail(&call->err, ERR_USAGE,
@@ -173,9 +211,10 @@ bool record_call_read(struct record_call *ret, struct call *call)
                     .environment = environ,
                     .watches_crashes = option_given(call, "crashes"),
                     .skips_runtime_setup = option_given(call, "no-runtime-setup")}};
-    return refuse_conflicts(call) && read_sampler_choice(&ret->options, call) &&
-           read_stack_options(call, &ret->options.sampler) && read_event_options(ret, call) &&
-           read_times(&ret->options, call) && read_target(ret, call);
+    return refuse_conflicts(call) && read_stack_options(call, &ret->options.sampler) &&
+           read_event_options(ret, call) && refuse_with_hooks(&ret->options.sampler, call) &&
+           read_sampler_choice(&ret->options, call) && read_times(&ret->options, call) &&
+           read_target(ret, call);
 }
 
 void record_call_free(struct record_call *record)

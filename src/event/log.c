@@ -20,6 +20,7 @@ void event_log_free(struct event_log *log)
     vec_free(&log->symbol_listings);
     vec_free(&log->stored_symbols);
     vec_free(&log->named_frames);
+    vec_free(&log->object_types);
     vec_free(&log->scripts);
     vec_free(&log->notes);
     pool_free(&log->strings);

@@ -5,6 +5,7 @@
 #include "event/clock.h"
 #include "event/code.h"
 #include "event/event_type.h"
+#include "event/hooked.h"
 #include "event/marker.h"
 #include "event/named_frame.h"
 
@@ -94,6 +95,7 @@ struct event_log {
     VEC(struct symbol_listing) symbol_listings;
     VEC(struct stored_symbols) stored_symbols;
     VEC(struct named_frame) named_frames;
+    VEC(struct object_type) object_types;
     VEC(struct process_script) scripts;
     VEC(const char *) notes; // what the recorder wants every later reader to know
 

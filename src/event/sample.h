@@ -79,6 +79,7 @@ struct sample_event {
     uint32_t pid, tid;
     uint32_t type; // index into event_log.types
     uint64_t ip;
+    uint64_t object_type; // an id in event_log.object_types, or 0
     enum cpu_mode mode;
     struct words chain; // may be empty; usually repeats `ip`
 

@@ -106,12 +106,12 @@ static const char *find_library(void *context, const char *name, struct error *e
 }
 
 struct runtime_setup *runtime_setup_attach(const uint32_t *pids, size_t count,
-                                           struct warnings *warnings)
+                                           struct hook_inviter hooks, struct warnings *warnings)
 {
     struct runtime_setup *setup = xcalloc(1, sizeof *setup);
     setup->warnings = warnings;
     for (size_t i = 0; i < count; i++) {
-        struct attach_request request = {pids[i], warnings, find_library, setup};
+        struct attach_request request = {pids[i], warnings, find_library, setup, hooks};
         for (runtime_list row = runtimes; *row; row++)
             if ((*row)->attach)
                 vec_push(&setup->attachments, (*row)->attach(&request));

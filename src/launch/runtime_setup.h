@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "live/own_files.h"
+#include "space/runtime.h"
 
 struct runtime_setup;
 
@@ -14,7 +15,7 @@ struct runtime_setup *runtime_setup_create(const char *command, char *const **en
 void runtime_setup_forgo_readers(struct runtime_setup *setup);
 // A setup for processes that already run. When it returns, their code has been listed.
 struct runtime_setup *runtime_setup_attach(const uint32_t *pids, size_t count,
-                                           struct warnings *warnings);
+                                           struct hook_inviter hooks, struct warnings *warnings);
 
 // These accept NULL.
 

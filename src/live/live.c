@@ -7,6 +7,8 @@
 #include "live/dump_tail.h"
 #include "live/followed_files.h"
 #include "live/heap_frames.h"
+#include "live/hook_stacks.h"
+#include "live/objects.h"
 #include "live/readers.h"
 #include "live/thread_naming.h"
 #include "runtime/runtimes.h"
@@ -37,8 +39,9 @@ struct live {
     VEC(struct ended_process) ended; // and not yet forgotten
     struct heap_frames *heap;        // or NULL
     struct off_cpu *off_cpu;         // or NULL
+    struct objects *objects;         // or NULL
     uint64_t time_ns, skipped_stacks;
-    u64_vec chain;
+    u64_vec chain, hook_chain;
     const struct source_map_ops *source_maps;
 
     // Made anew by compaction.
@@ -88,6 +91,7 @@ struct live *live_create(const struct live_options *options)
     if (options->off_cpu_period_ns)
         live->off_cpu =
             off_cpu_create(options->off_cpu_period_ns, (struct sample_sink){give_sample, live});
+    live->objects = objects_create(log, (struct sample_sink){give_sample, live});
     create_space(live);
     live_read_clocks(live, &(struct clock_pair){0});
     return live;
@@ -102,6 +106,8 @@ void live_destroy(struct live *live)
     followed_files_free(&live->files);
     module_set_destroy(live->modules);
     off_cpu_destroy(live->off_cpu);
+    objects_destroy(live->objects);
+    vec_free(&live->hook_chain);
     thread_naming_free(&live->naming);
     process_table_free(&live->table);
     vec_free(&live->changes);
@@ -167,6 +173,8 @@ static void finish_files(struct live *live, uint32_t pid)
 static void end_process(struct live *live, uint32_t pid, uint64_t time_ns)
 {
     finish_files(live, pid);
+    if (live->objects)
+        objects_give_survivors(live->objects, pid);
     if (live->heap)
         heap_frames_end_process(live->heap, pid);
     const struct process *process = space_process(live->space, pid, UINT64_MAX);
@@ -250,7 +258,9 @@ void live_take_sample(struct live *live, struct raw_sample raw)
     if (live->has_unread_files)
         live_read_files(live);
     const struct process *process = space_process(live->space, sample->pid, sample->time_ns);
-    if (sample->stack)
+    if (raw.hook.has_listed_frames)
+        place_listed_frames(live->space, process, &raw, &live->hook_chain);
+    else if (sample->stack)
         sample->chain = unwinder_walk(live->unwinder, process, sample);
     else if (raw.stack_was_dropped)
         sample->chain = mark_as_skipped(live, sample->chain);
@@ -258,6 +268,12 @@ void live_take_sample(struct live *live, struct raw_sample raw)
         ask_readers(live, process, sample);
     if (live->heap)
         add_heap_frames(live, process, &raw);
+    if (raw.hook.is_from_hook) {
+        if (!raw.hook.has_listed_frames)
+            trim_hook_frames(live->space, process, &raw, &live->hook_chain);
+        objects_take_sample(live->objects, &raw);
+        return;
+    }
     if (raw.cause != SAMPLED_RUNNING) {
         off_cpu_stack(live->off_cpu, &raw);
         return;
@@ -273,9 +289,16 @@ void live_take_switch(struct live *live, struct thread_switch change)
         off_cpu_switch(live->off_cpu, change);
 }
 
+void live_take_heap_change(struct live *live, const struct heap_change *change)
+{
+    objects_take_change(live->objects, change);
+}
+
 bool live_end_round(struct live *live, uint64_t time_ns, struct error *err)
 {
     live->time_ns = time_ns;
+    if (live->objects)
+        objects_end_round(live->objects, time_ns);
     if (live->heap)
         heap_frames_end_round(live->heap, time_ns);
     if (live->off_cpu)
@@ -330,6 +353,8 @@ bool live_finish(struct live *live, uint64_t time_ns, struct error *err)
 
 void live_catch_up(struct live *live)
 {
+    if (live->objects)
+        objects_give_survivors(live->objects, NO_ID);
     if (live->off_cpu)
         off_cpu_advance(live->off_cpu, live->time_ns, true);
     vec_each (source, &live->log->code) {

@@ -60,6 +60,7 @@ void live_read_files(struct live *live);
 void live_take_change(struct live *live, const struct space_event *change); // Borrows its strings.
 void live_take_sample(struct live *live, struct raw_sample raw);
 void live_take_switch(struct live *live, struct thread_switch change);
+void live_take_heap_change(struct live *live, const struct heap_change *change);
 bool live_end_round(struct live *live, uint64_t time_ns, struct error *err);
 bool live_finish(struct live *live, uint64_t time_ns, struct error *err);
 
@@ -67,8 +68,8 @@ bool live_finish(struct live *live, uint64_t time_ns, struct error *err);
 
 // Reads the clocks anew. False if this machine has only one.
 bool live_read_clocks(struct live *live, struct clock_pair *ret);
-// Gives what would otherwise come late: time still blocked, and code that runtimes have not
-// flushed.
+// Gives what would otherwise come late: time still blocked, objects still alive, and code that
+// runtimes have not flushed.
 void live_catch_up(struct live *live);
 // Lets go of the processes that ended before this time, whose samples the sink must be done with.
 void live_forget_ended(struct live *live, uint64_t before_ns);

@@ -35,6 +35,7 @@ static uint64_t time_of(const struct sampler_event *event)
     return event->kind == EVENT_SAMPLE        ? event->raw.sample.time_ns
            : event->kind == EVENT_CHANGE      ? event->change.time_ns
            : event->kind == EVENT_SWITCH      ? event->thread_switch.time_ns
+           : event->kind == EVENT_HEAP        ? event->heap.time_ns
            : event->kind == EVENT_THREAD_TIME ? event->thread_time.time_ns
                                               : UINT64_MAX;
 }
@@ -87,6 +88,8 @@ static void dispatch(struct rounds *rounds, struct sampler_event *event)
         live_take_change(rounds->live, &event->change);
     } else if (event->kind == EVENT_SWITCH) {
         live_take_switch(rounds->live, event->thread_switch);
+    } else if (event->kind == EVENT_HEAP) {
+        live_take_heap_change(rounds->live, &event->heap);
     } else if (event->kind == EVENT_THREAD_TIME) {
         unsampled_end_thread(&rounds->unsampled, &event->thread_time);
     } else {

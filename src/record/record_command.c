@@ -8,6 +8,7 @@
 #include "os/descriptors.h"
 #include "os/kernel_settings.h"
 #include "os/proc.h"
+#include "sampler/hooks/sampler.h"
 #include "sampler/perf/access.h"
 #include "sampler/perf/sampler.h"
 #include "sampler/proc_listing.h"
@@ -18,6 +19,7 @@
 #include "trace/crash_watch.h"
 
 #include <inttypes.h>
+#include <linux/perf_event.h>
 
 struct run {
     const struct record_options *options;
@@ -27,6 +29,7 @@ struct run {
     struct error placing_failure;
     struct runtime_setup *setup; // or NULL
     struct sampler *sampler;
+    struct hook_sampler *hooks; // or NULL; in the end it wraps the sampler
     struct launch launch;
     struct tracer tracer; // if crashes are watched
     uint32_t command_pid;
@@ -193,7 +196,9 @@ static bool prepare_command(struct run *run, struct error *err)
     // Without copies of the stack, a runtime has to keep frame pointers.
     if (options->sampler.stacks == STACKS_FP)
         runtime_setup_forgo_readers(run->setup);
+    bool has_hooks = run->hooks && options->target.kind == TARGET_COMMAND;
     if (!open_timer_if_needed(run, &environment, err) ||
+        (has_hooks && !hook_sampler_preload(run->hooks, &environment, err)) ||
         !launch_prepare(&run->launch, options->argv, environment,
                         (struct cleanup){put_file_in_place, run}, err))
         return false;
@@ -213,6 +218,28 @@ static void take_in_children(struct run *run)
     run->target.pid_count = run->pids.count;
 }
 
+static char *invite_hooks(void *hooks, const char *ours, const char *theirs, struct error *err)
+{
+    return hook_sampler_invite(hooks, ours, theirs, err);
+}
+
+static bool wants_only_hooks(const struct sampler_options *options)
+{
+    return options->hooked_events && !options->event_count && !options->wants_off_cpu;
+}
+
+// Hooks know nothing of mappings and threads, so beside them an event tells at least of those.
+static struct sampler *open_perf(struct run *run, struct error *err)
+{
+    static const struct event_request nothing = {"dummy:u", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY,
+                                                 .wants_user = true};
+    struct sampler_options options = run->options->sampler;
+    if (wants_only_hooks(&options))
+        options =
+            (struct sampler_options){.stacks = STACKS_NONE, .events = &nothing, .event_count = 1};
+    return perf_sampler_open(&run->target, &options, &run->log, run->warnings, err);
+}
+
 static bool sample_target(struct run *run, struct error *err)
 {
     const struct record_options *options = run->options;
@@ -220,13 +247,18 @@ static bool sample_target(struct run *run, struct error *err)
     if (run->target.kind == TARGET_PROCESSES)
         take_in_children(run);
     if (!run->sampler)
-        run->sampler =
-            perf_sampler_open(&run->target, &options->sampler, &run->log, run->warnings, err);
+        run->sampler = open_perf(run, err);
     if (!run->sampler)
         return false;
+    struct hook_inviter hooks = {run->hooks ? invite_hooks : NULL, run->hooks};
+    if (run->hooks)
+        run->sampler = hook_sampler_wrap(run->hooks, run->sampler,
+                                         !wants_only_hooks(&options->sampler), &run->log);
+    run->hooks = NULL;
     // Sampling has not begun, so an agent's first listing comes before every sample.
     if (run->target.kind == TARGET_PROCESSES && !options->skips_runtime_setup)
-        run->setup = runtime_setup_attach(run->target.pids, run->target.pid_count, run->warnings);
+        run->setup =
+            runtime_setup_attach(run->target.pids, run->target.pid_count, hooks, run->warnings);
     return record_with(run, err);
 }
 
@@ -268,10 +300,13 @@ bool record_command(const struct record_options *options, struct warnings *warni
         hold_ending_signals();
     if (!create_file(&run, err))
         return false;
+    if (options->sampler.hooked_events)
+        run.hooks = hook_sampler_create(&options->sampler, warnings);
     bool ok = (!options->argv || prepare_command(&run, err)) && sample_target(&run, err);
     end_consumer(&run, ok);
     if (run.sampler)
         run.sampler->ops->destroy(run.sampler);
+    hook_sampler_destroy(run.hooks);
     runtime_setup_leave(run.setup);
     if (run.has_file)
         put_file_in_place(&run);

@@ -52,11 +52,19 @@ static bool is_plain_path(const char *word)
     return *word != '-' && !strpbrk(word, "=:?'\"(;");
 }
 
-static const struct script_syntax *syntax_of(const char *program)
+const struct runtime *runtime_of_program(const char *program)
 {
     for (runtime_list row = runtimes; *row; row++)
         if (matches((*row)->command.programs, program))
-            return &(*row)->command;
+            return *row;
+    return runtime_of_binary(runtimes, program);
+}
+
+static const struct script_syntax *syntax_of(const char *program)
+{
+    const struct runtime *runtime = runtime_of_program(program);
+    if (runtime && matches(runtime->command.programs, program))
+        return &runtime->command;
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (matches(others[i].programs, program))
             return &others[i];

@@ -1,6 +1,11 @@
 // A command line may hold passwords, so what is made to be passed on holds only its start.
 #pragma once
 
+struct runtime;
+
+// By the base name of a command's program. NULL if it is no runtime's.
+const struct runtime *runtime_of_program(const char *program);
+
 // The word that names an interpreter's script, or NULL. `words` end with NULL, and are not empty.
 const char *script_of_command(char **words);
 

@@ -3,11 +3,30 @@
 
 #include "event/log.h"
 #include "event/sample.h"
+#include "hooks/protocol.h"
 
 enum sample_cause {
     SAMPLED_RUNNING,
     SAMPLED_AT_SWITCH, // only a stack: of the switch that comes next
     SAMPLED_BY_PROBE,  // only a stack: it holds if the thread was blocked since `probe_start_ns`
+};
+
+// What a hook inside the program adds to its sample. Texts live as long as the sampler.
+struct hook_details {
+    bool is_from_hook;
+    bool has_listed_frames; // the chain is made of `struct listed_frame`s
+    enum hook_flags flags;
+    uint64_t object;  // or 0
+    const char *type; // or NULL
+};
+
+struct heap_change {
+    enum { OBJECT_FREED, OBJECT_TYPED, HEAP_COLLECTED } kind;
+    uint32_t pid, tid;
+    enum hook_flags flags;
+    uint64_t time_ns, start_ns; // of a collection, its end and its start
+    uint64_t object;
+    const char *text; // its type, or the kind of collection; or NULL
 };
 
 // A sample that is not yet unwound.
@@ -17,6 +36,7 @@ struct raw_sample {
     bool stack_was_dropped; // for lack of room
     uint64_t probe_start_ns;
     bool is_second_look; // of a probe that was asked for: it replaces the stack that is known
+    struct hook_details hook;
 };
 
 struct thread_switch {
@@ -38,12 +58,20 @@ struct losses {
 };
 
 struct sampler_event {
-    enum { EVENT_SAMPLE, EVENT_CHANGE, EVENT_SWITCH, EVENT_THREAD_TIME, EVENT_LOSSES } kind;
+    enum {
+        EVENT_SAMPLE,
+        EVENT_CHANGE,
+        EVENT_SWITCH,
+        EVENT_THREAD_TIME,
+        EVENT_HEAP,
+        EVENT_LOSSES
+    } kind;
     union {
         struct raw_sample raw;
         struct space_event change;
         struct thread_switch thread_switch;
         struct thread_time thread_time;
+        struct heap_change heap;
         struct losses losses;
     };
 };

@@ -17,6 +17,7 @@ struct sampler_options {
     uint64_t period; // in place of a rate
     const struct event_request *events;
     size_t event_count;
+    unsigned hooked_events; // a set of `1 << enum hook_event`, besides those
     bool wants_branches;
     bool wants_off_cpu; // the first event must count time
 };

@@ -35,6 +35,10 @@ struct reader {
     void (*complete_code)(struct reader *reader, const struct space *space,
                           const struct jit_code *code, enum code_parts parts, struct arena *arena,
                           struct code_details *details);
+    // The address to store for a frame that its runtime's hook has listed (hooks/protocol.h). It
+    // may add to the source's events. May be NULL.
+    uint64_t (*place_frame)(struct reader *reader, uint64_t function, uint64_t position,
+                            uint64_t time_ns);
     const char *note, *stored_note; // it sets the first to what a profile's reader should know
     bool omits_frame_pointers;      // in the code that its step owns
     // Of its runtime's generated code that nothing names, once known. Any thread may set it.

@@ -3,6 +3,7 @@
 
 #include "base/string_pool.h"
 #include "event/code.h"
+#include "event/hooked.h"
 
 // Part of a string. `text` is NULL where there is none.
 struct slice {
@@ -91,6 +92,11 @@ struct attach_request {
     // The path of one of our libraries, or NULL. It sets `err` only if none can be had.
     const char *(*find_library)(void *context, const char *name, struct error *err);
     void *context;
+    // With `-e alloc` or `-e lock`, as `hook_sampler_invite`. Else NULL.
+    struct hook_inviter {
+        char *(*invite)(void *context, const char *ours, const char *theirs, struct error *err);
+        void *context;
+    } hooks;
 };
 
 // What was done to a running process to get its names.
@@ -148,6 +154,10 @@ struct runtime {
     struct explanation notes[4]; // for those that its switch leaves
     // Gets every process that is attached to. When it returns, all existing code has been listed.
     struct attachment *(*attach)(const struct attach_request *request);
+    // For `record -e`: those of ALLOC_EVENT and LOCK_EVENT for which it has hooks of its own, and
+    // whether `attach` can set those.
+    const char *hooked_events[3];
+    bool attaches_hooks;
     struct script_syntax command;
     struct install_check check;
 };

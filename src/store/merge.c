@@ -269,6 +269,7 @@ static void copy_recording(struct merger *merger, struct source *source)
     vec_each (note, &from->notes)
         recording_write_note(merger->writer, *note);
     copy_markers(merger, from);
+    recording_write_object_types(merger->writer, from, 0);
     source->format->read_samples(source, 0, source->chunk_count,
                                  (struct sample_sink){copy_sample, merger});
     if (source_damage_note(source))

@@ -79,6 +79,7 @@ static void write_log(const struct packer *packer)
                            log->throttles);
     recording_write_markers(packer->writer, log->markers.items, log->markers.count);
     recording_write_named_frames(packer->writer, log->named_frames.items, log->named_frames.count);
+    recording_write_object_types(packer->writer, log, 0);
     vec_each (pair, &log->clocks.pairs)
         recording_write_clock_pair(packer->writer, *pair);
     vec_each (note, &log->notes)

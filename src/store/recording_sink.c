@@ -16,6 +16,7 @@ struct recording_sink {
     struct completer *completer;
     uint64_t next_file_ns, next_flush_ns, flush_interval_ns;
     uint64_t written_lost, written_throttles;
+    size_t written_object_types;
     size_t standing_notes; // the log's first, which go into every file
 };
 
@@ -30,6 +31,7 @@ static bool begin_file(struct recording_sink *self, int fd, const char *path, st
 {
     self->writer = recording_writer_create(fd, path, self->log);
     self->completer = completer_create(live_space(self->live), self->writer, err);
+    self->written_object_types = 0;
     write_clocks(self);
     for (size_t i = 0; i < self->standing_notes; i++)
         recording_write_note(self->writer, self->log->notes.items[i]);
@@ -41,6 +43,8 @@ static void store(struct recording_sink *self, uint64_t time_ns, uint64_t code_k
     struct event_log *log = self->log;
     recording_write_markers(self->writer, log->markers.items, log->markers.count);
     log->markers.count = 0;
+    recording_write_object_types(self->writer, log, self->written_object_types);
+    self->written_object_types = log->object_types.count;
     for (size_t i = self->standing_notes; i < log->notes.count; i++)
         recording_write_note(self->writer, log->notes.items[i]);
     log->notes.count = self->standing_notes;

@@ -81,8 +81,10 @@ static bool refuse_name(const char *name, struct error *err)
     CLEANUP(buffer_free) struct buffer known = {0};
     for (size_t i = 0; i < COUNT_OF(events); i++)
         buffer_format(&known, "%s, ", events[i].name);
-    return fail(err, ERR_USAGE, "unknown event '%s'; there are %sand rHEX for a raw one", name,
-                buffer_text(&known));
+    return fail(err, ERR_USAGE,
+                "unknown event '%s'; there are " ALLOC_EVENT ", " LOCK_EVENT
+                ", %sand rHEX for a raw one",
+                name, buffer_text(&known));
 }
 
 bool perf_event_parse(const char *text, struct event_request *ret, struct error *err)

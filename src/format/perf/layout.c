@@ -41,7 +41,7 @@ static void place_leading_fields(struct perf_layout *layout)
     layout->ip_at = place(layout, PERF_SAMPLE_IP);
     layout->tid_at = place(layout, PERF_SAMPLE_TID);
     layout->time_at = place(layout, PERF_SAMPLE_TIME);
-    place(layout, PERF_SAMPLE_ADDR);
+    layout->object_type_at = place(layout, PERF_SAMPLE_ADDR);
     int id_at = place(layout, PERF_SAMPLE_ID);
     place(layout, PERF_SAMPLE_STREAM_ID);
     place(layout, PERF_SAMPLE_CPU);
@@ -79,6 +79,8 @@ void perf_layouts_add(struct perf_layouts *set, struct cursor attr, struct event
         .stack_copy_bytes = load_u32(bytes + ATTR_AT(sample_stack_user), swap),
         .max_frames = load_u16(bytes + ATTR_AT(sample_max_stack), swap),
     };
+    if (type.perf_type != PERF_TYPE_SOFTWARE || type.perf_config != PERF_COUNT_SW_BPF_OUTPUT)
+        layout.object_type_at = -1;
     if (!type.max_frames)
         type.max_frames = KERNEL_DEFAULT_MAX_FRAMES;
     type.name = perf_event_name(&type, &log->strings);
@@ -212,6 +214,8 @@ bool perf_decode_sample(const struct perf_layouts *set, const struct perf_record
     }
     if (layout->time_at >= 0)
         ret->time_ns = load_u64(fixed + layout->time_at, c.swap);
+    if (layout->object_type_at >= 0)
+        ret->object_type = load_u64(fixed + layout->object_type_at, c.swap);
     if (layout->sample_type & PERF_SAMPLE_READ)
         skip_counter_values(&c, layout->read_format);
     if (layout->sample_type & PERF_SAMPLE_CALLCHAIN)

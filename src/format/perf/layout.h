@@ -73,6 +73,7 @@ struct perf_layout {
     bool has_trailer, has_branch_index, has_branch_counters;
     // Where the leading fields of a sample's body are, or -1, and where they end.
     int ip_at, tid_at, time_at, id_at, period_at;
+    int object_type_at; // in place of the address
     unsigned fixed_bytes;
 };
 

@@ -22,4 +22,5 @@ enum part_kind {
     PART_NOTE = 9,
     PART_END = 10,
     PART_NAMED_FRAMES = 20,
+    PART_OBJECT_TYPES = 30,
 };

@@ -75,6 +75,13 @@ static bool read_part(struct recording_reader *reader, enum part_kind kind, stru
         return stored_markers_read(c, log);
     case PART_NAMED_FRAMES:
         return stored_frames_read(c, log);
+    case PART_OBJECT_TYPES:
+        while (cursor_left(&c) && !c.failed) {
+            struct object_type type = {.id = cursor_varint(&c)};
+            type.name = pool_text(&log->strings, cursor_string(&c));
+            vec_push(&log->object_types, type);
+        }
+        break;
     case PART_CLOCK_PAIR: {
         struct clock_pair pair = {.tsc = cursor_varint(&c)};
         pair.time_ns = cursor_varint(&c);

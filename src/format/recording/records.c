@@ -117,6 +117,8 @@ void record_put_sample(struct buffer *out, const struct event_type *type,
     buffer_u32(out, sample->pid);
     buffer_u32(out, sample->tid);
     buffer_u64(out, sample->time_ns);
+    if (event_is_hooked(type))
+        buffer_u64(out, sample->object_type);
     buffer_u64(out, sample->period);
     if (type->has_stacks)
         put_words(out, sample->chain, MIN(sample->chain.count, CHAIN_MAX_WORDS), 1);

@@ -230,6 +230,18 @@ void recording_write_named_frames(struct recording_writer *writer, const struct 
     write_part(writer, PART_NAMED_FRAMES, &payload);
 }
 
+void recording_write_object_types(struct recording_writer *writer, const struct event_log *log,
+                                  size_t first)
+{
+    struct buffer payload = {0};
+    for (size_t i = first; i < log->object_types.count; i++) {
+        buffer_varint(&payload, log->object_types.items[i].id);
+        buffer_string(&payload, log->object_types.items[i].name);
+    }
+    if (payload.count)
+        write_part(writer, PART_OBJECT_TYPES, &payload);
+}
+
 void recording_write_clock_pair(struct recording_writer *writer, struct clock_pair pair)
 {
     struct buffer payload = {0};

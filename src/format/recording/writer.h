@@ -27,6 +27,9 @@ void recording_write_markers(struct recording_writer *writer, const struct marke
                              size_t count);
 void recording_write_named_frames(struct recording_writer *writer, const struct named_frame *frames,
                                   size_t count);
+// Those of the log's from the `first` on.
+void recording_write_object_types(struct recording_writer *writer, const struct event_log *log,
+                                  size_t first);
 void recording_write_clock_pair(struct recording_writer *writer, struct clock_pair pair);
 void recording_write_note(struct recording_writer *writer, const char *note);
 

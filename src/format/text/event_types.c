@@ -11,6 +11,11 @@ static void find_common_event(struct event_type *type, struct string_pool *strin
         type->perf_type = PERF_TYPE_SOFTWARE;
         type->perf_config = PERF_COUNT_SW_CPU_CLOCK;
     }
+    struct event_type hooked = hooked_event_type(type->name);
+    if (event_is_hooked(&hooked)) {
+        type->perf_type = hooked.perf_type;
+        type->perf_config = hooked.perf_config;
+    }
     for (uint32_t kind = PERF_TYPE_HARDWARE; kind <= PERF_TYPE_SOFTWARE; kind++) {
         for (uint64_t config = 0; config < PERF_COUNT_HW_MAX; config++) {
             struct event_type known = {.perf_type = kind, .perf_config = config};

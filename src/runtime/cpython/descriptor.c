@@ -31,6 +31,7 @@ const struct runtime cpython_runtime = {
     .activities = &cpython_activities,
     .heap_symbol = "_PyEval_EvalFrameDefault",
     .open_heap_reader = cpython_open_reader,
+    .hooked_events = {ALLOC_EVENT, LOCK_EVENT},
     .grammar = parse_name,
     .is_unmistakable = true,
     .other_jit_remedy = "no switch of Python's names it: unset PYTHON_JIT if that is set, or have "

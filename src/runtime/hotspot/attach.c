@@ -26,6 +26,7 @@ struct attached_jvm {
     struct scratch_folder scratch; // by a path through `place`
     char *folder, *agent_path;     // as the JVM sees them
     bool was_called;
+    struct attached_jvm *hooks; // the same for the agent of `-e alloc` and `-e lock`; or NULL
 };
 
 static bool has_virtual_threads(uint32_t pid, const struct mapping_event *library)
@@ -63,6 +64,16 @@ static bool can_be_read(uint32_t pid)
     return is_open && sizeof(void *) == 8;
 }
 
+// The loader knows a library again by its path, even when the file is gone.
+static void note_loaded_agent(struct attached_jvm *jvm, const char *path, const char *prefix)
+{
+    const char *name = path_basename(path), *end = strstr(name, ".so");
+    if (jvm->agent_path || !starts_with(name, prefix) || !end)
+        return;
+    jvm->agent_path = xstrndup(path, (size_t)(end - path) + strlen(".so"));
+    scratch_path_restore(jvm->agent_path);
+}
+
 // Returns whether it needs our agent. Sets the agent's path if one is loaded from an earlier time.
 static bool look_at_process(struct attached_jvm *jvm, struct warnings *warnings)
 {
@@ -75,11 +86,7 @@ static bool look_at_process(struct attached_jvm *jvm, struct warnings *warnings)
         is_openj9 |= starts_with(name, "libj9vm");
         // An agent at work may be another recorder's.
         has_agent |= jit_file_classify(name).kind == JIT_FILE_SIDE && ends_with(name, ".side");
-        if (starts_with(name, AGENT_LIBRARY) && !jvm->agent_path) {
-            jvm->agent_path =
-                xstrndup(mapping->path, (size_t)(name - mapping->path) + strlen(AGENT_LIBRARY));
-            scratch_path_restore(jvm->agent_path);
-        }
+        note_loaded_agent(jvm, mapping->path, AGENT_LIBRARY);
     }
     if (!library || has_agent || (!is_openj9 && can_be_read(jvm->pid)))
         return false;
@@ -130,10 +137,10 @@ static bool sees_same_file(uint32_t pid, const char *path)
 }
 
 static bool place_agent(const struct attach_request *request, struct attached_jvm *jvm,
-                        struct error *err)
+                        const char *library, struct error *err)
 {
     error_set(err, ERR_UNSUPPORTED, "this jitsight was built without its agent");
-    const char *ours = request->find_library(request->context, AGENT_LIBRARY, err);
+    const char *ours = request->find_library(request->context, library, err);
     if (!ours)
         return false;
     if (sees_same_file(jvm->pid, ours)) {
@@ -143,24 +150,50 @@ static bool place_agent(const struct attach_request *request, struct attached_jv
     CLEANUP(buffer_free) struct buffer bytes = {0};
     if (!read_file(ours, 64 << 20, &bytes, err))
         return false;
-    jvm->agent_path = xasprintf("%s/" AGENT_LIBRARY, jvm->folder);
+    jvm->agent_path = xasprintf("%s/%s", jvm->folder, library);
     AUTO_CLOSE int fd =
-        openat(jvm->scratch.fd, AGENT_LIBRARY, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        openat(jvm->scratch.fd, library, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return (fd >= 0 && write_all(fd, bytes.items, bytes.count) && fchmod(fd, 0755) == 0) ||
            fail_os(err, "%s", jvm->agent_path);
 }
 
-static bool enter(const struct attach_request *request, struct attached_jvm *jvm, struct error *err)
+static bool furnish_folder(const struct attach_request *request, struct attached_jvm *jvm,
+                           const char *library, struct error *err)
 {
-    // The loader knows a library again by its path, even when the file is gone.
-    if (!make_folder(jvm, err) || (!jvm->agent_path && !place_agent(request, jvm, err)))
+    if (!make_folder(jvm, err) || (!jvm->agent_path && !place_agent(request, jvm, library, err)))
         return false;
     struct proc_status status;
     if (!proc_read_status(jvm->pid, &status) ||
         fchown(jvm->scratch.fd, status.owner, (gid_t)-1) != 0)
         return fail_os(err, "%s", jvm->folder);
+    return true;
+}
+
+static bool enter(const struct attach_request *request, struct attached_jvm *jvm, struct error *err)
+{
+    if (!furnish_folder(request, jvm, AGENT_LIBRARY, err))
+        return false;
     AUTO_FREE char *options = xasprintf("dir=%s", jvm->folder);
     return jvm->was_called = hotspot_load_agent(jvm->pid, jvm->agent_path, options, err);
+}
+
+// That agent falls silent by itself when the recording ends.
+static bool enter_hooks(const struct attach_request *request, struct attached_jvm *jvm,
+                        struct error *err)
+{
+    CLEANUP(proc_mappings_free) struct proc_mappings mappings = proc_mappings_read(jvm->pid);
+    if (!vec_find(mapping, &mappings.all, starts_with(path_basename(mapping->path), "libjvm.so")))
+        return true;
+    if (writes_archive(jvm->pid))
+        return fail(err, ERR_UNSUPPORTED, "an agent would keep it from writing its class archive");
+    vec_each (mapping, &mappings.all)
+        note_loaded_agent(jvm, mapping->path, HOOKS_LIBRARY_PREFIX);
+    if (!furnish_folder(request, jvm, HOOKS_AGENT_LIBRARY, err))
+        return false;
+    AUTO_FREE char *ours = xasprintf("%s/hooks", jvm->scratch.path);
+    AUTO_FREE char *theirs = xasprintf("%s/hooks", jvm->folder);
+    AUTO_FREE char *invitation = request->hooks.invite(request->hooks.context, ours, theirs, err);
+    return invitation && hotspot_load_agent(jvm->pid, jvm->agent_path, invitation, err);
 }
 
 static bool still_writes(const struct attached_jvm *jvm)
@@ -182,6 +215,8 @@ static void leave(struct attachment *attachment, struct warnings *warnings)
                 "the agent in the JVM %" PRIu32 " may still be at work: %s; run `jcmd %" PRIu32
                 " JVMTI.agent_load %s stop`",
                 jvm->pid, err.text, jvm->pid, jvm->agent_path);
+    if (jvm->hooks)
+        leave(&jvm->hooks->base, warnings);
     scratch_folder_remove(&jvm->scratch);
     close_descriptor(&jvm->place);
     free(jvm->folder);
@@ -198,6 +233,15 @@ struct attachment *hotspot_attach(const struct attach_request *request)
         warn_of(request->warnings,
                 "the JVM %" PRIu32 " did not take our agent, so its code has no names: %s",
                 jvm->pid, err.text);
+    if (request->hooks.invite) {
+        jvm->hooks = xmalloc(sizeof *jvm->hooks);
+        *jvm->hooks = (struct attached_jvm){.pid = request->pid, .place = -1};
+        if (!enter_hooks(request, jvm->hooks, &err))
+            warn_of(request->warnings,
+                    "the JVM %" PRIu32 " did not take our agent, so its allocations and locks are "
+                    "missing: %s",
+                    jvm->pid, err.text);
+    }
     jvm->base = (struct attachment){.folder = jvm->folder, .leave = leave};
     return &jvm->base;
 }

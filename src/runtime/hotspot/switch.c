@@ -2,6 +2,7 @@
 // make it print a line. Any other JVM gets the agent.
 #include "agent/versions.h"
 #include "agent/vm_structs.h"
+#include "hooks/launch.h"
 #include "preload/preload.h"
 
 #include <unistd.h>
@@ -35,7 +36,7 @@ static bool writes_archive(const char *tool_options)
     return false;
 }
 
-static const char *answer(const void *asker, const char *value)
+static const char *options_for_names(const void *asker, const char *value)
 {
     if (prepare_for_reader(asker) && is_read_from_outside())
         return NULL;
@@ -63,9 +64,24 @@ static const char *answer(const void *asker, const char *value)
     return join_options(options, ' ', value);
 }
 
+static const char *answer(const void *asker, const char *value)
+{
+    const char *options = options_for_names(asker, value);
+#ifdef WITH_HOOKS
+    options = add_hooks_agent(asker, value, options, writes_archive(value));
+#endif
+    return options;
+}
+
 struct runtime_switch hotspot_switch = {
     .programs = {"java"},
-    .questions = {{.variable = "JAVA_TOOL_OPTIONS", .answer = answer}},
+    .questions =
+        {
+            {.variable = "JAVA_TOOL_OPTIONS", .answer = answer},
+#ifdef WITH_HOOKS
+            {.variable = "_JAVA_OPTIONS", .answer = after_tool_options},
+#endif
+        },
     .symbol = "JNI_CreateJavaVM",
     .repeats_to_first_asker = true, // Zulu 8 parses it twice, and only the second time counts.
 };

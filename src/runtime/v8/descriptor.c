@@ -226,6 +226,7 @@ const struct runtime node_runtime = {
     .naming_remedy = "give node `--perf-prof --interpreted-frames-native-stack`" AS_RECORD_DOES,
     .interpreter_loops = {"Builtins_InterpreterEntryTrampoline"},
     .packages = {"^.*/node_modules/((@[^/]+/)?[^/]+)/", "^(node):"},
+    .hooked_events = {ALLOC_EVENT},
     .command = {.programs = "node|nodejs|tsx|ts-node", JAVASCRIPT_COMMAND},
     .notes = {{"off-node-jitless",
                "Node ran without its JIT, so JavaScript functions have no names; leave "

@@ -23,11 +23,28 @@ static int listen_on(const char *path, enum socket_name name)
     return fd;
 }
 
-bool timer_listener_open(struct timer_listener *listener, struct error *err)
+static bool begin(struct timer_listener *listener, struct error *err)
 {
     listener->sockets[SOCKET_PATH] = listener->sockets[SOCKET_ABSTRACT] = -1;
-    if (getrandom(&listener->token, sizeof listener->token, 0) != sizeof listener->token)
-        return fail_os(err, "cannot start the timer: getrandom");
+    return getrandom(&listener->token, sizeof listener->token, 0) == sizeof listener->token ||
+           fail_os(err, "cannot sample from inside the program: getrandom");
+}
+
+// The socket gets its mode before it has a name: the folder may be another user's.
+bool timer_listener_open_at(struct timer_listener *listener, const char *path, struct error *err)
+{
+    if (!begin(listener, err))
+        return false;
+    mode_t old_mask = umask(0);
+    listener->sockets[SOCKET_PATH] = listen_on(path, SOCKET_PATH);
+    umask(old_mask);
+    return listener->sockets[SOCKET_PATH] >= 0 || fail_os(err, "no socket at %s", path);
+}
+
+bool timer_listener_open(struct timer_listener *listener, struct error *err)
+{
+    if (!begin(listener, err))
+        return false;
     // Without a folder, as on a read-only root, the abstract name has to do.
     const char *const places[] = {"/var/tmp", temporary_directory(), "/dev/shm", NULL};
     struct error ignored;
@@ -41,7 +58,7 @@ bool timer_listener_open(struct timer_listener *listener, struct error *err)
     }
     listener->sockets[SOCKET_ABSTRACT] = listen_on(listener->path, SOCKET_ABSTRACT);
     return listener->sockets[SOCKET_ABSTRACT] >= 0 || listener->sockets[SOCKET_PATH] >= 0 ||
-           fail_os(err, "cannot start the timer: no socket for %s", listener->path);
+           fail_os(err, "cannot sample from inside the program: no socket for %s", listener->path);
 }
 
 // Memory that can shrink, or that is made of huge pages, may fault when it is touched.

@@ -20,6 +20,8 @@ struct timer_listener {
 
 // Close it even after a failure.
 bool timer_listener_open(struct timer_listener *listener, struct error *err);
+// The same, at a path in a folder that the caller removes.
+bool timer_listener_open_at(struct timer_listener *listener, const char *path, struct error *err);
 // Calls `on_join` for each process that has joined, in order.
 void timer_listener_poll(struct timer_listener *listener);
 void timer_listener_close(struct timer_listener *listener); // May be called again.
