@@ -86,6 +86,7 @@ def test_no_process_outside_the_cgroup_is_read(tmp_path):
     assert [row["pid"] for row in rows] == [insider.pid]
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("runtime, starts", [
     ("python", "before"), ("python", "after"), ("java", "before"), ("node", "after")])
 def test_a_runtime_in_a_container(tmp_path, runtime, starts):
@@ -149,6 +150,7 @@ def test_a_cgroup_by_the_name_that_proc_has(tmp_path):
     assert count(result, "compute") > 30
 
 
+@pytest.mark.unsanitized  # the leak checker needs /proc too
 def test_the_proc_of_another_namespace_is_refused(tmp_path):
     with own_cgroup() as empty:
         said = run("unshare", "--pid", "--fork", JITSIGHT, "record", "--cgroup", empty, "-d", "1ms",
