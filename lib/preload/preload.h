@@ -59,7 +59,7 @@ extern struct process process;
 #define NEXT_FUNCTIONS(X)                                                                          \
     X(getenv) X(open) X(open64) X(fopen) X(fopen64) X(fdopen) X(write) X(writev) X(fsync) X(close) \
     X(mmap) X(mmap64) X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp)   \
-    X(system) X(popen) TIMER_FUNCTIONS(X)
+    X(system) X(popen) X(mkostemps) TIMER_FUNCTIONS(X)
 // clang-format on
 #define AS_ENUMERATOR(name) NEXT_##name,
 enum next_function { NEXT_FUNCTIONS(AS_ENUMERATOR) NEXT_COUNT };

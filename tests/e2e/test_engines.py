@@ -138,3 +138,9 @@ def test_chromium_is_named_without_its_sandbox(tmp_path):
 def test_chromiums_flags_stay_as_they_are_otherwise(flags, tmp_path):
     browser = shutil.copy(shutil.which("echo"), tmp_path / "chromium")
     assert Recorded(tmp_path, browser, *flags).stdout == run(browser, *flags).stdout
+
+
+def test_other_programs_temporary_files_are_their_own(tmp_path):
+    (tmp_path / "text").write_text("before")
+    Recorded(tmp_path, "sed", "-i", "s/before/after/", tmp_path / "text").assert_no_trace("")
+    assert (tmp_path / "text").read_text() == "after"

@@ -2,7 +2,6 @@
 // really is added. It is taken out of every child's environment.
 #include "preload/preload.h"
 
-#include <dlfcn.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -33,7 +32,7 @@ static bool has_added(const char *entry)
 EXPORT int mkostemps(char *template, int suffixlen, int flags)
 {
     if (!is_on || fnmatch("jit-[0-9]*-[0-9]*-XXXXXX*", base_name(template), 0) != 0)
-        return ((__typeof__(mkostemps) *)dlsym(RTLD_NEXT, "mkostemps"))(template, suffixlen, flags);
+        return NEXT(mkostemps)(template, suffixlen, flags);
     char name[sizeof "jit-2147483647.dump"];
     snprintf(name, sizeof name, "jit-%d.dump", getpid());
     struct private_file file;

@@ -243,16 +243,15 @@ const struct runtime node_runtime = {
 
 const struct runtime v8_runtime = {
     .name = "V8",
-    .binaries = {"chrome", "chromium", "electron", "d8", "deno", "libv8.so*", "chrome.dll",
-                 "msedge.dll"},
+    .binaries = {"electron", "d8", "libv8.so*", "chrome.dll", "msedge.dll"},
     .activities = &v8_activities,
     .grammar = parse_name,
     .run_numbers = run_numbers,
     .debug_address_bias = ELF_HEADER_BIAS,
-    .naming_remedy = "give V8 the flag --perf-prof: through --js-flags with --no-sandbox in "
-                     "Chromium, through --v8-flags in Deno",
+    .naming_remedy =
+        "give V8 the flag --perf-prof: in Electron, through --js-flags with --no-sandbox",
     .respell = regexp_name,
     .native_role = native_role,
     .bytecode = bytecode,
-    .command = {.programs = "deno|d8", JAVASCRIPT_COMMAND},
+    .command = {.programs = "d8", JAVASCRIPT_COMMAND},
 };
