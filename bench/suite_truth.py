@@ -140,6 +140,8 @@ def judge_program(bench: Bench, program: Program) -> None:
                              max(cost.megabytes for cost in costs)) for costs in zip(*rounds))
     judge_first_screen(bench, program, "launched")
     judge_gc_share(bench, program)
+    if program.explain:
+        program.explain(bench, program)
     for way, ours in zip(("launched", "attached"), recorded):
         judge_recording(bench, way, program, peers)
         bench.result(f"{program.name}, {way}: cost", ours, f"alone: {alone.seconds:.2f} s",

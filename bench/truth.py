@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Optional
 
-from harness import Command
+from harness import Bench, Command
 
 CLIENTS = 2
 Row = dict[str, Any]  # of `report --json`
@@ -39,6 +39,7 @@ class Program:
     # Puts a fixed load on a service, which then ends with its standard input. None for a batch job.
     load: Optional[Callable[["subprocess.Popen[str]"], None]] = None
     cost: float = 0.08  # the most by which recording may slow it down
+    explain: Optional[Callable[[Bench, "Program"], None]] = None  # why the peer differs
 
 
 def post(port: int, body: bytes, count: int) -> None:

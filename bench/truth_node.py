@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Optional
 
 from harness import ROOT, Bench, Command, conda_program, run
+from node_ticks import compare_ticks
 from truth import Peer, Program, Row, load_service
 
 SOURCES = ROOT / "bench" / "node"
@@ -34,7 +35,8 @@ def read_cpu_profile(folder: Path) -> Counter[str]:
 
 
 def name_of_row(row: Row) -> Optional[str]:
-    return Path(row["source"]).name if row["library"] == "[jit]" and row["source"] else None
+    is_javascript = row["tier"] in ("interpreter", "baseline", "mid", "optimized") and row["source"]
+    return Path(row["source"]).name if is_javascript else None
 
 
 def prepare(folder: Path) -> None:
@@ -43,8 +45,8 @@ def prepare(folder: Path) -> None:
     (folder / "node_modules").symlink_to(modules)
     shutil.copy(SOURCES / "service.js", folder)
     shutil.copytree(modules / "fastify" / "lib", folder / "lib")
-    options = {"allowJs": True, "declaration": True, "outDir": "out", "types": [],
-               "target": "es2020", "module": "commonjs", "noResolve": True}
+    options = {"allowJs": True, "sourceMap": True, "outDir": "out", "types": [],
+               "target": "es2015", "module": "commonjs", "noResolve": True}
     (folder / "tsconfig.json").write_text(json.dumps({"compilerOptions": options,
                                                       "include": ["lib"]}))
 
@@ -56,6 +58,6 @@ def programs(bench: Bench) -> Iterator[Program]:
         if not (node := conda_program("node", f"nodejs={version}")):
             continue
         yield Program(f"tsc on Node {version}", folder, [node, "node_modules/typescript/lib/tsc.js"],
-                      peer, cost=0.05)
+                      peer, cost=0.05, explain=compare_ticks)
         yield Program(f"Fastify on Node {version}", folder, [node, "service.js"], peer,
                       partial(load_service, ORDERS, round(8000 * bench.scale)))

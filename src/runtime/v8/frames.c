@@ -95,18 +95,24 @@ static struct v8_function *function_of_closure(struct v8 *v8, uint64_t closure)
     return bytecode ? v8_function_of_bytecode(v8, bytecode, &frame) : NULL;
 }
 
+static bool looks_interpreted(const struct v8_frame *frame)
+{
+    uint64_t offset = frame_slot(frame, FRAME_BYTECODE_OFFSET);
+    return is_object(frame_slot(frame, FRAME_CONTEXT)) && is_object(frame->closure) &&
+           is_object(frame_slot(frame, FRAME_BYTECODE)) && offset && is_small_integer(offset);
+}
+
 // The frame's slot is as of the last call. A bytecode handler has the offset in a register.
 // Both count from the tagged pointer. Returns 0 if the frame is no interpreted function's.
 static uint64_t name_interpreted(const struct naming *naming, const struct v8_frame *frame,
                                  bool is_in_handler)
 {
     struct v8 *v8 = naming->v8;
-    uint64_t bytecode = frame_slot(frame, FRAME_BYTECODE),
-             slot = frame_slot(frame, FRAME_BYTECODE_OFFSET);
-    if (!is_object(frame_slot(frame, FRAME_CONTEXT)) || !is_object(frame->closure) ||
-        !is_object(bytecode) || !slot || !is_small_integer(slot))
-        return 0;
-    struct v8_function *function = v8_function_of_bytecode(v8, bytecode, frame);
+    uint64_t slot = frame_slot(frame, FRAME_BYTECODE_OFFSET);
+    struct v8_function *function =
+        looks_interpreted(frame)
+            ? v8_function_of_bytecode(v8, frame_slot(frame, FRAME_BYTECODE), frame)
+            : NULL;
     if (!function)
         return 0;
     uint64_t first = (uint64_t)v8->layout.bytecode_data - 1, offset = (slot >> 32) - first;
@@ -140,6 +146,18 @@ static uint64_t name_in_interpreter(const struct naming *naming, size_t index, s
                                                            : is_entering ? frame.entered_closure
                                                                          : 0);
     return function ? at_end(v8, function, ENTRY_POSITION) : v8_load_unread(v8);
+}
+
+// For a return address outside the interpreter's entry. V8 may run a copy of that, and a stripped
+// binary does not say where it is.
+static bool resumes_interpreter(struct v8 *v8, struct place place, uint64_t address,
+                                const struct v8_frame *frame)
+{
+    for (uint32_t i = 0; i < v8->layout.reentry_count; i++)
+        if (v8->layout.reentries[i] == place.svma + 1)
+            return true;
+    return (place.kind == IN_GENERATED || !v8->layout.interpreter.end) &&
+           looks_interpreted(frame) && remote_u32(v8->memory, address) == v8->registers->reload;
 }
 
 static uint64_t true_return(const struct v8_code *code, uint64_t address)
@@ -182,9 +200,12 @@ static uint64_t find_skipped(const struct naming *naming, const struct v8_frame 
     const struct runtime_walk *walk = naming->walk;
     if (!is_object(frame_slot(frame, FRAME_CONTEXT)) || !is_object(frame->closure))
         return 0;
-    uint64_t address = name_interpreted(naming, frame, false);
-    struct v8_function *function = address ? NULL : function_of_closure(v8, frame->closure);
+    struct v8_function *function = function_of_closure(v8, frame->closure);
     if (!function)
+        return 0;
+    // The slots of an optimized frame may hold anything, but hardly its own bytecode.
+    uint64_t address = name_interpreted(naming, frame, false);
+    if (address && address - function->interpreted->start < function->interpreted->size)
         return address;
     for (uint8_t i = 0; i < REGISTER_COUNT; i++)
         if (returns_to(naming, address = leaf_register(walk, i), frame, function))
@@ -242,8 +263,7 @@ void v8_name_frames(struct runtime_step *step, const struct runtime_walk *walk, 
             named = name_in_interpreter(&naming, i, place, is_exact, is_in_handler);
         else if (place.kind == IN_GENERATED)
             named = name_generated(&naming, place, address, &frame, &code);
-        // A stripped binary does not say where the interpreter is, and V8 may run a copy of it.
-        if (!is_exact && !code && (place.kind == IN_GENERATED || !v8->layout.interpreter.end)) {
+        if (!is_exact && !code && resumes_interpreter(v8, place, address + 1, &frame)) {
             uint64_t interpreted = name_interpreted(&naming, &frame, is_in_handler);
             named = interpreted ? interpreted : named;
         }

@@ -147,6 +147,8 @@ static void take_builtin(struct v8_layout *layout, const char *name, struct elf_
         widen(&layout->interpreter, symbol);
     else if (starts_with(name, "DeoptimizationEntry_"))
         widen(&layout->deoptimizer, symbol);
+    else if (strstr(name, "InterpreterEnterAt") && layout->reentry_count < MAX_REENTRIES)
+        layout->reentries[layout->reentry_count++] = symbol.svma;
 }
 
 static void take_symbol(void *context, const char *name, struct elf_export symbol)

@@ -6,7 +6,7 @@
 #include "binary/elf/file.h"
 #include "space/range_set.h"
 
-enum { MAX_BYTECODES = 256, OPERAND_SCALES = 3 };
+enum { MAX_BYTECODES = 256, OPERAND_SCALES = 3, MAX_REENTRIES = 4 };
 
 // Offsets count bytes from the start of an object.
 struct v8_release {
@@ -62,6 +62,8 @@ struct v8_layout {
     V8_NEWER_CONSTANTS(AS_FIELD)
 #undef AS_FIELD
     struct range builtins, interpreter, deoptimizer;
+    uint64_t reentries[MAX_REENTRIES]; // the deoptimizer makes interpreted frames return to these
+    uint32_t reentry_count;
     uint64_t wasm_state;
     uint32_t bytecode_count; // or 0
     uint8_t bytecode_sizes[OPERAND_SCALES * MAX_BYTECODES];
