@@ -96,8 +96,8 @@ struct event_log {
     VEC(struct stored_symbols) stored_symbols;
     VEC(struct named_frame) named_frames;
     VEC(struct object_type) object_types;
-    VEC(struct process_script) scripts;
-    VEC(const char *) notes; // what the recorder wants every later reader to know
+    VEC(struct process_script) scripts; // by pid
+    VEC(const char *) notes;            // what the recorder wants every later reader to know
 
     struct string_pool strings;
     struct arena arena;

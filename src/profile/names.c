@@ -1,5 +1,6 @@
 #include "profile/names.h"
 
+#include "base/search.h"
 #include "base/text.h"
 
 // Where the name stands in the signature as a member: after a separator, and before the parameters,
@@ -82,9 +83,12 @@ const char **files_of_functions(const struct profile *profile)
 
 const char *script_of_thread(const struct profile *profile, const struct thread *thread)
 {
-    vec_each (script, &profile->log->scripts)
-        if (script->pid == thread->pid &&
-            space_process(profile->replay.space, script->pid, script->time_ns) == thread->process)
-            return script->path;
+    const struct process_script *scripts = profile->log->scripts.items;
+    size_t count = profile->log->scripts.count;
+    for (size_t at = count_before(i, count, scripts[i].pid < thread->pid);
+         at < count && scripts[at].pid == thread->pid; at++)
+        if (space_process(profile->replay.space, thread->pid, scripts[at].time_ns) ==
+            thread->process)
+            return scripts[at].path;
     return NULL;
 }

@@ -7,12 +7,21 @@
 #include <elf.h>
 #include <fnmatch.h>
 
+static bool is_special(char letter)
+{
+    return letter == '*' || letter == '?' || letter == '[' || letter == '\\';
+}
+
 bool matches_any(const char *const *patterns, const char *text)
 {
-    for (; *patterns; patterns++) // The first letter spares most calls.
-        if ((**patterns == *text || !isalpha((uint8_t) * *patterns)) &&
-            fnmatch(*patterns, text, 0) == 0)
+    for (; *patterns; patterns++) {
+        size_t same = 0; // The plain start spares most calls.
+        while (text[same] && (*patterns)[same] == text[same] && !is_special(text[same]))
+            same++;
+        char next = (*patterns)[same];
+        if (is_special(next) ? fnmatch(*patterns + same, text + same, 0) == 0 : next == text[same])
             return true;
+    }
     return false;
 }
 

@@ -268,6 +268,8 @@ static void copy_recording(struct merger *merger, struct source *source)
         recording_write_symbols(merger->writer, *stored_symbols);
     vec_each (note, &from->notes)
         recording_write_note(merger->writer, *note);
+    vec_each (script, &from->scripts)
+        recording_write_script(merger->writer, &(struct process_script){new_pid(merger, script->pid), time_map_apply(&merger->times, script->time_ns), script->path});
     copy_markers(merger, from);
     recording_write_object_types(merger->writer, from, 0);
     source->format->read_samples(source, 0, source->chunk_count,

@@ -82,6 +82,8 @@ static void write_log(const struct packer *packer)
     recording_write_object_types(packer->writer, log, 0);
     vec_each (pair, &log->clocks.pairs)
         recording_write_clock_pair(packer->writer, *pair);
+    vec_each (script, &log->scripts)
+        recording_write_script(packer->writer, script);
     vec_each (note, &log->notes)
         recording_write_note(packer->writer, *note);
 }

@@ -1,5 +1,6 @@
 #include "store/recording_sink.h"
 
+#include "live/script.h"
 #include "store/completer.h"
 
 // The first flushes come sooner, so that symbols are read while a short command still runs.
@@ -18,6 +19,7 @@ struct recording_sink {
     uint64_t written_lost, written_throttles;
     size_t written_object_types;
     size_t standing_notes; // the log's first, which go into every file
+    struct id_map sampled; // the numbers of the processes that this file has samples of
 };
 
 static void write_clocks(struct recording_sink *self)
@@ -32,6 +34,7 @@ static bool begin_file(struct recording_sink *self, int fd, const char *path, st
     self->writer = recording_writer_create(fd, path, self->log);
     self->completer = completer_create(live_space(self->live), self->writer, err);
     self->written_object_types = 0;
+    id_map_free(&self->sampled);
     write_clocks(self);
     for (size_t i = 0; i < self->standing_notes; i++)
         recording_write_note(self->writer, self->log->notes.items[i]);
@@ -128,12 +131,26 @@ static void take_change(struct live_sink *sink, const struct space_event *change
         self->rotation->consumer.note_change(self->rotation->consumer.context, change);
 }
 
+static void note_script(struct recording_sink *self, const struct process *process,
+                        const struct sample_event *sample)
+{
+    size_t count = self->sampled.entries.count;
+    // A sample inside exec may come before the mapping of the program.
+    if (!process_program(process) || id_map_number(&self->sampled, process_number(process)) < count)
+        return;
+    AUTO_FREE char *script = read_script(process);
+    if (script)
+        recording_write_script(self->writer,
+                               &(struct process_script){sample->pid, sample->time_ns, script});
+}
+
 static void take_sample(struct live_sink *sink, const struct process *process,
                         const struct sample_event *sample)
 {
     struct recording_sink *self = (struct recording_sink *)sink;
     recording_write_sample(self->writer, sample);
     completer_note(self->completer, process, sample);
+    note_script(self, process, sample);
     if (self->rotation && self->rotation->consumer.note_sample)
         self->rotation->consumer.note_sample(self->rotation->consumer.context, process);
 }
@@ -173,5 +190,6 @@ void recording_sink_destroy(struct live_sink *sink)
         return;
     completer_finish(self->completer);
     recording_writer_destroy(self->writer);
+    id_map_free(&self->sampled);
     free(self);
 }

@@ -1,6 +1,6 @@
 // Usage: Labels REQUESTS LABELS. The time of label() is nearly all in the runtime's native code.
 public class Labels {
-    static final int[] SOURCE = new int[1 << 18], TARGET = new int[1 << 18];
+    static final int[] SOURCE = new int[1 << 16], TARGET = new int[1 << 16];
     static int result;
 
     static void label() {

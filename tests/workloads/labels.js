@@ -4,7 +4,7 @@ function label(/** @type {number} */ n) {
 }
 
 function score(/** @type {number} */ x) {
-  for (let i = 0; i < 300000; i++) x = (Math.imul(x, 31) + i) ^ (x >> 7);
+  for (let i = 0; i < 600000; i++) x = (Math.imul(x, 31) + i) ^ (x >> 7);
   return x;
 }
 

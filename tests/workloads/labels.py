@@ -1,12 +1,11 @@
 """Usage: labels.py REQUESTS LABELS. The time of label() is all in native code."""
 import sys
-import zlib
 
-TEXT = " ".join(str(n * n) for n in range(150)).encode()
+WORDS = [str(n * n * 7919 % 1009) for n in range(200)]
 
 
-def label() -> bytes:
-    return zlib.compress(TEXT)
+def label() -> list[str]:
+    return sorted(WORDS)
 
 
 def score(x: int) -> int:

@@ -21,6 +21,7 @@ enum part_kind {
     PART_CLOCK_PAIR = 8,
     PART_NOTE = 9,
     PART_END = 10,
+    PART_SCRIPT = 19,
     PART_NAMED_FRAMES = 20,
     PART_OBJECT_TYPES = 30,
 };

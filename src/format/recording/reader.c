@@ -1,5 +1,6 @@
 #include "format/recording/reader.h"
 
+#include "base/sort.h"
 #include "format/recording/markers.h"
 #include "format/recording/named_frames.h"
 #include "format/recording/parts.h"
@@ -89,6 +90,14 @@ static bool read_part(struct recording_reader *reader, enum part_kind kind, stru
             vec_push(&log->clocks.pairs, pair);
         break;
     }
+    case PART_SCRIPT: {
+        struct process_script script = {.pid = (uint32_t)cursor_varint(&c)};
+        script.time_ns = cursor_varint(&c);
+        script.path = pool_text(&log->strings, cursor_string(&c));
+        if (!c.failed)
+            vec_push(&log->scripts, script);
+        break;
+    }
     case PART_NOTE:
         vec_push(&log->notes, pool_text(&log->strings, cursor_string(&c)));
         break;
@@ -129,6 +138,7 @@ bool recording_reader_finish(struct recording_reader *reader, struct warnings *w
                              struct error *err)
 {
     stored_code_finish(&reader->code);
+    vec_sort_by(&reader->log->scripts, pid);
     buffer_free(&reader->continued);
     if (reader->version > RECORDING_FORMAT_VERSION)
         return fail(err, ERR_UNSUPPORTED,

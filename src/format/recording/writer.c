@@ -250,6 +250,15 @@ void recording_write_clock_pair(struct recording_writer *writer, struct clock_pa
     write_part(writer, PART_CLOCK_PAIR, &payload);
 }
 
+void recording_write_script(struct recording_writer *writer, const struct process_script *script)
+{
+    struct buffer payload = {0};
+    buffer_varint(&payload, script->pid);
+    buffer_varint(&payload, script->time_ns);
+    buffer_string(&payload, script->path);
+    write_part(writer, PART_SCRIPT, &payload);
+}
+
 void recording_write_note(struct recording_writer *writer, const char *note)
 {
     struct buffer payload = {0};

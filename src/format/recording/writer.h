@@ -31,6 +31,7 @@ void recording_write_named_frames(struct recording_writer *writer, const struct 
 void recording_write_object_types(struct recording_writer *writer, const struct event_log *log,
                                   size_t first);
 void recording_write_clock_pair(struct recording_writer *writer, struct clock_pair pair);
+void recording_write_script(struct recording_writer *writer, const struct process_script *script);
 void recording_write_note(struct recording_writer *writer, const char *note);
 
 // Makes all that was written readable, should the writer be killed. `ends_round` promises perf that
