@@ -11,11 +11,14 @@
 // Extended globs are slow on long text.
 enum { MAX_WORDS = 256, MAX_WORD_BYTES = 1024 };
 
+// Nothing tells which program a process had that ran before the recording.
 static bool still_runs_program(const struct process *process)
 {
+    if (!process_program(process))
+        return true;
     AUTO_FREE char *link = xasprintf("/proc/%" PRIu32 "/exe", process_pid(process));
     char path[PATH_MAX] = "";
-    return process_program(process) && readlink(link, path, sizeof path - 1) > 0 &&
+    return readlink(link, path, sizeof path - 1) > 0 &&
            text_equal(path_basename(path),
                       path_basename(module_identity(process_program(process))->path));
 }

@@ -135,8 +135,7 @@ static void note_script(struct recording_sink *self, const struct process *proce
                         const struct sample_event *sample)
 {
     size_t count = self->sampled.entries.count;
-    // A sample inside exec may come before the mapping of the program.
-    if (!process_program(process) || id_map_number(&self->sampled, process_number(process)) < count)
+    if (id_map_number(&self->sampled, process_number(process)) < count)
         return;
     AUTO_FREE char *script = read_script(process);
     if (script)

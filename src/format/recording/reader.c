@@ -1,6 +1,5 @@
 #include "format/recording/reader.h"
 
-#include "base/sort.h"
 #include "format/recording/markers.h"
 #include "format/recording/named_frames.h"
 #include "format/recording/parts.h"
@@ -134,11 +133,17 @@ bool recording_read(struct recording_reader *reader, struct cursor body)
     return read_part(reader, piece.kind, piece.payload);
 }
 
+static int by_pid(const void *left, const void *right)
+{
+    const struct process_script *a = left, *b = right;
+    return a->pid != b->pid ? COMPARE(a->pid, b->pid) : COMPARE(a->time_ns, b->time_ns);
+}
+
 bool recording_reader_finish(struct recording_reader *reader, struct warnings *warnings,
                              struct error *err)
 {
     stored_code_finish(&reader->code);
-    vec_sort_by(&reader->log->scripts, pid);
+    vec_sort(&reader->log->scripts, by_pid);
     buffer_free(&reader->continued);
     if (reader->version > RECORDING_FORMAT_VERSION)
         return fail(err, ERR_UNSUPPORTED,
