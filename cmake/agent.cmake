@@ -1,5 +1,5 @@
 # The JVM's reader spells names as the agent does.
-target_sources(src_runtime PRIVATE lib/agent/java_names.c)
+target_sources(src_format PRIVATE lib/agent/java_names.c)
 
 # The JVMTI agent. It needs only a JDK's headers, and is the same for every JVM.
 find_program(JAVAC javac)

@@ -2,14 +2,15 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "format/gunzip.h"
 #include "format/jit/jitdump.h"
 #include "format/text/folded.h"
 
 #include <inttypes.h>
 
-// Text has no magic number, so it comes last.
-static const struct source_format *const formats[] = {&perf_data_format, &etl_format,
-                                                      &perf_script_format, &folded_format};
+// Those without a magic number come last.
+static const struct source_format *const formats[] = {
+    &perf_data_format, &etl_format, &jfr_format, &cpuprofile_format, &perf_script_format, &folded_format, &pprof_format};
 
 static bool refuse(const struct source *source, struct error *err)
 {
@@ -20,8 +21,8 @@ static bool refuse(const struct source *source, struct error *err)
         return fail(err, ERR_UNSUPPORTED,
                     "%s: a jitdump holds no samples; give the recording, and this file with --jit",
                     source->name);
-    if (file->size >= 2 && memcmp(file->data, "\x1f\x8b", 2) == 0)
-        return fail(err, ERR_UNSUPPORTED, "%s: is compressed; unpack it with gunzip first",
+    if (is_gzip(file))
+        return fail(err, ERR_UNSUPPORTED, "%s: is compressed twice; unpack it with gunzip first",
                     source->name);
     if (file->size >= 2 &&
         (!memcmp(file->data, "\xff\xfe", 2) || !memcmp(file->data, "\xfe\xff", 2)))
@@ -38,15 +39,25 @@ static bool refuse(const struct source *source, struct error *err)
                    "not a profile that jitsight reads (no known format starts like this)");
 }
 
+static const struct source_format *format_of(const struct mapped_file *file)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i]->recognize(file))
+            return formats[i];
+    return NULL;
+}
+
+static bool is_profile(const struct mapped_file *start)
+{
+    return format_of(start);
+}
+
 static bool open_by_content(struct source *source, struct error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (formats[i]->recognize(&source->file)) {
-            source->format = formats[i];
-            return source->format->open(source, err);
-        }
-    }
-    return refuse(source, err);
+    if (is_gzip(&source->file) && !gunzip_source(source, is_profile, err))
+        return false;
+    source->format = format_of(&source->file);
+    return source->format ? source->format->open(source, err) : refuse(source, err);
 }
 
 struct source *source_open(const char *path, struct warnings *warnings, struct error *err)

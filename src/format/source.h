@@ -25,7 +25,8 @@ struct source_format {
     void (*close)(struct source *source);
 };
 
-extern const struct source_format perf_data_format, etl_format, perf_script_format, folded_format;
+extern const struct source_format perf_data_format, etl_format, perf_script_format, folded_format,
+    cpuprofile_format, jfr_format, pprof_format;
 
 struct source {
     const char *name; // for messages

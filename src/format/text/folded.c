@@ -3,7 +3,7 @@
 #include "format/text/event_types.h"
 #include "format/text/frame_set.h"
 #include "format/text/lines.h"
-#include "format/text/spool.h"
+#include "format/spool.h"
 
 enum { LINES_TO_RECOGNIZE = 32 };
 

@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "base/sort.h"
 #include "format/text/script_header.h"
-#include "format/text/spool.h"
+#include "format/spool.h"
 
 struct script_threads {
     VEC(struct script_thread) threads; // one for each name that an id had

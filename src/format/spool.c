@@ -1,4 +1,4 @@
-#include "format/text/spool.h"
+#include "format/spool.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,6 +21,8 @@ void spool_close(struct source *source)
     struct spool *spool = source->reader;
     close_descriptor(&spool->fd);
     vec_free(&spool->threads);
+    vec_free(&spool->calls);
+    vec_free(&spool->types);
     buffer_free(&spool->bytes);
     vec_free(&spool->chunk_ends);
     free(spool);
@@ -57,7 +59,7 @@ static void end_chunk(struct spool *spool, size_t min_bytes)
         spill(spool);
 }
 
-// sample = time_step period count type thread frame_count frame* branch_words u64*
+// sample = time_step period count type thread is_blocked:u8 end:u8 call frame_count frame* branch_words u64*
 void spool_add(struct spool *spool, const struct spooled_sample *sample)
 {
     struct buffer *out = &spool->bytes;
@@ -67,6 +69,9 @@ void spool_add(struct spool *spool, const struct spooled_sample *sample)
     buffer_varint(out, sample->count);
     buffer_varint(out, sample->type);
     buffer_varint(out, sample->thread);
+    buffer_u8(out, sample->is_blocked);
+    buffer_u8(out, sample->end);
+    buffer_varint(out, sample->call);
     buffer_varint(out, sample->frames.count);
     vec_each (frame, &sample->frames)
         buffer_varint(out, *frame);
@@ -86,23 +91,30 @@ bool spool_finish(struct source *source, struct error *err)
                    source->name, temporary_directory());
 }
 
-static void read_chain(const struct event_log *log, struct cursor *c, u64_vec *chain)
+// False if the chain is full.
+static bool push_frame(const struct event_log *log, uint32_t frame, uint64_t *context,
+                       u64_vec *chain)
 {
-    uint64_t count = cursor_varint(c), context = 0;
-    chain->count = 0;
-    for (uint64_t i = 0; i < count; i++) {
-        uint32_t frame = (uint32_t)cursor_varint(c);
-        uint64_t own =
-            log->named_frames.items[frame].kind == FRAME_KERNEL ? CHAIN_KERNEL : CHAIN_USER;
-        if (chain->count >= MAX_FRAMES) {
-            context = CHAIN_WALK_END;
-            continue;
-        }
-        if (own != context)
-            vec_push(chain, context = own);
-        vec_push(chain, word_of_named_frame(frame));
-    }
-    for (int i = 0; context == CHAIN_WALK_END && i < WALK_TOO_DEEP; i++)
+    if (chain->count >= MAX_FRAMES)
+        return false;
+    uint64_t own = log->named_frames.items[frame].kind == FRAME_KERNEL ? CHAIN_KERNEL : CHAIN_USER;
+    if (own != *context)
+        vec_push(chain, *context = own);
+    vec_push(chain, word_of_named_frame(frame));
+    return true;
+}
+
+static void read_chain(const struct source *source, struct cursor *c, u64_vec *chain)
+{
+    const struct spool *spool = source->reader;
+    enum walk_end end = cursor_u8(c);
+    uint64_t call = cursor_varint(c), count = cursor_varint(c), context = 0;
+    bool fits = true;
+    for (uint64_t i = 0; i < count; i++)
+        fits = push_frame(&source->log, (uint32_t)cursor_varint(c), &context, chain);
+    for (; call && fits; call = spool->calls.items[call - 1].caller)
+        fits = push_frame(&source->log, spool->calls.items[call - 1].frame, &context, chain);
+    for (unsigned i = fits ? end : WALK_TOO_DEEP; i; i--)
         vec_push(chain, CHAIN_WALK_END);
 }
 
@@ -115,14 +127,20 @@ static void read_chunk(const struct source *source, struct cursor c, struct samp
         sample.period = cursor_varint(&c);
         sample.count = (uint32_t)cursor_varint(&c);
         sample.type = (uint32_t)cursor_varint(&c);
+        if (spool->types.count)
+            sample.type = spool->types.items[sample.type];
         const struct spooled_thread *thread = &spool->threads.items[cursor_varint(&c)];
         sample.pid = thread->pid;
         sample.tid = thread->tid;
-        read_chain(&source->log, &c, &chain);
+        chain.count = 0;
+        if (cursor_u8(&c))
+            vec_push(&chain, CHAIN_BLOCKED);
+        size_t first = chain.count;
+        read_chain(source, &c, &chain);
         sample.chain = words_over(chain.items, chain.count);
-        if (chain.count > 1) {
-            sample.mode = chain.items[0] == CHAIN_KERNEL ? MODE_KERNEL : MODE_USER;
-            sample.ip = chain.items[1];
+        if (chain.count > first + 1) {
+            sample.mode = chain.items[first] == CHAIN_KERNEL ? MODE_KERNEL : MODE_USER;
+            sample.ip = chain.items[first + 1];
         }
         sample.branches.count = (uint32_t)cursor_varint(&c);
         sample.branches.bytes = cursor_take_array(&c, sample.branches.count, 8);
