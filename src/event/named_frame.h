@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "event/activity.h"
 #include "event/sample.h"
+#include "event/tier.h"
 
 // Stored in recordings, so new kinds go at the end.
 enum frame_kind { FRAME_UNTOLD, FRAME_NATIVE, FRAME_KERNEL, FRAME_JIT, FRAME_KIND_COUNT };
@@ -27,6 +28,12 @@ struct named_frame {
     bool states_activity;
     bool is_program;
     enum activity activity;
+
+    // What a runtime's own profiler tells of a FRAME_JIT. Its library may be that runtime's binary.
+    bool is_function_name; // `symbol` is the bare name, and `file` the function's own
+    uint32_t start_line, start_column;
+    enum tier tier;
+    const char *tier_word; // or NULL
 };
 
 // No processor has addresses here. Words are odd, so one byte back is still the same frame.

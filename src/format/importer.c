@@ -21,7 +21,9 @@ uint32_t import_frame(struct importer *importer, const struct named_frame *frame
                          frame->address,
                          key_of_pair(frame->line, frame->outer),
                          key_of_pair(frame->start_line, frame->start_column),
-                         key_of_pair(frame->kind, frame->tier), (uintptr_t)frame->tier_word, key_of_pair(frame->is_file_offset, frame->is_function_name)};
+                         key_of_pair(frame->kind, frame->tier),
+                         (uintptr_t)frame->tier_word,
+                         key_of_pair(frame->is_file_offset, frame->is_function_name)};
     uint32_t id = id_map_number(&importer->frames, hash_bytes(fields, sizeof fields, 0));
     if (id == importer->log->named_frames.count)
         vec_push(&importer->log->named_frames, *frame);
@@ -70,9 +72,8 @@ uint32_t import_event_type(struct importer *importer, const char *name, enum wei
         unit == WEIGHT_NANOSECONDS && (is_cpu_time || text_equal(name, WALL_CLOCK_EVENT));
     vec_push(&log->types, (struct event_type){
                               .name = pool_text(&log->strings, name),
-                              .perf_type = is_clock ? PERF_TYPE_SOFTWARE : PERF_TYPE_RAW,
-                              .perf_config = PERF_COUNT_SW_CPU_CLOCK,
-                              .unit = unit,
+                              .perf_type = is_clock ? PERF_TYPE_SOFTWARE : IMPORTED_EVENT_TYPE,
+                              .perf_config = is_clock ? PERF_COUNT_SW_CPU_CLOCK : unit,
                               .has_stacks = true,
                           });
     return (uint32_t)log->types.count - 1;

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "format/spool.h"
 
+#define IMPORTED_EVENT_TYPE 0x7fff0000
 enum { MAX_NAME_BYTES = 1 << 20 };
 
 // Set `log` and `spool`; the rest starts as zeros.
@@ -34,7 +35,8 @@ uint32_t import_event_type(struct importer *importer, const char *name, enum wei
 void importer_free(struct importer *importer);
 
 // For a pass over a file: now and then gives back the pages up to `position`.
-static inline void release_read_pages(const struct mapped_file *file, size_t *released, size_t position)
+static inline void release_read_pages(const struct mapped_file *file, size_t *released,
+                                      size_t position)
 {
     enum { STEP_BYTES = 4 << 20 };
     if (position - *released >= STEP_BYTES) {

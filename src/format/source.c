@@ -10,7 +10,8 @@
 
 // Those without a magic number come last.
 static const struct source_format *const formats[] = {
-    &perf_data_format, &etl_format, &jfr_format, &cpuprofile_format, &perf_script_format, &folded_format, &pprof_format};
+    &perf_data_format,   &etl_format,    &jfr_format,  &cpuprofile_format,
+    &perf_script_format, &folded_format, &pprof_format};
 
 static bool refuse(const struct source *source, struct error *err)
 {

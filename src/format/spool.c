@@ -59,7 +59,8 @@ static void end_chunk(struct spool *spool, size_t min_bytes)
         spill(spool);
 }
 
-// sample = time_step period count type thread is_blocked:u8 end:u8 call frame_count frame* branch_words u64*
+// sample = time_step period count type thread is_blocked:u8 end:u8 call frame_count frame*
+// branch_words u64*
 void spool_add(struct spool *spool, const struct spooled_sample *sample)
 {
     struct buffer *out = &spool->bytes;

@@ -7,9 +7,9 @@
 struct spooled_sample {
     uint64_t time_ns, period;
     uint32_t count, type;
-    uint32_t thread;  // index into the spool's
-    u32_vec frames;   // indexes of named frames, leaf first
-    uint32_t call;    // where its stack goes on, in the spool's calls, counting from 1; or 0
+    uint32_t thread; // index into the spool's
+    u32_vec frames;  // indexes of named frames, leaf first
+    uint32_t call;   // where its stack goes on, in the spool's calls, counting from 1; or 0
     enum walk_end end;
     bool is_blocked;
     u64_vec branches; // BRANCH_WORDS each
@@ -31,7 +31,7 @@ struct spool {
     VEC(struct spooled_call) calls;
     u32_vec types; // if any, a sample's type is an index into these, which are the log's
 
-    struct buffer bytes;                // those after the file's
+    struct buffer bytes; // those after the file's
     u64_vec chunk_ends;
     uint64_t file_bytes, last_time_ns;
     int fd; // or -1

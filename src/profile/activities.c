@@ -56,7 +56,9 @@ static const struct named_frame *stated_frame(const struct profile *profile,
 // Only a runtime's grammar or reader gives generated code a tier.
 static bool shows_runtime(struct decider *decider, const struct location *location)
 {
-    if (stated_frame(decider->profile, location))
+    const struct named_frame *frames = decider->profile->log->named_frames.items;
+    if (stated_frame(decider->profile, location) ||
+        (location->named_frame && frames[location->named_frame - 1].is_function_name))
         return true;
     if (location->kind != LOCATION_MEMORY && !location->is_in_code)
         return library_of(decider, function_at(decider->profile, location))->native.runtime;

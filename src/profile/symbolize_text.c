@@ -105,6 +105,21 @@ static const char *library_of(const struct named_frame *frame, const struct loca
     return frame->kind == FRAME_KERNEL ? KERNEL_LIBRARY : UNKNOWN_NAME;
 }
 
+// Its position lives in the arena.
+static struct code_details stated_function(struct text_namer *namer,
+                                           const struct named_frame *frame)
+{
+    struct code_position position = {.line = frame->line, .inlined = NO_ID, .file = frame->file};
+    struct code_details details = {
+        .raw_name = frame->symbol,
+        .is_final = true,
+        .function = {frame->symbol, NULL, frame->file, frame->start_line, frame->start_column},
+        .positions = arena_copy(&namer->arena, &position, sizeof position),
+        .position_count = 1};
+    space_apply_source_maps(namer->profile->replay.space, &details);
+    return details;
+}
+
 // Without a library to tell, a name is JIT code's if it is in a grammar that cannot be mistaken.
 static bool interpret(struct text_namer *namer, const struct location *location,
                       const struct named_frame *frame, struct code_details *ret)
@@ -113,7 +128,12 @@ static bool interpret(struct text_namer *namer, const struct location *location,
     if (!is_jit && (frame->kind != FRAME_UNTOLD || location->module))
         return false;
     const struct runtime *runtime = process_runtime(location->process, frame->symbol).runtime;
-    *ret = (struct code_details){.raw_name = frame->symbol};
+    if (!runtime && frame->library)
+        runtime = runtime_of_binary(runtimes, frame->library);
+    *ret = frame->is_function_name ? stated_function(namer, frame)
+                                   : (struct code_details){.raw_name = frame->symbol};
+    ret->tier = frame->tier;
+    ret->tier_word = frame->tier_word;
     runtime = !is_jit ? NULL : runtime ? runtime : namer->only_runtime;
     runtime_interpret(runtimes, runtime, ret, &namer->arena);
     if (!is_jit && ret->tier == TIER_JIT && text_equal(ret->function.name, frame->symbol))
@@ -123,12 +143,13 @@ static bool interpret(struct text_namer *namer, const struct location *location,
 }
 
 // The outermost frame comes last, and so decides the location's tier.
-static uint32_t function_of(struct text_namer *namer, struct location *location,
-                            const struct named_frame *frame)
+static struct frame name_frame(struct text_namer *namer, struct location *location,
+                               const struct named_frame *frame)
 {
     const char *library = library_of(frame, location);
     struct native_role role = {frame->kind == FRAME_KERNEL ? TIER_KERNEL : TIER_NATIVE};
     struct code_details details;
+    struct code_position position = {.line = frame->line, .file = frame->file};
     uint32_t function;
     arena_reset(&namer->arena);
     if (!frame->symbol) {
@@ -138,6 +159,7 @@ static uint32_t function_of(struct text_namer *namer, struct location *location,
         location->kind = LOCATION_MEMORY;
         role = (struct native_role){details.tier, details.tier_word};
         function = function_of_code(namer->functions, &details.function, false);
+        position = details.position_count ? *details.positions : position;
     } else {
         if (frame->kind != FRAME_KERNEL)
             role = runtime_native_role(frame->symbol);
@@ -153,7 +175,8 @@ static uint32_t function_of(struct text_namer *namer, struct location *location,
     location->tier = role.tier;
     location->tier_word = pool_text(&namer->profile->strings, role.tier_word);
     location->is_bytecode_handler = role.is_bytecode_handler;
-    return function;
+    return (struct frame){function, position.line,
+                          pool_text(&namer->profile->strings, position.file)};
 }
 
 static void name_location(struct text_namer *namer, struct location *location)
@@ -167,8 +190,7 @@ static void name_location(struct text_namer *namer, struct location *location)
     for (; frame; frame = frame->outer == NO_ID ? NULL : &namer->frames[frame->outer]) {
         if (frame->outer != NO_ID && !namer->with_inlines)
             continue;
-        vec_push(&profile->frames, (struct frame){function_of(namer, location, frame), frame->line,
-                                                  pool_text(&profile->strings, frame->file)});
+        vec_push(&profile->frames, name_frame(namer, location, frame));
         location->frame_count++;
     }
 }

@@ -28,6 +28,12 @@ void space_use_source_maps(struct space *space, const struct source_map_ops *ops
     space->source_maps = ops->create(symfs, warnings);
 }
 
+void space_apply_source_maps(struct space *space, struct code_details *details)
+{
+    if (space->source_maps)
+        space->source_map_ops->apply(space->source_maps, details);
+}
+
 static void free_timelines(struct process *process)
 {
     timeline_free(&process->binaries);

@@ -69,6 +69,8 @@ struct source_map_ops {
 struct space *space_create(struct module_set *modules, runtime_list runtimes);
 void space_use_source_maps(struct space *space, const struct source_map_ops *ops, const char *symfs,
                            struct warnings *warnings);
+// For code that the space does not hold. One thread at a time, and none may describe code.
+void space_apply_source_maps(struct space *space, struct code_details *details);
 void space_destroy(struct space *space); // Accepts NULL.
 
 // Mappings without a build id take theirs from this log's list. The changes must be this log's.

@@ -12,7 +12,7 @@
 #define YEAR_2001_US 1e15
 
 struct node_state {
-    uint32_t call; // 0 until it is imported
+    uint32_t call;  // 0 until it is imported
     uint32_t taken; // of its samples
     bool is_on_path;
 };
@@ -33,7 +33,8 @@ static bool link_nodes(struct converter *converter, struct error *err)
     struct cpuprofile *profile = &converter->profile;
     const char *name = converter->source->name;
     if (!profile->nodes.count)
-        return fail(err, ERR_MALFORMED, "%s: is JSON, but lacks a .cpuprofile's nodes or head", name);
+        return fail(err, ERR_MALFORMED, "%s: is JSON, but lacks a .cpuprofile's nodes or head",
+                    name);
     vec_each (node, &profile->nodes) {
         if (!node->has_id)
             continue;
@@ -186,7 +187,8 @@ static void import_samples(struct converter *converter)
     }
     source->end_ns = sample->time_ns;
     if (strays)
-        warn_of_damage(source, "%s: %" PRIu64 " samples are of nodes that it lacks, and were skipped",
+        warn_of_damage(source,
+                       "%s: %" PRIu64 " samples are of nodes that it lacks, and were skipped",
                        source->name, strays);
 }
 
@@ -262,9 +264,8 @@ static bool convert(struct converter *converter, struct error *err)
 
 static bool open_cpuprofile(struct source *source, struct error *err)
 {
-    struct converter converter = {.source = source,
-                                  .importer = {&source->log, spool_create(source)},
-                                  .sample.count = 1};
+    struct converter converter = {
+        .source = source, .importer = {&source->log, spool_create(source)}, .sample.count = 1};
     bool ok = convert(&converter, err);
     importer_free(&converter.importer);
     cpuprofile_free(&converter.profile);

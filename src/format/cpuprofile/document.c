@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 
-#include <stdio.h>
 #include <math.h>
+#include <stdio.h>
 #include <yajl/yajl_parse.h>
 
 // The old layout nests twice for each frame.
@@ -77,8 +77,9 @@ static const struct {
 };
 
 static const enum part items[] = {
-    [DOCUMENT] = PROFILE, [NODES] = NODE,     [CHILDREN] = CHILD,         [POSITIONS] = POSITION,
-    [SAMPLES] = SAMPLE,   [TIME_DELTAS] = TIME_DELTA, [TIMESTAMPS] = TIMESTAMP,
+    [DOCUMENT] = PROFILE,     [NODES] = NODE,     [CHILDREN] = CHILD,
+    [POSITIONS] = POSITION,   [SAMPLES] = SAMPLE, [TIME_DELTAS] = TIME_DELTA,
+    [TIMESTAMPS] = TIMESTAMP,
 };
 
 struct level {

@@ -46,7 +46,8 @@ static void read_utf16(struct cursor *c, uint64_t count, struct buffer *ret)
         uint32_t unit = jfr_varint(c) & 0xffff;
         bool is_high = unit >> 10 == 0xd800 >> 10, is_low = unit >> 10 == 0xdc00 >> 10;
         if (ret && !is_high)
-            append_utf8(ret, is_low && high ? 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)) : unit);
+            append_utf8(ret,
+                        is_low && high ? 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)) : unit);
         high = is_high ? unit : 0;
     }
 }
@@ -104,7 +105,8 @@ bool jfr_chunk_open(struct jfr_chunk *chunk, const struct mapped_file *file, siz
     chunk->ticks_per_second = cursor_u64(&c);
     uint32_t flags = cursor_u32(&c);
     if (!c.failed && (major < 1 || major > 2 || !(flags & HAS_VARINTS)))
-        return jfr_fail(chunk, at, "this version of JFR is unknown; those of JDK 8u262 and later are read");
+        return jfr_fail(chunk, at,
+                        "this version of JFR is unknown; those of JDK 8u262 and later are read");
     if (c.failed || size > file->size - at || !checkpoint_at || !metadata_at)
         return jfr_fail(chunk, at, "a chunk is cut short, or its recorder never finished it");
     if (metadata_at < c.pos - at || metadata_at >= size || !chunk->ticks_per_second)

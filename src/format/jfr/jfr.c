@@ -125,7 +125,7 @@ static void read_setting(struct converter *converter, const struct jfr_object *s
     }
 }
 
-static uint64_t ticks_to_ns(const struct jfr_chunk *chunk, uint64_t ticks, uint64_t zero_ns)
+static uint64_t ns_after(const struct jfr_chunk *chunk, uint64_t ticks, uint64_t zero_ns)
 {
     double ns = (double)(int64_t)ticks * (1e9 / (double)chunk->ticks_per_second);
     return (uint64_t)MAX(0, (int64_t)zero_ns + llrint(MAX(-0x1p60, MIN(ns, 0x1p60))));
@@ -142,10 +142,9 @@ static uint32_t thread_of(struct converter *converter, struct jfr_value value)
     const char *name = jfr_text(chunk, thread.fields[FIELD_NAME], &converter->text);
     if (!*name)
         name = jfr_text(chunk, thread.fields[FIELD_OS_NAME], &converter->text);
-    uint32_t id = import_thread(&converter->importer, converter->pid,
-                                thread.fields[FIELD_ID].number & INT32_MAX,
-                                import_text(&converter->importer, name, strlen(name)),
-                                converter->chunk_start_ns);
+    uint32_t id = import_thread(
+        &converter->importer, converter->pid, thread.fields[FIELD_ID].number & INT32_MAX,
+        import_text(&converter->importer, name, strlen(name)), converter->chunk_start_ns);
     return constant ? (constant->made = id) : id;
 }
 
@@ -182,7 +181,8 @@ static uint64_t weight_of(const struct converter *converter, enum event event,
     const struct jfr_value *fields = object->fields;
     if (events[event].unit == WEIGHT_BYTES) {
         // The object that opens a new buffer stands for all that will fill it.
-        uint64_t bytes = fields[fields[FIELD_TLAB_SIZE].number ? FIELD_TLAB_SIZE : FIELD_SIZE].number;
+        uint64_t bytes =
+            fields[fields[FIELD_TLAB_SIZE].number ? FIELD_TLAB_SIZE : FIELD_SIZE].number;
         return bytes <= INT64_MAX ? bytes : 0;
     }
     switch (event) {
@@ -195,7 +195,7 @@ static uint64_t weight_of(const struct converter *converter, enum event event,
     case NATIVE:
         return 1;
     default:
-        return ticks_to_ns(&converter->chunk, fields[FIELD_DURATION].number, 0);
+        return ns_after(&converter->chunk, fields[FIELD_DURATION].number, 0);
     }
 }
 
@@ -212,7 +212,7 @@ static void read_sample(struct converter *converter, uint32_t use, const struct 
     if (event == COUNTER && !converter->counter_name)
         converter->counter_name = converter->settings.event;
     struct spooled_sample sample = {
-        .time_ns = ticks_to_ns(chunk, fields[FIELD_START_TIME].number - chunk->start_ticks,
+        .time_ns = ns_after(chunk, fields[FIELD_START_TIME].number - chunk->start_ticks,
                                converter->chunk_start_ns),
         .count = event == WALL ? MAX(fields[FIELD_SAMPLES].number & INT32_MAX, 1) : 1,
         .type = event,

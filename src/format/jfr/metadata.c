@@ -135,7 +135,7 @@ bool jfr_read_metadata(struct jfr_chunk *chunk, struct cursor body)
         chunk->fields.items[i].type = id_map_get(&chunk->class_indexes, reader.type_ids.items[i]);
     vec_free(&reader.strings);
     vec_free(&reader.type_ids);
-    return !reader.c.failed ||
-           jfr_fail(chunk, reader.c.pos,
-                    "the metadata is damaged, is nested more than 16 deep, or has more than 65,536 classes");
+    return !reader.c.failed || jfr_fail(chunk, reader.c.pos,
+                                        "the metadata is damaged, is nested more than 16 deep, or "
+                                        "has more than 65,536 classes");
 }

@@ -10,10 +10,13 @@ enum frame_type { UNTOLD, INTERPRETED, COMPILED, C1_COMPILED, INLINED, NATIVE, C
 
 static enum frame_type frame_type_of(struct jfr_stacks *stacks, struct jfr_value value)
 {
-    static const char *const names[] = {
-        [INTERPRETED] = "Interpreted", [COMPILED] = "JIT compiled", [C1_COMPILED] = "C1 compiled",
-        [INLINED] = "Inlined",         [NATIVE] = "Native",         [CPP] = "C++",
-        [KERNEL] = "Kernel"};
+    static const char *const names[] = {[INTERPRETED] = "Interpreted",
+                                        [COMPILED] = "JIT compiled",
+                                        [C1_COMPILED] = "C1 compiled",
+                                        [INLINED] = "Inlined",
+                                        [NATIVE] = "Native",
+                                        [CPP] = "C++",
+                                        [KERNEL] = "Kernel"};
     const char *name = jfr_text(stacks->chunk, value, &stacks->texts[0]);
     enum frame_type type = KERNEL;
     while (type && !text_equal(name, names[type]))
@@ -31,7 +34,8 @@ void jfr_stacks_begin(struct jfr_stacks *stacks)
     struct jfr_field_layout key = {.type = (uint32_t)(class - stacks->chunk->classes.items),
                                    .is_key = true};
     vec_each (entry, &class->constants.entries)
-        stacks->tells_c1 |= frame_type_of(stacks, (struct jfr_value){&key, entry->key}) == C1_COMPILED;
+        stacks->tells_c1 |=
+            frame_type_of(stacks, (struct jfr_value){&key, entry->key}) == C1_COMPILED;
 }
 
 // A hidden class ends in its address, as "+0x", ".0x" or "/0x", and perhaps a hash code. It is left
@@ -64,7 +68,8 @@ static struct named_frame read_method(struct jfr_stacks *stacks, struct jfr_valu
         return (struct named_frame){.symbol = import_string(stacks, name),
                                     .library = import_string(stacks, holder),
                                     .kind = FRAME_NATIVE};
-    AUTO_FREE char *type = xasprintf("L%.*s;", (int)MIN(length_without_address(holder), MAX_NAME_BYTES), holder);
+    AUTO_FREE char *type =
+        xasprintf("L%.*s;", (int)MIN(length_without_address(holder), MAX_NAME_BYTES), holder);
     for (char *dot = type; (dot = strchr(dot, '.'));)
         *dot = '/'; // Some writers spell a class as Java does.
     AUTO_FREE char *whole_name = java_method_name(type, name, descriptor);
@@ -111,7 +116,8 @@ static void read_frames(struct jfr_stacks *stacks, struct jfr_value array)
 {
     struct jfr_chunk *chunk = stacks->chunk;
     stacks->frames.count = 0;
-    if (!array.layout || !array.layout->is_array || array.layout->is_key || array.layout->type == NO_ID)
+    if (!array.layout || !array.layout->is_array || array.layout->is_key ||
+        array.layout->type == NO_ID)
         return;
     struct cursor c = chunk->bytes;
     c.pos = array.at;
@@ -135,7 +141,8 @@ static struct jfr_stack read_stack(struct jfr_stacks *stacks, struct jfr_value v
     jfr_follow(stacks->chunk, value, &trace);
     read_frames(stacks, trace.fields[FIELD_FRAMES]);
     if (!stacks->frames.count)
-        return (struct jfr_stack){import_call(stacks->importer, import_unknown_frame(stacks->importer), 0)};
+        return (struct jfr_stack){
+            import_call(stacks->importer, import_unknown_frame(stacks->importer), 0)};
     bool is_cut = trace.fields[FIELD_TRUNCATED].number ||
                   trace.fields[FIELD_FRAMES].number > stacks->frames.count;
     struct jfr_stack stack = {.end = is_cut ? WALK_TOO_DEEP : WALK_COMPLETE};
@@ -157,7 +164,8 @@ void jfr_set_stack(struct jfr_stacks *stacks, struct jfr_value trace, struct spo
 {
     struct jfr_constant *constant = jfr_constant_of(stacks->chunk, trace);
     bool is_known = constant && constant->made < stacks->stacks.count;
-    struct jfr_stack stack = is_known ? stacks->stacks.items[constant->made] : read_stack(stacks, trace);
+    struct jfr_stack stack =
+        is_known ? stacks->stacks.items[constant->made] : read_stack(stacks, trace);
     if (constant && !is_known) {
         constant->made = (uint32_t)stacks->stacks.count;
         vec_push(&stacks->stacks, stack);

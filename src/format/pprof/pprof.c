@@ -13,8 +13,9 @@
 struct column {
     uint32_t type;    // in the log
     uint32_t counter; // the column that counts its samples, or NO_ID
-    uint64_t scale;   // to the event's unit
-    uint64_t period;  // in the column's own unit; 0 if untold
+    enum weight_unit unit;
+    uint64_t scale;  // to the event's unit
+    uint64_t period; // in the column's own unit; 0 if untold
     uint64_t negatives;
 };
 
@@ -61,9 +62,9 @@ static void add_event(struct converter *converter, uint32_t index)
     const struct pprof_tables *tables = &converter->tables;
     const struct value_type *type = &tables->sample_types.items[index];
     struct column *column = &converter->columns.items[index];
-    enum weight_unit unit = unit_named(type->unit, &column->scale);
-    column->type = import_event_type(&converter->importer, type->name, unit,
-                                     starts_with(type->name, "cpu"));
+    enum weight_unit unit = column->unit = unit_named(type->unit, &column->scale);
+    column->type =
+        import_event_type(&converter->importer, type->name, unit, starts_with(type->name, "cpu"));
     if (text_equal(type->unit, tables->period_type.unit) && tables->period > 0)
         column->period = (uint64_t)tables->period;
     // Writers list a count before what it weighs: samples and cpu, alloc_objects and alloc_space.
@@ -124,7 +125,8 @@ static void read_label(struct converter *converter, struct cursor *label, struct
         *(role == LABEL_PID ? &ret->pid : &ret->tid) = (uint32_t)number;
     } else if (role != NO_ID && role != LABEL_PID && !ret->thread) {
         // Some runtimes' ids are addresses, or words.
-        ret->thread = text ? text : pool_format(&converter->source->log.strings, "%" PRIu64, number);
+        ret->thread =
+            text ? text : pool_format(&converter->source->log.strings, "%" PRIu64, number);
     }
 }
 
@@ -160,7 +162,7 @@ static const char *add_value(struct converter *converter, struct column *column,
         __builtin_mul_overflow(value, column->scale, &weight))
         return "its counts add up to more than 2^46, or a weight is more than 2^64";
     converter->total_count += count;
-    if (column->period && converter->source->log.types.items[column->type].unit == WEIGHT_BYTES) {
+    if (column->period && column->unit == WEIGHT_BYTES) {
         converter->counted += (double)count;
         converter->taken += (double)MIN(count, MAX(value / column->period, 1));
     }
@@ -215,7 +217,7 @@ static bool read_samples(struct converter *converter, struct error *err)
     struct protobuf_field field;
     for (size_t at = 0, released = 0; protobuf_next(&c, &field); at = c.pos) {
         release_read_pages(&source->file, &released, at);
-        const char *fault = field.number != PROFILE_SAMPLE ? NULL
+        const char *fault = field.number != PROFILE_SAMPLE  ? NULL
                             : c.pos - at > MAX_SAMPLE_BYTES ? "a sample is larger than 16 MB"
                                                             : read_sample(converter, field.bytes);
         if (fault)

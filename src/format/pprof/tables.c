@@ -106,7 +106,8 @@ static void read_function(struct table_reader *reader, struct cursor *message)
 static bool parse_build_id(const char *text, struct build_id *ret)
 {
     size_t length = strlen(text);
-    if (length % 2 || length / 2 > BUILD_ID_MAX_BYTES || text[strspn(text, "0123456789abcdefABCDEF")])
+    if (length % 2 || length / 2 > BUILD_ID_MAX_BYTES ||
+        text[strspn(text, "0123456789abcdefABCDEF")])
         return false;
     for (; *text; text += 2)
         ret->bytes[ret->size++] = (uint8_t)strtoul((char[]){text[0], text[1], '\0'}, NULL, 16);
@@ -138,7 +139,8 @@ static struct named_frame frame_in(const struct mapping_event *mapping, uint64_t
     frame.library = mapping ? mapping->path : NULL;
     if (!frame.library)
         return frame;
-    if (starts_with(frame.library, "[kernel") || fnmatch("*.ko?(.*)", frame.library, FNM_EXTMATCH) == 0) {
+    if (starts_with(frame.library, "[kernel") ||
+        fnmatch("*.ko?(.*)", frame.library, FNM_EXTMATCH) == 0) {
         frame.kind = FRAME_KERNEL;
     } else if (text_equal(frame.library, "[jit]") || starts_with(frame.library, "//anon") ||
                fnmatch("*/@(perf-*.map|jit-*.dump)", frame.library, FNM_EXTMATCH) == 0) {
@@ -257,8 +259,9 @@ static bool read_fields_at(const struct source *source, struct table_reader *rea
             read_field(reader, &field);
         if (c.failed || field.bytes.failed || reader->fault)
             return fail_at(err, ERR_MALFORMED, source->name, *offset, "%s",
-                           reader->fault ? reader->fault
-                                         : "a field is damaged, or names a string that the file lacks");
+                           reader->fault
+                               ? reader->fault
+                               : "a field is damaged, or names a string that the file lacks");
     }
     return true;
 }
@@ -271,8 +274,9 @@ static bool read_tables(const struct source *source, struct table_reader *reader
     struct protobuf_field field;
     for (size_t at = 0, released = 0; protobuf_next(&c, &field); at = c.pos) {
         if (field.number == PROFILE_STRING)
-            vec_push(&reader->tables->strings,
-                     import_text(reader->importer, c.data + field.bytes.pos, cursor_left(&field.bytes)));
+            vec_push(
+                &reader->tables->strings,
+                import_text(reader->importer, c.data + field.bytes.pos, cursor_left(&field.bytes)));
         else if (field.number == PROFILE_LOCATION)
             vec_push(&locations, at);
         else if (field.number != PROFILE_SAMPLE)

@@ -70,3 +70,36 @@ bool stored_frames_read(struct cursor c, struct event_log *log)
     }
     return true;
 }
+
+// part = (frames_from_end is_function_name:u8 start_line start_column tier:u8 tier_word:string)*
+void stored_frame_details_encode(const struct named_frame *frames, size_t count, struct buffer *ret)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct named_frame *frame = &frames[i];
+        if (!frame->is_function_name && !frame->tier && !frame->tier_word)
+            continue;
+        buffer_varint(ret, count - 1 - i);
+        buffer_u8(ret, frame->is_function_name);
+        buffer_varint(ret, frame->start_line);
+        buffer_varint(ret, frame->start_column);
+        buffer_u8(ret, frame->tier);
+        buffer_string(ret, frame->tier_word);
+    }
+}
+
+bool stored_frame_details_read(struct cursor c, struct event_log *log)
+{
+    while (cursor_left(&c)) {
+        uint64_t from_end = cursor_varint(&c);
+        if (from_end >= log->named_frames.count)
+            return false;
+        struct named_frame *frame = &vec_last(&log->named_frames) - from_end;
+        frame->is_function_name = cursor_u8(&c);
+        frame->start_line = (uint32_t)cursor_varint(&c);
+        frame->start_column = (uint32_t)cursor_varint(&c);
+        uint8_t tier = cursor_u8(&c);
+        frame->tier = tier < TIER_COUNT ? tier : TIER_JIT;
+        frame->tier_word = optional_string(&c, log);
+    }
+    return !c.failed;
+}

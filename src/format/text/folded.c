@@ -1,9 +1,9 @@
 #include "format/text/folded.h"
 
+#include "format/spool.h"
 #include "format/text/event_types.h"
 #include "format/text/frame_set.h"
 #include "format/text/lines.h"
-#include "format/spool.h"
 
 enum { LINES_TO_RECOGNIZE = 32 };
 

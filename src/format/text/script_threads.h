@@ -4,8 +4,8 @@
 
 #include "base/map.h"
 #include "base/sort.h"
-#include "format/text/script_header.h"
 #include "format/spool.h"
+#include "format/text/script_header.h"
 
 struct script_threads {
     VEC(struct script_thread) threads; // one for each name that an id had
