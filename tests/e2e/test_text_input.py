@@ -258,7 +258,7 @@ def test_folded_stacks_claim_only_what_they_tell(tmp_path):
     text = jitsight("annotate", path).stdout
     assert "+0x" not in text and ":pp" not in text
     path.write_bytes(gzip.compress(path.read_bytes()))
-    assert "gunzip" in jitsight("report", path, status=1).stderr
+    assert report(path)["samples"] == 3
 
 
 @pytest.mark.parametrize("header", ["# clockid: monotonic (1)",

@@ -118,6 +118,7 @@ void annotator_destroy(struct annotator *annotator)
 struct hit_group {
     uint32_t host, code;
     uint64_t start;
+    enum tier tier; // of named frames, whose compilations may differ in nothing else
     hit_vec hits;
 };
 
@@ -135,17 +136,18 @@ static struct hit_group *find_group(struct hit_groups *all, const struct profile
     struct code_place place = place_of_location(profile, hit->location);
     hit->offset = place.offset;
     uint32_t code = hit->location->is_in_code ? hit->location->code : NO_ID;
+    enum tier tier = hit->location->named_frame ? hit->location->tier : TIER_JIT;
     uint64_t hash = hash_pair(key_of_pair(host, code), place.start);
     index_each (id, &all->index, hash) {
         struct hit_group *group = &all->groups.items[id];
-        if (group->host == host && group->code == code && group->start == place.start)
+        if (group->host == host && group->code == code && group->start == place.start && group->tier == tier)
             return group;
     }
     if (!may_add)
         return NULL;
     id_map_number(&all->hosts, host);
     index_add(&all->index, hash, (uint32_t)all->groups.count);
-    vec_push(&all->groups, (struct hit_group){host, code, place.start});
+    vec_push(&all->groups, (struct hit_group){host, code, place.start, tier});
     return &vec_last(&all->groups);
 }
 

@@ -186,6 +186,14 @@ static bool one_is_only_a_label(const struct candidate *a, const struct candidat
     return is_only_a_label(a->function) || is_only_a_label(b->function);
 }
 
+// A runtime's own profiler may leave out a signature, or a WebAssembly function's number.
+static bool one_lacks_a_signature(const struct candidate *a, const struct candidate *b)
+{
+    return !a->function->signature != !b->function->signature &&
+           text_equal(a->function->library, JIT_LIBRARY) && a->library == b->library &&
+           (a->file == b->file || one_lacks_a_file(a, b));
+}
+
 // Of those that are left, two that are alone with their key are paired, if they fit.
 static void pair_leftovers(struct matcher *matcher,
                            uint64_t (*key_of)(struct matcher *, const struct candidate *),
@@ -220,6 +228,7 @@ void function_matches_init(struct function_matches *matches, const struct profil
     pair_leftovers(&matcher, original_symbol_key, one_lacks_a_file);
     pair_leftovers(&matcher, name_and_source_key, one_is_only_a_label);
     pair_leftovers(&matcher, name_key, one_is_only_a_label);
+    pair_leftovers(&matcher, name_key, one_lacks_a_signature);
     matches->other[SIDE_BASE] = xcalloc(base->functions.count, sizeof(uint32_t));
     matches->other[SIDE_NEXT] = xcalloc(next->functions.count, sizeof(uint32_t));
     vec_each (candidate, &matcher.candidates)

@@ -155,6 +155,8 @@ struct shortcoming stack_shortcoming(const struct profile *profile, const struct
     struct shortcoming fault = walk_faults[stack->end];
     if (stack->end == WALK_TOO_DEEP && stack->count > MANY_FRAMES)
         fault.remedy = "nothing mends that, since a sample holds no more";
+    else if (stack->end == WALK_TOO_DEEP && stack_location(profile, stack, 0)->named_frame)
+        fault.remedy = "raise that of the profiler that wrote this file";
     else if (stack->end == WALK_TOO_DEEP && count_read_frames(profile, stack) >= MAX_HEAP_FRAMES)
         fault.remedy = "nothing mends that, since jitsight reads only an interpreter's innermost "
                        "1,024 frames";

@@ -312,6 +312,15 @@ static bool read_chunks(struct converter *converter, struct error *err)
     return true;
 }
 
+// Where async-profiler's chunks are joined with the JDK's, only the later ones tell the process.
+static void complete_pids(struct converter *converter)
+{
+    vec_each (thread, &converter->importer.spool->threads)
+        thread->pid = thread->pid ? thread->pid : converter->pid;
+    vec_each (change, &converter->source->log.changes)
+        change->pid = change->pid ? change->pid : converter->pid;
+}
+
 static void add_event_types(struct converter *converter)
 {
     struct importer *importer = &converter->importer;
@@ -333,6 +342,7 @@ static bool open_jfr(struct source *source, struct error *err)
                                   .importer = {&source->log, spool_create(source)}};
     converter.stacks = (struct jfr_stacks){&converter.chunk, &converter.importer};
     bool ok = read_chunks(&converter, err);
+    complete_pids(&converter);
     add_event_types(&converter);
     jfr_stacks_free(&converter.stacks);
     importer_free(&converter.importer);

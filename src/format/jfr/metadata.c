@@ -32,6 +32,7 @@ static enum jfr_field role_of(const char *name)
         [FIELD_OS_NAME] = {"osName"},
         [FIELD_TYPE] = {"type"},
         [FIELD_DESCRIPTOR] = {"descriptor"},
+        [FIELD_MODIFIERS] = {"modifiers"},
         [FIELD_TRUNCATED] = {"truncated"},
         [FIELD_FRAMES] = {"frames"},
         [FIELD_METHOD] = {"method"},

@@ -6,6 +6,8 @@
 // By this name the profile knows whose spelling the methods have.
 #define JVM_LIBRARY "libjvm.so"
 
+enum { ACC_NATIVE = 0x100 };
+
 enum frame_type { UNTOLD, INTERPRETED, COMPILED, C1_COMPILED, INLINED, NATIVE, CPP, KERNEL };
 
 static enum frame_type frame_type_of(struct jfr_stacks *stacks, struct jfr_value value)
@@ -75,7 +77,8 @@ static struct named_frame read_method(struct jfr_stacks *stacks, struct jfr_valu
     AUTO_FREE char *whole_name = java_method_name(type, name, descriptor);
     return (struct named_frame){.symbol = import_string(stacks, whole_name ? whole_name : name),
                                 .library = import_string(stacks, JVM_LIBRARY),
-                                .kind = FRAME_JIT};
+                                .kind = FRAME_JIT,
+                                .tier = method.fields[FIELD_MODIFIERS].number & ACC_NATIVE ? TIER_NATIVE : TIER_JIT};
 }
 
 static struct named_frame method_of(struct jfr_stacks *stacks, struct jfr_value value)
@@ -96,6 +99,10 @@ static void set_tier(struct jfr_stacks *stacks, struct named_frame *frame, enum 
     if (frame->kind != FRAME_JIT) {
         frame->kind = type == KERNEL ? FRAME_KERNEL : FRAME_NATIVE;
         frame->library = type == KERNEL ? NULL : frame->library;
+    } else if (type == NATIVE || (frame->tier == TIER_NATIVE && type != INLINED)) {
+        frame->tier = TIER_NATIVE;
+        frame->states_activity = true;
+        frame->activity = ACTIVITY_NATIVE;
     } else if (type == INTERPRETED) {
         frame->tier = TIER_INTERPRETER;
     } else if (type == C1_COMPILED) {
@@ -104,10 +111,6 @@ static void set_tier(struct jfr_stacks *stacks, struct named_frame *frame, enum 
     } else if (type == COMPILED) {
         frame->tier = stacks->tells_c1 ? TIER_OPTIMIZED : TIER_JIT;
         word = stacks->tells_c1 ? "C2" : "C1 or C2";
-    } else if (type == NATIVE) {
-        frame->tier = TIER_NATIVE;
-        frame->states_activity = true;
-        frame->activity = ACTIVITY_NATIVE;
     }
     frame->tier_word = import_string(stacks, word);
 }
