@@ -28,7 +28,8 @@ from synthetic import CODE, PID, Jitdump, PerfData, own_counts, with_dump
 DAMAGES = int(os.environ.get("JITSIGHT_DAMAGES", 2))
 CORPUS = [
     parameter
-    for folder in ("perf-data", "perf-script", "jitdump", "perf-map", "etl")
+    for folder in ("perf-data", "perf-script", "jitdump", "perf-map", "etl", "cpuprofile", "pprof",
+                   "jfr")
     for parameter in corpus_files(folder)
 ]
 
