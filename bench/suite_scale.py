@@ -3,6 +3,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+import foreign_inputs
 import suite_annotate
 import suite_etl
 import suite_heatmap
@@ -12,7 +13,7 @@ from harness import JITSIGHT, Bench, Command, Cost, measure
 GROWTH = 10
 NOISE = 1.25
 HUGE_MEGABYTES = 3000  # one run of such an input is long enough
-INPUT_FILES = ("perf.data", "jit-*.dump", "input.txt", "trace.etl")
+INPUT_FILES = ("perf.data", "jit-*.dump", "input.txt", "trace.etl", "input.profile")
 
 Maker = Callable[[Bench], Path]
 
@@ -46,8 +47,15 @@ def compare_recording(bench: Bench, folder: Path) -> None:
     judge(bench, "recording deep.c", GROWTH, *costs)
 
 
+def compare_other_profilers(bench: Bench, large: Bench) -> None:
+    for kind in foreign_inputs.WRITERS:
+        shutil.rmtree(compare(bench, large, kind, lambda b: foreign_inputs.folder_of(b, kind),
+                              "report input.profile"))
+
+
 def run_suite(bench: Bench) -> None:
     large = Bench(bench.scale * GROWTH)
+    compare_other_profilers(bench, large)
     compare(bench, large, "churn", Bench.churn, "report perf.data",
             "export perf.data -f firefox -o out.json", "export perf.data -f perf -o out.data")
     compare(bench, large, "stacks", Bench.stacks, "report perf.data --tree",

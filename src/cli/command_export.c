@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 // The order is that of guessing, so ".speedscope.json" comes before ".json".
-enum format { FOLDED, SPEEDSCOPE, FIREFOX, PPROF, OTLP, BOLT, PERF, FORMAT_COUNT };
+enum format { FOLDED, SPEEDSCOPE, FIREFOX, PPROF, OTLP, CPUPROFILE, SVG, BOLT, PERF, FORMAT_COUNT };
 
 enum { MAX_ENDINGS = 3 };
 
@@ -44,6 +44,15 @@ static const struct {
               .write = write_otlp,
               .kind = &otlp_kind,
               .needs = {.needs_lines = true}},
+    [CPUPROFILE] = {.name = "cpuprofile",
+                    .endings = {".cpuprofile"},
+                    .write = write_cpuprofile,
+                    .kind = &cpuprofile_kind,
+                    .needs = {.keeps_times = true, .needs_lines = true}},
+    [SVG] = {.name = "svg",
+             .endings = {".svg"},
+             .write = write_flame_graph,
+             .kind = &flame_graph_kind},
     [BOLT] = {.name = "bolt",
               .endings = {".fdata"},
               .kind = &bolt_kind,
@@ -61,7 +70,7 @@ static bool guess_format(struct call *call, const char *output, int *ret)
                 return true;
     return fail(&call->err, ERR_USAGE,
                 "the name '%s' tells no format; choose one with -f: folded, speedscope, firefox, "
-                "pprof, otlp, bolt or perf",
+                "pprof, otlp, cpuprofile, svg, bolt or perf",
                 output);
 }
 
@@ -180,17 +189,19 @@ const struct command command_export = {
         "  speedscope  .speedscope.json  speedscope\n"
         "  pprof       .pb.gz            pprof\n"
         "  otlp        .otlp             OpenTelemetry's collector and stores\n"
+        "  cpuprofile  .cpuprofile       Chrome's DevTools, VS Code\n"
+        "  svg         .svg              a flame graph for a README or a review\n"
         "  perf        .data             perf and Hotspot, with JIT code in OUT.jit/\n"
         "  bolt        .fdata            llvm-bolt\n"
         "A further .gz compresses the result.",
     .examples = "jitsight export -o app.json.gz\n"
-                "jitsight export | flamegraph.pl > app.svg\n"
+                "jitsight export -o app.svg\n"
                 "jitsight export -o jit.data && perf report -i jit.data\n"
                 "jitsight export -f bolt --library app -o app.fdata",
     .options =
         (const struct option_spec[]){
-            {"format", 'f', "FORMAT", "folded, firefox, speedscope, pprof, otlp, perf or bolt",
-             "folded firefox speedscope pprof otlp perf bolt"},
+            {"format", 'f', "FORMAT", "one of those above",
+             "folded firefox speedscope pprof otlp cpuprofile svg perf bolt"},
             {"output", 'o', "OUT", "where to write (default: standard output)"},
             {"library", 0, "BINARY", "for bolt: which binary (default: the hottest)"},
             REDACTION_OPTIONS,

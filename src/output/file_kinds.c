@@ -47,6 +47,12 @@ const struct file_kind otlp_kind = {
     .name = "an OTLP export",
     .starts = {"\n*\n\x0cservice.name\x12*unknown_service*", "\x12\x0e\n"}};
 
+const struct file_kind cpuprofile_kind = {.name = "a .cpuprofile of jitsight's",
+                                          .starts = {"{\"exporter\":\"jitsight@*\"nodes\":*"}};
+
+const struct file_kind flame_graph_kind = {.name = "a flame graph of jitsight's",
+                                           .starts = {"<?xml *\n<svg *'jitsight-flame-graph'*"}};
+
 const struct file_kind bolt_kind = {
     .name = "a profile for BOLT",
     .starts = {"no_lbr[ \n]*", "[01] * [0-9a-f]* [01] * [0-9a-f]* [0-9]* [0-9]*\n*"}};

@@ -134,7 +134,7 @@ def test_what_is_no_function_has_an_activity(write):
              node(7, "compile", url="node:internal/modules/cjs/loader")]
     path = write(cpuprofile(nodes, [2, 3, 3, 4, 5, 5, 5, 6, 7]))
     assert activities(path) == {"gc": 1, "blocked": 2, "native": 2, "program": 3, "loading": 1}
-    assert count(report(path, "--hide-native"), "main") == 4
+    assert count(report(path, "--no-native"), "main") == 4
 
 
 def test_layouts_and_spellings_agree(write):
@@ -435,7 +435,7 @@ def test_async_profilers_tiers_activities_and_two_clocks(write):
     path = write(chunk.data())
     assert activities(path) == {"program": 2, "kernel": 1, "native": 1, "gc": 1}
     assert activities(path, "--event", "wall-clock") == {"blocked": 1}
-    assert count(report(path, "--hide-native"), "f") == 4
+    assert count(report(path, "--no-native"), "f") == 4
     listing = jitsight("annotate", path, "-s", "f").stdout
     assert "baseline (C1)" in listing and "optimized (C2)" in listing
 

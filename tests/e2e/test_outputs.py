@@ -13,7 +13,8 @@ from record_support import running, wait_until
 from support import JITSIGHT, ROOT, compile_c, jitsight, need_root, report, run
 from synthetic import CODE, Jitdump, own_counts, with_dump
 
-EXPORTS = [f"export -f {name}" for name in "folded firefox speedscope pprof otlp bolt".split()]
+EXPORTS = [f"export -f {name}"
+           for name in "folded firefox speedscope pprof otlp cpuprofile svg bolt".split()]
 HEATMAPS = [f"heatmap --library jit -f {name}" for name in ("text", "svg", "csv", "json")]
 REPLACING = [*EXPORTS, *HEATMAPS, "view --no-open"]
 RECORDING = ["pack", "merge", "export -f perf", "record -q", "trace --no-runtime-setup -s exit"]

@@ -12,7 +12,7 @@ from synthetic import CODE, PID, Jitdump, PerfData
 
 # Escape, bell, delete, the one-character CSI, and a reversal of the text's direction.
 HOSTILE = "\x1b[2J\x07\x7f\u009b\u202e"
-FORMATS = ["folded", "firefox", "speedscope", "pprof", "bolt"]
+FORMATS = ["folded", "firefox", "speedscope", "pprof", "cpuprofile", "svg", "bolt"]
 TO_A_FILE = [*(f"export -f {name}" for name in FORMATS), "view --no-open",
              *(f"heatmap --library jit -f {name}" for name in ("text", "svg", "csv", "json"))]
 VIEWS = ["report --by line,thread,library", "report --tree", "annotate -s f", "tiers", "markers",

@@ -10,7 +10,8 @@ from support import jitsight, need, perf_record, record, run
 from synthetic import CODE, PID, Jitdump, with_dump
 from test_view_command import all_content
 
-EXPORTS = [f"export -f {name}" for name in "folded firefox speedscope pprof otlp perf".split()]
+EXPORTS = [f"export -f {name}"
+           for name in "folded firefox speedscope pprof otlp cpuprofile svg perf".split()]
 OUTPUTS = ["view --no-open", *EXPORTS]
 ARGUMENTS = ["--password=SECRET", "postgres://user:SECRET@host/db", "SECRET.js"]
 SCRIPT = """const pattern = new RegExp("^(a|b)*" + process.env.TOKEN), text = "ab".repeat(5000);

@@ -5,6 +5,8 @@ With 0 it makes a short pass that is always the same.
 Inputs that once found a fault are in tests/fuzz/found/PARSER, and are part of every run.
 """
 import functools
+import gzip
+import json
 import os
 import re
 import shutil
@@ -17,6 +19,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import etl  # noqa: E402
+import foreign as others  # noqa: E402
 from support import BUILD, ROOT, jitsight, run  # noqa: E402
 from synthetic import CODE, Jitdump, PerfData  # noqa: E402
 
@@ -99,6 +102,20 @@ def etl_seeds(folder):
         trace.stack(6, 77, type_=38)
         trace.define(7, 77, 0x400100, 0x910010)
         yield trace.write(folder / "trace.etl").read_bytes()
+
+
+def other_profilers_seeds():
+    new = others.small_cpuprofile()
+    head = {"id": 1, "children": [{"id": 2, "functionName": "f", "lineNumber": 1, "hitCount": 2}]}
+    old = {"head": head, "startTime": 1, "endTime": 2, "samples": [2, 2], "timestamps": [1e6, 2e6]}
+    profiles = new, old, {"nodes": new["nodes"]}
+    chunk = others.small_jfr()
+    chunk.setting("jdk.ActiveRecording", "event", "wall")
+    chunk.sample(chunk.frame("libc.so", "read", "Native", "()L;"), thread=(b"\4\2a\x7f", 0))
+    pprof = others.small_pprof().data()
+    return {"cpuprofile": [json.dumps(one, separators=",:").encode() for one in profiles],
+            "pprof": [pprof, gzip.compress(pprof, 0, mtime=0)],
+            "jfr": [others.small_jfr().data(), 2 * chunk.data()]}
 
 
 def windows_symbol_seeds(folder):
@@ -234,6 +251,7 @@ def make_seeds(folder):
     sections = b'{"version":3,"sections":[{"offset":{"line":0,"column":0},"map":' + plain + b"}]}"
     seeds["source_map"] = [two_files(script, plain), two_files(script, sections)]
     seeds["etl"] = list(etl_seeds(folder))
+    seeds.update(other_profilers_seeds())
     seeds["windows_symbols"] = list(windows_symbol_seeds(folder))
     seeds["timer"] = list(timer_seeds())
     seeds["machine"] = list(machine_seeds(dump.read_bytes()))

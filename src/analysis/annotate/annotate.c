@@ -140,7 +140,8 @@ static struct hit_group *find_group(struct hit_groups *all, const struct profile
     uint64_t hash = hash_pair(key_of_pair(host, code), place.start);
     index_each (id, &all->index, hash) {
         struct hit_group *group = &all->groups.items[id];
-        if (group->host == host && group->code == code && group->start == place.start && group->tier == tier)
+        if (group->host == host && group->code == code && group->start == place.start &&
+            group->tier == tier)
             return group;
     }
     if (!may_add)

@@ -43,9 +43,11 @@ void describe_script_frame(struct named_frame *frame, bool has_place, struct str
     if (describe_pseudo_frame(frame))
         return;
     bool is_builtin = frame->symbol && !frame->file && !has_place;
-    const char *pattern = is_builtin ? after_prefix(frame->symbol, "RegExp: ") : NULL;
+    const char *pattern = is_builtin ? after_prefix(frame->symbol, "RegExp:") : NULL;
+    if (is_builtin && *frame->symbol == '/') // as Bun writes them
+        pattern = frame->symbol;
     if (pattern) {
-        frame->symbol = pool_format(strings, "RegExp:%s", pattern); // as in a jitdump
+        frame->symbol = pool_format(strings, "RegExp:%s", pattern + (*pattern == ' ')); // as in a jitdump
         frame->tier = TIER_REGEXP;
     } else if (is_builtin) {
         state_activity(frame, ACTIVITY_NATIVE);

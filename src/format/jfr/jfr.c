@@ -213,7 +213,7 @@ static void read_sample(struct converter *converter, uint32_t use, const struct 
         converter->counter_name = converter->settings.event;
     struct spooled_sample sample = {
         .time_ns = ns_after(chunk, fields[FIELD_START_TIME].number - chunk->start_ticks,
-                               converter->chunk_start_ns),
+                            converter->chunk_start_ns),
         .count = event == WALL ? MAX(fields[FIELD_SAMPLES].number & INT32_MAX, 1) : 1,
         .type = event,
         .is_blocked = use == SLEEPING || event == LOCK || event == PARK ||

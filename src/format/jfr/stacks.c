@@ -75,10 +75,11 @@ static struct named_frame read_method(struct jfr_stacks *stacks, struct jfr_valu
     for (char *dot = type; (dot = strchr(dot, '.'));)
         *dot = '/'; // Some writers spell a class as Java does.
     AUTO_FREE char *whole_name = java_method_name(type, name, descriptor);
-    return (struct named_frame){.symbol = import_string(stacks, whole_name ? whole_name : name),
-                                .library = import_string(stacks, JVM_LIBRARY),
-                                .kind = FRAME_JIT,
-                                .tier = method.fields[FIELD_MODIFIERS].number & ACC_NATIVE ? TIER_NATIVE : TIER_JIT};
+    return (struct named_frame){
+        .symbol = import_string(stacks, whole_name ? whole_name : name),
+        .library = import_string(stacks, JVM_LIBRARY),
+        .kind = FRAME_JIT,
+        .tier = method.fields[FIELD_MODIFIERS].number & ACC_NATIVE ? TIER_NATIVE : TIER_JIT};
 }
 
 static struct named_frame method_of(struct jfr_stacks *stacks, struct jfr_value value)

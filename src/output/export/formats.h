@@ -21,6 +21,9 @@ void write_labelled_pprof(FILE *out, const struct profile *profile,
                           const struct labelling *labelling);
 void write_labelled_otlp(FILE *out, const struct profile *profile,
                          const struct labelling *labelling);
+// V8's .cpuprofile. It needs the times, for the order of the samples.
+void write_cpuprofile(FILE *out, const struct profile *profile);
+void write_flame_graph(FILE *out, const struct profile *profile); // As an SVG.
 // One binary's profile, as `llvm-bolt -data` takes it. It needs branches, and no inlined functions.
 // `library` is as in `heatmap --library`; NULL is the hottest. Writes nothing on failure.
 bool write_bolt(FILE *out, const struct profile *profile, const char *library, struct error *err);

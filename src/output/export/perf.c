@@ -325,7 +325,8 @@ bool write_perf(const char *path, const struct replay *replay, const struct prof
     const struct source *source = replay->source;
     if (source->log.named_frames.count)
         return fail(err, ERR_UNSUPPORTED,
-                    "%s: its frames came with names, not with the addresses and mappings that -f perf needs",
+                    "%s: its frames came with names, not with the addresses and mappings that -f "
+                    "perf needs",
                     source->name);
     if (!source->log.has_times)
         return fail(err, ERR_UNSUPPORTED, "%s: its samples have no times, which -f perf needs",
