@@ -30,16 +30,17 @@ def rows(path, *flags):
     return report(path, "--limit", "0", *flags)["rows"]
 
 
-def percents(path, column, *flags, key=lambda row: row["function"]):
-    sums = Counter()
-    for row in rows(path, *flags):
-        sums[key(row)] += row[f"{column}_percent"]
-    return +sums
-
-
-def in_percent(weights, whole=None):
-    whole = whole or sum(weights.values())
-    return pytest.approx({key: 100 * n / whole for key, n in weights.items() if n}, abs=0.011)
+def assert_shares(result, own, total=None):
+    """Of weights by name. Namesakes' totals overlap, so those are not compared."""
+    namesakes = Counter(row["function"] for row in result["rows"])
+    for column, weights in ("self_percent", own), ("total_percent", total):
+        ours = Counter()
+        for row in result["rows"]:
+            ours[row["function"]] += row[column]
+        for name in {*ours, *weights} if weights else ():
+            if weights is own or namesakes[name] <= 1:
+                expected = 100 * weights.get(name, 0) / sum(own.values())
+                assert ours[name] == pytest.approx(expected, abs=0.001), name
 
 
 def activities(path, *flags):
@@ -121,7 +122,7 @@ def test_corpus_cpuprofiles(path, samples):
 
 def test_a_sample_lasts_until_the_next_and_ticks_give_lines(write):
     path = write({**small_cpuprofile(), "timeDeltas": [500, 1000, 1000, 7000]})
-    assert percents(path, "self") == in_percent({"work": 1 + 1 + 3, "(idle)": 7})
+    assert_shares(report(path), {"work": 1 + 1 + 3, "(idle)": 7})
     lines = {row["line"]: row["self"] for row in rows(path, "--by", "line") if row["function"] == "work"}
     assert lines == {"/app.js:5": 2, "/app.js:6": 1}
     assert [row["source"] for row in rows(path) if row["function"] == "work"] == ["/app.js:4"]
@@ -246,13 +247,11 @@ def assert_same_as_pprof(path):
         found = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.*?)(?: \(\S*inline\))?$",
                            top, re.M)
         # It names what has no name after the binary.
-        found = [(int(a), int(b), re.sub(r"^\[.*", "[unknown]", text)) for a, b, text in found]
-        own = {text: flat for flat, _, text in found}
-        assert percents(path, "self", "--event", name) == in_percent(own)
-        namesakes = Counter(row["function"] for row in result["rows"])
-        totals = percents(path, "total", "--event", name)
-        assert {text: totals[text] for text in totals if namesakes[text] == 1} == in_percent(
-            {text: total for _, total, text in found if namesakes[text] <= 1}, sum(own.values()))
+        found = [(int(a), int(b), re.sub(r"^[\[<].*", "[unknown]", text)) for a, b, text in found]
+        own = Counter()
+        for flat, _, text in found:
+            own[text] += flat
+        assert_shares(result, own, {text: total for _, total, text in found})
     return types
 
 
@@ -353,7 +352,7 @@ def assert_same_as_jfr(path, tool):
         own, total, tiers = Counter(), Counter(), set()
         for values in (one["values"] for one in all_events if one["type"] in classes):
             frames = (values["stackTrace"] or {}).get("frames", [])
-            functions = [frame["method"]["name"] for frame in frames] or ["[unknown]"]
+            functions = [frame["method"]["name"].split("@@")[0] for frame in frames] or ["[unknown]"]
             own[functions[0]] += jfr_weight(values)
             total.update(dict.fromkeys(functions, jfr_weight(values)))
             counts[event] = counts.get(event, 0) + values.get("samples", 1)
@@ -363,11 +362,7 @@ def assert_same_as_jfr(path, tool):
             continue
         result = report(path, "--event", event)
         assert result["samples"] == counts[event]
-        assert percents(path, "self", "--event", event) == in_percent(own)
-        namesakes = Counter(row["function"] for row in result["rows"] if row["function"] in total)
-        totals = percents(path, "total", "--event", event)
-        assert {name: totals[name] for name in total if namesakes[name] == 1} == in_percent(
-            {name: total[name] for name in total if namesakes[name] <= 1}, sum(own.values()))
+        assert_shares(result, own, total)
         assert tiers >= {(row["function"], row["tier"])
                          for row in rows(path, "--event", event, "--by", "function,tier")
                          if row["self"] and row["tier"] != "native"}
@@ -394,9 +389,9 @@ def flight_record(folder, bin, *settings):
     path = folder / "own.jfr"
     counts = assert_same_as_jfr(path, bin / "jfr")
     assert counts["cpu"] and counts["alloc"] and counts["lock"]
-    assert count(report(path, "--thread", "mäin 😀"), "compute", "total")
+    assert count(report(path, "--thread", "wörker 😀"), "compute", "total")
     assert set(activities(path, "--event", "lock")) == {"blocked"}
-    assert matched(recording, path) >= {"main", "compute"}
+    assert matched(recording, path) >= {"work", "compute"}
     return path, counts
 
 

@@ -45,13 +45,16 @@ public class Mixed {
         }
     }
 
-    public static void main(String[] args) throws InterruptedException {
-        Thread.currentThread().setName("m\u00e4in \ud83d\ude00");
-        for (int i = 0; i < 3; i++) contend();
-        long end = System.nanoTime() + (long) (Double.parseDouble(args[0]) * 1e9);
+    static void work(double seconds) {
+        long end = System.nanoTime() + (long) (seconds * 1e9);
         for (int i = 0; System.nanoTime() < end; i++) {
             sink = compute(i) + descend(100);
             allocate();
         }
+    }
+
+    public static void main(String[] args) throws InterruptedException {
+        for (int i = 0; i < 3; i++) contend();
+        new Thread(() -> work(Double.parseDouble(args[0])), "w\u00f6rker \ud83d\ude00").start();
     }
 }
