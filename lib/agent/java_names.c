@@ -1,5 +1,7 @@
 #include "java_names.h"
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -72,4 +74,28 @@ char *java_source_path(const char *class_type, const char *source_name)
     int package_length = slash ? (int)(slash - class_type) : 0;
     char *path;
     return asprintf(&path, "%.*s%s", package_length, class_type + 1, source_name) < 0 ? NULL : path;
+}
+
+static bool is_surrogate(const uint8_t *at, uint8_t half)
+{
+    return at[0] == 0xed && (at[1] & 0xf0) == half && (at[2] & 0xc0) == 0x80;
+}
+
+char *java_make_utf8(char *text)
+{
+    char *out = text;
+    for (const uint8_t *at = (const uint8_t *)text; *at;) {
+        if (!is_surrogate(at, 0xa0) || !is_surrogate(at + 3, 0xb0)) {
+            *out++ = (char)*at++;
+            continue;
+        }
+        uint32_t point = 0x10000 + ((at[1] & 0xfu) << 16 | (at[2] & 0x3fu) << 10 |
+                                    (at[4] & 0xfu) << 6 | (at[5] & 0x3fu));
+        *out++ = (char)(0xf0 | point >> 18);
+        for (int shift = 12; shift >= 0; shift -= 6)
+            *out++ = (char)(0x80 | (point >> shift & 0x3f));
+        at += 6;
+    }
+    *out = '\0';
+    return text;
 }

@@ -50,6 +50,7 @@ def activities(path, *flags):
 def matched(before, after):
     """The functions that `diff` finds on both sides."""
     result = json.loads(jitsight("diff", before, after, "--total", "--json").stdout)
+    assert not any(row["tier_changed"] for row in result["rows"] if (row["b"] or {}).get("tier") == "jit")
     return {row["function"] for row in result["rows"] if row["a"] and row["b"]}
 
 
@@ -333,6 +334,7 @@ JFR_EVENTS = {
     "lock": ["jdk.JavaMonitorEnter"],
     "malloc": ["profiler.Malloc"],
 }
+SYMBOL_SUFFIX = r"(@@|\.(constprop|isra|part|cold)\b).*"
 TIERS = {"Interpreted": {"interpreter"}, "C1 compiled": {"baseline"}, "Kernel": {"kernel"},
          "JIT compiled": {"jit", "optimized"}, "Native": {"native"}, "C++": {"native"}}
 
@@ -351,8 +353,10 @@ def assert_same_as_jfr(path, tool):
     for event, classes in JFR_EVENTS.items():
         own, total, tiers = Counter(), Counter(), set()
         for values in (one["values"] for one in all_events if one["type"] in classes):
-            frames = (values["stackTrace"] or {}).get("frames", [])
-            functions = [frame["method"]["name"].split("@@")[0] for frame in frames] or ["[unknown]"]
+            trace = values["stackTrace"] or {"frames": [], "truncated": False}
+            frames = trace["frames"]
+            functions = [re.sub(SYMBOL_SUFFIX, "", frame["method"]["name"]) for frame in frames]
+            functions = (functions or ["[unknown]"]) + ["[truncated]"] * trace["truncated"]
             own[functions[0]] += jfr_weight(values)
             total.update(dict.fromkeys(functions, jfr_weight(values)))
             counts[event] = counts.get(event, 0) + values.get("samples", 1)

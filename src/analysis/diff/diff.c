@@ -134,6 +134,9 @@ static bool has_changed_tier(const struct diff *diff, const struct tallies *tall
         uint32_t function = row->sides[side].function;
         if (function == NO_ID || is_only_a_label(&diff->profiles[side]->functions.items[function]))
             return false;
+        // Another profiler's file may not tell the tier.
+        if (row->sides[side].tier == TIER_JIT && diff->profiles[side]->log->named_frames.count)
+            return false;
         const struct amount *charged = tallies[side].of_function[function].charged;
         struct amount sum = {0};
         for (enum tier tier = 0; tier < TIER_COUNT; tier++)

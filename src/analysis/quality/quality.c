@@ -117,7 +117,9 @@ static void count_sample(struct account *account, const struct sample *sample)
     count_hidden(account, stack, sample);
 
     // Folded stacks, which have no addresses, may start anywhere: nothing tells if they are whole.
-    if (!leaf->named_frame || leaf->address || leaf->module)
+    bool has_address = leaf->address || leaf->module;
+    if (!leaf->named_frame || stack->end != WALK_UNTOLD ||
+        (has_address && !profile->replay.source->may_lack_roots))
         account->quality->has_stacks |= profile->log->types.items[sample->type].has_stacks;
     count_stack(account, stack, sample);
 }

@@ -1,5 +1,6 @@
 #include "format/jfr/chunk.h"
 
+#include "agent/java_names.h"
 #include "base/text.h"
 
 enum { MAX_NESTING = 16, READS_PER_BYTE = 256, HAS_VARINTS = 1 };
@@ -282,7 +283,8 @@ const char *jfr_text(struct jfr_chunk *chunk, struct jfr_value value, struct buf
         jfr_read_string(&c, ret);
     }
     charge(chunk, from, &c);
-    return buffer_text(ret);
+    buffer_text(ret);
+    return java_make_utf8((char *)ret->items);
 }
 
 void jfr_chunk_free(struct jfr_chunk *chunk)

@@ -229,6 +229,7 @@ static bool read_samples(struct converter *converter, struct error *err)
 static void describe_run(struct converter *converter)
 {
     struct event_log *log = &converter->source->log;
+    converter->source->may_lack_roots = true;
     // A mapping tells no process. Frames are placed by their libraries, so any will do.
     uint32_t pid = converter->importer.spool->threads.count
                        ? converter->importer.spool->threads.items[0].pid

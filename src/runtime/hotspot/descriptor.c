@@ -1,3 +1,4 @@
+#include "agent/java_names.h"
 #include "preload/protocol.h"
 #include "runtime/grammar.h"
 #include "runtime/hotspot/attach.h"
@@ -17,31 +18,9 @@ static bool parse_java_method(const char *raw, struct parsed_name *ret)
     return true;
 }
 
-static bool is_surrogate(const uint8_t *at, uint8_t half)
-{
-    return at[0] == 0xed && (at[1] & 0xf0) == half && (at[2] & 0xc0) == 0x80;
-}
-
-// The JVM's "modified UTF-8" has two surrogates for a letter above U+FFFF.
 static const char *as_utf8(const char *raw, struct arena *arena)
 {
-    if (!strchr(raw, '\xed'))
-        return raw;
-    char *text = arena_text(arena, raw, strlen(raw)), *out = text;
-    for (const uint8_t *at = (const uint8_t *)raw; *at;) {
-        if (!is_surrogate(at, 0xa0) || !is_surrogate(at + 3, 0xb0)) {
-            *out++ = (char)*at++;
-            continue;
-        }
-        uint32_t point = 0x10000 + ((at[1] & 0xfu) << 16 | (at[2] & 0x3fu) << 10 |
-                                    (at[4] & 0xfu) << 6 | (at[5] & 0x3fu));
-        *out++ = (char)(0xf0 | point >> 18);
-        for (int shift = 12; shift >= 0; shift -= 6)
-            *out++ = (char)(0x80 | (point >> shift & 0x3f));
-        at += 6;
-    }
-    *out = '\0';
-    return text;
+    return strchr(raw, '\xed') ? java_make_utf8(arena_text(arena, raw, strlen(raw))) : raw;
 }
 
 // Other agents spell a method "La/B;::f", "La/B;f(I)V", "a.B::f" or "a/B.f". Its class may have any
