@@ -18,6 +18,8 @@ static bool is_clock(const struct event_type *type)
 
 enum weight_unit event_unit(const struct event_type *type)
 {
+    if (type && type->perf_type == IMPORTED_EVENT_TYPE && type->perf_config <= WEIGHT_BYTES)
+        return (enum weight_unit)type->perf_config;
     // `perf record --off-cpu` writes blocked time as the output of a BPF program.
     bool is_blocked_time =
         type && type->perf_type == PERF_TYPE_SOFTWARE && starts_with(type->name, "offcpu-time");
@@ -28,6 +30,8 @@ bool are_like_events(const struct event_type *a, const struct event_type *b)
 {
     if (!a || !b)
         return a == b;
+    if (event_is_cpu_time(a) && event_is_cpu_time(b))
+        return true;
     size_t length = strcspn(a->name, ":");
     return length == strcspn(b->name, ":") && !strncmp(a->name, b->name, length) &&
            event_unit(a) == event_unit(b);

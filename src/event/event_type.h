@@ -9,6 +9,9 @@
 // The time in which Windows had nothing to run.
 #define IDLE_EVENT "idle"
 
+// The `perf_type` of another profiler's event that is no clock. Its `perf_config` is its unit.
+#define IMPORTED_EVENT_TYPE 0x7fff0000
+
 struct event_type {
     const char *name;
     uint32_t perf_type; // as in perf_event_attr
@@ -22,14 +25,15 @@ struct event_type {
     uint32_t max_frames;       // where the kernel cuts a call chain; 0 if it does not
 };
 
+// Stored in recordings, so new units go at the end.
 enum weight_unit { WEIGHT_COUNT, WEIGHT_NANOSECONDS, WEIGHT_BYTES };
 
 bool perf_event_counts_time(uint32_t perf_type, uint64_t perf_config);
 
 // These take NULL for samples of several events, each of which weighs 1.
 enum weight_unit event_unit(const struct event_type *type);
-// Whatever modifiers, such as ":u", follow their names. Text without periods may name a clock, but
-// its samples are no times.
+// All CPU clocks are, and so are events that differ only in modifiers such as ":u". Text without
+// periods may name a clock, but its samples are no times.
 bool are_like_events(const struct event_type *a, const struct event_type *b);
 bool event_is_cpu_time(const struct event_type *type);
 // Some or all of its samples are of threads that did not run. `type` is not NULL.

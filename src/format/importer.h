@@ -5,7 +5,6 @@
 #include "base/map.h"
 #include "format/spool.h"
 
-#define IMPORTED_EVENT_TYPE 0x7fff0000
 enum { MAX_NAME_BYTES = 1 << 20 };
 
 // Set `log` and `spool`; the rest starts as zeros.

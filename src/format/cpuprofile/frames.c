@@ -47,7 +47,8 @@ void describe_script_frame(struct named_frame *frame, bool has_place, struct str
     if (is_builtin && *frame->symbol == '/') // as Bun writes them
         pattern = frame->symbol;
     if (pattern) {
-        frame->symbol = pool_format(strings, "RegExp:%s", pattern + (*pattern == ' ')); // as in a jitdump
+        frame->symbol =
+            pool_format(strings, "RegExp:%s", pattern + (*pattern == ' ')); // as in a jitdump
         frame->tier = TIER_REGEXP;
     } else if (is_builtin) {
         state_activity(frame, ACTIVITY_NATIVE);
