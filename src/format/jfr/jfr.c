@@ -1,5 +1,6 @@
 // A JFR file, from the JDK's recorder or from async-profiler: chunks, one after another.
 #include "base/text.h"
+#include "event/hooked.h"
 #include "format/jfr/stacks.h"
 
 #include <math.h>
@@ -34,11 +35,11 @@ static const struct {
     [CPU] = {"cpu", WEIGHT_NANOSECONDS},
     [COUNTER] = {"samples", WEIGHT_COUNT},
     [WALL] = {WALL_CLOCK_EVENT, WEIGHT_NANOSECONDS},
-    [ALLOC] = {"alloc", WEIGHT_BYTES},
+    [ALLOC] = {ALLOC_EVENT, WEIGHT_BYTES},
     [ALLOC_TLAB] = {"alloc-tlab", WEIGHT_BYTES},
-    [LIVE] = {"live", WEIGHT_BYTES},
+    [LIVE] = {LIVE_EVENT, WEIGHT_BYTES},
     [MALLOC] = {"malloc", WEIGHT_BYTES},
-    [LOCK] = {"lock", WEIGHT_NANOSECONDS},
+    [LOCK] = {LOCK_EVENT, WEIGHT_NANOSECONDS},
     [PARK] = {"park", WEIGHT_NANOSECONDS},
     [NATIVE] = {"native", WEIGHT_COUNT},
 };
