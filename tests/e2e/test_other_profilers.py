@@ -70,6 +70,23 @@ def test_every_command_reads_it_packed_or_not(write, kind):
         assert "have no addresses" in jitsight("heatmap", packed, status=1).stderr
 
 
+def test_merge_keeps_all_that_each_says(write, tmp_path):
+    heap = Pprof("alloc_space/bytes")
+    heap.sample([heap.location("make")], 4096)
+    paths = [write(data, kind) for kind, data in {**SMALL, "heap": heap.data()}.items()]
+    for path in paths:
+        merged = tmp_path / "twice.data"
+        jitsight("merge", path, write(path.read_bytes(), "copy"), "-o", merged)
+        for keys in "function,tier", "line", "activity":
+            once = rows(path, "--by", keys)
+            assert rows(merged, "--by", keys) == [
+                {**row, "self": 2 * row["self"], "total": 2 * row["total"]} for row in once]
+        assert report(merged)["unit"] == report(path)["unit"]
+    jitsight("merge", *paths, "-o", tmp_path / "all.data")
+    assert report(tmp_path / "all.data", "--event", "alloc_space")["unit"] == "bytes"
+    assert report(tmp_path / "all.data", "--event", "cpu")["samples"] == 8
+
+
 @pytest.mark.parametrize("kind", SMALL)
 def test_a_cut_file_is_never_taken_for_whole(write, kind):
     for data in SMALL[kind], gzip.compress(SMALL[kind]):

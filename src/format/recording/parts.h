@@ -23,5 +23,6 @@ enum part_kind {
     PART_END = 10,
     PART_SCRIPT = 19,
     PART_NAMED_FRAMES = 20,
+    PART_FRAME_DETAILS = 21,
     PART_OBJECT_TYPES = 30,
 };

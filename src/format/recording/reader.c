@@ -75,6 +75,8 @@ static bool read_part(struct recording_reader *reader, enum part_kind kind, stru
         return stored_markers_read(c, log);
     case PART_NAMED_FRAMES:
         return stored_frames_read(c, log);
+    case PART_FRAME_DETAILS:
+        return stored_frame_details_read(c, log);
     case PART_OBJECT_TYPES:
         while (cursor_left(&c) && !c.failed) {
             struct object_type type = {.id = cursor_varint(&c)};

@@ -228,6 +228,9 @@ void recording_write_named_frames(struct recording_writer *writer, const struct 
     struct buffer payload = {0};
     stored_frames_encode(frames, count, &payload);
     write_part(writer, PART_NAMED_FRAMES, &payload);
+    stored_frame_details_encode(frames, count, &payload);
+    if (payload.count)
+        write_part(writer, PART_FRAME_DETAILS, &payload);
 }
 
 void recording_write_object_types(struct recording_writer *writer, const struct event_log *log,
