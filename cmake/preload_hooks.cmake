@@ -9,7 +9,7 @@ add_preloaded_library(jitsight-hooks ${hook_sources} ${launch_hook_sources})
 target_compile_definitions(jitsight-hooks PRIVATE WITH_TIMER WITH_HOOKS)
 set(hook_libraries jitsight-hooks)
 
-if(JVMTI_HOOKS)
+if(JDK_INCLUDE_DIR)
   target_compile_definitions(jitsight-hooks PRIVATE WITH_JVMTI)
   # The JVM's part alone, for one that runs already.
   add_library(jitsight-hooks-agent MODULE ${hook_sources} lib/agent/vm_structs.c lib/timer/capture.c
@@ -23,7 +23,7 @@ if(JVMTI_HOOKS)
 endif()
 
 foreach(library ${hook_libraries})
-  if(JVMTI_HOOKS)
+  if(JDK_INCLUDE_DIR)
     target_sources(${library} PRIVATE ${jvmti_hook_sources} lib/agent/java_names.c)
     target_include_directories(${library} SYSTEM PRIVATE ${JDK_INCLUDE_DIR} ${JDK_INCLUDE_DIR}/linux)
   endif()

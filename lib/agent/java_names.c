@@ -67,6 +67,18 @@ char *java_method_name(const char *class_type, const char *name, const char *des
     return text;
 }
 
+char *java_type_name(const char *type)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return NULL;
+    print_type(out, type);
+    fclose(out);
+    return text;
+}
+
 // A class file knows only the base name of its source, so the package stands for the folder.
 char *java_source_path(const char *class_type, const char *source_name)
 {

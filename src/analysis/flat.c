@@ -14,7 +14,7 @@ struct open_location {
 struct counter {
     struct flat_report *report;
     bool shows_only_program;
-    uint32_t origin;
+    uint64_t origin;
     struct stack last;
     VEC(struct open_location) path; // from the root
     u32_vec open_groups; // each group on the path once, so a recursive function counts once
@@ -66,7 +66,7 @@ static void close_down_to(struct counter *counter, size_t depth)
     }
 }
 
-static void open_callers(struct counter *counter, const struct stack *stack, uint32_t origin)
+static void open_callers(struct counter *counter, const struct stack *stack, uint64_t origin)
 {
     bool is_comparable = !counter->report->grouping.class_of_thread || origin == counter->origin;
     if (is_comparable && have_same_callers(stack, &counter->last))

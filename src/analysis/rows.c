@@ -6,8 +6,9 @@
 
 bool parse_keys(const char *text, key_set *ret, struct error *err)
 {
-    static const char *const names[KEY_COUNT] = {"function", "library", "tier",    "line",    "pid",
-                                                 "thread",   "file",    "package", "activity"};
+    static const char *const names[KEY_COUNT] = {"function", "library", "tier", "line",
+                                                 "pid",      "thread",  "file", "package",
+                                                 "activity", "type"};
     AUTO_FREE char *copy = xstrdup(text);
     char *rest = copy;
     *ret = 0;
@@ -18,7 +19,7 @@ bool parse_keys(const char *text, key_set *ret, struct error *err)
         if (key == KEY_COUNT)
             return fail(err, ERR_USAGE,
                         "--by has no key '%s'; the keys are function, library, tier, line, file, "
-                        "package, activity, pid and thread",
+                        "package, activity, type, pid and thread",
                         name);
         *ret |= 1u << key;
     }
@@ -146,7 +147,8 @@ void grouping_init(struct grouping *grouping, const struct profile *profile, key
             grouping->group_of_frame[frame] =
                 intern_group(grouping, &index, (struct group){frame, id, NO_ID});
     }
-    if (has_key(keys, KEY_PID) || has_key(keys, KEY_THREAD) || has_key(keys, KEY_ACTIVITY))
+    if (has_key(keys, KEY_PID) || has_key(keys, KEY_THREAD) || has_key(keys, KEY_ACTIVITY) ||
+        has_key(keys, KEY_TYPE))
         classify_threads(grouping);
 }
 
@@ -156,20 +158,25 @@ void grouping_free(struct grouping *grouping)
     free(grouping->group_of_frame);
     free(grouping->class_of_thread);
     id_map_free(&grouping->by_origin);
+    id_map_free(&grouping->origin_classes);
     free(grouping->file_of_function);
     free(grouping->package_of_function);
     pool_free(&grouping->packages);
 }
 
-uint32_t group_in_origin(struct grouping *grouping, uint32_t group, uint32_t origin)
+uint32_t group_in_origin(struct grouping *grouping, uint32_t group, uint64_t origin)
 {
-    uint32_t thread = origin / ACTIVITY_COUNT, activity = origin % ACTIVITY_COUNT;
-    uint32_t class = grouping->class_of_thread[thread] * ACTIVITY_COUNT + activity;
+    uint32_t thread = (uint32_t)(origin >> 32), rest = (uint32_t)origin;
+    uint32_t class = has_key(grouping->keys, KEY_TYPE)
+                         ? id_map_number(&grouping->origin_classes,
+                                         key_of_pair(grouping->class_of_thread[thread], rest))
+                         : grouping->class_of_thread[thread] * ACTIVITY_COUNT + rest;
     uint32_t *both = id_map_slot(&grouping->by_origin, key_of_pair(group, class));
     if (*both == NO_ID) {
         struct group example = grouping->groups.items[group];
         example.thread = thread;
-        example.activity = activity;
+        example.activity = rest % ACTIVITY_COUNT;
+        example.object_type = rest / ACTIVITY_COUNT;
         *both = (uint32_t)grouping->groups.count;
         vec_push(&grouping->groups, example);
     }

@@ -15,6 +15,7 @@ enum key {
     KEY_FILE,
     KEY_PACKAGE,
     KEY_ACTIVITY,
+    KEY_TYPE,
     KEY_COUNT
 };
 
@@ -34,17 +35,19 @@ bool parse_keys(const char *text, key_set *ret, struct error *err);
 // One group, by an example of it: the keys are read off this frame, location and origin.
 struct group {
     uint32_t frame, location;
-    uint32_t thread; // NO_ID where neither threads nor activities matter
-    enum activity activity;
+    uint32_t thread; // NO_ID where origins do not matter
+    enum activity activity : 16;
+    uint32_t object_type : 16;
 };
 
 struct grouping {
     const struct profile *profile;
     key_set keys;
     VEC(struct group) groups;
-    uint32_t *group_of_frame;         // leaving the origin aside
-    uint32_t *class_of_thread;        // NULL if origins do not matter
-    struct id_map by_origin;          // (group, thread class and activity) to the group of all
+    uint32_t *group_of_frame;  // leaving the origin aside
+    uint32_t *class_of_thread; // NULL if origins do not matter
+    struct id_map by_origin;   // (group, class of origin) to the group of both
+    struct id_map origin_classes;
     const char **file_of_function;    // only by file
     const char **package_of_function; // only by package
     struct string_pool packages;
@@ -52,16 +55,18 @@ struct grouping {
 
 void grouping_init(struct grouping *grouping, const struct profile *profile, key_set keys);
 void grouping_free(struct grouping *grouping);
-uint32_t group_in_origin(struct grouping *grouping, uint32_t group, uint32_t origin);
+uint32_t group_in_origin(struct grouping *grouping, uint32_t group, uint64_t origin);
 
-// What the keys may read off a sample, apart from its stack: its thread and its activity.
-static inline uint32_t origin_of(const struct grouping *grouping, const struct sample *sample)
+// What the keys may read off a sample, apart from its stack: its thread, its activity and its
+// object's type.
+static inline uint64_t origin_of(const struct grouping *grouping, const struct sample *sample)
 {
-    return sample->thread * ACTIVITY_COUNT +
-           (has_key(grouping->keys, KEY_ACTIVITY) ? sample->activity : 0);
+    uint32_t activity = has_key(grouping->keys, KEY_ACTIVITY) ? sample->activity : 0;
+    uint32_t object_type = has_key(grouping->keys, KEY_TYPE) ? sample->object_type : 0;
+    return key_of_pair(sample->thread, object_type * ACTIVITY_COUNT + activity);
 }
 
-static inline uint32_t group_of(struct grouping *grouping, uint32_t frame, uint32_t origin)
+static inline uint32_t group_of(struct grouping *grouping, uint32_t frame, uint64_t origin)
 {
     uint32_t group = grouping->group_of_frame[frame];
     return grouping->class_of_thread ? group_in_origin(grouping, group, origin) : group;

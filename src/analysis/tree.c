@@ -8,7 +8,7 @@ struct item {
     struct frame_walk walk; // of a bundle: without the leaf
     struct amount amount;
     uint32_t sample, sample_count; // more than one in a bundle
-    uint32_t origin;
+    uint64_t origin;
     uint32_t group; // during a split: of its next frame, or NO_ID if its stack ends here
 };
 

@@ -162,8 +162,8 @@ const struct command command_report = {
     .options =
         (const struct option_spec[]){
             {"by", 0, "KEY,...",
-             "function, library, tier, line, file, package, activity, pid or thread",
-             "function library tier line file package activity pid thread"},
+             "function, library, tier, line, file, package, activity, type, pid or thread",
+             "function library tier line file package activity type pid thread"},
             {"native", 0, NULL, "one table of all functions, each with only its own samples"},
             {"tree", 0, NULL, "the call tree, from each thread's first function down"},
             {"callers", 0, NULL, "the inverted tree: each hot function, then its callers"},

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "event/clock.h"
+#include "event/hooked.h"
 
 #include <linux/perf_event.h>
 
@@ -18,6 +19,8 @@ static bool is_clock(const struct event_type *type)
 
 enum weight_unit event_unit(const struct event_type *type)
 {
+    if (event_is_hooked(type))
+        return text_equal(type->name, LOCK_EVENT) ? WEIGHT_NANOSECONDS : WEIGHT_BYTES;
     if (type && type->perf_type == IMPORTED_EVENT_TYPE && type->perf_config <= WEIGHT_BYTES)
         return (enum weight_unit)type->perf_config;
     // `perf record --off-cpu` writes blocked time as the output of a BPF program.

@@ -56,11 +56,22 @@ void place_listed_frames(struct space *space, const struct process *process, str
                          u64_vec *scratch)
 {
     struct sample_event *sample = &raw->sample;
-    (void)space, (void)process;
+    struct reader *reader = process_readers(process);
+    while (reader && !reader->place_frame)
+        reader = reader->next;
     scratch->count = 0;
     vec_push(scratch, CHAIN_USER);
-    vec_push(scratch, 0);
-    enum walk_end end = WALK_FRAMES_ON_HEAP;
+    for (uint32_t i = 0; reader && i + 1 < sample->chain.count; i += 2)
+        vec_push(scratch, reader->place_frame(reader, word_at(sample->chain, i),
+                                              word_at(sample->chain, i + 1), sample->time_ns) +
+                              (i > 0));
+    if (reader)
+        space_add_code(space, &reader->source);
+    else
+        vec_push(scratch, 0);
+    enum walk_end end = !reader                         ? WALK_FRAMES_ON_HEAP
+                        : raw->hook.flags & LIST_IS_CUT ? WALK_TOO_DEEP
+                                                        : WALK_COMPLETE;
     for (unsigned i = 0; i < end; i++)
         vec_push(scratch, CHAIN_WALK_END);
     sample->ip = scratch->items[1];

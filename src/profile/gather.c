@@ -131,6 +131,14 @@ static struct hash128 hash_callers(const struct raw_stack *raw)
     return hash_bytes_wide(callers, (raw->chain.count - skipped) * 8, seed);
 }
 
+static uint32_t origin_with_object_type(struct worker *worker, uint32_t origin, uint64_t id)
+{
+    struct id_map *origins = &worker->interner.origins;
+    uint32_t from_one = id_map_get(&worker->replay->object_types, id) + 1;
+    return id_map_number(origins,
+                         origins->entries.items[origin].key | from_one << SAMPLE_TYPE_BITS);
+}
+
 static void take_sample(void *context, const struct sample_event *event)
 {
     struct worker *worker = context;
@@ -142,6 +150,9 @@ static void take_sample(void *context, const struct sample_event *event)
 
     worker->tallies[worker->batch_count] =
         (struct tally){event->time_ns, event->period, event->count, .origin = thread->origin};
+    if (event->object_type)
+        worker->tallies[worker->batch_count].origin =
+            origin_with_object_type(worker, thread->origin, event->object_type);
     struct waiting_sample *waiting = &worker->batch[worker->batch_count++];
     waiting->raw = (struct raw_stack){.process = thread->process,
                                       .process_number = thread->process_number,

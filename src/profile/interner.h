@@ -17,7 +17,7 @@ struct tally {
 struct interner {
     struct sample_tables tables; // without samples and stacks
     VEC(struct stack) callers;   // stacks that lack their leaf
-    struct id_map origins;       // (thread, event type)
+    struct id_map origins;       // (thread, object type << SAMPLE_TYPE_BITS | event type)
     VEC(struct tally) tallies;
     struct hash_index location_index, callers_index, thread_index, tally_index;
 };

@@ -11,6 +11,9 @@
 static bool fill(struct profile *profile, const struct profile_options *options, struct error *err)
 {
     const struct filter *filter = &options->filter;
+    if (profile->log->types.count > 1 << SAMPLE_TYPE_BITS)
+        return fail(err, ERR_UNSUPPORTED, "%s: has %zu events, and at most %d can be read",
+                    profile->replay.source->name, profile->log->types.count, 1 << SAMPLE_TYPE_BITS);
     gather_samples(&profile->replay, options->keeps_times || filter->time || filter->marker,
                    options->needs_branches, &profile->tables);
     if (!filter_samples(profile, filter, err))

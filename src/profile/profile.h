@@ -128,12 +128,15 @@ static inline uint64_t thread_key(const struct thread *thread)
     return hash_pair(task_key(thread), (uintptr_t)thread->name);
 }
 
+enum { SAMPLE_TYPE_BITS = 14 };
+
 struct sample {
     uint64_t time_ns; // if times were not asked for, that of the first of `count`
     uint64_t weight;  // of all `count` together
     uint32_t stack, thread;
     uint32_t count;
-    uint32_t type : 28; // index into the log's event types
+    uint32_t type : SAMPLE_TYPE_BITS;        // index into the log's event types
+    uint32_t object_type : SAMPLE_TYPE_BITS; // see `object_type_name`
     enum activity activity : 4;
 };
 
@@ -187,6 +190,12 @@ void profile_destroy(struct profile *profile); // Accepts NULL.
 // What tells the function from its namesakes: its class and signature, its file and first line, or
 // its parameters. Written to `text`, replacing what that held. NULL if nothing is known.
 const char *function_source(const struct function *function, struct buffer *text);
+
+// Of what a sample allocated or waited for. NULL if it is not known.
+static inline const char *object_type_name(const struct profile *profile, uint32_t object_type)
+{
+    return object_type ? profile->log->object_types.items[object_type - 1].name : NULL;
+}
 
 static inline uint32_t stack_location_id(const struct profile *profile, const struct stack *stack,
                                          uint32_t from_leaf)

@@ -57,6 +57,15 @@ static void load_binaries(struct replay *replay, const struct replay_options *op
     }
 }
 
+// Each input of a merged recording has brought its own list.
+static void number_object_types(struct replay *replay, struct event_log *log)
+{
+    struct id_map *known = &replay->object_types;
+    vec_keep_if(type, &log->object_types,
+                id_map_get(known, type->id) == NO_ID && known->entries.count < MOST_OBJECT_TYPES &&
+                    id_map_number(known, type->id) != NO_ID);
+}
+
 bool replay_open(struct replay *replay, const struct replay_options *options,
                  struct warnings *warnings, struct error *err)
 {
@@ -65,6 +74,7 @@ bool replay_open(struct replay *replay, const struct replay_options *options,
         return false;
     load_binaries(replay, options);
     struct event_log *log = &replay->source->log;
+    number_object_types(replay, log);
     replay->space = space_create(replay->modules, runtimes);
     space_use_source_maps(replay->space, &source_map_ops, options->symfs, warnings);
     space_use_build_ids(replay->space, log);
@@ -83,6 +93,7 @@ bool replay_open(struct replay *replay, const struct replay_options *options,
 void replay_close(struct replay *replay)
 {
     warm_up_stop(replay->warm_up);
+    id_map_free(&replay->object_types);
     space_destroy(replay->space);
     module_set_destroy(replay->modules);
     source_close(replay->source);

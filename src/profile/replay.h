@@ -19,6 +19,7 @@ struct replay {
     struct module_set *modules;
     struct space *space;
     struct warm_up *warm_up;
+    struct id_map object_types; // from an id to its place in the log, which has each once
 };
 
 // Borrows the options' strings and `warnings`. Nothing is left to close on failure.

@@ -39,8 +39,13 @@ static struct sample sample_of(const struct interner *interner, const struct tal
                                uint32_t stack)
 {
     uint64_t origin = interner->origins.entries.items[tally->origin].key;
-    return (struct sample){tally->time_ns,           tally->weight, stack,
-                           (uint32_t)(origin >> 32), tally->count,  (uint32_t)origin};
+    return (struct sample){.time_ns = tally->time_ns,
+                           .weight = tally->weight,
+                           .stack = stack,
+                           .thread = (uint32_t)(origin >> 32),
+                           .count = tally->count,
+                           .type = (uint32_t)origin,
+                           .object_type = (uint32_t)origin >> SAMPLE_TYPE_BITS};
 }
 
 // With times, it makes no samples, and leaves each tally's stack in place of its leaf.

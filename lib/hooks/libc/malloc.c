@@ -16,7 +16,7 @@ static struct {
 } next;
 
 HOOK_LOCAL bool is_inside_hook;
-// It begins only once the allocator is known, so the quick paths need not ask.
+// It begins only once the allocator is known, so malloc's quick path need not ask.
 static HOOK_LOCAL struct countdown countdown;
 static HOOK_LOCAL bool has_seen_call;
 
@@ -82,12 +82,25 @@ EXPORT void *malloc(size_t size)
     return find_allocator() ? count_block(next.malloc(size), size, CALLER) : allocate_early(size);
 }
 
+// An allocator's other functions may call its malloc, and so ours.
+#define UNCOUNTED(call)                                                                            \
+    ({                                                                                             \
+        bool was_inside = is_inside_hook;                                                          \
+        is_inside_hook = true;                                                                     \
+        __typeof__(call) result = (call);                                                          \
+        is_inside_hook = was_inside;                                                               \
+        result;                                                                                    \
+    })
+
+static inline void *count(void *block, size_t size, const void *caller)
+{
+    return passes_unsampled(&countdown, size) ? block : count_block(block, size, caller);
+}
+
 // A product that overflows makes the call fail, and so is never sampled.
 EXPORT void *calloc(size_t nmemb, size_t size)
 {
-    if (passes_unsampled(&countdown, nmemb * size))
-        return next.calloc(nmemb, size);
-    return find_allocator() ? count_block(next.calloc(nmemb, size), nmemb * size, CALLER)
+    return find_allocator() ? count(UNCOUNTED(next.calloc(nmemb, size)), nmemb * size, CALLER)
                             : allocate_early(nmemb * size);
 }
 
@@ -105,9 +118,7 @@ EXPORT void *realloc(void *ptr, size_t size)
         return move_early(ptr, size);
     if (may_be_sampled(ptr))
         end_block(ptr);
-    if (passes_unsampled(&countdown, size))
-        return next.realloc(ptr, size);
-    return count_block(next.realloc(ptr, size), size, CALLER);
+    return count(UNCOUNTED(next.realloc(ptr, size)), size, CALLER);
 }
 
 EXPORT void free(void *ptr)
@@ -120,22 +131,21 @@ EXPORT void free(void *ptr)
 
 EXPORT int posix_memalign(void **memptr, size_t alignment, size_t size)
 {
-    int error = find_allocator() ? next.posix_memalign(memptr, alignment, size) : ENOMEM;
-    if (!error && !passes_unsampled(&countdown, size))
-        count_block(*memptr, size, CALLER);
+    int error = find_allocator() ? UNCOUNTED(next.posix_memalign(memptr, alignment, size)) : ENOMEM;
+    if (!error)
+        count(*memptr, size, CALLER);
     return error;
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    void *block = find_allocator() ? next.aligned_alloc(alignment, size) : NULL;
-    return passes_unsampled(&countdown, size) ? block : count_block(block, size, CALLER);
+    return find_allocator() ? count(UNCOUNTED(next.aligned_alloc(alignment, size)), size, CALLER)
+                            : NULL;
 }
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-    void *block = find_allocator() ? next.memalign(alignment, size) : NULL;
-    return passes_unsampled(&countdown, size) ? block : count_block(block, size, CALLER);
+    return find_allocator() ? count(UNCOUNTED(next.memalign(alignment, size)), size, CALLER) : NULL;
 }
 
 // The address would not tell: a program that takes it makes its own stub stand for the function.

@@ -193,7 +193,7 @@ static void add_notes(const struct account *account)
     note_other_events(quality, profile);
     const struct event_type *type =
         profile->shown_type == NO_ID ? NULL : &profile->log->types.items[profile->shown_type];
-    if (type && type->excludes_kernel)
+    if (type && type->excludes_kernel && !event_is_hooked(type))
         vec_push(&quality->notes,
                  quality->unsampled && starts_with(type->name, WALL_CLOCK_EVENT)
                      ? "Time in the kernel is [unsampled]: this recording sampled user code only."

@@ -4,9 +4,9 @@
 #include "output/text/report.h"
 #include "profile/names.h"
 
-static bool has_times(const struct diff *diff)
+static bool has_weights(const struct diff *diff)
 {
-    return shows_times(diff->profiles[SIDE_BASE]) && shows_times(diff->profiles[SIDE_NEXT]);
+    return shows_weights(diff->profiles[SIDE_BASE]) && shows_weights(diff->profiles[SIDE_NEXT]);
 }
 
 static bool is_in_either(const struct diff_row *row)
@@ -40,12 +40,13 @@ static void add_change_cells(struct table *table, const struct diff *diff,
     add_share_cell(table, diff, base, base->share);
     add_share_cell(table, diff, next,
                    diff->options.is_absolute ? base->share + row->change : next->share);
-    if (has_times(diff))
+    if (has_weights(diff))
         for (enum side side = 0; side < SIDE_COUNT; side++)
-            table_cell(table, STYLE_PLAIN, "%s",
-                       row->sides[side].total.count
-                           ? milliseconds_text(diff_amount(diff, &row->sides[side])).text
-                           : "-");
+            table_cell(
+                table, STYLE_PLAIN, "%s",
+                row->sides[side].total.count
+                    ? weight_text(diff->profiles[side], diff_amount(diff, &row->sides[side])).text
+                    : "-");
 }
 
 static void add_change_columns(struct table *table, const struct diff *diff)
@@ -53,8 +54,9 @@ static void add_change_columns(struct table *table, const struct diff *diff)
     table_column(table, "Change", COLUMN_NUMBER);
     table_column(table, "", COLUMN_WORD);
     table_columns(table, COLUMN_NUMBER, "A", "B");
-    if (has_times(diff))
-        table_columns(table, COLUMN_NUMBER, "A ms", "B ms");
+    if (has_weights(diff))
+        table_columns(table, COLUMN_NUMBER, WEIGHT_HEADING(diff->profiles[SIDE_BASE], "A"),
+                      WEIGHT_HEADING(diff->profiles[SIDE_NEXT], "B"));
 }
 
 static void print_activity_changes(const struct terminal *terminal, const struct diff *diff)

@@ -38,7 +38,8 @@ void print_native_rows(const struct terminal *terminal, const struct overview *o
 {
     const struct profile *profile = overview->program.grouping.profile;
     CLEANUP(table_free) struct table table = {0};
-    table_columns(&table, COLUMN_NUMBER, "Self", shows_times(profile) ? "Self ms" : "Samples");
+    table_columns(&table, COLUMN_NUMBER, "Self",
+                  shows_weights(profile) ? WEIGHT_HEADING(profile, "Self") : "Samples");
     table_column(&table, "Native function", COLUMN_NAME);
     table_column(&table, "Activity", COLUMN_WORD);
     table_column(&table, "Library", COLUMN_PATH);
@@ -48,8 +49,8 @@ void print_native_rows(const struct terminal *terminal, const struct overview *o
         table_cell(&table, STYLE_BOLD, "%.1f%%",
                    percent_of(row->self.weight, profile->total_weight));
         table_cell(&table, STYLE_PLAIN, "%s",
-                   shows_times(profile) ? milliseconds_text(row->self.weight).text
-                                        : with_commas(row->self.count).text);
+                   shows_weights(profile) ? weight_text(profile, row->self.weight).text
+                                          : with_commas(row->self.count).text);
         table_cell(&table, STYLE_PLAIN, "%s%s", function->name,
                    function->is_ambiguous ? AMBIGUOUS_MARK : "");
         table_cell(&table, STYLE_PLAIN, "%s", activity_name(row->activity));

@@ -30,6 +30,14 @@ void print_profile_heading(const struct terminal *terminal, const struct profile
         terminal_print(terminal, STYLE_PLAIN, " pass the filters");
     else if (duration_ns(profile))
         terminal_print(terminal, STYLE_PLAIN, " over %s", duration_text(duration_ns(profile)).text);
+    const struct event_type *type = shown_event(profile);
+    if (event_is_hooked(type) && event_unit(type) == WEIGHT_BYTES)
+        terminal_print(terminal, STYLE_PLAIN, ": about %s %s",
+                       size_text(profile->total_weight).text,
+                       text_equal(type->name, LIVE_EVENT) ? "alive at the end" : "allocated");
+    else if (event_is_hooked(type))
+        terminal_print(terminal, STYLE_PLAIN, ": about %s of waiting",
+                       duration_text(profile->total_weight).text);
     terminal_end_line(terminal);
 }
 
@@ -94,6 +102,8 @@ void json_profile_heading(struct json *json, const struct profile *profile)
     json_unsigned(json, "samples", profile->sample_count);
     json_string(json, "event", shown_event_name(profile));
     json_string(json, "unit", weight_unit_name(event_unit(shown_event(profile))));
+    if (event_is_hooked(shown_event(profile)))
+        json_unsigned(json, "weight", profile->total_weight);
     json_unsigned(json, "duration_ns", duration_ns(profile));
 }
 

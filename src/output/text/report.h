@@ -6,8 +6,11 @@
 #include "output/json.h"
 #include "output/terminal.h"
 
-// Whether tables have milliseconds in place of counts of samples.
-bool shows_times(const struct profile *profile);
+// Whether tables have milliseconds or bytes in place of counts of samples.
+bool shows_weights(const struct profile *profile);
+bool weighs_bytes(const struct profile *profile);
+#define WEIGHT_HEADING(profile, label) (weighs_bytes(profile) ? label " bytes" : label " ms")
+struct number_text weight_text(const struct profile *profile, uint64_t weight);
 double rounded_percent(uint64_t part, uint64_t whole); // as JSON has it
 
 // Each prints the first `limit` rows. Where there is a runtime, they show methods with their class,

@@ -1,5 +1,6 @@
 #include "output/text/report.h"
 
+#include "output/export/export.h"
 #include "profile/names.h"
 
 #include <inttypes.h>
@@ -30,6 +31,8 @@ static void json_keys(struct json *json, const struct grouping *grouping, const 
         json_string(json, "package", grouping->package_of_function[frame->function]);
     if (has_key(keys, KEY_ACTIVITY))
         json_string(json, "activity", activity_name(group->activity));
+    if (has_key(keys, KEY_TYPE))
+        json_string(json, "type", object_type_name(profile, group->object_type));
     if (has_key(keys, KEY_LIBRARY) || (has_key(keys, KEY_FILE) && !file))
         json_string(json, "library", function->library);
     if (has_key(keys, KEY_LINE)) {
@@ -69,6 +72,10 @@ static void json_row(struct json *json, const struct grouping *grouping,
     uint64_t whole = grouping->profile->total_weight;
     json_real(json, "self_percent", rounded_percent(row->self.weight, whole));
     json_real(json, "total_percent", rounded_percent(row->total.weight, whole));
+    if (event_is_hooked(shown_event(grouping->profile))) {
+        json_unsigned(json, "self_weight", row->self.weight);
+        json_unsigned(json, "total_weight", row->total.weight);
+    }
 }
 
 void json_flat_report(struct json *json, const struct flat_report *report, size_t limit)

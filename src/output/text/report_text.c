@@ -81,6 +81,7 @@ static void add_key_columns(struct listing *listing)
     table_columns(table, COLUMN_PATH, shows(listing, KEY_LINE) ? "Line" : "Source", "File",
                   "Package", "Library");
     table_column(table, "Activity", COLUMN_WORD);
+    table_column(table, "Type", COLUMN_NAME);
     table_columns(table, COLUMN_NAME, "Process", "Thread");
 }
 
@@ -163,6 +164,9 @@ static void add_place_cells(struct listing *listing, const struct group *group)
                shows(listing, KEY_LIBRARY) ? short_path(listing, function->library) : "");
     table_cell(table, STYLE_PLAIN, "%s",
                shows(listing, KEY_ACTIVITY) ? activity_name(group->activity) : "");
+    const char *type =
+        shows(listing, KEY_TYPE) ? object_type_name(profile, group->object_type) : "";
+    table_cell(table, STYLE_PLAIN, "%s", type ? type : UNKNOWN_NAME);
 }
 
 static const char *name_of(const struct listing *listing, const struct function *function,
@@ -215,20 +219,34 @@ static void add_percent_cell(struct listing *listing, struct amount amount, enum
         table_cell(&listing->table, STYLE_DIM, "-");
 }
 
-bool shows_times(const struct profile *profile)
+// The samples of hooks differ so much in weight that their count says little.
+bool shows_weights(const struct profile *profile)
 {
-    return profile->has_runtime && event_unit(shown_event(profile)) == WEIGHT_NANOSECONDS;
+    return event_is_hooked(shown_event(profile)) ||
+           (profile->has_runtime && event_unit(shown_event(profile)) != WEIGHT_COUNT);
 }
 
-static bool has_times(const struct listing *listing)
+bool weighs_bytes(const struct profile *profile)
 {
-    return listing->layout != LAYOUT_NATIVE && shows_times(listing->grouping->profile);
+    return event_unit(shown_event(profile)) == WEIGHT_BYTES;
 }
 
-static void add_time_cell(struct listing *listing, struct amount amount)
+struct number_text weight_text(const struct profile *profile, uint64_t weight)
+{
+    return weighs_bytes(profile) ? size_text(weight) : milliseconds_text(weight);
+}
+
+static bool has_weights(const struct listing *listing)
+{
+    const struct profile *profile = listing->grouping->profile;
+    return listing->layout == LAYOUT_NATIVE ? event_is_hooked(shown_event(profile))
+                                            : shows_weights(profile);
+}
+
+static void add_weight_cell(struct listing *listing, struct amount amount)
 {
     table_cell(&listing->table, amount.count ? STYLE_PLAIN : STYLE_DIM, "%s",
-               amount.count ? milliseconds_text(amount.weight).text : "-");
+               amount.count ? weight_text(listing->grouping->profile, amount.weight).text : "-");
 }
 
 // `first` is what the rows are ordered by.
@@ -236,9 +254,9 @@ static void add_amount_cells(struct listing *listing, struct amount first, struc
 {
     add_percent_cell(listing, first, STYLE_BOLD);
     add_percent_cell(listing, second, STYLE_PLAIN);
-    if (has_times(listing)) {
-        add_time_cell(listing, first);
-        add_time_cell(listing, second);
+    if (has_weights(listing)) {
+        add_weight_cell(listing, first);
+        add_weight_cell(listing, second);
     } else {
         table_cell(&listing->table, STYLE_PLAIN, "%s", with_commas(first.count).text);
     }
@@ -266,8 +284,10 @@ static void print_rows(const struct terminal *terminal, const struct flat_report
                               .grouping = &report->grouping,
                               .shares = &report->shares};
     size_t count = MIN(report->rows.count, limit);
-    if (has_times(&listing))
-        table_columns(&listing.table, COLUMN_NUMBER, "Self", "Total", "Self ms", "Total ms");
+    if (has_weights(&listing))
+        table_columns(&listing.table, COLUMN_NUMBER, "Self", "Total",
+                      WEIGHT_HEADING(report->grouping.profile, "Self"),
+                      WEIGHT_HEADING(report->grouping.profile, "Total"));
     else
         table_columns(&listing.table, COLUMN_NUMBER, "Self", "Total", "Samples");
     add_key_columns(&listing);
@@ -319,8 +339,10 @@ void print_call_tree(const struct terminal *terminal, const struct call_tree *tr
     struct listing listing = {.layout = usual_layout(&tree->grouping),
                               .grouping = &tree->grouping,
                               .shares = &tree->shares};
-    if (has_times(&listing))
-        table_columns(&listing.table, COLUMN_NUMBER, "Total", "Self", "Total ms", "Self ms");
+    if (has_weights(&listing))
+        table_columns(&listing.table, COLUMN_NUMBER, "Total", "Self",
+                      WEIGHT_HEADING(tree->grouping.profile, "Total"),
+                      WEIGHT_HEADING(tree->grouping.profile, "Self"));
     else
         table_columns(&listing.table, COLUMN_NUMBER, "Total", "Self", "Samples");
     add_key_columns(&listing);

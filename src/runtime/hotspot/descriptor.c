@@ -101,6 +101,8 @@ const struct runtime hotspot_runtime = {
     .interpreters = {"Interpreter"},
     .two_entry_tiers = {"C1", "C2"}, // An instance method checks its receiver's class.
     .attach = hotspot_attach,
+    .hooked_events = {ALLOC_EVENT, LOCK_EVENT},
+    .attaches_hooks = true,
     .packages = {"^[^ ]+ ([^ (:]+)\\.[^.(:]+\\.[^.(:]+\\("},
     .command = {.programs = "java",
                 .scripts = "*.jar|*.war|*.java",

@@ -77,6 +77,17 @@ static uint64_t look_up(struct code_source *source, uint64_t address, uint64_t t
     return address;
 }
 
+// A jmethodID points to the word that holds its method's address.
+static uint64_t place_frame(struct reader *reader, uint64_t id, uint64_t bci, uint64_t time_ns)
+{
+    struct hotspot *jvm = (struct hotspot *)reader;
+    struct method *method =
+        hotspot_advance(jvm, time_ns) ? method_at(jvm, remote_u64(jvm->memory, id), true) : NULL;
+    return method && method->lifetime.from_ns <= time_ns && bci < MAX(method->code_size, 1u)
+               ? source_load_method(jvm, method) + bci
+               : source_load_unread(jvm);
+}
+
 static void close_memory(struct code_source *source)
 {
     struct hotspot *jvm = (struct hotspot *)source;
@@ -133,6 +144,7 @@ struct reader *hotspot_open_library(const struct reader_options *options,
     };
     jvm->reader.source.ops = &ops;
     jvm->reader.step = &jvm->step;
+    jvm->reader.place_frame = place_frame;
     jvm->reader.thread_name = java_thread_name;
     return &jvm->reader;
 }

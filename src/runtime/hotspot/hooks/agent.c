@@ -21,7 +21,7 @@ void name_class_of(JNIEnv *jni, jobject object, char ret[MOST_HOOK_TEXT_BYTES])
     char *address = name ? strstr(name, "0x") : NULL;
     if (address && address > name && strchr("./", address[-1]))
         address[-1] = '\0';
-    snprintf(ret, MOST_HOOK_TEXT_BYTES, "%s", name ? name : "");
+    snprintf(ret, MOST_HOOK_TEXT_BYTES, "%s", name ? java_make_utf8(name) : "");
     free(name);
     (*hook_jvmti)->Deallocate(hook_jvmti, (unsigned char *)signature);
     (*jni)->DeleteLocalRef(jni, class);
