@@ -1,8 +1,8 @@
 // Prints what the DevTools inside Chromium make of a .cpuprofile: its hits, and for each function
 // its own milliseconds in the flame chart.
-// Usage: node devtools_counts.js CHROMIUM FILE, with playwright-core on NODE_PATH
+// Usage: node devtools_counts.js CHROMIUM FILE, with puppeteer-core on NODE_PATH
 const fs = require('fs');
-const { chromium } = require('playwright-core');
+const puppeteer = require('puppeteer-core');
 
 const MODEL = 'devtools://devtools/bundled/models/cpu_profile/cpu_profile.js';
 
@@ -22,7 +22,8 @@ async function count([url, text]) {
 
 async function main() {
   const [executablePath, file] = process.argv.slice(2);
-  const browser = await chromium.launch({ executablePath, args: ['--disable-gpu'] });
+  const args = ['--no-sandbox', '--disable-gpu', '--host-resolver-rules=MAP * ~NOTFOUND'];
+  const browser = await puppeteer.launch({ executablePath, args, pipe: true });
   try {
     const page = await browser.newPage();
     await page.goto(MODEL);

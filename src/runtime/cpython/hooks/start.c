@@ -79,7 +79,8 @@ void cpython_start_hooks(void)
         return;
     }
     is_finalizing = dlsym(RTLD_DEFAULT, "Py_IsFinalizing");
-    is_finalizing = is_finalizing ? is_finalizing : dlsym(RTLD_DEFAULT, "_Py_IsFinalizing");
+    if (!is_finalizing)
+        is_finalizing = dlsym(RTLD_DEFAULT, "_Py_IsFinalizing");
     python.function_type = (uintptr_t)dlsym(RTLD_DEFAULT, "PyCFunction_Type");
     find_gil(runtime);
     libc_hooks.is_shutting_down = is_shutting_down;
