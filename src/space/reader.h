@@ -40,6 +40,7 @@ struct reader {
     uint64_t (*place_frame)(struct reader *reader, uint64_t function, uint64_t position,
                             uint64_t time_ns);
     const char *note, *stored_note; // it sets the first to what a profile's reader should know
+    bool finds_compilations;        // also unsampled ones, which a dump must not then count again
     bool omits_frame_pointers;      // in the code that its step owns
     // Of its runtime's generated code that nothing names, once known. Any thread may set it.
     const struct frame_shape *_Atomic unnamed_code;

@@ -2,6 +2,7 @@
 
 #include "profile/chain.h"
 #include "profile/compilations.h"
+#include "space/reader.h"
 #include "store/symbol_writer.h"
 
 // One address of one process, and the times between which it was sampled.
@@ -160,10 +161,14 @@ static bool has_ended(const struct completer *completer, const struct process *p
 // counted.
 static void store_other_compilations(struct completer *completer, const struct process *process)
 {
+    const struct reader *finder = process_readers(process);
+    while (finder && !finder->finds_compilations)
+        finder = finder->next;
     for (size_t i = 0; i < process_code_count(process); i++) {
         struct jit_code code = space_code(completer->space, process_code_id(process, i));
         struct code_details details;
-        if (id_map_get(&completer->stored_code, code.id) == NO_ID &&
+        if ((!finder || code.source == &finder->source) &&
+            id_map_get(&completer->stored_code, code.id) == NO_ID &&
             describe_compilation(completer->space, &code, &completer->scratch, &details) &&
             id_map_get(&completer->sampled_functions, function_key(&code, &details)) != NO_ID &&
             claim_code(completer, code.id))

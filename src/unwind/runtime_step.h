@@ -24,7 +24,7 @@ struct runtime_walk {
     struct chain *chain;
 };
 
-// It has either `owns` and `walk`, or `load_leaf` and `name_frames`.
+// It has either `owns` and `walk`, or the last three.
 struct runtime_step {
     // Whether the address is in the runtime's generated code. It is asked of every frame.
     bool (*owns)(struct runtime_step *step, uint64_t address, uint64_t time_ns);
@@ -37,6 +37,8 @@ struct runtime_step {
     bool (*resume)(struct runtime_step *step, struct runtime_walk *walk);
     uint64_t memo; // the runtime's own; 0 at the start of each walk
 
+    // Whether a return address is known to be in code with a frame record, which needs no rule.
+    bool (*keeps_record)(const struct runtime_step *step, uint64_t address);
     // In both, `frame` is the leaf. The first comes before the walk, which needs the leaf's code.
     void (*load_leaf)(struct runtime_step *step, const struct runtime_walk *walk);
     // Loads the code of the chain's words from `first` on. It may replace them, and add to them.

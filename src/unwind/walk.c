@@ -18,6 +18,7 @@ struct walk {
     const struct arch *arch;
     struct rule_source *rules;
     uint64_t stack_start;
+    struct frame_info with_record;
 
     struct frame frame;
     struct frame_info info; // of `frame`
@@ -183,6 +184,10 @@ static inline const struct frame_info *info_at(const struct walk *walk, uint64_t
 {
     static const struct frame_info owned = {
         .is_code = true, .follows_call = true, .is_owned = true};
+    for (struct reader *reader = walk->input->readers; reader && !is_exact; reader = reader->next)
+        if (reader->step && reader->step->keeps_record &&
+            reader->step->keeps_record(reader->step, pc))
+            return &walk->with_record;
     return owner_of(walk->input, pc) ? &owned : walk->rules->find(walk->rules, pc, is_exact);
 }
 
@@ -411,6 +416,7 @@ enum walk_end walk_stack(const struct walk_input *input, struct rule_source *rul
         .input = input,
         .arch = arch,
         .rules = rules,
+        .with_record = {.rule = arch->frame_rules[0], .is_code = true, .follows_call = true},
         .stack_start = input->leaf.registers[arch->registers.sp],
     };
     enter_frame(&walk, &input->leaf, true);

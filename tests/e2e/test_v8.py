@@ -249,6 +249,9 @@ def test_a_users_own_switch_gives_nothing_twice(flags, tmp_path):
     for path in recorded.leftovers():
         path.unlink()
     assert_hot_is_whole(recorded.path)
+    functions = json.loads(jitsight("tiers", recorded.path, "--json").stdout)["functions"]
+    assert all(tier["compilations"] == 1 for function in functions for tier in function["tiers"]
+               if function["function"].startswith("hot_") and tier["tier"] == "baseline")
 
 
 @pytest.mark.unsanitized

@@ -4,11 +4,12 @@
 
 #include <unistd.h>
 
-#define SHORTEST_PAUSE_NS (5 * NS_PER_MS)
+// Between two looks of the survey: more in a large program, and once nothing new has come for long.
+#define PAUSE_FOR_A_PAGE_NS (4 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (500 * NS_PER_MS)
 
 enum { PAGE_BYTES = 256 << 10, SCAN_BYTES = 4096, CODE_ALIGNMENT = 32, MAX_CODE_BYTES = 8 << 20 };
-enum { KIND_MASK = 15, MAX_DOUBLINGS = 12, HASHED_WORDS = 4, QUIET_PER_PAUSE = 32 };
+enum { KIND_MASK = 15, MAX_DOUBLINGS = 12, HASHED_WORDS = 4, QUIET_PER_PAUSE = 32, MANY_PAGES = 8 };
 
 bool v8_read_header(struct v8 *v8, uint64_t start, struct code_header *ret)
 {
@@ -155,7 +156,8 @@ void v8_survey(struct v8 *v8)
         return;
     v8_refresh(v8);
     uint64_t pause_ns = (v8->time_ns - MIN(survey->last_news_ns, v8->time_ns)) / QUIET_PER_PAUSE;
-    survey->next_ns = v8->read_ns + MIN(MAX(pause_ns, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
+    pause_ns = MAX(pause_ns, PAUSE_FOR_A_PAGE_NS * MIN(survey->pages.count, MANY_PAGES));
+    survey->next_ns = v8->read_ns + MIN(pause_ns, LONGEST_PAUSE_NS);
     uint64_t page = ++survey->turns % 2 && survey->newest_page
                         ? survey->newest_page
                         : survey->pages.items[survey->turns / 2 % survey->pages.count];

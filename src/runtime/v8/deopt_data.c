@@ -187,6 +187,8 @@ void deopt_read_positions(struct v8 *v8, const struct code_header *header,
         skip_unnamed_scopes(code, &scope->caller, &scope->call);
     vec_each (position, &code->positions)
         skip_unnamed_scopes(code, &position->scope, &position->source);
+    if (code->tier != TIER_OPTIMIZED)
+        return;
     for (uint32_t i = data->eager_count; i < data->eager_count + data->lazy_count; i++) {
         struct lazy_exit exit = {data->first_exit + DEOPT_EXIT_BYTES * i,
                                  deopt_entry(v8, data, i).pc};

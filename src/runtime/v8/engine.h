@@ -286,6 +286,7 @@ bool v8_find_wasm(struct v8 *v8, uint64_t address, const struct v8_code *known,
 void v8_free_wasm(struct v8 *v8);
 
 // frames.c
+bool v8_keeps_record(const struct runtime_step *step, uint64_t address);
 void v8_load_leaf(struct runtime_step *step, const struct runtime_walk *walk);
 void v8_name_frames(struct runtime_step *step, const struct runtime_walk *walk, size_t first);
 uint64_t v8_look_up(struct code_source *source, uint64_t address, uint64_t time_ns);

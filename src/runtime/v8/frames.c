@@ -8,7 +8,6 @@ enum place_kind { IN_OTHER, IN_BINARY, IN_BUILTIN, IN_INTERPRETER, IN_GENERATED 
 struct place {
     enum place_kind kind;
     uint64_t svma;
-    bool has_other_name; // from a dump or a map
 };
 
 struct naming {
@@ -21,35 +20,48 @@ static bool holds(struct range range, uint64_t svma)
     return svma >= range.start && svma < range.end;
 }
 
+static struct v8 *v8_of_step(const struct runtime_step *step)
+{
+    return (struct v8 *)((const char *)step - offsetof(struct v8, step));
+}
+
 static struct naming naming_of(struct runtime_step *step, const struct runtime_walk *walk)
 {
-    struct v8 *v8 = (struct v8 *)((char *)step - offsetof(struct v8, step));
-    v8->time_ns = walk->time_ns;
-    return (struct naming){v8, walk};
+    v8_of_step(step)->time_ns = walk->time_ns;
+    return (struct naming){v8_of_step(step), walk};
+}
+
+bool v8_keeps_record(const struct runtime_step *step, uint64_t address)
+{
+    return v8_is_code_page(v8_of_step(step), address);
+}
+
+static struct owner owner_of(const struct naming *naming, uint64_t address)
+{
+    return space_owner(naming->walk->space, naming->walk->process, address, naming->walk->time_ns);
 }
 
 // Each isolate maps the builtins a second time, next to its generated code.
 static struct place place_of(const struct naming *naming, uint64_t address)
 {
     const struct v8 *v8 = naming->v8;
-    struct owner owner =
-        space_owner(naming->walk->space, naming->walk->process, address, v8->time_ns);
-    struct place place = {IN_OTHER};
-    if (!owner.mapping || !v8->memory)
-        return place;
-    if (!owner.mapping->module) {
-        place.kind = IN_GENERATED;
-        place.has_other_name =
-            owner.code != NO_ID &&
-            space_code(naming->walk->space, owner.code).source != &v8->reader.source;
-    } else if (module_elf(owner.mapping->module) == v8->binary &&
-               module_offset_to_svma(owner.mapping->module, mapping_offset(owner.mapping, address),
-                                     &place.svma)) {
+    if (v8_is_code_page(v8, address))
+        return (struct place){IN_GENERATED};
+    const struct mapping *mapping = v8->memory ? owner_of(naming, address).mapping : NULL;
+    struct place place = {mapping && !mapping->module ? IN_GENERATED : IN_OTHER};
+    if (mapping && mapping->module && module_elf(mapping->module) == v8->binary &&
+        module_offset_to_svma(mapping->module, mapping_offset(mapping, address), &place.svma))
         place.kind = holds(v8->layout.interpreter, place.svma) ? IN_INTERPRETER
                      : holds(v8->layout.builtins, place.svma)  ? IN_BUILTIN
                                                                : IN_BINARY;
-    }
     return place;
+}
+
+static bool is_handler(const struct v8 *v8, struct place place)
+{
+    return v8->layout.first_handler
+               ? place.kind == IN_BUILTIN && place.svma >= v8->layout.first_handler
+               : place.kind == IN_BINARY;
 }
 
 static uint64_t leaf_register(const struct runtime_walk *walk, uint8_t number)
@@ -72,14 +84,16 @@ static struct v8_frame frame_at(const struct naming *naming, uint64_t pointer)
     return frame;
 }
 
-// Of the leaf's first instruction, or else of a call's last byte.
-static uint64_t name_generated(const struct naming *naming, struct place place, uint64_t address,
-                               const struct v8_frame *frame, struct v8_code **ret_code)
+// For code that could not be read. A dump or a map may know it, but older code of ours must not
+// lend it a name.
+static uint64_t name_unread(const struct naming *naming, uint64_t address)
 {
     struct v8 *v8 = naming->v8;
-    *ret_code = v8_code_at(v8, address, frame);
-    return *ret_code || place.has_other_name || !v8_is_code_page(v8, address) ? address
-                                                                              : v8_load_unread(v8);
+    uint32_t other = owner_of(naming, address).code;
+    bool is_unread = other == NO_ID
+                         ? v8_is_code_page(v8, address)
+                         : space_code(naming->walk->space, other).source == &v8->reader.source;
+    return is_unread ? v8_load_unread(v8) : address;
 }
 
 static uint64_t at_end(struct v8 *v8, struct v8_function *function, uint32_t from_end)
@@ -256,13 +270,13 @@ void v8_name_frames(struct runtime_step *step, const struct runtime_walk *walk, 
             continue;
         struct v8_frame frame = frame_at(&naming, chain->frame_pointers[i]);
         bool is_in_handler =
-            i == first + 1 && callee.kind != IN_OTHER &&
+            i == first + 1 && is_handler(v8, callee) &&
             leaf_register(walk, v8->registers->bytecode) == frame_slot(&frame, FRAME_BYTECODE);
         struct v8_code *code = NULL;
         if (place.kind == IN_INTERPRETER)
             named = name_in_interpreter(&naming, i, place, is_exact, is_in_handler);
-        else if (place.kind == IN_GENERATED)
-            named = name_generated(&naming, place, address, &frame, &code);
+        else if (place.kind == IN_GENERATED && !(code = v8_code_at(v8, address, &frame)))
+            named = name_unread(&naming, address);
         if (!is_exact && !code && resumes_interpreter(v8, place, address + 1, &frame)) {
             uint64_t interpreted = name_interpreted(&naming, &frame, is_in_handler);
             named = interpreted ? interpreted : named;

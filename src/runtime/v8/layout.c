@@ -145,6 +145,8 @@ static void take_builtin(struct v8_layout *layout, const char *name, struct elf_
     widen(&layout->builtins, symbol);
     if (text_equal(name, "InterpreterEntryTrampoline"))
         widen(&layout->interpreter, symbol);
+    else if (text_equal(name, "WideHandler"))
+        layout->first_handler = symbol.svma;
     else if (starts_with(name, "DeoptimizationEntry_"))
         widen(&layout->deoptimizer, symbol);
     else if (strstr(name, "InterpreterEnterAt") && layout->reentry_count < MAX_REENTRIES)

@@ -62,6 +62,7 @@ struct v8_layout {
     V8_NEWER_CONSTANTS(AS_FIELD)
 #undef AS_FIELD
     struct range builtins, interpreter, deoptimizer;
+    uint64_t first_handler;            // the bytecode handlers are the last builtins
     uint64_t reentries[MAX_REENTRIES]; // the deoptimizer makes interpreted frames return to these
     uint32_t reentry_count;
     uint64_t wasm_state;

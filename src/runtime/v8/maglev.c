@@ -1,6 +1,6 @@
-// Maglev keeps no table of positions. But each call that may deoptimize its caller tells exactly
-// where it is, and each check tells its function and a bytecode at or before its own. Between two
-// such anchors, the code gets what both agree on.
+// Maglev at first kept no table of positions. But each call that may deoptimize its caller tells
+// exactly where it is, and each check tells its function and a bytecode at or before its own.
+// Between two such anchors, the code gets what both agree on.
 #include "runtime/v8/deopt_data.h"
 
 #include "base/sort.h"

@@ -106,7 +106,9 @@ struct reader *v8_open_layout(const struct reader_options *options, const struct
                                                .look_up = v8_look_up};
     struct v8 *v8 = xmalloc(sizeof *v8);
     *v8 = (struct v8){.reader = options->reader,
-                      .step = {.load_leaf = v8_load_leaf, .name_frames = v8_name_frames},
+                      .step = {.keeps_record = v8_keeps_record,
+                               .load_leaf = v8_load_leaf,
+                               .name_frames = v8_name_frames},
                       .memory = options->memory,
                       .layout = *layout,
                       .binary = options->elf,
@@ -115,6 +117,7 @@ struct reader *v8_open_layout(const struct reader_options *options, const struct
                       .registers = options->architecture == ARCH_X86_64 ? &x86_64 : &aarch64};
     v8->reader.source.ops = &ops;
     v8->reader.step = &v8->step;
+    v8->reader.finds_compilations = layout->release;
     v8->reader.thread_name = thread_name;
     return &v8->reader;
 }
