@@ -187,6 +187,8 @@ void deopt_read_positions(struct v8 *v8, const struct code_header *header,
         skip_unnamed_scopes(code, &scope->caller, &scope->call);
     vec_each (position, &code->positions)
         skip_unnamed_scopes(code, &position->scope, &position->source);
+    v8_place_slow_paths(v8, code,
+                        data->eager_count + data->lazy_count ? data->first_exit : code->size);
     if (code->tier != TIER_OPTIMIZED)
         return;
     for (uint32_t i = data->eager_count; i < data->eager_count + data->lazy_count; i++) {

@@ -256,6 +256,19 @@ struct v8_function *v8_function_of_bytecode(struct v8 *v8, uint64_t bytecode,
 bool v8_decode_positions(const struct v8_release *release, const struct buffer *table,
                          position_vec *ret);
 struct v8_position v8_unpack_position(uint64_t packed);
+// Where a long jump leads that ends at that offset of the code; or NO_ID.
+static inline uint32_t v8_jump_target(const struct v8 *v8, const struct v8_code *code, uint32_t end)
+{
+    // Four bytes that lead to a likely place are no accident, so nothing is decoded.
+    enum { JUMP = 0xe9, TWO_BYTE_OPCODE = 0x0f, CONDITIONAL_JUMP = 0x80, JUMP_BYTES = 6 };
+    if (v8->architecture != ARCH_X86_64 || !code->bytes || end < JUMP_BYTES || end > code->size)
+        return NO_ID;
+    const uint8_t *at = code->bytes + end - JUMP_BYTES;
+    return at[1] == JUMP || (at[0] == TWO_BYTE_OPCODE && (at[1] & 0xf0) == CONDITIONAL_JUMP)
+               ? end + load_u32(at + 2, false)
+               : NO_ID;
+}
+void v8_place_slow_paths(const struct v8 *v8, struct v8_code *code, uint32_t end);
 uint32_t v8_source_at(const struct v8_function *function, int64_t bytecode_offset);
 void v8_read_baseline_positions(struct v8 *v8, const struct code_header *header,
                                 struct v8_code *code);

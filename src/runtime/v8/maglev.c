@@ -62,15 +62,11 @@ static void find_calls(struct v8 *v8, const struct code_header *header,
     }
 }
 
-// On x86-64. Four bytes that lead exactly to an exit are no accident, so nothing is decoded.
-static void find_checks(const struct deopt_data *data, const struct v8_code *code, anchor_vec *ret)
+static void find_checks(const struct v8 *v8, const struct deopt_data *data,
+                        const struct v8_code *code, anchor_vec *ret)
 {
-    enum { JUMP = 0xe9, TWO_BYTE_OPCODE = 0x0f, CONDITIONAL_JUMP = 0x80, JUMP_BYTES = 6 };
-    for (uint32_t end = JUMP_BYTES; data->eager_count && end <= data->first_exit; end++) {
-        const uint8_t *at = code->bytes + end - JUMP_BYTES;
-        if (at[1] != JUMP && (at[0] != TWO_BYTE_OPCODE || (at[1] & 0xf0) != CONDITIONAL_JUMP))
-            continue;
-        uint32_t into_exits = end + load_u32(at + 2, false) - data->first_exit;
+    for (uint32_t end = 0; data->eager_count && end <= data->first_exit; end++) {
+        uint32_t into_exits = v8_jump_target(v8, code, end) - data->first_exit;
         if (into_exits % DEOPT_EXIT_BYTES == 0 && into_exits / DEOPT_EXIT_BYTES < data->eager_count)
             vec_push(ret, (struct anchor){.offset = end, .exit = into_exits / DEOPT_EXIT_BYTES});
     }
@@ -187,8 +183,7 @@ void v8_read_maglev_positions(struct v8 *v8, const struct code_header *header,
     find_calls(v8, header, data, code, &anchors);
     struct decoder decoder = {.v8 = v8, .data = data, .code = code};
     if (!code->positions.count && v8_read_bytes(v8, data->translations, &decoder.translations)) {
-        if (code->bytes && v8->architecture == ARCH_X86_64)
-            find_checks(data, code, &anchors);
+        find_checks(v8, data, code, &anchors);
         vec_each (anchor, &anchors)
             if (!place_anchor(&decoder, anchor))
                 anchor->scope = anchor->source = NO_ID;

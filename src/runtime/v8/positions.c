@@ -2,6 +2,7 @@
 #include "runtime/v8/engine.h"
 
 #include "base/search.h"
+#include "base/sort.h"
 
 enum { WIDE = 0, EXTRA_WIDE = 1 };
 
@@ -37,6 +38,30 @@ bool v8_decode_positions(const struct v8_release *release, const struct buffer *
         vec_push(ret, position);
     }
     return true;
+}
+
+// Slow paths, such as write barriers, lie between the last position and `end`, and the table does
+// not know them. Each gets the position of the jump that leads to it.
+void v8_place_slow_paths(const struct v8 *v8, struct v8_code *code, uint32_t end)
+{
+    uint32_t last = vec_last(&code->positions).offset;
+    AUTO_VEC VEC(struct sort_entry) paths = {0};
+    for (uint32_t at = 1, index = 0; at <= MIN(last, end); at++) {
+        while (index + 1 < code->positions.count && code->positions.items[index + 1].offset < at)
+            index++;
+        uint32_t target = v8_jump_target(v8, code, at);
+        if (target > last && target < end)
+            vec_push(&paths, (struct sort_entry){target, index});
+    }
+    sort_by_key(paths.items, paths.count);
+    vec_each (path, &paths) {
+        struct v8_position position = code->positions.items[path->id];
+        position.offset = (uint32_t)path->key;
+        if (position.offset > vec_last(&code->positions).offset)
+            vec_push(&code->positions, position);
+    }
+    if (end > vec_last(&code->positions).offset)
+        vec_push(&code->positions, (struct v8_position){end, NO_ID, NO_ID});
 }
 
 uint32_t v8_source_at(const struct v8_function *function, int64_t bytecode_offset)
