@@ -179,7 +179,9 @@ static enum activity decide_location(struct decider *decider, struct location *l
     if (location->tier == TIER_INTERPRETER) // a bytecode handler
         return ACTIVITY_PROGRAM;
     if (location->tier == TIER_STUB || location_is_generated(location))
-        return ACTIVITY_RUNTIME;
+        return text_equal(function_at(profile, location)->name, COLLECTOR_CODE_NAME)
+                   ? ACTIVITY_GC
+                   : ACTIVITY_RUNTIME;
     location->is_program =
         !profile->has_runtime ||
         (has_other_processes &&

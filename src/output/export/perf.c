@@ -48,10 +48,10 @@ struct exporter {
     const struct source *source;
     struct space *space;
     struct redaction *redaction;
-    bool is_filtered;
+    const struct profile *selection; // or NULL for all samples
     struct recording_writer *writer;
-    struct id_map kept_samples;
-    struct placed_code *code; // by id
+    struct id_map kept_samples; // to their stacks
+    struct placed_code *code;   // by id
     struct code_image images[IMAGE_COUNT];
     char *image_paths[IMAGE_COUNT];
     struct code_uses uses, placeholders;
@@ -206,10 +206,11 @@ static uint64_t sample_key(uint64_t time_ns, uint32_t tid, uint32_t type)
 
 static void keep_only(struct exporter *exporter, const struct profile *profile)
 {
-    exporter->is_filtered = true;
+    exporter->selection = profile;
     vec_each (sample, &profile->tables.samples) {
         uint32_t tid = profile->tables.threads.items[sample->thread].tid;
-        id_map_number(&exporter->kept_samples, sample_key(sample->time_ns, tid, sample->type));
+        *id_map_slot(&exporter->kept_samples, sample_key(sample->time_ns, tid, sample->type)) =
+            sample->stack;
     }
 }
 
@@ -218,19 +219,46 @@ struct pass {
     struct exporter *exporter;
     bool writes;
     struct unwinder *unwinder;
+    u64_vec chain;
 };
+
+// For `--no-native`. A stack without the program stays whole, since "[gc]" has no address.
+static void keep_program_chain(struct pass *pass, uint32_t stack_id, struct sample_event *sample)
+{
+    const struct profile *profile = pass->exporter->selection;
+    const struct stack *stack = &profile->tables.stacks.items[stack_id];
+    const struct location *leaf = stack_location(profile, stack, 0);
+    if (!leaf->is_program || leaf->tier == TIER_NATIVE || leaf->named_frame)
+        return;
+    pass->chain.count = 0;
+    if (stack->is_blocked)
+        vec_push(&pass->chain, CHAIN_BLOCKED);
+    vec_push(&pass->chain, CHAIN_USER);
+    for (uint32_t i = 0; i < stack->count; i++)
+        if (stack_location(profile, stack, i)->kind != LOCATION_TRUNCATED)
+            vec_push(&pass->chain, stack_location(profile, stack, i)->address + (i > 0));
+    for (unsigned i = 0; i < stack->end; i++)
+        vec_push(&pass->chain, CHAIN_WALK_END);
+    sample->ip = leaf->address;
+    sample->mode = MODE_USER;
+    sample->chain = words_over(pass->chain.items, pass->chain.count);
+}
 
 static void take_sample(void *context, const struct sample_event *event)
 {
     struct pass *pass = context;
     struct exporter *exporter = pass->exporter;
-    if (exporter->is_filtered &&
-        id_map_get(&exporter->kept_samples, sample_key(event->time_ns, event->tid, event->type)) ==
-            NO_ID)
+    const struct profile *selection = exporter->selection;
+    uint32_t stack = selection ? id_map_get(&exporter->kept_samples,
+                                            sample_key(event->time_ns, event->tid, event->type))
+                               : 0;
+    if (stack == NO_ID)
         return;
     struct sample_event sample = *event;
     const struct process *process = space_process(exporter->space, sample.pid, sample.time_ns);
     sample.chain = unwinder_walk(pass->unwinder, process, event);
+    if (selection && selection->with_native)
+        keep_program_chain(pass, stack, &sample);
     if (pass->writes) {
         recording_write_sample(exporter->writer, &sample);
         return;
@@ -254,6 +282,7 @@ static void run_pass(void *job)
     source->format->read_samples(source, 0, source->chunk_count,
                                  (struct sample_sink){take_sample, pass});
     unwinder_destroy(pass->unwinder);
+    vec_free(&pass->chain);
     if (pass->writes)
         recording_write_losses(exporter->writer, MAX(source->end_ns, 1), source->log.lost_samples,
                                source->log.throttles);
