@@ -41,7 +41,9 @@ void prepare_heap(JavaVM *vm)
 jint heap_interval_bytes(void)
 {
     double mean = pace_mean(HOOK_ALLOC);
-    return interval_bytes = mean < INT32_MAX / 32 ? (jint)mean : INT32_MAX / 32;
+    jint bytes = mean < INT32_MAX / 32 ? (jint)mean : INT32_MAX / 32;
+    interval_bytes = bytes;
+    return bytes;
 }
 
 // The JVM draws the distance to a thread's next sample just before it tells of this one.
