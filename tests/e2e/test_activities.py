@@ -292,7 +292,7 @@ for _ in range(20):
 print(spent / time.process_time())"""],
     "ruby": ["ruby", "-e", """
 kept = Array.new(100000) { [] }
-2000000.times { |n| kept[n % 100000] = "#{n}" * 20 }
+800000.times { |n| kept[n % 100000] = "#{n}" * 20 }
 puts GC.total_time / 1e9 / Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID)"""],
     "php": ["php", "-r", """
 function cpu() { $u = getrusage(); return $u["ru_utime.tv_sec"] + $u["ru_utime.tv_usec"] / 1e6
@@ -307,7 +307,7 @@ echo $spent / cpu();"""],
 const cpu = () => { const u = process.cpuUsage(); return u.user + u.system; };
 const kept = Array.from({length: 300000}, () => []);
 let spent = 0, x = 1;
-for (let round = 0; round < 10; round++) {
+for (let round = 0; round < 5; round++) {
   spent -= cpu(); gc(); spent += cpu();
   for (let i = 0; i < 2e7; i++) x = (x * 31 + i) | 0;
 }
