@@ -78,7 +78,9 @@ export function amountIn(unit, weight) {
     const time = weight < 1e8 ? Number(weight.toPrecision(2)) : weight;
     return time < 1e3 ? `${time} ns` : duration(time / 1e3);
   }
-  if (unit !== 'bytes') return weight < 1e6 ? commas(weight) : COMPACT.format(weight);
+  // A "B" for billions would read as bytes.
+  if (unit !== 'bytes')
+    return weight < 1e6 ? commas(weight) : COMPACT.format(weight).replace('B', 'G');
   const rounded = Number(weight.toPrecision(3));
   const power = Math.min(Math.floor(Math.log10(rounded) / 3), 4);
   return `${rounded / 1000 ** power} ${['B', 'kB', 'MB', 'GB', 'TB'][power]}`;

@@ -7,7 +7,7 @@ import pytest
 from browser_support import (FLAME_ROW, assert_table_equals_report, drag_range, number,
                              open_browser, select_function, url_state, view, whole_list,
                              write_stacks)
-from support import WORKLOADS, jitsight, need, record, report
+from support import WORKLOADS, jitsight, need, record, report, run
 from synthetic import CODE, MS, PAGE_FAULTS, PID, Jitdump, with_dump
 
 pytestmark = pytest.mark.unsanitized
@@ -122,7 +122,7 @@ def test_blocked_time_is_no_kernel_work_and_idle_threads_come_last(browser, app)
     browser.open(page, "#native")
     main = min(row["tid"] for row in report(recording, "--by", "thread")["rows"])
     first = tooltip_at(browser, *browser.point("#timeline", 0.02, 90))
-    assert f"thread {main} " in first
+    assert f"thread {main} " in first and "app.js" in first
     for shading in ("Activity", "Tier"):
         browser.call("click", f"#shading ::-p-text({shading})")
         shares = legend(browser)
@@ -303,20 +303,46 @@ def test_a_flat_inverted_graph_shows_names(browser, tmp_path):
     assert len(second) >= 5 and not first & second
 
 
+EVENTS_APP = """
+import threading, time
+lock = threading.Lock()
+def build():
+    return [bytes(100000) for _ in range(500)]
+def wait():
+    with lock:
+        pass
+with lock:
+    threading.Thread(target=wait).start()
+    build()
+    time.sleep(0.2)
+"""
+
+
 def test_each_event_can_be_chosen_and_has_its_own_unit(browser, tmp_path):
-    (tmp_path / "app.js").write_text(APP.replace("400", "1"))
-    recording = record(tmp_path, need("node"), "app.js", flags=["-e", "cpu-clock,page-faults"])
+    units = {"cpu-clock": r"[\d.]+ m?s", "page-faults": r"[\d,]+", "alloc": r"[\d.]+ MB",
+             "lock": r"[\d.]+ m?s"}
+    (tmp_path / "app.py").write_text(EVENTS_APP)
+    recording = record(tmp_path, "/usr/bin/python3", "app.py", flags=["-e", ",".join(units)])
+    browser.open(view(recording, "--base", recording))
+    assert browser.evaluate("document.querySelector('#unlike').offsetHeight") == 0
+    browser.call("select", "#switches select", "2")
+    assert browser.evaluate("document.querySelector('#unlike').offsetHeight") == 0
+    browser.press("2")
+    assert {row[0] for row in whole_list(browser, "#table")} == {"0.0"}
+
     browser.open(view(recording))
-    for choice, (event, unit) in enumerate([("cpu-clock", r" m?s$"), ("page-faults", r"^[\d,]+$")]):
-        browser.call("select", "#switches select", str(choice))
+    offered = browser.evaluate("[...document.querySelectorAll('option')].map((o) => o.text)")
+    for event, unit in units.items():
+        browser.call("select", "#switches select", str(offered.index(event)))
+        assert re.fullmatch(unit, browser.text("#details .count"))
         assert_table_equals_report(browser, report(recording, "--event", event, "--no-native"))
-        assert re.search(unit, browser.text("#table .total .count"))
 
 
 def test_panes_say_that_an_input_has_no_addresses(browser, tmp_path):
-    recording = tmp_path / "stacks.folded"
-    recording.write_text("main;parse 30\nmain;emit 70\n")
-    browser.open(view(recording), "#view=code")
+    run(need("node"), "--cpu-prof", "--cpu-prof-name=a.cpuprofile", WORKLOADS / "hot.js", 0.2,
+        cwd=tmp_path)
+    browser.open(view(tmp_path / "a.cpuprofile"), "#view=code&assembly")
+    assert browser.text("#details h2").startswith("hot_")
     assert "has no addresses" in browser.text("#assembly")
     browser.press("4")
     assert "has no addresses" in browser.text("#heat-status")
