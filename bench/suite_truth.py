@@ -7,7 +7,6 @@ import importlib
 import json
 import os
 import re
-import re
 import statistics
 import subprocess
 import threading
@@ -99,9 +98,9 @@ def judge_recording(bench: Bench, way: str, program: Program, peers: list[Counte
 
 def judge_first_screen(bench: Bench, program: Program, recording: str) -> None:
     command: Command = [JITSIGHT, "report", recording]
-    names = {row["function"] for row in json.loads(run([*command, "--json"], program.folder))["rows"]
-             if row["library"] == "[jit]" and row["source"] and row["tier"] not in ("stub", "native")}
-    names |= {name.rpartition("\\")[2] for name in names}
+    rows = json.loads(run([*command, "--json"], program.folder))["rows"]
+    names = {row["function"].rpartition("\\")[2] for row in rows
+             if row["source"] and row["tier"] not in ("stub", "native", "kernel")}
     lines = run(command, program.folder).splitlines()[:30]
     cells = [found[1] for line in lines
              if (found := re.match(r" *[\d.]+% +[\d.]+%(?: +[\d,.]+){2}  (.*?)  ", line))]
@@ -114,7 +113,8 @@ def judge_gc_share(bench: Bench, program: Program) -> None:
     """From a run of its own, since asking the runtime costs time."""
     if not (clock := clock_of(program.command)):
         return
-    run_program(program, [*RECORD, "launched-gc", "--", *clock.wrap(program.command, program.folder)])
+    command = clock.wrap(program.command, program.folder)
+    run_program(program, [*RECORD, "launched-gc", "--", *command])
     table = run([JITSIGHT, "report", "launched-gc", "--by", "activity"], program.folder)
     times = {name: float(ms.replace(",", ""))
              for ms, name in re.findall(r"(?m)([\d,.]+)  (\w+)$", table)}
@@ -123,8 +123,9 @@ def judge_gc_share(bench: Bench, program: Program) -> None:
         bench.result(what, f"{ours:.1%}", f"{clock.name}: no figure in this version", "")
         return
     own = 1e3 * seconds / sum(times.values())
-    bench.result(what, f"{ours:.1%}", f"{clock.name}: {own:.1%}", f"{100 * (ours - own):+.1f} points",
-                 "within 2 points, or a fifth", abs(ours - own) <= max(0.02, own / 5))
+    bench.result(what, f"{ours:.1%}", f"{clock.name}: {own:.1%}",
+                 f"{100 * (ours - own):+.1f} points", "within 2 points, or a fifth",
+                 abs(ours - own) <= max(0.02, own / 5))
 
 
 def judge_program(bench: Bench, program: Program) -> None:

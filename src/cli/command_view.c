@@ -3,7 +3,7 @@
 #include "cli/input.h"
 #include "output/file_kinds.h"
 #include "output/viewer/viewer.h"
-#include "profile/program_frames.h"
+#include "profile/filter/program_frames.h"
 
 #include <fcntl.h>
 #include <spawn.h>

@@ -1,8 +1,8 @@
 #include "profile/profile.h"
 
 #include "profile/activities.h"
+#include "profile/filter/program_frames.h"
 #include "profile/gather.h"
-#include "profile/program_frames.h"
 #include "profile/symbolize.h"
 #include "profile/warm_up.h"
 

@@ -5,7 +5,7 @@
 
 #include "event/activity.h"
 #include "event/place.h"
-#include "profile/filter.h"
+#include "profile/filter/filter.h"
 #include "profile/replay.h"
 
 #define UNKNOWN_NAME "[unknown]"

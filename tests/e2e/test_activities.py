@@ -229,7 +229,8 @@ def gate(folder, before, after, *flags, status):
 
 def spread(each):
     """No native function has enough of check's time to be above the limit."""
-    return [("", 1000, [MAIN]), *(("", each, [(f"icu::f{n}", NODE), RULE, MAIN]) for n in range(20))]
+    natives = [("", each, [(f"icu::f{n}", NODE), RULE, MAIN]) for n in range(20)]
+    return [("", 1000, [MAIN]), *natives]
 
 
 def test_the_gate_counts_native_code_in_its_caller_and_passes_the_cure(tmp_path):
@@ -272,7 +273,8 @@ def test_a_process_goes_by_its_script(tmp_path):
 
 def test_a_process_that_was_attached_to_has_its_script(tmp_path):
     (tmp_path / "spin.py").write_text("print(flush=True)\nwhile True: pass")
-    with subprocess.Popen([sys.executable, "spin.py"], cwd=tmp_path, stdout=subprocess.PIPE) as child:
+    with subprocess.Popen([sys.executable, "spin.py"], cwd=tmp_path,
+                          stdout=subprocess.PIPE) as child:
         try:
             child.stdout.readline()
             jitsight("record", "-p", child.pid, "-d", "0.3", cwd=tmp_path)

@@ -1,4 +1,4 @@
-#include "profile/filter.h"
+#include "profile/filter/filter.h"
 
 #include "base/map.h"
 #include "base/search.h"

@@ -1,4 +1,4 @@
-#include "profile/program_frames.h"
+#include "profile/filter/program_frames.h"
 
 // The native functions of a process without a runtime are its program, and yet go where it has a
 // JIT of its own.

@@ -16,7 +16,7 @@ struct filter {
     // Without `event`, the other events stay too, each with its own weights. The view must then
     // keep them apart by their type.
     bool keeps_other_events;
-    bool hides_native; // see profile/program_frames.h
+    bool hides_native; // see profile/filter/program_frames.h
 };
 
 // Those that need no names, and so come before them.
