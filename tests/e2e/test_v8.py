@@ -81,6 +81,7 @@ def test_an_ordinary_user_gets_callers_and_lines_with_no_flag(node, way):
         if run(*as_user, "env", node, "-v", status=None).returncode != 0:
             run("cp", "-a", "--reflink=auto", Path(node).parents[1], folder / "prefix")
             node = folder / "prefix/bin/node"
+            as_user = ["env", "OPENSSL_CONF=/dev/null", *as_user]
         # After on-stack replacement, Node 24 sometimes leaves one function four times slower.
         command = [node, *["--no-use-osr"] * (major(node) >= 23), "hot.js"]
         if way == "launched":

@@ -20,6 +20,8 @@ void fuzz_cpython(struct cursor input, struct warnings *warnings);
 void fuzz_dotnet(struct cursor input, struct warnings *warnings);
 // fuzz_hotspot.c: a JVM's memory.
 void fuzz_hotspot(struct cursor input, struct warnings *warnings);
+// fuzz_v8.c: a Node's memory.
+void fuzz_v8(struct cursor input, struct warnings *warnings);
 // fuzz_ruby.c and fuzz_php.c: their memory.
 void fuzz_ruby(struct cursor input, struct warnings *warnings);
 void fuzz_php(struct cursor input, struct warnings *warnings);

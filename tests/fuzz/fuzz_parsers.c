@@ -246,6 +246,7 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
         {"machine", fuzz_machine},
         {"cpython", fuzz_cpython},
         {"hotspot", fuzz_hotspot},
+        {"v8", fuzz_v8},
         {"dotnet", fuzz_dotnet},
         {"ruby", fuzz_ruby},
         {"php", fuzz_php},

@@ -223,7 +223,8 @@ const struct runtime node_runtime = {
     .is_unmistakable = true,
     .builtin_files = "node:",
     .debug_address_bias = ELF_HEADER_BIAS,
-    .naming_remedy = "give node `--perf-prof --interpreted-frames-native-stack`" AS_RECORD_DOES,
+    .naming_remedy = "let `jitsight record` read Node, as it does by default, or give node "
+                     "`--perf-prof --interpreted-frames-native-stack`",
     .interpreter_loops = {"Builtins_InterpreterEntryTrampoline"},
     .packages = {"^.*/node_modules/((@[^/]+/)?[^/]+)/", "^(node):"},
     .hooked_events = {ALLOC_EVENT},
