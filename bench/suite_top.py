@@ -1,23 +1,28 @@
-"""Whether `top` stays the same size, on a light Node service that keeps compiling and forking."""
+"""Whether `top` stays the same size, on a light Node service that prints and forks."""
 import contextlib
 import os
 import pty
 import re
 import subprocess
+import sys
 import tempfile
 import termios
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import JITSIGHT, Bench
-from suite_rotate import READINGS, judge, resident_megabytes
+from suite_rotate import READINGS, resident_megabytes
 
+ALLOWED_GROWTH = 1.05
 SERVICE = """
 let count = 0;
+const make = () => eval(`(function job_${count++}(n) { let s = 0; while (n--) s = s * 31 | n; })`);
+const jobs = Array.from({ length: 50 }, make);
 setInterval(() => {
   for (let i = 0; i < 5; i++)
-    eval(`(function job_${count++}(n) { let s = 0; while (n--) s = (s * 31 + n) | 0; })`)(2e5);
+    (process.argv[1] === 'new' ? make() : jobs[count++ % jobs.length])(2e5);
   console.log('done', count);
 }, 100);
 setInterval(() => require('node:child_process').exec('true'), 1000);
@@ -46,30 +51,40 @@ def drain(terminal: int, shown: bytearray) -> None:
             shown += piece
 
 
-def run_suite(bench: Bench) -> None:
-    # The first minute fills the history, so it must lie in the first third.
-    seconds = 600 if bench.scale == 1 else 200
+def watch(functions: str, seconds: float) -> tuple[list[float], float]:
+    """Readings of its memory, and its share of a CPU."""
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (40, 120))
-    shown, memory, cpu = bytearray(), [], []
+    shown, memory = bytearray(), []
     reader = threading.Thread(target=drain, args=(ours, shown))
     reader.start()
     with tempfile.TemporaryDirectory() as folder, subprocess.Popen(
-            [JITSIGHT, "top", "--", "node", "-e", SERVICE], cwd=folder, stdin=theirs, stdout=theirs,
-            stderr=theirs, env={**os.environ, "TERM": "xterm"}) as top:
+            [JITSIGHT, "top", "--", "node", "-e", SERVICE, functions], cwd=folder, stdin=theirs,
+            stdout=theirs, stderr=theirs, env={**os.environ, "TERM": "xterm"}) as top:
         os.close(theirs)
         try:
             for reading in range(READINGS):
                 time.sleep(seconds / READINGS + 0.03)  # out of step with the refreshes
                 os.write(ours, KEYS[reading % len(KEYS)])
                 memory.append(resident_megabytes(top.pid) + files_megabytes(top.pid))
-                cpu.append(cpu_seconds(top.pid))
+            share = cpu_seconds(top.pid) / seconds
         finally:
             top.terminate()
     reader.join()
     assert re.search(rb"job_\d+", shown[-2000:]), bytes(shown[-2000:])
-    judge(bench, "top: memory", memory)
+    return memory, share
+
+
+def run_suite(bench: Bench) -> None:
+    # The first minute fills the history, so it must lie in the first third.
+    seconds = 600 if bench.scale == 1 else 200
+    kinds = {"same": "the same functions", "new": "50 new functions a second"}
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(watch, kinds, [seconds] * len(kinds)))
     third = READINGS // 3
-    middle, last = ((cpu[end] - cpu[end - third]) * 3 / seconds for end in (-third - 1, -1))
-    bench.result("top: its share of a CPU", f"last third: {last:.1%}",
-                 f"middle third: {middle:.1%}", f"{last / middle:.2f}x")
+    for kind, (memory, share) in zip(kinds.values(), results):
+        print(f"{kind}, MB:", *(f"{reading:.0f}" for reading in memory), file=sys.stderr)
+        middle, last = max(memory[third:-third]), max(memory[-third:])
+        bench.result(f"top's memory: {kind}", f"last third: {last:.0f} MB, {share:.0%} of a CPU",
+                     f"middle third: {middle:.0f} MB", f"{last / middle:.2f}x",
+                     f"within {ALLOWED_GROWTH}x", last <= ALLOWED_GROWTH * middle)
