@@ -1,7 +1,7 @@
 """How much of real programs a recording shows, what it costs, and whether a peer agrees.
 
 Each bench/truth_NAME.py has a `programs(bench)` for one runtime. TRUTH=NAME runs only that one,
-and PROGRAM=REGEX only the programs of those names.
+and PROGRAM=REGEX only the programs of those names. ONLY_HOOKS=1 judges only `alloc` and `lock`.
 """
 import importlib
 import json
@@ -18,7 +18,8 @@ from typing import Any
 
 from gc_clocks import clock_of
 from harness import JITSIGHT, Bench, Command, Cost, run
-from truth import Peer, Program
+from hooked_events import judge_hooks
+from truth import Peer, Program, overlap
 
 ROUNDS = 3
 ATTACH_AFTER_SECONDS = 0.5
@@ -64,11 +65,6 @@ def run_program(program: Program, command: Command, attaches: bool = False) -> C
     if child.returncode != 0 or watched.wait() != 0:
         raise SystemExit(f"{program.name} failed: {' '.join(map(str, command))}")
     return Cost(seconds, peak.megabytes)
-
-
-def overlap(first: Counter[str], second: Counter[str]) -> float:
-    return sum(min(count / first.total(), second[name] / second.total())
-               for name, count in first.items())
 
 
 def peer_profile(program: Program, peer: Peer) -> Counter[str]:
@@ -160,4 +156,6 @@ def all_programs(bench: Bench) -> Iterator[Program]:
 
 def run_suite(bench: Bench) -> None:
     for program in all_programs(bench):
-        judge_program(bench, program)
+        if not os.environ.get("ONLY_HOOKS"):
+            judge_program(bench, program)
+        judge_hooks(bench, program, run_program)

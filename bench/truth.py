@@ -42,6 +42,11 @@ class Program:
     explain: Optional[Callable[[Bench, "Program"], None]] = None  # why the peer differs
 
 
+def overlap(first: Counter[str], second: Counter[str]) -> float:
+    return sum(min(count / first.total(), second[name] / second.total())
+               for name, count in first.items())
+
+
 def post(port: int, body: bytes, count: int) -> None:
     connection = http.client.HTTPConnection("127.0.0.1", port)
     kind = "xml" if body.startswith(b"<") else "json"

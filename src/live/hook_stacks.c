@@ -45,6 +45,9 @@ void trim_hook_frames(struct space *space, const struct process *process, struct
     }
     if (!leaf)
         return;
+    for (struct reader *reader = process_readers(process); reader; reader = reader->next)
+        if (reader->place_allocation && raw->hook.flags & INSIDE_RUNTIME)
+            sample->ip = reader->place_allocation(reader, sample->ip, sample->time_ns);
     scratch->count = 0;
     vec_push(scratch, CHAIN_USER);
     vec_push(scratch, sample->ip);

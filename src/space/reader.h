@@ -39,6 +39,9 @@ struct reader {
     // may add to the source's events. May be NULL.
     uint64_t (*place_frame)(struct reader *reader, uint64_t function, uint64_t position,
                             uint64_t time_ns);
+    // For the call in which its runtime's hook has just sampled an allocation: the instruction that
+    // stands for that, which may be the same. May be NULL.
+    uint64_t (*place_allocation)(struct reader *reader, uint64_t address, uint64_t time_ns);
     const char *note, *stored_note; // it sets the first to what a profile's reader should know
     bool finds_compilations;        // also unsampled ones, which a dump must not then count again
     bool omits_frame_pointers;      // in the code that its step owns

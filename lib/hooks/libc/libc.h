@@ -17,8 +17,9 @@ static inline bool is_in_range(struct address_range range, const void *address)
 
 // A runtime sets these as it starts. Each may be zero.
 struct libc_hooks {
-    struct address_range own_code; // what that allocates and waits for is not the program's
-    enum hook_flags block_flags;   // for every block from malloc
+    // What this code allocates, and waits for, is not the program's.
+    struct address_range own_code, own_locks;
+    enum hook_flags block_flags; // for every block from malloc
     void (*before_malloc)(void);
     bool (*is_shutting_down)(void); // and frees all, so that no leak would show
     struct address_range named_locks;
@@ -28,6 +29,8 @@ struct libc_hooks {
 extern struct libc_hooks libc_hooks;
 // While it is set, this thread's calls of malloc are not sampled.
 extern HOOK_LOCAL bool is_inside_hook;
+// While it is set, even those from `own_code` are.
+extern HOOK_LOCAL bool works_for_program;
 
 // start.c
 

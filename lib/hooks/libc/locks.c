@@ -20,7 +20,7 @@ RARELY_CALLED static void count_wait(const char *kind, const void *lock, uint64_
                                      const void *caller)
 {
     uint64_t weight =
-        is_in_range(libc_hooks.own_code, caller) ? 0 : weigh_wait(timer_now_ns() - start_ns);
+        is_in_range(libc_hooks.own_locks, caller) ? 0 : weigh_wait(timer_now_ns() - start_ns);
     if (!weight)
         return;
     char type[sizeof "rwlock 0x1234567812345678"];

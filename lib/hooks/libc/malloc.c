@@ -15,7 +15,7 @@ static struct {
     ALLOCATOR_FUNCTIONS(AS_MEMBER)
 } next;
 
-HOOK_LOCAL bool is_inside_hook;
+HOOK_LOCAL bool is_inside_hook, works_for_program;
 // It begins only once the allocator is known, so malloc's quick path need not ask.
 static HOOK_LOCAL struct countdown countdown;
 static HOOK_LOCAL bool has_seen_call;
@@ -58,7 +58,7 @@ RARELY_CALLED static void *count_block(void *block, size_t size, const void *cal
         return NULL;
     uint64_t weight = count_down(&countdown, HOOK_ALLOC, size);
     if (!weight || is_inside_hook || !hooks_want(HOOK_ALLOC) ||
-        is_in_range(libc_hooks.own_code, caller))
+        (!works_for_program && is_in_range(libc_hooks.own_code, caller)))
         return block;
     tell_sample(&(struct hook_sample){.event = HOOK_ALLOC,
                                       .flags = libc_hooks.block_flags,

@@ -298,6 +298,9 @@ bool v8_find_wasm(struct v8 *v8, uint64_t address, const struct v8_code *known,
                   struct v8_code *ret);
 void v8_free_wasm(struct v8 *v8);
 
+// allocation.c
+uint64_t v8_place_allocation(struct reader *reader, uint64_t address, uint64_t time_ns);
+
 // frames.c
 bool v8_keeps_record(const struct runtime_step *step, uint64_t address);
 void v8_load_leaf(struct runtime_step *step, const struct runtime_walk *walk);

@@ -116,6 +116,7 @@ struct reader *v8_open_layout(const struct reader_options *options, const struct
                       .architecture = options->architecture,
                       .registers = options->architecture == ARCH_X86_64 ? &x86_64 : &aarch64};
     v8->reader.source.ops = &ops;
+    v8->reader.place_allocation = v8_place_allocation;
     v8->reader.step = &v8->step;
     v8->reader.finds_compilations = layout->release;
     v8->reader.thread_name = thread_name;

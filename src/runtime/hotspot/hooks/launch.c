@@ -19,7 +19,7 @@ const char *add_hooks_agent(const void *asker, const char *users, const char *ou
 {
     if (!hooks_want(HOOK_ALLOC) && !hooks_want(HOOK_LOCK))
         return ours;
-    libc_hooks.own_code = range_of_object(asker);
+    libc_hooks.own_code = libc_hooks.own_locks = range_of_object(asker);
 #ifndef WITH_JVMTI
     tell_warning("this jitsight was built without a JDK, so Java's objects and locks are missing");
     return ours;

@@ -128,6 +128,7 @@ static bool is_still_hooked(void)
 static void before_collection(struct isolate *isolate, int type, int flags)
 {
     (void)isolate, (void)type, (void)flags;
+    works_for_program = false;
     if (!heap)
         return;
     heap->collection_start_ns = timer_now_ns();
@@ -144,6 +145,7 @@ static void before_collection(struct isolate *isolate, int type, int flags)
 static void after_collection(struct isolate *isolate, int type, int flags)
 {
     (void)isolate, (void)flags;
+    works_for_program = true;
     if (!heap || !heap->collection_start_ns || !hooks_want(HOOK_ALLOC))
         return;
     for (size_t i = 0; i < heap->count; i++)
@@ -206,7 +208,7 @@ void hook_heap(struct isolate *isolate, void *unused)
     static HOOK_LOCAL bool has_tried;
     if (has_tried)
         return;
-    has_tried = is_inside_hook = true;
+    has_tried = works_for_program = is_inside_hook = true;
     heap = calloc(1, sizeof *heap);
     is_inside_hook = false;
     if (!heap)

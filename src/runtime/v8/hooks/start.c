@@ -50,7 +50,8 @@ static bool has_option(const char *option)
 
 void node_start_hooks(void)
 {
-    if (!hooks_want(HOOK_ALLOC) || !find("node_module_register"))
+    const void *node = find("node_module_register");
+    if (!node || !hooks_want(HOOK_ALLOC))
         return;
     if (!find_functions()) {
         tell_warning("JavaScript's objects are sampled in Node 20 to 26, so here only malloc is");
@@ -58,6 +59,7 @@ void node_start_hooks(void)
         tell_warning("with --heap-prof or --build-snapshot, only malloc is sampled, and not "
                      "JavaScript's objects");
     } else {
+        libc_hooks.own_code = range_of_object(node);
         libc_hooks.block_flags = IS_COLLECTED; // as the memory of a Buffer is
         libc_hooks.before_malloc = await_isolate;
     }

@@ -1,0 +1,107 @@
+"""The truth benchmark's rows for `-e alloc` and `-e lock`: their cost, and the flight recorder's shares."""
+import json
+import re
+import statistics
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from harness import JITSIGHT, ROOT, Bench, Command, Cost, run
+from truth import Program, overlap
+from truth_java import name_of_row, plain_name
+
+Runner = Callable[[Program, Command], Cost]
+ROUNDS = 5
+FLIGHT_EVENTS = {"jdk.ObjectAllocationSample": "throttle=100000/s",
+                 "jdk.JavaMonitorEnter": "threshold=0ms", "jdk.ThreadPark": "threshold=0ms"}
+PRIMITIVES = dict(zip("BCDFIJSZ", "byte char double float int long short boolean".split()))
+LEAST_WAITING_NS = 20e6
+
+
+def recording(events: str, command: Command) -> Command:
+    return [JITSIGHT, "record", "-q", "-o", "launched-hooks", "-e", events, "--", *command]
+
+
+def judge_costs(bench: Bench, program: Program, run_program: Runner) -> None:
+    choices = ("cpu-clock", "cpu-clock,alloc", "cpu-clock,lock")
+    rounds = [[run_program(program, recording(events, program.command)).seconds
+               for events in choices] for _ in range(ROUNDS if bench.scale == 1 else 1)]
+    plain, *hooked = map(statistics.median, zip(*rounds))
+    for event, seconds in zip(("alloc", "lock"), hooked):
+        bench.result(f"{program.name}: cost of {event}", f"{seconds:.2f} s",
+                     f"cpu-clock alone: {plain:.2f} s", f"{seconds / plain - 1:+.1%}",
+                     "at most +5%", seconds <= 1.05 * plain)
+
+
+def type_name(flight_class: dict[str, Any]) -> str:
+    name = flight_class["name"].lstrip("[")
+    dimensions = len(flight_class["name"]) - len(name)
+    if dimensions:
+        name = PRIMITIVES.get(name, name[1:-1])
+    return re.sub(r"[/+.]0x.*", "", name).replace("/", ".") + "[]" * dimensions
+
+
+def flight_shares(java: Path, folder: Path) -> dict[tuple[str, str], Counter[str]]:
+    """Bytes and nanoseconds, by event and key."""
+    text = run([java.with_name("jfr"), "print", "--json", "--stack-depth", "1", "--events",
+                ",".join(FLIGHT_EVENTS), "peer.jfr"], folder)
+    shares: dict[tuple[str, str], Counter[str]] = {
+        (event, key): Counter() for event in ("alloc", "lock") for key in ("function", "type")}
+    for sample in json.loads(text)["recording"]["events"]:
+        values = sample["values"]
+        kind = values.get("objectClass") or values.get("monitorClass") or values.get("parkedClass")
+        if not kind or not values["stackTrace"] or not values["stackTrace"]["frames"]:
+            continue
+        name, method = type_name(kind), values["stackTrace"]["frames"][0]["method"]
+        if "parkedClass" in values:
+            if not re.search("Reentrant|StampedLock|Semaphore", name):
+                continue
+            name = name.partition("$")[0]
+        event = "alloc" if "weight" in values else "lock"
+        amount = values["weight"] if event == "alloc" else round(1e9 * float(values["duration"][2:-1]))
+        shares[event, "type"][name] += amount
+        shares[event, "function"][plain_name(method["type"]["name"], method["name"])] += amount
+    return shares
+
+
+def our_shares(folder: Path, event: str, key: str) -> Counter[str]:
+    text = run([JITSIGHT, "report", "launched-hooks", "--json", "--limit", "0", "--event", event,
+                "--by", key], folder)
+    shares: Counter[str] = Counter()
+    for row in json.loads(text)["rows"]:
+        name = row["type"] if key == "type" else name_of_row({**row, "tier": "optimized"})
+        shares[name or ""] += row["self_weight"]
+    return shares
+
+
+def judge_against_flight_recorder(bench: Bench, program: Program, run_program: Runner) -> None:
+    """Both watch the same run, since no two runs wait alike."""
+    java, *arguments = program.command
+    settings = "".join(f",+{name}#enabled=true,+{name}#stackTrace=true,+{name}#{setting}"
+                       for name, setting in FLIGHT_EVENTS.items())
+    run_program(program, recording("alloc,lock", [
+        java, "-Xlog:jfr+startup=off", "-XX:TLABSize=256k", "-XX:-ResizeTLAB",
+        f"-XX:StartFlightRecording:filename=peer.jfr,settings=none{settings}", *arguments]))
+    for (event, key), theirs in flight_shares(Path(java), program.folder).items():
+        if event == "lock" and theirs.total() < LEAST_WAITING_NS:
+            continue
+        ours = our_shares(program.folder, event, key)
+        common = overlap(ours, theirs)
+        bench.result(f"{program.name}: {event} by {key}, overlap with JFR", f"{common:.0%}",
+                     f"totals: {ours.total() / theirs.total():.2f} to 1", "", "70%", common >= 0.7)
+
+
+def judge_hooks(bench: Bench, program: Program, run_program: Runner) -> None:
+    if Path(program.command[0]).name.startswith(("java", "node", "python")):
+        judge_costs(bench, program, run_program)
+    if not program.peer or program.peer.name != "JFR":
+        return
+    judge_against_flight_recorder(bench, program, run_program)
+    if program.load:  # The real programs hardly wait for locks.
+        java = Path(program.command[0])
+        run([java.with_name("javac"), "-d", ".", ROOT / "tests/programs/hooks/Planted.java"],
+            program.folder)
+        planted = Program(f"planted locks {program.name.split()[-1]}", program.folder,
+                          [java, "Planted", *["alloc", "both"] * 3], None)
+        judge_against_flight_recorder(bench, planted, run_program)
