@@ -28,6 +28,7 @@ foreach(library ${hook_libraries})
     target_include_directories(${library} SYSTEM PRIVATE ${JDK_INCLUDE_DIR} ${JDK_INCLUDE_DIR}/linux)
   endif()
   # Most calls only pass through, by tail calls, and each sample is unwound from inside.
-  target_compile_options(${library} PRIVATE -O2 -fasynchronous-unwind-tables -fno-builtin-malloc)
+  target_compile_options(${library} PRIVATE -O2 -fasynchronous-unwind-tables -fno-builtin-malloc
+                         -fno-builtin-calloc)
   target_link_libraries(${library} PRIVATE Threads::Threads rt m ${CMAKE_DL_LIBS})
 endforeach()

@@ -80,7 +80,8 @@ def test_allocations(tmp_path, built, build):
         assert not name or weight(own, name, "type") > 0.2 * weight(own, function), own
     live = report(recording, "--live", "--no-native")
     assert live["rows"][0]["function"] == "leak"
-    assert weight(live, "large") < 0.2 * weight(live, "leak")
+    # It allocates ten to thirty times as much, and some of that dies in an old generation.
+    assert weight(live, "large") < 0.6 * weight(live, "leak")
     markers = json.loads(jitsight("markers", recording, "--json").stdout)["markers"]
     young = {"python": "GC generation 0", "openjdk": "GC young", "nodejs": "GC scavenge"}
     assert build == "c" or young[language(build)] in [marker["name"] for marker in markers]

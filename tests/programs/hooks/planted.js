@@ -1,6 +1,6 @@
 // Allocations whose truth is known. It prints the bytes allocated.
 const ROUNDS = 400000;
-const kept = [];
+const kept = (globalThis.kept = []); // so that it outlives this script
 let last;
 
 class Leaked {
