@@ -8,7 +8,7 @@
 #define PAUSE_FOR_A_PAGE_NS (4 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (500 * NS_PER_MS)
 
-enum { PAGE_BYTES = 256 << 10, SCAN_BYTES = 4096, CODE_ALIGNMENT = 32, MAX_CODE_BYTES = 8 << 20 };
+enum { SCAN_BYTES = 4096, CODE_ALIGNMENT = 32, MAX_CODE_BYTES = 8 << 20 };
 enum { KIND_MASK = 15, MAX_DOUBLINGS = 12, HASHED_WORDS = 4, QUIET_PER_PAUSE = 32, MANY_PAGES = 8 };
 
 bool v8_read_header(struct v8 *v8, uint64_t start, struct code_header *ret)

@@ -9,7 +9,7 @@
 #include "runtime/v8/v8.h"
 #include "unwind/runtime_step.h"
 
-enum { WORD = 8, ARRAY_LENGTH = 8, ARRAY_ITEMS = 16, NO_TYPE = -1 };
+enum { WORD = 8, PAGE_BYTES = 256 << 10, ARRAY_LENGTH = 8, ARRAY_ITEMS = 16, NO_TYPE = -1 };
 
 // From the frame pointer.
 enum {
@@ -226,6 +226,7 @@ bool v8_read_is_prompt(const struct v8 *v8); // Whether code that is there now w
 int32_t v8_type_of_map(struct v8 *v8, uint64_t map);
 int32_t v8_type(struct v8 *v8, uint64_t object);
 uint64_t v8_follow(struct v8 *v8, uint64_t object); // To where the collector has moved it.
+bool v8_is_young(struct v8 *v8, uint64_t object);
 // The first of the object's first fields that holds an object of the type, or 0.
 uint64_t v8_field_of_type(struct v8 *v8, uint64_t object, uint32_t fields, int32_t type);
 uint32_t v8_length(struct v8 *v8, uint64_t array); // 0 for what is no array.

@@ -109,6 +109,14 @@ static struct v8_function *function_of_closure(struct v8 *v8, uint64_t closure)
     return bytecode ? v8_function_of_bytecode(v8, bytecode, &frame) : NULL;
 }
 
+// Two minor collections after the sample, another closure may be where a young one was. So that
+// needs its bytecode as proof.
+static bool is_proven(struct v8 *v8, uint64_t closure, uint64_t bytecode)
+{
+    return (!v8_is_young(v8, closure) && v8_read_is_prompt(v8)) ||
+           v8_bytecode_of_shared(v8, v8_shared_of_closure(v8, closure)) == bytecode;
+}
+
 static bool looks_interpreted(const struct v8_frame *frame)
 {
     uint64_t offset = frame_slot(frame, FRAME_BYTECODE_OFFSET);
@@ -156,10 +164,11 @@ static uint64_t name_in_interpreter(const struct naming *naming, size_t index, s
     bool is_entering = is_exact && (has_frame || place.svma < v8->dispatch_return);
     bool has_closure =
         has_frame && frame.closure && (is_exact || !is_object(frame_slot(&frame, FRAME_CONTEXT)));
-    struct v8_function *function = function_of_closure(v8, has_closure   ? frame.closure
-                                                           : is_entering ? frame.entered_closure
-                                                                         : 0);
-    return function ? at_end(v8, function, ENTRY_POSITION) : v8_load_unread(v8);
+    uint64_t closure = has_closure ? frame.closure : is_entering ? frame.entered_closure : 0;
+    struct v8_function *function = function_of_closure(v8, closure);
+    return function && is_proven(v8, closure, leaf_register(naming->walk, v8->registers->bytecode))
+               ? at_end(v8, function, ENTRY_POSITION)
+               : v8_load_unread(v8);
 }
 
 // For a return address outside the interpreter's entry. V8 may run a copy of that, and a stripped
@@ -228,6 +237,8 @@ static uint64_t find_skipped(const struct naming *naming, const struct v8_frame 
          i++, at += WORD)
         if (runtime_walk_read(walk, at, &address) && returns_to(naming, address, frame, function))
             return address - 1;
+    if (!is_proven(v8, frame->closure, frame_slot(frame, FRAME_BYTECODE)))
+        return v8_load_unread(v8);
     return function->compiled ? function->compiled->start : at_end(v8, function, NO_LINE_POSITION);
 }
 

@@ -23,8 +23,7 @@ int32_t v8_type_of_map(struct v8 *v8, uint64_t map)
         return NO_TYPE;
     uint16_t type = remote_u16(v8->memory, map - 1 + MAP_TYPE);
     // The maps of V8's own objects are in its read-only space, which has the map of all maps.
-    enum { PAGE_SHIFT = 18 };
-    if (type < FIRST_PROGRAM_TYPE && map >> PAGE_SHIFT == meta_map >> PAGE_SHIFT &&
+    if (type < FIRST_PROGRAM_TYPE && map / PAGE_BYTES == meta_map / PAGE_BYTES &&
         v8->map_types.entries.count < MAX_KNOWN_MAPS)
         *id_map_slot(&v8->map_types, map) = type;
     return type;
@@ -46,6 +45,14 @@ uint64_t v8_follow(struct v8 *v8, uint64_t object)
         object = map + 1;
     }
     return object;
+}
+
+// A page starts with its flags, or in older releases with its size and then those.
+bool v8_is_young(struct v8 *v8, uint64_t object)
+{
+    enum { IS_SEMISPACE = 3 << 3 };
+    uint64_t page = object & -(uint64_t)PAGE_BYTES, first = remote_u64(v8->memory, page);
+    return (first == PAGE_BYTES ? remote_u64(v8->memory, page + WORD) : first) & IS_SEMISPACE;
 }
 
 uint64_t v8_field_of_type(struct v8 *v8, uint64_t object, uint32_t fields, int32_t type)

@@ -129,10 +129,11 @@ static struct reader *refuse(const struct reader_options *options, const struct 
     struct v8 *v8 = (struct v8 *)v8_open_layout(options, &(struct v8_layout){0});
     close_memory(&v8->reader.source);
     v8->reader.step = NULL;
-    v8->reader.note = pool_format(&v8->strings,
-                                  "A Node was not read, since %s. For JavaScript's names, give it "
-                                  "`--perf-prof --interpreted-frames-native-stack`.",
-                                  cause->text);
+    v8->reader.note =
+        pool_format(&v8->strings,
+                    "A Node was not read, since %s. Its JavaScript has names only with "
+                    "`--perf-prof --interpreted-frames-native-stack`.",
+                    cause->text);
     return &v8->reader;
 }
 

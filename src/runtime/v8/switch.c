@@ -5,6 +5,13 @@
 
 #include <fnmatch.h>
 
+// The reader has never met a real Node on another processor.
+#ifdef __x86_64__
+enum { READER_IS_PROVEN = true };
+#else
+enum { READER_IS_PROVEN = false };
+#endif
+
 static const char *const options_with_a_value[] = {
     // clang-format off
     "-r", "--require", "--import", "-e", "--eval", "-p", "--print", "-pe", "-C", "--conditions",
@@ -85,7 +92,7 @@ static bool discards_file(const char *path, int flags)
 static const char *answer(const void *asker, const char *value)
 {
     (void)value;
-    if (is_read_from_outside()) {
+    if (READER_IS_PROVEN && is_read_from_outside()) {
         if (user_wants_dump())
             divert_files("node", UNBUFFER_DUMP);
         return NULL;
