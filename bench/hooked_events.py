@@ -16,7 +16,8 @@ ROUNDS = 5
 FLIGHT_EVENTS = {"jdk.ObjectAllocationSample": "throttle=100000/s",
                  "jdk.JavaMonitorEnter": "threshold=0ms", "jdk.ThreadPark": "threshold=0ms"}
 PRIMITIVES = dict(zip("BCDFIJSZ", "byte char double float int long short boolean".split()))
-LEAST_WAITING_NS = 20e6
+LEAST_AMOUNT = 100e6  # of bytes or nanoseconds
+LEAST_SHARE = 0.02
 
 
 def recording(events: str, command: Command) -> Command:
@@ -48,8 +49,12 @@ def flight_shares(java: Path, folder: Path) -> dict[tuple[str, str], Counter[str
                 ",".join(FLIGHT_EVENTS), "peer.jfr"], folder)
     shares: dict[tuple[str, str], Counter[str]] = {
         (event, key): Counter() for event in ("alloc", "lock") for key in ("function", "type")}
-    for sample in json.loads(text)["recording"]["events"]:
-        values = sample["values"]
+    allocating = set()
+    for values in sorted((sample["values"] for sample in json.loads(text)["recording"]["events"]),
+                         key=lambda values: str(values["startTime"])):
+        if "weight" in values and values["eventThread"]["javaThreadId"] not in allocating:
+            allocating.add(values["eventThread"]["javaThreadId"])
+            continue  # A thread's first sample weighs all that it allocated before the recording.
         kind = values.get("objectClass") or values.get("monitorClass") or values.get("parkedClass")
         if not kind or not values["stackTrace"] or not values["stackTrace"]["frames"]:
             continue
@@ -67,12 +72,25 @@ def flight_shares(java: Path, folder: Path) -> dict[tuple[str, str], Counter[str
 
 def our_shares(folder: Path, event: str, key: str) -> Counter[str]:
     text = run([JITSIGHT, "report", "launched-hooks", "--json", "--limit", "0", "--event", event,
-                "--by", key], folder)
+                "--by", "function,type"], folder)
     shares: Counter[str] = Counter()
     for row in json.loads(text)["rows"]:
         name = row["type"] if key == "type" else name_of_row({**row, "tier": "optimized"})
-        shares[name or ""] += row["self_weight"]
+        # The flight recorder sees no malloc, and leaves out its own threads.
+        if row["type"] != "malloc" and not (name or "").startswith("jdk.jfr."):
+            shares[name or ""] += row["self_weight"]
     return shares
+
+
+def with_rest_as_one(first: Counter[str], second: Counter[str]) -> list[Counter[str]]:
+    """Either has too few samples of the many small rows for those to be compared."""
+    shown = {name for shares in (first, second) for name in shares
+             if shares[name] >= LEAST_SHARE * shares.total()}
+    results: list[Counter[str]] = [Counter(), Counter()]
+    for shares, result in zip((first, second), results):
+        for name, amount in shares.items():
+            result[name if name in shown else "the rest"] += amount
+    return results
 
 
 def judge_against_flight_recorder(bench: Bench, program: Program, run_program: Runner) -> None:
@@ -81,15 +99,15 @@ def judge_against_flight_recorder(bench: Bench, program: Program, run_program: R
     settings = "".join(f",+{name}#enabled=true,+{name}#stackTrace=true,+{name}#{setting}"
                        for name, setting in FLIGHT_EVENTS.items())
     run_program(program, recording("alloc,lock", [
-        java, "-Xlog:jfr+startup=off", "-XX:TLABSize=256k", "-XX:-ResizeTLAB",
+        java, "-Xlog:jfr+startup=off", "-XX:TLABSize=64k", "-XX:-ResizeTLAB",
         f"-XX:StartFlightRecording:filename=peer.jfr,settings=none{settings}", *arguments]))
     for (event, key), theirs in flight_shares(Path(java), program.folder).items():
-        if event == "lock" and theirs.total() < LEAST_WAITING_NS:
+        if theirs.total() < LEAST_AMOUNT:
             continue
         ours = our_shares(program.folder, event, key)
-        common = overlap(ours, theirs)
+        common = overlap(*with_rest_as_one(ours, theirs))
         bench.result(f"{program.name}: {event} by {key}, overlap with JFR", f"{common:.0%}",
-                     f"totals: {ours.total() / theirs.total():.2f} to 1", "", "70%", common >= 0.7)
+                     f"totals: {ours.total() / theirs.total():.2f} to 1", "", "85%", common >= 0.85)
 
 
 def judge_hooks(bench: Bench, program: Program, run_program: Runner) -> None:
@@ -103,5 +121,5 @@ def judge_hooks(bench: Bench, program: Program, run_program: Runner) -> None:
         run([java.with_name("javac"), "-d", ".", ROOT / "tests/programs/hooks/Planted.java"],
             program.folder)
         planted = Program(f"planted locks {program.name.split()[-1]}", program.folder,
-                          [java, "Planted", *["alloc", "both"] * 3], None)
+                          [java, "Planted", *["both"] * 3], None)
         judge_against_flight_recorder(bench, planted, run_program)

@@ -13,6 +13,8 @@
 
 enum { PAUSE_NS = 1000000, MOST_PAUSES = 50, CHARGE_FOR_PAUSE = 16 };
 
+HOOK_LOCAL bool is_inside_hook;
+
 static struct invitation recorder;
 // One that is replaced stays mapped, since another thread may still write to it.
 static struct mailbox mailboxes[8];

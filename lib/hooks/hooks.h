@@ -13,6 +13,18 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define RARELY_CALLED __attribute__((noinline, cold))
 
+// While it is set, this thread's calls of malloc are not sampled.
+extern HOOK_LOCAL bool is_inside_hook;
+
+#define UNCOUNTED(call)                                                                            \
+    ({                                                                                             \
+        bool was_inside = is_inside_hook;                                                          \
+        is_inside_hook = true;                                                                     \
+        __typeof__(call) result = (call);                                                          \
+        is_inside_hook = was_inside;                                                               \
+        result;                                                                                    \
+    })
+
 // entries.c
 
 // Joins the recording that the invitation is from, in place of any earlier one.

@@ -16,10 +16,11 @@ static enum frame_owner owner_of(struct space *space, const struct process *proc
     if (owner.mapping && owner.mapping->module)
         return starts_with(path_basename(owner.mapping->path), HOOKS_LIBRARY_PREFIX) ? OWNER_HOOK
                                                                                      : OWNER_NATIVE;
+    // The stub that calls a native method is that method, and has its signature.
     CLEANUP(arena_free) struct arena arena = {0};
     struct code_details details;
     return owner.code != NO_ID && space_describe(space, owner.code, CODE_NAME, &arena, &details) &&
-                   details.tier == TIER_STUB
+                   details.tier == TIER_STUB && !details.function.signature
                ? OWNER_NATIVE
                : OWNER_PROGRAM;
 }

@@ -27,9 +27,7 @@ struct libc_hooks {
 };
 
 extern struct libc_hooks libc_hooks;
-// While it is set, this thread's calls of malloc are not sampled.
-extern HOOK_LOCAL bool is_inside_hook;
-// While it is set, even those from `own_code` are.
+// While it is set, this thread's calls of malloc are sampled even from `own_code`.
 extern HOOK_LOCAL bool works_for_program;
 
 // start.c

@@ -15,7 +15,7 @@ static struct {
     ALLOCATOR_FUNCTIONS(AS_MEMBER)
 } next;
 
-HOOK_LOCAL bool is_inside_hook, works_for_program;
+HOOK_LOCAL bool works_for_program;
 // It begins only once the allocator is known, so malloc's quick path need not ask.
 static HOOK_LOCAL struct countdown countdown;
 static HOOK_LOCAL bool has_seen_call;
@@ -82,21 +82,13 @@ EXPORT void *malloc(size_t size)
     return find_allocator() ? count_block(next.malloc(size), size, CALLER) : allocate_early(size);
 }
 
-// An allocator's other functions may call its malloc, and so ours.
-#define UNCOUNTED(call)                                                                            \
-    ({                                                                                             \
-        bool was_inside = is_inside_hook;                                                          \
-        is_inside_hook = true;                                                                     \
-        __typeof__(call) result = (call);                                                          \
-        is_inside_hook = was_inside;                                                               \
-        result;                                                                                    \
-    })
-
 static inline void *count(void *block, size_t size, const void *caller)
 {
     return passes_unsampled(&countdown, size) ? block : count_block(block, size, caller);
 }
 
+// An allocator's other functions may call its malloc, and so ours.
+//
 // A product that overflows makes the call fail, and so is never sampled.
 EXPORT void *calloc(size_t nmemb, size_t size)
 {

@@ -16,7 +16,7 @@ void name_class_of(JNIEnv *jni, jobject object, char ret[MOST_HOOK_TEXT_BYTES])
     jclass class = (*jni)->GetObjectClass(jni, object);
     char *signature = NULL;
     (*hook_jvmti)->GetClassSignature(hook_jvmti, class, &signature, NULL);
-    char *name = signature ? java_type_name(signature) : NULL;
+    char *name = signature ? UNCOUNTED(java_type_name(signature)) : NULL;
     // A hidden class, such as a lambda's, ends in its address, which differs from run to run.
     char *address = name ? strstr(name, "0x") : NULL;
     if (address && address > name && strchr("./", address[-1]))
@@ -39,7 +39,7 @@ void tell_java_sample(JNIEnv *jni, jthread thread, struct hook_sample sample)
     struct {
         jvmtiFrameInfo given[MOST_LISTED_FRAMES];
         struct listed_frame listed[MOST_LISTED_FRAMES];
-    } *frames = is_virtual_thread(jni, thread) ? malloc(sizeof *frames) : NULL;
+    } *frames = is_virtual_thread(jni, thread) ? UNCOUNTED(malloc(sizeof *frames)) : NULL;
     jint count = 0;
     if (frames)
         (*hook_jvmti)
