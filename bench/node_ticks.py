@@ -29,7 +29,7 @@ def our_ticks(profile: dict[str, Any], first_ms: float) -> Iterator[tuple[float,
         return samples.get("time") or list(itertools.accumulate(samples["timeDeltas"]))
 
     offset_ms = first_ms - min(times_of(thread)[0] for thread in profile["threads"])
-    main = max(profile["threads"], key=lambda thread: thread["samples"]["length"])
+    main = max(profile["threads"], key=lambda thread: int(thread["samples"]["length"]))
     stacks, frames, functions, strings = (main[name] for name in (
         "stackTable", "frameTable", "funcTable", "stringArray"))
     for time, index in zip(times_of(main), main["samples"]["stack"]):
@@ -73,9 +73,9 @@ def verdict(stack: list[Frame], peer_line: int) -> str:
 def compare_ticks(bench: Bench, program: Program) -> None:
     node, *arguments = program.command
     folder = program.folder
-    launch = [JITSIGHT, "record", "-F", "6000", "-e", "cpu-clock:u", "-o", "launched-ticks", "--"]
-    run([*launch, node, "--cpu-prof", "--cpu-prof-interval=300", "--cpu-prof-name=ticks.cpuprofile",
-         *arguments], folder)
+    run([JITSIGHT, "record", "-F", "6000", "-e", "cpu-clock:u", "-o", "launched-ticks", "--", node,
+         "--cpu-prof", "--cpu-prof-interval=300", "--cpu-prof-name=ticks.cpuprofile", *arguments],
+        folder)
     ours = json.loads(run([JITSIGHT, "export", "-f", "firefox", "--no-source", "launched-ticks"],
                           folder))
     times = run(["perf", "script", "-i", "launched-ticks", "-G", "-F", "time", "--ns"], folder)
@@ -86,6 +86,6 @@ def compare_ticks(bench: Bench, program: Program) -> None:
         peer_time, line = min(theirs[max(index - 1, 0):index + 1], key=lambda t: abs(t[0] - time))
         if abs(peer_time - time) < SAME_TICK_MS and line and any(frame.line for frame in stack):
             found[verdict(stack, line)] += 1
-    shares = ", ".join(f"{name}: {count / found.total():.1%}" for name, count in found.most_common())
+    shares = ", ".join(f"{name}: {n / found.total():.1%}" for name, n in found.most_common())
     bench.result(f"{program.name}: ticks that both saw", found.total(), shares, "",
                  "under 5% unexplained", found["unexplained"] < 0.05 * found.total())

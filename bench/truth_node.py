@@ -57,7 +57,8 @@ def programs(bench: Bench) -> Iterator[Program]:
     for version in (20, 24):
         if not (node := conda_program("node", f"nodejs={version}")):
             continue
-        yield Program(f"tsc on Node {version}", folder, [node, "node_modules/typescript/lib/tsc.js"],
-                      peer, cost=0.05, explain=compare_ticks)
+        yield Program(f"tsc on Node {version}", folder,
+                      [node, "node_modules/typescript/lib/tsc.js"], peer, cost=0.05,
+                      explain=compare_ticks)
         yield Program(f"Fastify on Node {version}", folder, [node, "service.js"], peer,
                       partial(load_service, ORDERS, round(8000 * bench.scale)))

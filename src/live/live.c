@@ -30,7 +30,8 @@ struct ended_process {
 struct live {
     struct event_log *log;
     struct warnings *warnings;
-    struct live_sink *sink; // or NULL
+    struct live_sink *sink;  // or NULL
+    struct sampler *sampler; // or NULL
     struct module_set *modules;
     struct followed_files files;
     bool has_unread_files, skips_readers;
@@ -123,6 +124,7 @@ void live_set_sink(struct live *live, struct live_sink *sink)
 
 void live_observe(struct live *live, struct sampler *sampler)
 {
+    live->sampler = sampler;
     if (sampler->ops->observe && !live->skips_readers)
         live->heap = heap_frames_create(sampler, runtimes, live->log, live->warnings);
 }
@@ -252,6 +254,18 @@ static void add_heap_frames(struct live *live, const struct process *process,
         name_thread(live, sample, name);
 }
 
+// A switch has a short copy of the stack. If the thread sleeps on, a probe can take a longer one.
+static void look_deeper(const struct live *live, const struct raw_sample *raw)
+{
+    struct words chain = raw->sample.chain;
+    bool is_exhausted = chain.count > WALK_STACK_EXHAUSTED;
+    for (uint32_t i = 0; is_exhausted && i <= WALK_STACK_EXHAUSTED; i++)
+        is_exhausted =
+            (word_at(chain, chain.count - 1 - i) == CHAIN_WALK_END) == (i < WALK_STACK_EXHAUSTED);
+    if (is_exhausted && raw->cause == SAMPLED_AT_SWITCH && live->sampler)
+        live->sampler->ops->look_again(live->sampler, raw->sample.pid, raw->sample.tid);
+}
+
 void live_take_sample(struct live *live, struct raw_sample raw)
 {
     struct sample_event *sample = &raw.sample;
@@ -275,6 +289,7 @@ void live_take_sample(struct live *live, struct raw_sample raw)
         return;
     }
     if (raw.cause != SAMPLED_RUNNING) {
+        look_deeper(live, &raw);
         off_cpu_stack(live->off_cpu, &raw);
         return;
     }

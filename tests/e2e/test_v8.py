@@ -44,10 +44,11 @@ def major(node):
 
 
 def tier_flags(node, tier):
-    if tier == "mid" and run(node, "-p", "process.config.variables.v8_enable_maglev == 1").stdout != "true\n":
+    has_maglev = "process.config.variables.v8_enable_maglev == 1"
+    if tier == "mid" and run(node, "-p", has_maglev).stdout != "true\n":
         pytest.skip("this Node has no Maglev")
     if major(node) < 20:
-        return {"interpreter": ["--no-opt", "--no-sparkplug"], "baseline": ["--no-opt"]}.get(tier, [])
+        return ["--no-opt"] * (tier != "optimized") + ["--no-sparkplug"] * (tier == "interpreter")
     return TIERS[tier]
 
 
@@ -192,7 +193,8 @@ def test_code_caches_and_snapshots_are_accepted_and_have_lines(node, tmp_path):
 def test_lines_are_counted_as_v8_counts_them(tmp_path):
     """The function throws its own stack trace, which is the truth."""
     source = ("// \u20ac\r\n/* \r \u2028 \u2029 */\n\n(function n\u00e4me\U0001d4b3() {\r\n"
-              "for (const end = Date.now() + 300; Date.now() < end; ); return new Error().stack })()")
+              "for (const end = Date.now() + 300; Date.now() < end; );"
+              "return new Error().stack })()")
     script = (f"console.log(require('vm').runInThisContext({json.dumps(source)},"
               "{filename: 'sp\u00e4t.js', lineOffset: 100}))")
     said = jitsight("record", "--", need("node"), "-e", script, cwd=tmp_path).stdout
@@ -221,7 +223,8 @@ def test_patterns_and_webassembly(node, tmp_path):
         const pattern = /([a-z]+)\\d+x/, text = 'abcdefghij'.repeat(20);
         for (const end = Date.now() + 200; Date.now() < end; ) pattern.test(text);
         process.argv[2] = 0.4; require('{WORKLOADS}/hot_wasm.js')"""
-    result = report(record(tmp_path, node, "-e", script, flags=("-F", 4000)), "--by", "function,tier")
+    result = report(record(tmp_path, node, "-e", script, flags=("-F", 4000)),
+                    "--by", "function,tier")
     assert_three_to_one(result)
     assert {row["tier"] for row in result["rows"] if row["function"] == "hot_alpha"} <= {
         "wasm-baseline", "wasm-optimized"}
@@ -236,15 +239,18 @@ def test_workers_are_read_and_told_apart(node, tmp_path):
     assert {row["thread"] for row in rows[:2]} == {"WorkerThread 1", "WorkerThread 2"}
 
 
-def test_a_wait_below_large_locals_has_its_callers(node, tmp_path):
-    script = "(function gitRev() { require('child_process').execSync('sleep 0.5') })()"
+@pytest.mark.parametrize("depth", [0, 200])
+def test_a_wait_below_large_locals_has_its_callers(node, depth, tmp_path):
+    script = ("(function gitRev(n) { n ? gitRev(n - 1) : require('child_process')"
+              f".execSync('sleep 1') }})({depth})")
     recording = record(tmp_path, node, "-e", script, flags=["--off-cpu"])
     waits = [(stack, n) for stack, n in stacks_of(recording) if "uv__io_poll" in stack]
-    assert sum(n for stack, n in waits if "gitRev" in stack and stack[0] == "_start") > 400
+    assert sum(n for stack, n in waits if "gitRev" in stack and stack[0] == "_start") > 600
 
 
-@pytest.mark.parametrize("flags", [["--perf-prof"], ["--perf-basic-prof"],
-                                   ["--perf-prof", "--interpreted-frames-native-stack"]], ids=" ".join)
+@pytest.mark.parametrize("flags", [
+    ["--perf-prof"], ["--perf-basic-prof"], ["--perf-prof", "--interpreted-frames-native-stack"],
+], ids=" ".join)
 def test_a_users_own_switch_gives_nothing_twice(flags, tmp_path):
     (tmp_path / "hot.js").write_text(HOT)
     recorded = Recorded(tmp_path, need("node"), *flags, tmp_path / "hot.js", 0.6)

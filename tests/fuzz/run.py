@@ -263,7 +263,8 @@ def make_seeds(folder):
     seeds["php"] = [bytes([series, series]) + steps for series in range(5)]
     seeds["hotspot"] = list(hotspot_seeds())
     # In the steps of fuzz_v8.c: a change among the objects, and a sample in each kind of code.
-    seeds["v8"] = [struct.pack("<BHB 3B", 0, 0x400 + 0x300 * kind, 0, 4, kind, 20) for kind in range(5)]
+    seeds["v8"] = [struct.pack("<BHB 3B", 0, 0x400 + 0x300 * kind, 0, 4, kind, 20)
+                   for kind in range(5)]
     seeds["dotnet"] = list(dotnet_seeds())
     return seeds
 

@@ -235,7 +235,8 @@ struct v8_code *v8_code_at(struct v8 *v8, uint64_t address, const struct v8_fram
 void v8_note_compilation(struct v8 *v8, const struct code_header *header)
 {
     struct v8_code found;
-    if ((int32_t)header->kind <= v8->layout.baseline_kind || !identify(v8, header, NULL, &found) ||
+    if ((int32_t)header->kind <= v8->layout.baseline_kind ||
+        !identify(v8, header, &(struct v8_frame){0}, &found) ||
         is_same_code(living_at(v8, found.start, found.start + 1), &found) ||
         !name_optimized(v8, header, &found))
         return;

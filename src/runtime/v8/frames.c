@@ -64,7 +64,7 @@ static bool is_handler(const struct v8 *v8, struct place place)
                : place.kind == IN_BINARY;
 }
 
-static uint64_t leaf_register(const struct runtime_walk *walk, uint8_t number)
+static uint64_t leaf_register(const struct runtime_walk *walk, unsigned number)
 {
     return walk->frame.known >> number & 1 ? walk->frame.registers[number] : 0;
 }
@@ -230,7 +230,7 @@ static uint64_t find_skipped(const struct naming *naming, const struct v8_frame 
     uint64_t address = name_interpreted(naming, frame, false);
     if (address && address - function->interpreted->start < function->interpreted->size)
         return address;
-    for (uint8_t i = 0; i < REGISTER_COUNT; i++)
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
         if (returns_to(naming, address = leaf_register(walk, i), frame, function))
             return address - 1;
     for (uint64_t i = 0, at = walk->stack_start; i < MAX_SEARCHED_WORDS && at < frame->pointer;
