@@ -43,6 +43,11 @@ bool is_recording_over(void)
     return false;
 }
 
+bool is_read_from_outside(void)
+{
+    return false;
+}
+
 void leave_note(const char *name, const char *suffix)
 {
     (void)name, (void)suffix;
