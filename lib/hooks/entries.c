@@ -133,7 +133,7 @@ void tell_sample(const struct hook_sample *sample)
             size = copy_own_state(entry);
         end_with_text(entry, size, sample->type);
         // Standing still for a reader costs more than all the rest.
-        pace_charge(sample->event, box->header->is_observed ? 2 : 1);
+        pace_charge(sample->event, box->header->is_observed ? 3 : 1);
         mailbox_hold(*box, entry);
         mailbox_publish(*box, entry);
     }

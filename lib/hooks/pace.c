@@ -11,7 +11,7 @@ enum {
     SHORTEST_WAIT_NS = 3000, // No thread falls asleep and wakes up in less.
 };
 
-static const double least_means[] = {[HOOK_ALLOC] = 256 * 1024, [HOOK_LOCK] = 200000};
+static const double least_means[] = {[HOOK_ALLOC] = 512 * 1024, [HOOK_LOCK] = 200000};
 // When the samples so far would have been taken, at the long run's pace.
 static _Atomic uint64_t due_ns[HOOK_EVENT_COUNT];
 static HOOK_LOCAL uint64_t random_state;

@@ -65,7 +65,7 @@ def assert_allocations(recording, truth):
     result = report(recording, "--event", "alloc", "--limit", 0, "--no-native")
     large, small, leak = (weight(result, name) for name in ("large", "small", "leak"))
     assert result["unit"] == "bytes" and result["quality"]["lost"] == 0
-    assert 2.2 < large / small < 4.2, result["rows"][:4]
+    assert 2 < large / small < 4.5, result["rows"][:4]
     assert 0.85 < (large + small + leak) / truth < 1.15, result["rows"][:4]
     assert result["quality"]["whole_percent"] > 95
 

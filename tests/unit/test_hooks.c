@@ -34,7 +34,7 @@ TEST(every_size_is_estimated_without_bias)
             }
     for (size_t i = 0; i < COUNT_OF(cycle); i++)
         assert_in_range(estimates[i] / CYCLES, BYTES_OF_EACH * 0.95, BYTES_OF_EACH * 1.05);
-    // 250 a second, where the least mean would give six times as many.
+    // 250 a second, where the least mean would give three times as many.
     assert_in_range(samples, 12500, 16000);
 }
 

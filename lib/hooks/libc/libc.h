@@ -45,9 +45,13 @@ EACH_RUNTIME(DECLARE_START)
 enum { BLOCK_BUCKET_BITS = 16 };
 extern _Atomic uint8_t blocks_in_bucket[1 << BLOCK_BUCKET_BITS];
 
+// Neighbours stay neighbours, so that the counts take little of the cache. Large blocks are aligned
+// alike, and the high bits set those apart.
 static inline size_t bucket_of_block(const void *block)
 {
-    return (uint32_t)((uintptr_t)block >> 4) * 0x9e3779b1u >> (32 - BLOCK_BUCKET_BITS);
+    enum { NEIGHBOUR_BITS = 8 };
+    uintptr_t near = (uintptr_t)block >> NEIGHBOUR_BITS;
+    return (near + (near >> BLOCK_BUCKET_BITS) * 0x9e37) % (1 << BLOCK_BUCKET_BITS);
 }
 
 static inline bool may_be_sampled(const void *block)

@@ -11,10 +11,10 @@ enum {
     WORD = sizeof(uintptr_t),
     LARGEST_POOLED_BYTES = 512, // pymalloc passes larger ones on to malloc
     // An object may have two words for the collector before it, and two more for its attributes.
-    PREFIX_BYTES = 2 * WORD,
-    MOST_PREFIX_BYTES = 2 * PREFIX_BYTES,
-    NAME_AFTER_HEADER = 1 * WORD, // in a type
-    FLAGS_AFTER_HEADER = 19 * WORD,
+    PREFIX_WORDS = 2,
+    MOST_PREFIX_WORDS = 2 * PREFIX_WORDS,
+    NAME_AFTER_HEADER = 1, // words, in a type
+    FLAGS_AFTER_HEADER = 19,
     FLAG_OF_METATYPES_BIT = 31,
 };
 
@@ -35,42 +35,43 @@ static HOOK_LOCAL struct {
     uint64_t countdown_left;
 } untyped;
 
-// 0 where there is no memory.
-static uintptr_t word_at(uintptr_t address)
+// Another thread may have freed the block, and any word may only look like a pointer. So the kernel
+// reads, and what it cannot read stays zero.
+static void read_safely(void *ret, uintptr_t address, size_t size)
 {
-    uintptr_t word = 0;
-    if (address > WORD && address % WORD == 0)
-        capture_memory(&word, address, sizeof word, (uint32_t)getpid());
-    return word;
+    capture_memory(ret, address, size, (uint32_t)getpid());
 }
 
-static uintptr_t type_of(uintptr_t object)
+// NULL unless it is a type: an object whose own type is `type`, or is made from that.
+static const char *name_of_type(uintptr_t address, char ret[MOST_HOOK_TEXT_BYTES + 1])
 {
-    return object ? word_at(object + python.header_bytes - WORD) : 0;
-}
-
-static bool is_type(uintptr_t object)
-{
-    uintptr_t metatype = type_of(object);
-    return metatype == python.type_type ||
-           (type_of(metatype) == python.type_type &&
-            word_at(metatype + python.header_bytes + FLAGS_AFTER_HEADER) >> FLAG_OF_METATYPES_BIT &
-                1);
+    enum { LOWEST_ADDRESS = 65536 };
+    size_t header = python.header_bytes / WORD;
+    uintptr_t type[MOST_HEADER_WORDS + NAME_AFTER_HEADER + 1] = {0};
+    uintptr_t metatype[MOST_HEADER_WORDS + FLAGS_AFTER_HEADER + 1] = {0};
+    if (address < LOWEST_ADDRESS || address % WORD)
+        return NULL;
+    read_safely(type, address, sizeof type);
+    if (type[header - 1] != python.type_type) {
+        read_safely(metatype, type[header - 1], sizeof metatype);
+        if (metatype[header - 1] != python.type_type ||
+            !(metatype[header + FLAGS_AFTER_HEADER] >> FLAG_OF_METATYPES_BIT & 1))
+            return NULL;
+    }
+    read_safely(ret, type[header + NAME_AFTER_HEADER], MOST_HOOK_TEXT_BYTES);
+    return ret;
 }
 
 RARELY_CALLED static void tell_of_untyped(void)
 {
     int saved_errno = errno;
-    char name[MOST_HOOK_TEXT_BYTES + 1] = "";
-    for (size_t at = 0;
-         !*name && at <= MOST_PREFIX_BYTES && at + python.header_bytes <= untyped.size;
-         at += PREFIX_BYTES) {
-        uintptr_t type = type_of(untyped.block + at);
-        if (is_type(type))
-            capture_memory(name, word_at(type + python.header_bytes + NAME_AFTER_HEADER),
-                           sizeof name - 1, (uint32_t)getpid());
-    }
-    tell_type(untyped.block, *name ? name : BUFFER_TYPE);
+    uintptr_t head[MOST_PREFIX_WORDS + MOST_HEADER_WORDS] = {0};
+    read_safely(head, untyped.block, untyped.size < sizeof head ? untyped.size : sizeof head);
+    char text[MOST_HOOK_TEXT_BYTES + 1] = "";
+    const char *name = NULL;
+    for (size_t at = 0; !name && at <= MOST_PREFIX_WORDS; at += PREFIX_WORDS)
+        name = name_of_type(head[at + python.header_bytes / WORD - 1], text);
+    tell_type(untyped.block, name ? name : BUFFER_TYPE);
     countdown.left = untyped.countdown_left;
     untyped.block = 0;
     errno = saved_errno;
@@ -115,7 +116,7 @@ __attribute__((noinline)) static void *allocate_slowly(const struct domain *doma
     if (!weight || !hooks_want(HOOK_ALLOC))
         return block;
     // An earlier object's type must not be taken for this one's.
-    size_t head_bytes = MOST_PREFIX_BYTES + python.header_bytes;
+    size_t head_bytes = (size_t)MOST_PREFIX_WORDS * WORD + python.header_bytes;
     if (request == MALLOC)
         memset(block, 0, size < head_bytes ? size : head_bytes);
     take_sample(domain, block, size, weight);

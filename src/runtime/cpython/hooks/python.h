@@ -8,6 +8,8 @@
 
 struct object; // PyObject
 
+enum { MOST_HEADER_WORDS = 6 };
+
 // PyMemAllocatorEx
 struct allocator {
     void *context;

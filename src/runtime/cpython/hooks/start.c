@@ -39,7 +39,6 @@ static void await_interpreter(void)
 // Free-threaded builds have a longer header. The type of all types is its own type.
 static bool find_header(void)
 {
-    enum { MOST_HEADER_WORDS = 6 };
     const uintptr_t *type = dlsym(RTLD_DEFAULT, "PyType_Type");
     python.type_type = (uintptr_t)type;
     for (size_t i = 0; type && i < MOST_HEADER_WORDS && !python.header_bytes; i++)
