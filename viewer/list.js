@@ -11,6 +11,7 @@ export class List {
   /** @type {T[]} */
   #items = [];
   #emptyText = '';
+  #top = 0;
   cursor = -1;
 
   /**
@@ -22,7 +23,7 @@ export class List {
     this.element = element;
     this.actions = actions;
     element.append(this.#content);
-    element.addEventListener('scroll', () => this.draw());
+    element.addEventListener('scroll', () => element.scrollTop !== this.#top && this.draw());
     new ResizeObserver(() => this.draw()).observe(element);
     // Not on a click: the rows are replaced between the two of a double click.
     this.#content.addEventListener('mousedown', (event) => {
@@ -75,7 +76,8 @@ export class List {
 
   draw() {
     const { element } = this;
-    const first = Math.max(0, Math.floor(element.scrollTop / ROW_HEIGHT) - SPARE_ROWS);
+    this.#top = element.scrollTop;
+    const first = Math.max(0, Math.floor(this.#top / ROW_HEIGHT) - SPARE_ROWS);
     const count = Math.ceil(element.clientHeight / ROW_HEIGHT) + 2 * SPARE_ROWS;
     const rows = this.#items.slice(first, first + count).map((item, i) => {
       const row = this.actions.draw(item);

@@ -111,7 +111,8 @@ def test_source_assembly_and_heatmap_follow_the_range(browser, node):
     text = (WORKLOADS / "hot.js").read_text().splitlines()
     lines = [(row["self"], text[row["line"] - 1]) for row in expected["lines"] if row["self"]]
     assert lines == [(number(row[0]), row[3]) for row in whole_list(browser, "#source") if row[0]]
-    browser.call("click", "#source ::-p-text(Math.imul)")
+    row = next(i for i, row in enumerate(browser.rows("#source .row")) if "Math.imul" in row[3])
+    browser.call("mouse.click", *browser.point(f"#source-{row}", 0.3, 12))
     assert any("imul" in row[3] for row in browser.rows("#assembly .marked"))
 
     heat = json.loads(jitsight("heatmap", recording, "--time", time, "--json").stdout)
