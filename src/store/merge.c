@@ -84,7 +84,15 @@ static bool check_weights(struct event_log *log, const struct source *source, st
     vec_each (type, &source->log.types) {
         uint32_t index = need_type(log, type);
         const struct event_type *joined = &log->types.items[index];
-        if ((joined->perf_type == PERF_TYPE_RAW) != (type->perf_type == PERF_TYPE_RAW))
+        bool is_imported =
+            joined->perf_type == IMPORTED_EVENT_TYPE || type->perf_type == IMPORTED_EVENT_TYPE;
+        if (is_imported && event_unit(joined) != event_unit(type))
+            return fail(err, ERR_UNSUPPORTED,
+                        "%s: the unit of its %s is %s, and of the inputs before it %s",
+                        source->name, type->name, weight_unit_name(event_unit(type)),
+                        weight_unit_name(event_unit(joined)));
+        if (!is_imported &&
+            (joined->perf_type == PERF_TYPE_RAW) != (type->perf_type == PERF_TYPE_RAW))
             return fail(err, ERR_UNSUPPORTED,
                         "%s: only some inputs have periods for %s, so they cannot be added up; "
                         "print text with `perf script -F +period`",
@@ -269,7 +277,10 @@ static void copy_recording(struct merger *merger, struct source *source)
     vec_each (note, &from->notes)
         recording_write_note(merger->writer, *note);
     vec_each (script, &from->scripts)
-        recording_write_script(merger->writer, &(struct process_script){new_pid(merger, script->pid), time_map_apply(&merger->times, script->time_ns), script->path});
+        recording_write_script(merger->writer,
+                               &(struct process_script){
+                                   new_pid(merger, script->pid),
+                                   time_map_apply(&merger->times, script->time_ns), script->path});
     copy_markers(merger, from);
     recording_write_object_types(merger->writer, from, 0);
     source->format->read_samples(source, 0, source->chunk_count,

@@ -64,7 +64,8 @@ def test_a_cpuprofile_has_each_thread_its_counts_and_its_lines(tmp_path):
     profile.sample([work], 1, 9_000_000, thread="two", pid=1, tid=3)
     (tmp_path / "in").write_bytes(profile.data())
     written = json.loads(exported(tmp_path / "in", ".cpuprofile").read_text())
-    assert [(one["callFrame"]["functionName"], one.get("positionTicks")) for one in written["nodes"]] == [
+    assert [(one["callFrame"]["functionName"], one.get("positionTicks"))
+            for one in written["nodes"]] == [
         ("(root)", None), ("one (pid 1, tid 2)", None), ("work", [{"line": 7, "ticks": 3}]),
         ("two (pid 1, tid 3)", None), ("work", [{"line": 7, "ticks": 1}])]
     assert (written["samples"], written["timeDeltas"], written["endTime"]) == (

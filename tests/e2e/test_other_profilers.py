@@ -50,7 +50,8 @@ def activities(path, *flags):
 def matched(before, after):
     """The functions that `diff` finds on both sides."""
     result = json.loads(jitsight("diff", before, after, "--total", "--json").stdout)
-    assert not any(row["tier_changed"] for row in result["rows"] if (row["b"] or {}).get("tier") == "jit")
+    assert not any(row["tier_changed"] for row in result["rows"]
+                   if (row["b"] or {}).get("tier") == "jit")
     return {row["function"] for row in result["rows"] if row["a"] and row["b"]}
 
 
@@ -65,7 +66,8 @@ def test_every_command_reads_it_packed_or_not(write, kind):
     jitsight("view", packed, "-o", plain.with_name("page.html"))
     for name in "folded", "firefox", "speedscope", "pprof", "cpuprofile", "svg":
         jitsight("export", packed, "-f", name, "-o", plain.with_name(name))
-    assert "addresses" in jitsight("export", packed, "-o", plain.with_name("a.data"), status=1).stderr
+    refused = jitsight("export", packed, "-o", plain.with_name("a.data"), status=1)
+    assert "addresses" in refused.stderr
     if kind != "pprof":
         assert "have no addresses" in jitsight("heatmap", packed, status=1).stderr
 
@@ -85,6 +87,16 @@ def test_merge_keeps_all_that_each_says(write, tmp_path):
     jitsight("merge", *paths, "-o", tmp_path / "all.data")
     assert report(tmp_path / "all.data", "--event", "alloc_space")["unit"] == "bytes"
     assert report(tmp_path / "all.data", "--event", "cpu")["samples"] == 8
+
+
+def test_merge_adds_up_only_like_units(write, tmp_path):
+    counted, out = write(SMALL["pprof"]), tmp_path / "out.data"
+    jitsight("merge", write(b"a;b 5\n", "folded"), counted, "-o", out)
+    assert report(out, "--event", "samples")["samples"] == 9
+    weighed = Pprof("samples/bytes")
+    weighed.sample([weighed.location("make")], 4096)
+    refused = jitsight("merge", counted, write(weighed.data(), "bytes"), "-o", out, status=1)
+    assert "the unit of its samples is bytes" in refused.stderr
 
 
 @pytest.mark.parametrize("kind", SMALL)
@@ -124,14 +136,16 @@ def test_corpus_cpuprofiles(path, samples):
 def test_a_sample_lasts_until_the_next_and_ticks_give_lines(write):
     path = write({**small_cpuprofile(), "timeDeltas": [500, 1000, 1000, 7000]})
     assert_shares(report(path), {"work": 1 + 1 + 3, "(idle)": 7})
-    lines = {row["line"]: row["self"] for row in rows(path, "--by", "line") if row["function"] == "work"}
+    lines = {row["line"]: row["self"] for row in rows(path, "--by", "line")
+             if row["function"] == "work"}
     assert lines == {"/app.js:5": 2, "/app.js:6": 1}
     assert [row["source"] for row in rows(path) if row["function"] == "work"] == ["/app.js:4"]
 
 
 def test_what_is_no_function_has_an_activity(write):
     names = ["(garbage collector)", "(idle)", "(program)"]
-    nodes = [builtin(1, "(root)", 2, 3, 4, 5), *(builtin(n, name) for n, name in enumerate(names, 2)),
+    nodes = [builtin(1, "(root)", 2, 3, 4, 5),
+             *(builtin(n, name) for n, name in enumerate(names, 2)),
              node(5, "main", 6, 7), builtin(6, "readFileUtf8"),
              node(7, "compile", url="node:internal/modules/cjs/loader")]
     path = write(cpuprofile(nodes, [2, 3, 3, 4, 5, 5, 5, 6, 7]))
@@ -155,7 +169,8 @@ def test_layouts_and_spellings_agree(write):
     linked = [{**one, "children": None, "parent": parents.get(one["id"])} for one in new["nodes"]]
     saved = b"\xef\xbb\xbf" + json.dumps(new, indent=2, sort_keys=True).encode()
     expected = report(write(new), "--by", "function,line")
-    for other in old, {**new, "nodes": linked[::-1]}, {"profile": new}, saved.replace(b"\n", b"\r\n"):
+    saved = saved.replace(b"\n", b"\r\n")
+    for other in old, {**new, "nodes": linked[::-1]}, {"profile": new}, saved:
         assert report(write(other), "--by", "function,line") == expected
     assert folded(write({"nodes": new["nodes"]})) == [(("main", "work"), 3)]
 
@@ -201,7 +216,8 @@ def test_nodes_own_profile_matches_a_recording(tmp_path, script):
     command = [WORKLOADS / script, "0.7"]
     run(need("node"), "--cpu-prof", "--cpu-prof-name=own", *command, cwd=tmp_path)
     assert_three_to_one(report(tmp_path / "own"))
-    assert matched(record(tmp_path, "node", *command), tmp_path / "own") >= {"hot_alpha", "hot_beta"}
+    recording = record(tmp_path, "node", *command)
+    assert matched(recording, tmp_path / "own") >= {"hot_alpha", "hot_beta"}
 
 
 def test_source_maps_apply(write):
@@ -380,7 +396,8 @@ def test_corpus_jfr_files(path, samples):
         assert assert_same_as_jfr(path, need("jfr")).get("cpu", 0) == samples
         return
     # `jfr print` fails on it. Its eleven other events each count a sleeping thread's samples.
-    assert report(path)["event"] == "wall-clock" and report(path, "--event", "alloc")["samples"] == 6
+    assert report(path)["event"] == "wall-clock"
+    assert report(path, "--event", "alloc")["samples"] == 6
     first = path.read_bytes()[:struct.unpack_from(">Q", path.read_bytes(), 8)[0]]
     assert jitsight("report", "-", "--json", input=first, text=False).stdout.startswith(
         b'{"samples":%d,' % report(path)["samples"])

@@ -48,32 +48,31 @@ enum part {
 };
 
 static const struct {
-    enum part within;
     const char *key;
-    enum part part;
+    enum part within, part;
 } keys[] = {
-    {NODE, "id", ID},
-    {NODE, "callFrame", CALL_FRAME},
-    {NODE, "hitCount", HIT_COUNT},
-    {NODE, "children", CHILDREN},
-    {NODE, "parent", PARENT},
-    {NODE, "positionTicks", POSITIONS},
-    {NODE, "selfSize", SELF_SIZE},
-    {CALL_FRAME, "functionName", FUNCTION_NAME},
-    {CALL_FRAME, "url", URL},
-    {CALL_FRAME, "lineNumber", LINE_NUMBER},
-    {CALL_FRAME, "columnNumber", COLUMN_NUMBER},
-    {POSITION, "line", LINE},
-    {POSITION, "ticks", TICKS},
-    {PROFILE, "nodes", NODES},
-    {PROFILE, "head", NODE},
-    {PROFILE, "samples", SAMPLES},
-    {PROFILE, "timeDeltas", TIME_DELTAS},
-    {PROFILE, "timestamps", TIMESTAMPS},
-    {PROFILE, "startTime", START_TIME},
-    {PROFILE, "endTime", END_TIME},
-    {PROFILE, "profile", PROFILE}, // the inspector's answer, saved whole
-    {PROFILE, "traceEvents", TRACE_EVENTS},
+    {"id", NODE, ID},
+    {"callFrame", NODE, CALL_FRAME},
+    {"hitCount", NODE, HIT_COUNT},
+    {"children", NODE, CHILDREN},
+    {"parent", NODE, PARENT},
+    {"positionTicks", NODE, POSITIONS},
+    {"selfSize", NODE, SELF_SIZE},
+    {"functionName", CALL_FRAME, FUNCTION_NAME},
+    {"url", CALL_FRAME, URL},
+    {"lineNumber", CALL_FRAME, LINE_NUMBER},
+    {"columnNumber", CALL_FRAME, COLUMN_NUMBER},
+    {"line", POSITION, LINE},
+    {"ticks", POSITION, TICKS},
+    {"nodes", PROFILE, NODES},
+    {"head", PROFILE, NODE},
+    {"samples", PROFILE, SAMPLES},
+    {"timeDeltas", PROFILE, TIME_DELTAS},
+    {"timestamps", PROFILE, TIMESTAMPS},
+    {"startTime", PROFILE, START_TIME},
+    {"endTime", PROFILE, END_TIME},
+    {"profile", PROFILE, PROFILE}, // the inspector's answer, saved whole
+    {"traceEvents", PROFILE, TRACE_EVENTS},
 };
 
 static const enum part items[] = {

@@ -31,16 +31,11 @@ static const struct {
     const char *name;
     enum weight_unit unit;
 } events[EVENT_COUNT] = {
-    [CPU_TIME] = {"cpu-time", WEIGHT_NANOSECONDS},
-    [CPU] = {"cpu", WEIGHT_NANOSECONDS},
-    [COUNTER] = {"samples", WEIGHT_COUNT},
-    [WALL] = {WALL_CLOCK_EVENT, WEIGHT_NANOSECONDS},
-    [ALLOC] = {ALLOC_EVENT, WEIGHT_BYTES},
-    [ALLOC_TLAB] = {"alloc-tlab", WEIGHT_BYTES},
-    [LIVE] = {LIVE_EVENT, WEIGHT_BYTES},
-    [MALLOC] = {"malloc", WEIGHT_BYTES},
-    [LOCK] = {LOCK_EVENT, WEIGHT_NANOSECONDS},
-    [PARK] = {"park", WEIGHT_NANOSECONDS},
+    [CPU_TIME] = {"cpu-time", WEIGHT_NANOSECONDS}, [CPU] = {"cpu", WEIGHT_NANOSECONDS},
+    [COUNTER] = {"samples", WEIGHT_COUNT},         [WALL] = {WALL_CLOCK_EVENT, WEIGHT_NANOSECONDS},
+    [ALLOC] = {ALLOC_EVENT, WEIGHT_BYTES},         [ALLOC_TLAB] = {"alloc-tlab", WEIGHT_BYTES},
+    [LIVE] = {LIVE_EVENT, WEIGHT_BYTES},           [MALLOC] = {"malloc", WEIGHT_BYTES},
+    [LOCK] = {LOCK_EVENT, WEIGHT_NANOSECONDS},     [PARK] = {"park", WEIGHT_NANOSECONDS},
     [NATIVE] = {"native", WEIGHT_COUNT},
 };
 

@@ -164,7 +164,8 @@ static const char *add_value(struct converter *converter, struct column *column,
     converter->total_count += count;
     if (column->period && column->unit == WEIGHT_BYTES) {
         converter->counted += (double)count;
-        converter->taken += (double)MIN(count, MAX(value / column->period, 1));
+        uint64_t periods = value / column->period;
+        converter->taken += (double)MIN(count, MAX(periods, 1));
     }
     struct spooled_sample *sample = &converter->sample;
     sample->type = column->type;
