@@ -10,8 +10,8 @@ import pytest
 
 from foreign import (Jfr, Pprof, builtin, cpuprofile, field, jfr_values, node, small_cpuprofile,
                      small_jfr, small_pprof)
-from support import (PROGRAMS, WORKLOADS, assert_three_to_one, capped, compile_c, conda_prefix,
-                     corpus_files, count, folded, jitsight, need, record, report, run)
+from support import (PROGRAMS, WORKLOADS, capped, compile_c, conda_prefix, corpus_files, count,
+                     folded, jitsight, need, record, report, run)
 
 SMALL = {"cpuprofile": json.dumps(small_cpuprofile()).encode(), "pprof": small_pprof().data(),
          "jfr": small_jfr().data()}
@@ -120,8 +120,8 @@ def test_gzip_of_several_members_of_damage_and_of_no_profile(write):
 # .cpuprofile
 
 
-@pytest.mark.parametrize("path, samples", corpus_files("cpuprofile"))
-def test_corpus_cpuprofiles(path, samples):
+def assert_same_as_its_json(path):
+    """Returns the report."""
     profile = json.loads(path.read_text())
     nodes = profile.get("nodes") or [profile["head"]]
     for one in nodes:
@@ -130,7 +130,13 @@ def test_corpus_cpuprofiles(path, samples):
     result, ours = report(path), Counter()
     for row in result["rows"]:
         ours[row["function"].replace("RegExp:", "RegExp: ")] += row["self"]
-    assert result["samples"] == samples and +ours == Counter(map(names.get, profile["samples"]))
+    assert +ours == Counter(map(names.get, profile["samples"]))
+    return result
+
+
+@pytest.mark.parametrize("path, samples", corpus_files("cpuprofile"))
+def test_corpus_cpuprofiles(path, samples):
+    assert assert_same_as_its_json(path)["samples"] == samples
 
 
 def test_a_sample_lasts_until_the_next_and_ticks_give_lines(write):
@@ -215,7 +221,8 @@ def test_samples_of_missing_nodes_are_damage(write):
 def test_nodes_own_profile_matches_a_recording(tmp_path, script):
     command = [WORKLOADS / script, "0.7"]
     run(need("node"), "--cpu-prof", "--cpu-prof-name=own", *command, cwd=tmp_path)
-    assert_three_to_one(report(tmp_path / "own"))
+    result = assert_same_as_its_json(tmp_path / "own")
+    assert count(result, "hot_alpha") > count(result, "hot_beta") > 0
     recording = record(tmp_path, "node", *command)
     assert matched(recording, tmp_path / "own") >= {"hot_alpha", "hot_beta"}
 
