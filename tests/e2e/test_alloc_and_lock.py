@@ -193,6 +193,26 @@ def test_a_preloaded_allocator_is_sampled_and_a_linked_one_is_told_of(tmp_path, 
     assert "(linked): it has a malloc of its own" in said
 
 
+@pytest.mark.unsanitized
+def test_a_program_with_a_sanitizer(tmp_path):
+    checked = compile_c(SOURCES / "planted.c", tmp_path / "checked", "-fsanitize=address")
+    recording, _ = sample(tmp_path, "alloc,lock", checked, "lock")
+    assert report(recording, "--event", "lock")["rows"][0]["function"] == "contend"
+
+
+@pytest.mark.unsanitized
+@builds("nodejs", others=NODES)
+def test_node_keeps_its_quick_queues_and_its_own_heap_profiler(tmp_path, built, build):
+    """Under V8's own sampler, the queues take a hundred times as long, and pass the limit."""
+    node = ["prlimit", "--cpu=10", command(build, built)[0], "--expose-gc"]
+    recording, its_samples = sample(tmp_path, "alloc", *node, SOURCES / "queues.js")
+    assert its_samples > 10
+    threads = report(recording, "--by", "function,thread", "--no-native")["rows"]
+    assert sum(row["function"] == "queue" for row in threads) == 2
+    live = report(recording, "--live", "--no-native", "--limit", 0)
+    assert 35e6 < weight(live, "keepBuffers", column="total_weight") < 50e6
+
+
 def test_every_view_and_export_has_the_bytes(tmp_path, built):
     recording, _ = sample(tmp_path, "alloc", built / "planted")
     result = report(recording)

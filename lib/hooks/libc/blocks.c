@@ -7,10 +7,10 @@ enum { BLOCKS_PER_BUCKET = 8 };
 _Atomic uint8_t blocks_in_bucket[1 << BLOCK_BUCKET_BITS];
 static _Atomic uintptr_t buckets[1 << BLOCK_BUCKET_BITS][BLOCKS_PER_BUCKET];
 static atomic_bool has_stopped;
-static const void *_Atomic last_block;
 
-void stop_following_blocks(void)
+void stop_following_blocks(void *unused)
 {
+    (void)unused;
     has_stopped = true;
 }
 
@@ -39,17 +39,9 @@ uint64_t follow_block(const void *block)
     return (uintptr_t)block;
 }
 
-void follow_blocks_until_freed(const void *block)
-{
-    last_block = block;
-    blocks_in_bucket[bucket_of_block(block)]++;
-}
-
 void end_block(const void *block)
 {
     size_t bucket = bucket_of_block(block);
-    if (block && block == last_block)
-        stop_following_blocks();
     if (!block || !replace_in_bucket(bucket, (uintptr_t)block, 0))
         return;
     blocks_in_bucket[bucket]--;

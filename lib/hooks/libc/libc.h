@@ -32,6 +32,8 @@ extern HOOK_LOCAL bool works_for_program;
 
 // start.c
 
+extern atomic_bool have_hooks_started; // whether or not there is a recording to join
+
 struct address_range range_of_object(const void *address); // of the binary that holds it
 void at_end_of_thread(void (*function)(void *unused));     // or, in the first thread, at exit
 
@@ -64,8 +66,7 @@ uint64_t follow_block(const void *block);
 // Call it before the block is freed, since another thread may get the address at once.
 void end_block(const void *block);
 // What is alive now counts as alive at the end.
-void stop_following_blocks(void);
-void follow_blocks_until_freed(const void *block); // The same, once that is.
+void stop_following_blocks(void *unused);
 bool are_blocks_followed(void);
 
 // malloc.c

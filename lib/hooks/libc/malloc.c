@@ -54,10 +54,15 @@ static bool find_allocator(void)
 RARELY_CALLED static void *count_block(void *block, size_t size, const void *caller)
 {
     has_seen_call = true;
-    if (!block)
-        return NULL;
+    // Before the start, a sanitizer may still be setting up the very clock.
+    if (!block || !have_hooks_started)
+        return block;
+    if (!hooks_want(HOOK_ALLOC)) {
+        countdown.left = UINT64_MAX;
+        return block;
+    }
     uint64_t weight = count_down(&countdown, HOOK_ALLOC, size);
-    if (!weight || is_inside_hook || !hooks_want(HOOK_ALLOC) ||
+    if (!weight || is_inside_hook ||
         (!works_for_program && is_in_range(libc_hooks.own_code, caller)))
         return block;
     tell_sample(&(struct hook_sample){.event = HOOK_ALLOC,

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 struct libc_hooks libc_hooks;
+atomic_bool have_hooks_started;
 
 // glibc's, for the destructors of C++'s thread-local objects.
 int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *in_library);
@@ -39,21 +40,17 @@ void at_end_of_thread(void (*function)(void *unused))
     __cxa_thread_atexit_impl(function, NULL, &libc_hooks);
 }
 
-static void before_exit(void *unused)
-{
-    (void)unused;
-    stop_following_blocks();
-}
-
 void hooks_start(void)
 {
     const char *invitation = user_setting(HOOKS_VARIABLE);
-    if (!invitation || !hooks_join(invitation))
+    bool has_joined = invitation && hooks_join(invitation);
+    have_hooks_started = true;
+    if (!has_joined)
         return;
     pthread_atfork(NULL, NULL, hooks_join_as_child);
     // That comes before all else at exit, and so before a destructor frees a global that has
     // leaked.
-    at_end_of_thread(before_exit);
+    at_end_of_thread(stop_following_blocks);
     if (hooks_want(HOOK_ALLOC) && !is_malloc_ours())
         tell_warning("it has a malloc of its own, whose allocations are missing; link it with a "
                      "shared allocator");

@@ -34,6 +34,11 @@ struct utf8_value {
     X(bool, is_string, (uintptr_t *), "_ZNK2v85Value12FullIsStringEv")                             \
     X(bool, is_number, (uintptr_t *), "_ZNK2v85Value8IsNumberEv")                                  \
     X(uintptr_t *, constructor_name, (uintptr_t *), "_ZN2v86Object18GetConstructorNameEv")         \
+    X(uintptr_t *, current_context, (struct isolate *), "_ZN2v87Isolate17GetCurrentContextEv")     \
+    X(void *, environment_of, (uintptr_t *),                                                       \
+      "_ZN4node21GetCurrentEnvironmentEN2v85LocalINS0_7ContextEEE")                                \
+    X(void, add_cleanup_hook, (struct isolate *, void (*)(void *), void *),                        \
+      "_ZN4node25AddEnvironmentCleanupHookEPN2v87IsolateEPFvPvES3_")                               \
     X(void, free_utf8, (struct utf8_value *), "_ZN2v86String9Utf8ValueD1Ev")
 #define AS_V8_MEMBER(result, name, parameters, symbol) result (*name) parameters; // NOLINT
 // clang-format on

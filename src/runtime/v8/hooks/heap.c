@@ -2,6 +2,9 @@
 // is started, and its AllocationObserver, which the heap calls at each sample, gets our functions
 // in place of its own. They do as those do (V8's sampling-heap-profiler.cc): hold the object
 // weakly.
+//
+// The HeapProfiler is then made to forget its sampler. So the program can still start one, and
+// Array.prototype.shift still moves the start of an array, where under a sampler it copies all.
 #include "api.h"
 
 #include <malloc.h>
@@ -11,6 +14,7 @@
 enum {
     HEAP_OBJECT_TAG = 1,
     PROFILER_WORDS = 16, // of a HeapProfiler, among which it points to its sampler
+    SMALL_FILLER_BYTES = 2 * sizeof(uintptr_t),
     MOST_OBJECTS = 1 << 16,
     GC_SCAVENGE = 1,
     GC_MINOR_MARK_SWEEP = 2,
@@ -26,19 +30,28 @@ struct sampled_object {
 // A thread has at most one isolate.
 static HOOK_LOCAL struct heap {
     struct isolate *isolate;
-    uintptr_t *sampler_slot, sampler, *observer;
+    bool needs_cleanup_hook;
+    uintptr_t free_space_map;
     uint64_t collection_start_ns;
     size_t count, first_free; // no place before that is free
     struct sampled_object objects[MOST_OBJECTS];
 } * heap;
 
-static bool is_still_hooked(void);
+static uintptr_t map_of(uintptr_t object)
+{
+    return *(const uintptr_t *)(object - HEAP_OBJECT_TAG);
+}
+
+// 0 if it varies.
+static size_t instance_bytes(uintptr_t map)
+{
+    return ((const uint8_t *)(map - HEAP_OBJECT_TAG))[v8.instance_size_at] * sizeof map;
+}
 
 static const char *name_constructor(uintptr_t *object, size_t size, char ret[MOST_HOOK_TEXT_BYTES])
 {
-    uintptr_t map = *(const uintptr_t *)(*object - HEAP_OBJECT_TAG) - HEAP_OBJECT_TAG;
     // Compiled code takes the room for several objects at once.
-    bool is_alone = ((const uint8_t *)map)[v8.instance_size_at] * sizeof map == size;
+    bool is_alone = instance_bytes(map_of(*object)) == size;
     struct utf8_value name;
     v8.make_utf8(&name, heap->isolate, v8.constructor_name(object), 0);
     snprintf(ret, MOST_HOOK_TEXT_BYTES, "%s%s", name.text ? name.text : "Object",
@@ -50,7 +63,7 @@ static const char *name_constructor(uintptr_t *object, size_t size, char ret[MOS
 // By the next interrupt the object has been filled in.
 static void tell_of_type(struct isolate *isolate, void *place)
 {
-    if (!heap || !is_still_hooked())
+    if (!heap)
         return;
     struct sampled_object sampled = *(struct sampled_object *)place;
     if (!sampled.handle)
@@ -72,6 +85,8 @@ static uint64_t follow_object(uintptr_t address, size_t size)
         heap->first_free++;
     if (heap->first_free == MOST_OBJECTS || !are_blocks_followed())
         return 0;
+    if (size > SMALL_FILLER_BYTES) // V8 has put a filler where the object will be.
+        heap->free_space_map = map_of(address + HEAP_OBJECT_TAG);
     heap->count += heap->first_free == heap->count;
     struct sampled_object *object = &heap->objects[heap->first_free];
     *object = (struct sampled_object){make_global(heap->isolate, address + HEAP_OBJECT_TAG),
@@ -101,7 +116,7 @@ static intptr_t next_step(void *observer)
                                      : (intptr_t)bytes;
 }
 
-// The observer is a member of the sampler, so its destructors are never called through here.
+// Nothing owns the observer, so it is never destroyed.
 static const struct {
     void *offset_to_top, *type_info, *destructors[2];
     __typeof__(on_step) *step;
@@ -117,12 +132,14 @@ static void end_object(struct sampled_object *object)
     heap->first_free = place < heap->first_free ? place : heap->first_free;
 }
 
-// Through the inspector, the program may have stopped the sampler. V8 then moves the starts of
-// arrays again, and a collection must not find a handle to the old one.
-static bool is_still_hooked(void)
+// An array whose start has moved leaves a filler there, which stays until the next collection, and
+// to which that must find no handle. Fillers of one or two words have maps of their own.
+static bool has_become_filler(const struct sampled_object *object)
 {
-    return *heap->sampler_slot == heap->sampler &&
-           *heap->observer == (uintptr_t)observer_functions.destructors;
+    uintptr_t map = map_of(*object->handle);
+    size_t bytes = instance_bytes(map);
+    return object->size > SMALL_FILLER_BYTES &&
+           (map == heap->free_space_map || (bytes && bytes <= SMALL_FILLER_BYTES));
 }
 
 static void before_collection(struct isolate *isolate, int type, int flags)
@@ -132,22 +149,33 @@ static void before_collection(struct isolate *isolate, int type, int flags)
     if (!heap)
         return;
     heap->collection_start_ns = timer_now_ns();
-    if (is_still_hooked())
+    for (struct sampled_object *at = heap->objects; at < heap->objects + heap->count; at++) {
+        if (at->handle && has_become_filler(at)) {
+            v8.dispose_global(at->handle);
+            at->handle = NULL;
+        }
+    }
+}
+
+// Before it exits, Node takes its heap down, and so frees all Buffers that have leaked.
+static void await_cleanup(struct isolate *isolate, void *unused)
+{
+    (void)unused;
+    uintptr_t *context = heap && heap->needs_cleanup_hook ? v8.current_context(isolate) : NULL;
+    if (!context || !v8.environment_of(context))
         return;
-    tell_warning("it has stopped V8's heap profiler, so its later objects are missing");
-    for (size_t i = 0; i < heap->count; i++)
-        if (heap->objects[i].handle)
-            v8.dispose_global(heap->objects[i].handle);
-    free(heap);
-    heap = NULL;
+    heap->needs_cleanup_hook = false;
+    v8.add_cleanup_hook(isolate, stop_following_blocks, NULL);
 }
 
 static void after_collection(struct isolate *isolate, int type, int flags)
 {
-    (void)isolate, (void)flags;
+    (void)flags;
     works_for_program = true;
     if (!heap || !heap->collection_start_ns || !hooks_want(HOOK_ALLOC))
         return;
+    if (heap->needs_cleanup_hook)
+        v8.request_interrupt(isolate, await_cleanup, NULL);
     for (size_t i = 0; i < heap->count; i++)
         if (heap->objects[i].id && !heap->objects[i].handle)
             end_object(&heap->objects[i]);
@@ -179,9 +207,9 @@ static uintptr_t *find_observer(uintptr_t *sampler, uint64_t step_bytes)
 }
 
 // The sampler is the one member that starting it sets.
-static bool take_over_sampler(struct heap *new)
+static bool take_over_sampler(uintptr_t *profiler)
 {
-    uintptr_t *profiler = v8.heap_profiler(new->isolate), before[PROFILER_WORDS];
+    uintptr_t before[PROFILER_WORDS], *sampler_slot = NULL;
     memcpy(before, profiler, sizeof before);
     uint64_t step_bytes = (uint64_t)pace_mean(HOOK_ALLOC);
     if (!v8.start_sampling(profiler, step_bytes, 1, 0))
@@ -189,17 +217,19 @@ static bool take_over_sampler(struct heap *new)
     size_t changes = 0;
     for (size_t i = 0; i < PROFILER_WORDS; i++) {
         if (profiler[i] != before[i]) {
-            new->sampler_slot = &profiler[i];
+            sampler_slot = &profiler[i];
             changes++;
         }
     }
-    new->sampler = changes == 1 ? *new->sampler_slot : 0;
-    new->observer = new->sampler ? find_observer((uintptr_t *)new->sampler, step_bytes) : NULL;
-    if (new->observer)
-        *new->observer = (uintptr_t)observer_functions.destructors;
-    else
+    uintptr_t *observer =
+        changes == 1 ? find_observer((uintptr_t *)*sampler_slot, step_bytes) : NULL;
+    if (!observer) {
         v8.stop_sampling(profiler);
-    return new->observer;
+        return false;
+    }
+    *observer = (uintptr_t)observer_functions.destructors;
+    *sampler_slot = 0;
+    return true;
 }
 
 void hook_heap(struct isolate *isolate, void *unused)
@@ -208,13 +238,12 @@ void hook_heap(struct isolate *isolate, void *unused)
     static HOOK_LOCAL bool has_tried;
     if (has_tried)
         return;
-    has_tried = works_for_program = is_inside_hook = true;
-    heap = calloc(1, sizeof *heap);
-    is_inside_hook = false;
+    has_tried = works_for_program = true;
+    heap = UNCOUNTED(calloc(1, sizeof *heap));
     if (!heap)
         return;
     heap->isolate = isolate;
-    if (!take_over_sampler(heap)) {
+    if (!take_over_sampler(v8.heap_profiler(isolate))) {
         tell_warning(
             "V8's heap profiler is in use or of an unknown kind, so only malloc is sampled");
         free(heap);
@@ -225,9 +254,7 @@ void hook_heap(struct isolate *isolate, void *unused)
                        GC_SCAVENGE | GC_MINOR_MARK_SWEEP | GC_MARK_COMPACT);
     v8.add_gc_epilogue(isolate, after_collection,
                        GC_SCAVENGE | GC_MINOR_MARK_SWEEP | GC_MARK_COMPACT);
-    // An isolate that is taken down frees its sampler first, and then all that has leaked.
-    if (gettid() == getpid())
-        follow_blocks_until_freed((const void *)heap->sampler);
-    else
+    heap->needs_cleanup_hook = gettid() == getpid();
+    if (!heap->needs_cleanup_hook)
         at_end_of_thread(at_end_of_worker);
 }

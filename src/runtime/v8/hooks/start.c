@@ -42,12 +42,6 @@ static bool find_functions(void)
            *tagged_bytes == sizeof(uintptr_t) && (v8.global_of_object || v8.global_of_local);
 }
 
-static bool has_option(const char *option)
-{
-    const char *options = user_setting("NODE_OPTIONS");
-    return any_argument_holds(option) || (options && strstr(options, option));
-}
-
 void node_start_hooks(void)
 {
     const void *node = find("node_module_register");
@@ -55,9 +49,8 @@ void node_start_hooks(void)
         return;
     if (!find_functions()) {
         tell_warning("JavaScript's objects are sampled in Node 20 to 26, so here only malloc is");
-    } else if (has_option("--heap-prof") || has_option("--build-snapshot")) {
-        tell_warning("with --heap-prof or --build-snapshot, only malloc is sampled, and not "
-                     "JavaScript's objects");
+    } else if (any_argument_holds("--build-snapshot")) {
+        tell_warning("a snapshot cannot be built while objects are sampled, so only malloc is");
     } else {
         libc_hooks.own_code = range_of_object(node);
         libc_hooks.block_flags = IS_COLLECTED; // as the memory of a Buffer is
