@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, Optional
 
 from harness import JITSIGHT, Bench, run
+from suite_truth import run_program
 from truth import Program
 
 SAME_TICK_MS = 0.15
@@ -50,7 +51,7 @@ def peer_ticks(profile: dict[str, Any]) -> list[tuple[float, int]]:
     """The time of each, and the line where its innermost function starts, or 0."""
     lines: dict[int, int] = {}
     for node in profile["nodes"]:
-        if node["callFrame"]["url"]:
+        if node["callFrame"]["lineNumber"] >= 0:
             lines[node["id"]] = node["callFrame"]["lineNumber"] + 1
         lines.update(dict.fromkeys(node.get("children", []), lines.get(node["id"], 0)))
     times = itertools.accumulate(profile["timeDeltas"])
@@ -73,9 +74,9 @@ def verdict(stack: list[Frame], peer_line: int) -> str:
 def compare_ticks(bench: Bench, program: Program) -> None:
     node, *arguments = program.command
     folder = program.folder
-    run([JITSIGHT, "record", "-F", "6000", "-e", "cpu-clock:u", "-o", "launched-ticks", "--", node,
-         "--cpu-prof", "--cpu-prof-interval=300", "--cpu-prof-name=ticks.cpuprofile", *arguments],
-        folder)
+    run_program(program, [
+        JITSIGHT, "record", "-F", "6000", "-e", "cpu-clock:u", "-o", "launched-ticks", "--", node,
+        "--cpu-prof", "--cpu-prof-interval=300", "--cpu-prof-name=ticks.cpuprofile", *arguments])
     ours = json.loads(run([JITSIGHT, "export", "-f", "firefox", "--no-source", "launched-ticks"],
                           folder))
     times = run(["perf", "script", "-i", "launched-ticks", "-G", "-F", "time", "--ns"], folder)

@@ -21,14 +21,15 @@ def with_cpu_prof(command: Command) -> Command:
 
 
 def read_cpu_profile(folder: Path) -> Counter[str]:
-    """A function is known by where it starts. Native ones count in their callers."""
+    """A function is known by where it starts. Native ones count in their callers, and those
+    without a file are left out."""
     profile = json.loads((folder / "peer.cpuprofile").read_text())
     names: dict[int, Optional[str]] = {}
     for node in profile["nodes"]:  # Each comes before its children.
         frame = node["callFrame"]
         if frame["lineNumber"] >= 0 and frame["url"]:
             names[node["id"]] = f"{Path(frame['url']).name}:{frame['lineNumber'] + 1}"
-        elif frame["functionName"].startswith("RegExp"):
+        elif frame["lineNumber"] >= 0 or frame["functionName"].startswith("RegExp"):
             names[node["id"]] = None
         names.update(dict.fromkeys(node.get("children", []), names.get(node["id"])))
     return Counter(name for sample in profile["samples"] if (name := names.get(sample)))
@@ -61,4 +62,5 @@ def programs(bench: Bench) -> Iterator[Program]:
                       [node, "node_modules/typescript/lib/tsc.js"], peer, cost=0.05,
                       explain=compare_ticks)
         yield Program(f"Fastify on Node {version}", folder, [node, "service.js"], peer,
-                      partial(load_service, ORDERS, round(8000 * bench.scale)))
+                      partial(load_service, ORDERS, round(8000 * bench.scale)),
+                      explain=compare_ticks)
