@@ -1,4 +1,4 @@
-"""The truth benchmark's rows for `-e alloc` and `-e lock`: their cost, and the flight recorder's shares."""
+"""The truth benchmark's rows for `-e alloc` and `-e lock`: their cost, and a peer's shares."""
 import json
 import re
 import statistics
@@ -28,7 +28,7 @@ def judge_costs(bench: Bench, program: Program, run_program: Runner) -> None:
     choices = ("cpu-clock", "cpu-clock,alloc", "cpu-clock,lock")
     rounds = [[run_program(program, recording(events, program.command)).seconds
                for events in choices] for _ in range(ROUNDS if bench.scale == 1 else 1)]
-    plain, *hooked = map(statistics.median, zip(*rounds))
+    plain, *hooked = (float(statistics.median(times)) for times in zip(*rounds))
     for event, seconds in zip(("alloc", "lock"), hooked):
         bench.result(f"{program.name}: cost of {event}", f"{seconds:.2f} s",
                      f"cpu-clock alone: {plain:.2f} s", f"{seconds / plain - 1:+.1%}",
@@ -41,6 +41,12 @@ def type_name(flight_class: dict[str, Any]) -> str:
     if dimensions:
         name = PRIMITIVES.get(name, name[1:-1])
     return re.sub(r"[/+.]0x.*", "", name).replace("/", ".") + "[]" * dimensions
+
+
+def nanoseconds(duration: str) -> int:
+    """Of "PT1M0.5S"."""
+    units = {"H": 3600e9, "M": 60e9, "S": 1e9}
+    return round(sum(float(n) * units[unit] for n, unit in re.findall(r"([\d.]+)(\w)", duration)))
 
 
 def flight_shares(java: Path, folder: Path) -> dict[tuple[str, str], Counter[str]]:
@@ -64,7 +70,7 @@ def flight_shares(java: Path, folder: Path) -> dict[tuple[str, str], Counter[str
                 continue
             name = name.partition("$")[0]
         event = "alloc" if "weight" in values else "lock"
-        amount = values["weight"] if event == "alloc" else round(1e9 * float(values["duration"][2:-1]))
+        amount = values["weight"] if event == "alloc" else nanoseconds(values["duration"])
         shares[event, "type"][name] += amount
         shares[event, "function"][plain_name(method["type"]["name"], method["name"])] += amount
     return shares

@@ -93,9 +93,9 @@ static bool print_first_screen(const struct terminal *terminal, const struct pro
     terminal_end_line(terminal);
     if (overview.natives.count) {
         print_native_rows(terminal, &overview, MIN(limit, NATIVE_ROWS));
-        terminal_line(
-            terminal, STYLE_DIM,
-            "Their time is also in the functions above that called them; --native shows all.");
+        terminal_line(terminal, STYLE_DIM,
+                      "Their %s also in the functions above that called them; --native shows all.",
+                      weighs_bytes(profile) ? "bytes are" : "time is");
         terminal_end_line(terminal);
     }
     return true;

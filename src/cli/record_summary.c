@@ -71,6 +71,10 @@ static const char *advice_without_samples(const struct record_options *options,
         return "This last file has no samples; look at the earlier ones.";
     if (outcome->exit_status)
         return "The command failed before anything was sampled.";
+    if (options->sampler.hooked_events && !options->sampler.event_count)
+        return options->sampler.hooked_events >> HOOK_ALLOC & 1
+                   ? "Too little was allocated to be sampled; record for longer."
+                   : "Nothing waited for a lock for long enough to be sampled.";
     if (outcome->used_timer)
         return "The timer took no sample: the command was too short, or did not load our library.";
     if (options->sampler.event_count)

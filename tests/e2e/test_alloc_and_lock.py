@@ -217,8 +217,8 @@ def test_every_view_and_export_has_the_bytes(tmp_path, built):
     recording, _ = sample(tmp_path, "alloc", built / "planted")
     result = report(recording)
     total, large = result["weight"], weight(result, "large")
-    assert re.search(r"about [\d.]+ [MG]B allocated\n.*Self bytes", jitsight("report", recording).stdout,
-                     re.S)
+    text = jitsight("report", recording).stdout
+    assert re.search(r"about [\d.]+ [MG]B allocated\n.*Self bytes", text, re.S)
     assert sum(n for _, n in folded(recording)) == total
     assert sum(n for stack, n in folded(recording) if stack[-1] == "large") == large
 
@@ -247,7 +247,8 @@ def test_each_rotated_file_has_its_types(tmp_path, built):
     record(tmp_path, "sh", "-c", f"{built}/planted; sleep 0.3; {built}/planted",
            flags=("-e", "alloc", "--rotate", "100ms"))
     rows = [report(path, "--by", "type")["rows"] for path in tmp_path.glob("jitsight.data.0*")]
-    assert sum(map(bool, rows)) >= 2 and {row["type"] for some in rows for row in some} == {"malloc"}
+    assert sum(map(bool, rows)) >= 2
+    assert {row["type"] for some in rows for row in some} == {"malloc"}
 
 
 def test_a_program_outlives_its_recorder(tmp_path, built):
@@ -257,6 +258,11 @@ def test_a_program_outlives_its_recorder(tmp_path, built):
         assert "the time is up" in recorder.stderr.readline()
         recorder.communicate("\n")
     wait_until(lambda: (tmp_path / "done").read_text() == "1100000000\n")
+
+
+def test_a_program_that_never_waits(tmp_path):
+    said = jitsight("record", "-e", "lock", "true", cwd=tmp_path).stderr
+    assert "Nothing waited for a lock" in said
 
 
 def test_nothing_is_loaded_unasked(tmp_path):

@@ -178,7 +178,9 @@ static bool has_tier(const struct profile *profile, const char *word)
 
 void quality_note_native_rows(struct quality *quality, const struct profile *profile)
 {
-    for (runtime_list row = runtimes; !profile->with_native && *row; row++)
+    bool is_of_time = profile->shown_type == NO_ID ||
+                      !event_is_hooked(&profile->log->types.items[profile->shown_type]);
+    for (runtime_list row = runtimes; is_of_time && !profile->with_native && *row; row++)
         if ((*row)->report_note && has_tier(profile, (*row)->name))
             vec_push(&quality->notes, (*row)->report_note);
 }
