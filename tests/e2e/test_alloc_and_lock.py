@@ -209,8 +209,8 @@ def test_node_keeps_its_quick_queues_and_its_own_heap_profiler(tmp_path, built, 
     assert its_samples > 10
     threads = report(recording, "--by", "function,thread", "--no-native")["rows"]
     assert sum(row["function"] == "queue" for row in threads) == 2
-    live = report(recording, "--live", "--no-native", "--limit", 0)
-    assert 35e6 < weight(live, "keepBuffers", column="total_weight") < 50e6
+    # The Buffers, which Node frees before it exits.
+    assert 40e6 < weight(report(recording, "--live", "--by", "type"), "malloc", "type") < 60e6
 
 
 def test_every_view_and_export_has_the_bytes(tmp_path, built):
