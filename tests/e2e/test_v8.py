@@ -85,7 +85,7 @@ def test_an_ordinary_user_gets_callers_and_lines_with_no_flag(node, way):
             node = folder / "prefix/bin/node"
             as_user = ["env", "OPENSSL_CONF=/dev/null", *as_user]
         # After on-stack replacement, newer Nodes sometimes leave one function four times slower.
-        command = [node, *["--no-use-osr"] * (major(node) >= 22), "hot.js"]
+        command = [node, *["--no-use-osr"] * (major(node) >= 21), "hot.js"]
         if way == "launched":
             run(*as_user, "./jitsight", "record", "-F", 2000, "--", *command, 1, cwd=folder)
         else:
