@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from harness import JITSIGHT, Bench, Command, run
-from suite_rotate import judge, resident_megabytes
+from suite_rotate import judge
 
 READINGS = 60
 
@@ -85,20 +85,25 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def megabytes(pid: int, field: str) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
+
+
 def watch(bench: Bench, recorder: int, seconds: float) -> None:
     start = time.monotonic()
     memory = []
     for _ in range(READINGS):
         time.sleep(seconds / READINGS * 0.99)  # out of step with the rotation
-        memory.append(resident_megabytes(recorder))
+        # The kernel may take back pages of files, which would hide a growth.
+        memory.append(megabytes(recorder, "RssAnon"))
     share = cpu_seconds(recorder) / (time.monotonic() - start)
-    status = Path(f"/proc/{recorder}/status").read_text()
-    peak = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    peak = megabytes(recorder, "VmHWM")
     bench.result("record --push: CPU", f"{share:.2%} of a core", "OpenTelemetry's states 1%", "",
                  "under 1%", share < 0.01)
     bench.result("record --push: peak memory", f"{peak:.0f} MB", "OpenTelemetry's states 250 MB",
                  "", "under 100 MB", peak < 100)
-    judge(bench, "record --push: memory", memory)
+    judge(bench, "record --push: anonymous memory", memory)
 
 
 def push(bench: Bench, group: Path, folder: Path, port: int) -> None:
