@@ -39,8 +39,9 @@ from support import (
 )
 
 
-def attach(folder, pid, seconds=0.4):
-    said = jitsight("record", "-p", pid, "--", *for_cpu_seconds(pid, seconds), cwd=folder).stderr
+def attach(folder, pid, seconds=0.4, flags=()):
+    said = jitsight("record", *flags, "-p", pid, "--", *for_cpu_seconds(pid, seconds),
+                    cwd=folder).stderr
     return report(folder / "jitsight.data"), said
 
 
@@ -201,7 +202,7 @@ def test_node_is_named_with_what_it_has_not_flushed(tmp_path, flag):
     with running(need("node"), flag, WORKLOADS / "hot.js", 600, cwd=tmp_path) as node:
         try:
             wait_until(lambda: cpu_seconds(node.pid) > 0.7)
-            result, said = attach(tmp_path, node.pid)
+            result, said = attach(tmp_path, node.pid, flags=["--no-runtime-setup"])
         finally:
             Path(f"/tmp/perf-{node.pid}.map").unlink(missing_ok=True)
         assert_hot_functions_named(result)

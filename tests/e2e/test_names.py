@@ -77,10 +77,12 @@ for (let i = 0; i < 1000; i++) hot(i) + /(a|b)*'c/i.test(text);
 
 @pytest.mark.parametrize("extension", ["cjs", "mjs"])
 @pytest.mark.parametrize("node", NODES)
-def test_every_node_gives_paths_lines_and_patterns(tmp_path, node, extension):
+@pytest.mark.parametrize("has_dump", [False, True], ids=["read", "dump"])
+def test_every_node_gives_paths_lines_and_patterns(tmp_path, node, extension, has_dump):
     script = tmp_path / f"größe #1 100%.{extension}"
     script.write_text(SCRIPT)
-    path = record(tmp_path, tool(node, "node"), "--no-turbo-inlining", script)
+    path = record(tmp_path, tool(node, "node"), "--no-turbo-inlining",
+                  *["--perf-prof"] * has_dump, script, flags=["--no-runtime-setup"] * has_dump)
     sources = {row["function"]: row.get("source") for row in report(path)["rows"]}
     assert sources["hot"] == f"{script}:1" and "RegExp:(a|b)*'c" in sources
     rows = [row for row in report(path, "--by", "function,line")["rows"]

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from runtime_support import Recorded, can_run
+from runtime_support import FORGO_READERS, Recorded, can_run
 from support import (AS_NOBODY, JITSIGHT, PROGRAMS, WORKLOADS, compile_c, count, need, need_root,
                      record, report, run, share)
 
@@ -132,9 +132,11 @@ def test_a_snapshot_built_without_jitsight_loads(node, switched, tmp_path):
     assert "snapshot" in recorded.summary
 
 
-def test_names_and_lines_survive_sigkill(node, tmp_path):
+@pytest.mark.parametrize("before", [":", FORGO_READERS], ids=["read", "switched"])
+def test_names_and_lines_survive_sigkill(before, node, tmp_path):
     script = f"process.argv[2] = 0.4; require('{HOT}'); process.kill(process.pid, 'SIGKILL')"
-    run(JITSIGHT, "record", "--", node, "-e", script, cwd=tmp_path, status=-signal.SIGKILL)
+    run(JITSIGHT, "record", "--", "sh", "-c", f'{before}; exec "$@"', "-", node, "-e", script,
+        cwd=tmp_path, status=-signal.SIGKILL)
     result = report(tmp_path / "jitsight.data")
     assert count(result, "hot_alpha") > 0
     assert "hot.js:7" in json.dumps(report(tmp_path / "jitsight.data", "--by", "line")["rows"])

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from record_support import wait_until
+from runtime_support import FORGO_READERS
 from support import JITSIGHT, PROGRAMS, WORKLOADS, compile_c, count, need, report, run
 from test_runtimes import PHP_JIT, conda, python, ruby
 
@@ -34,6 +35,8 @@ def mono(folder):
 
 COMMANDS = {
     "node": lambda _: [need("node"), SOURCES / "daemon.js"],
+    "node-switched": lambda _: ["sh", "-c", f'[ -z "$JITSIGHT_SCRATCH" ] || {FORGO_READERS}\n'
+                                'exec "$@"', "-", need("node"), SOURCES / "daemon.js"],
     "python": lambda _: [python(), SOURCES / "daemon.py"],
     "java": java,
     "node24": lambda _: [conda("nodejs=24", "bin/node"), SOURCES / "daemon.js"],
@@ -45,7 +48,7 @@ COMMANDS = {
     "erlang": lambda _: [need("escript"), SOURCES / "daemon.escript"],
     "julia": lambda _: [conda("julia", "bin/julia"), SOURCES / "daemon.jl"],
 }
-ALWAYS = ("node", "python", "java")
+ALWAYS = ("node", "node-switched", "python", "java")
 
 # A script that runs the command, and whether the recording lasts as long as that.
 WAYS = {

@@ -178,5 +178,5 @@ def test_a_folder_with_our_name_is_not_taken_for_ours(tmp_path):
     with running(need("node"), "--perf-prof", WORKLOADS / "hot.js", 60, cwd=folder) as node:
         wait_until(lambda: list(folder.glob("*.dump")))
         time.sleep(0.5)
-        jitsight("record", "-p", node.pid, "-d", "0.5", cwd=tmp_path)
+        jitsight("record", "--no-runtime-setup", "-p", node.pid, "-d", "0.5", cwd=tmp_path)
     assert count(report(tmp_path / "jitsight.data"), "hot_alpha") > 0
