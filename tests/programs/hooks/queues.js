@@ -14,8 +14,9 @@ function queue() {
   }
 }
 
+// So large that each is sure to be sampled.
 function keepBuffers() {
-  globalThis.kept = Array.from({ length: 10 }, () => Buffer.alloc(4 << 20));
+  globalThis.kept = Array.from({ length: 2 }, () => Buffer.alloc(20 << 20));
 }
 
 if (isMainThread) {

@@ -13,7 +13,7 @@
 
 enum {
     HEAP_OBJECT_TAG = 1,
-    PROFILER_WORDS = 16, // of a HeapProfiler, among which it points to its sampler
+    PROFILER_WORDS = 32, // of a HeapProfiler, among which it points to its sampler
     SMALL_FILLER_BYTES = 2 * sizeof(uintptr_t),
     MOST_OBJECTS = 1 << 16,
     GC_SCAVENGE = 1,
@@ -210,12 +210,14 @@ static uintptr_t *find_observer(uintptr_t *sampler, uint64_t step_bytes)
 static bool take_over_sampler(uintptr_t *profiler)
 {
     uintptr_t before[PROFILER_WORDS], *sampler_slot = NULL;
-    memcpy(before, profiler, sizeof before);
+    size_t words = malloc_usable_size(profiler) / sizeof *profiler;
+    words = words < PROFILER_WORDS ? words : PROFILER_WORDS;
+    memcpy(before, profiler, words * sizeof *profiler);
     uint64_t step_bytes = (uint64_t)pace_mean(HOOK_ALLOC);
     if (!v8.start_sampling(profiler, step_bytes, 1, 0))
         return false;
     size_t changes = 0;
-    for (size_t i = 0; i < PROFILER_WORDS; i++) {
+    for (size_t i = 0; i < words; i++) {
         if (profiler[i] != before[i]) {
             sampler_slot = &profiler[i];
             changes++;
