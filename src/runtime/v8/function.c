@@ -99,7 +99,7 @@ static void read_bytecode(struct v8 *v8, uint64_t bytecode, struct v8_function *
     CLEANUP(buffer_free) struct buffer table = {0};
     if (v8_read_bytes(v8, v8_field(v8, bytecode, v8->layout.release->bytecode_positions), &table))
         v8_decode_positions(v8->layout.release, &table, &code.positions);
-    vec_keep_if(position, &code.positions, position->offset < length);
+    vec_keep_if(position, &code.positions, position->offset < length && position->scope == NO_ID);
     vec_push(&code.positions,
              (struct v8_position){code.size - ENTRY_POSITION, NO_ID, function->start});
     vec_push(&code.positions, (struct v8_position){code.size - NO_LINE_POSITION, NO_ID, NO_ID});
