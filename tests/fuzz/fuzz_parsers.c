@@ -8,7 +8,7 @@
 #include "binary/dwarf/cfi.h"
 #include "binary/stored/symbols.h"
 #include "binary/windows/breakpad.h"
-#include "binary/windows/pe_file.h"
+#include "binary/windows/pe_exports.h"
 #include "binary/windows/symbols.h"
 #include "format/jit/files.h"
 #include "format/validate/validate.h"

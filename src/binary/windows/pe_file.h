@@ -1,4 +1,4 @@
-// Windows programs and libraries: what identifies one, and the functions that it exports.
+// Windows programs and libraries: what identifies one, and where its parts lie.
 #pragma once
 
 #include "base/cursor.h"
@@ -21,6 +21,11 @@ struct pe_file {
 // False if the bytes are no PE file.
 bool pe_file_read(const uint8_t *bytes, size_t size, struct pe_file *ret);
 struct cursor pe_directory_bytes(const struct pe_file *pe, struct pe_directory directory);
-// Fills an empty table, by RVA, and finishes it. An export covers its own function only: most
-// functions have no export, and must not take the name of the one before.
-void pe_file_exports(const struct pe_file *pe, struct symbol_table *table);
+// The rest of the section that holds the RVA. Empty if there is none with all of `flags`.
+struct cursor pe_bytes_from(const struct pe_file *pe, uint32_t rva, uint32_t flags);
+
+static inline uint32_t u32_at(struct cursor c, uint64_t offset)
+{
+    cursor_take(&c, offset);
+    return cursor_u32(&c);
+}

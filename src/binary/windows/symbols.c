@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "binary/windows/breakpad.h"
-#include "binary/windows/pe_file.h"
+#include "binary/windows/pe_exports.h"
 
 #include <ctype.h>
 #include <strings.h>
