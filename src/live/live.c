@@ -430,8 +430,12 @@ const change_vec *live_compact(struct live *live)
     carry_over(live->space, &live->table, &live->changes);
     destroy_space(live);
     // The sources' events are now what was carried over.
-    vec_each (source, &live->log->code)
+    vec_each (source, &live->log->code) {
         dump_cut_dead_code(*source, false, &live->files.own);
+        struct reader *reader = (*source)->ops->look_up ? (struct reader *)*source : NULL;
+        if (reader && reader->compact)
+            reader->compact(reader);
+    }
     process_table_forget_the_dead(&live->table);
     stored_symbols_begin_anew(live->modules);
     malloc_trim(0);

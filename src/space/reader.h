@@ -25,8 +25,7 @@ static inline bool is_made_up_address(uint64_t address)
 struct reader {
     struct code_source source;
     struct runtime_step *step; // for the unwinder; or NULL
-    // The thread's whole name in the runtime, which lives as long as the reader; or NULL. May be
-    // NULL.
+    // The thread's whole name in the runtime, which lives until `compact`; or NULL. May be NULL.
     const char *(*thread_name)(struct reader *reader, uint32_t tid, uint64_t time_ns);
     // For a reader that adds to the code of a dump or map; else NULL. The first gets each piece
     // once, at its first sample, while the process most likely lives. The second gets its details.
@@ -42,6 +41,9 @@ struct reader {
     // For the call in which its runtime's hook has just sampled an allocation: the instruction that
     // stands for that, which may be the same. May be NULL.
     uint64_t (*place_allocation)(struct reader *reader, uint64_t address, uint64_t time_ns);
+    // Between two spaces, when the source's events are the code that is carried over. It may forget
+    // what its runtime has freed, take that out of the events, and change their keys. May be NULL.
+    void (*compact)(struct reader *reader);
     const char *note, *stored_note; // it sets the first to what a profile's reader should know
     bool finds_compilations;        // also unsampled ones, which a dump must not then count again
     bool omits_frame_pointers;      // in the code that its step owns

@@ -50,6 +50,7 @@ void fuzz_v8(struct cursor input, struct warnings *warnings)
             sample(fake, &input);
         } else if (step == WAIT) {
             fake->v8->time_ns += cursor_u16(&input) * NS_PER_MS;
+            v8_forget_freed(fake->v8);
         } else {
             uint64_t address = take_address(&input);
             uint64_t value = step == SET_BYTE   ? cursor_u8(&input)

@@ -145,6 +145,51 @@ TEST(the_survey_loads_unsampled_code_once)
     assert_int_equal(fake->v8->reader.source.events.count, 2);
 }
 
+// As a rotation does it, some time later. Returns how many pieces of code go into the next space.
+static size_t carry_over(void)
+{
+    fake->v8->time_ns += 2 * NS_PER_SECOND;
+    v8_forget_freed(fake->v8);
+    return fake->v8->reader.source.events.count;
+}
+
+static const char *spell_load(size_t index)
+{
+    return spell(fake->v8->codes.items[fake->v8->reader.source.events.items[index].key], 47);
+}
+
+TEST(what_v8_has_freed_is_forgotten_and_the_rest_keeps_its_name)
+{
+    struct v8 *v8 = fake->v8;
+    const uint64_t codes[] = {fake->sparkplug, fake->regexp, fake->turbofan, fake->wasm};
+    for (size_t i = 0; i < COUNT_OF(codes); i++)
+        sample(codes[i], 0);
+    v8_load_interpreted(v8, v8->functions.items[0]);
+    assert_int_equal(carry_over(), 5);
+
+    fake_set(fake, fake->sparkplug - 32, 0);
+    assert_int_equal(carry_over(), 4);
+    assert_string_equal(spell_load(0), "RegExp:a+b:0");
+    assert_string_equal(spell_load(1), "inner:3 " OUTER("*", 7));
+    assert_string_equal(sample(fake->regexp, 3), "RegExp:a+b:0");
+    assert_string_equal(sample(fake->wasm, 63), "JS:add-7-turbofan:0");
+    assert_string_equal(sample(fake->turbofan, 29), OUTER("*", 6));
+    assert_int_equal(v8->reader.source.events.count, 4);
+
+    fake_set(fake, fake->turbofan - 32, 0);
+    v8_forget_freed(v8); // It ran a moment ago.
+    assert_int_equal(v8->reader.source.events.count, 4);
+    assert_int_equal(carry_over(), 3);
+    assert_int_equal(v8->functions.count, 1);
+    assert_string_equal(sample_bytecode(3), OUTER("~", 7));
+
+    fake_set(fake, fake->bytecode - 1, 0);
+    assert_int_equal(carry_over(), 2);
+    assert_int_equal(v8->functions.count + v8->scripts.count + v8->bytecodes.count, 0);
+    assert_int_equal(v8->codes.count, 2);
+    assert_int_equal(v8->strings.strings.count, 2);
+}
+
 #define FRESH(test) cmocka_unit_test_setup_teardown(test, start, finish)
 
 int main(void)
@@ -160,6 +205,7 @@ int main(void)
         FRESH(optimized_code_that_is_read_late_needs_its_closure),
         FRESH(freed_code_is_believed_in_only_for_its_closure_or_a_moment),
         FRESH(the_survey_loads_unsampled_code_once),
+        FRESH(what_v8_has_freed_is_forgotten_and_the_rest_keeps_its_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

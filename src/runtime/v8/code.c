@@ -1,6 +1,8 @@
 // What code is at an address, and for how long.
 #include "runtime/v8/deopt_data.h"
 
+#include "base/text.h"
+
 enum { MAX_DEAD_CODE = 4096, MAX_PATTERN_UNITS = 512 };
 // Kinds of code: the first four from that of a RegExp, the others from Sparkplug's.
 enum { BUILTIN = -1, WASM_TO_CAPI = 2, WASM_TO_JS = 3, JS_TO_WASM = 4, MAGLEV = 1, TURBOFAN = 2 };
@@ -8,7 +10,7 @@ enum { BUILTIN = -1, WASM_TO_CAPI = 2, WASM_TO_JS = 3, JS_TO_WASM = 4, MAGLEV = 
 struct v8_code *v8_add_code(struct v8 *v8, struct v8_code code)
 {
     code.id = (uint32_t)v8->codes.count;
-    vec_push(&v8->codes, arena_copy(&v8->arena, &code, sizeof code));
+    vec_push(&v8->codes, heap_copy(&code, sizeof code));
     return vec_last(&v8->codes);
 }
 
@@ -179,7 +181,8 @@ static bool has_same_place(const struct v8_code *a, const struct v8_code *b)
 static bool is_same_code(const struct v8_code *known, const struct v8_code *found)
 {
     return has_same_place(known, found) && known->serial == found->serial &&
-           known->name == found->name && (!found->function || known->function == found->function);
+           compare_text(known->name, found->name) == 0 &&
+           (!found->function || known->function == found->function);
 }
 
 // Returns its SharedFunctionInfo, or 0.

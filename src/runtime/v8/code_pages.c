@@ -125,8 +125,13 @@ static const uint64_t *read_page(struct v8 *v8, uint64_t start)
 static bool survey_page(struct v8 *v8, uint64_t start)
 {
     const uint64_t *words = read_page(v8, start);
+    struct code_page *page = page_of(v8, start);
+    AUTO_VEC u64_vec before = page->seen;
+    page->seen = (u64_vec){0};
     if (!words)
         return false;
+    vec_reserve(&page->seen, before.count);
+    size_t next = 0;
     bool has_news = false;
     uint32_t header_bytes = v8->layout.release->stream_header;
     for (size_t i = -header_bytes % CODE_ALIGNMENT / WORD; i + HASHED_WORDS <= PAGE_BYTES / WORD;
@@ -135,15 +140,20 @@ static bool survey_page(struct v8 *v8, uint64_t start)
             continue;
         uint64_t code = start + i * WORD + header_bytes;
         uint32_t hash = (uint32_t)hash_bytes(words + i, sizeof *words * HASHED_WORDS, 0);
+        uint64_t key = key_of_pair((uint32_t)i, hash);
+        while (next < before.count && before.items[next] < key)
+            next++;
+        bool is_new = next == before.count || before.items[next] != key;
         struct code_header header;
-        if (id_map_get(&v8->survey.seen, code) == hash || !v8_read_header(v8, code, &header))
+        if (is_new && !v8_read_header(v8, code, &header))
             continue;
-        *id_map_slot(&v8->survey.seen, code) = hash;
-        v8_note_compilation(v8, &header);
-        has_news = true;
+        vec_push(&page->seen, key);
+        if (is_new)
+            v8_note_compilation(v8, &header);
+        has_news |= is_new;
     }
     if (has_news)
-        note_code_in(v8, page_of(v8, start));
+        note_code_in(v8, page);
     return has_news;
 }
 

@@ -41,17 +41,19 @@ struct last_check {
 
 struct v8_script {
     const char *file; // or NULL
-    uint32_t number, length;
+    uint32_t serial, length;
     int32_t line_offset, column_offset;
     u32_vec line_starts;
     struct buffer text; // as UTF-8, if it ends in an inline source map
     uint64_t text_hash;
+    bool is_marked; // as alive, within forget.c
 };
 
 struct v8_function {
     const char *name;
-    const struct v8_script *script;
-    uint32_t start;              // of its parameters, in the script
+    struct v8_script *script;
+    uint32_t start; // of its parameters, in the script
+    bool is_marked;
     struct v8_code *interpreted; // NULL until its bytecode is read
     struct v8_code *compiled;    // the newest that was sampled, or NULL
 };
@@ -87,6 +89,7 @@ struct v8_code {
     uint64_t serial;    // tells it from other code of its function in the same place
     uint64_t wasm_code; // the address of V8's record of it, or 0
     struct last_check check;
+    bool is_marked;
 
     bool was_sampled; // only then does it have the rest
     uint8_t *bytes;   // or NULL
@@ -109,7 +112,7 @@ struct code_header {
 
 struct known_bytecode {
     struct v8_function *function;
-    uint64_t shared, shared_key;
+    uint64_t object, shared, shared_key;
     struct last_check check;
 };
 
@@ -118,6 +121,7 @@ struct code_page {
     bool has_code;
     uint8_t failures;
     uint64_t next_search_ns; // while it has none
+    u64_vec seen;            // by the survey: each header's word in the page, paired with its hash
 };
 
 // The search of the code pages for what no sample shows.
@@ -127,7 +131,6 @@ struct survey {
     uint64_t next_ns, last_news_ns;
     uint64_t *words;           // of one page
     size_t skipped_bytes;      // at the start of each
-    struct id_map seen;        // a hash of each header, by its code's start
     VEC(struct v8_code) found; // after the sample
 };
 
@@ -149,6 +152,8 @@ struct v8 {
     struct id_map map_types; // by the map's address, for those that never move
     uint64_t stream_map;     // the last one found
 
+    uint32_t next_script_serial;
+    size_t kept_items; // by the last compaction
     VEC(struct v8_script *) scripts;
     struct id_map script_ids; // by what they hold, and by object and id
     VEC(struct v8_function *) functions;
@@ -175,8 +180,12 @@ struct v8 {
     struct id_map workers;    // by tid
 
     struct string_pool strings;
-    struct arena arena;
 };
+
+static inline void *heap_copy(const void *data, size_t size)
+{
+    return memcpy(xmalloc(size), data, size);
+}
 
 static inline bool is_object(uint64_t word)
 {
@@ -238,7 +247,8 @@ bool v8_is_text(struct v8 *v8, uint64_t word); // A string, or what stands for n
 bool v8_read_text(struct v8 *v8, uint64_t string, uint32_t max_units, struct buffer *ret);
 
 // script.c
-const struct v8_script *v8_script(struct v8 *v8, uint64_t object); // Or NULL.
+struct v8_script *v8_script(struct v8 *v8, uint64_t object); // Or NULL.
+void v8_drop_source(struct v8_script *script);
 int32_t v8_script_id(struct v8 *v8, uint64_t object);
 // Leaves the line 0 for an offset that is none of the script's.
 struct code_position v8_place(const struct v8_script *script, uint32_t source);
@@ -252,6 +262,7 @@ uint64_t v8_bytecode_in(struct v8 *v8, uint64_t data); // which a function or it
 struct v8_function *v8_function(struct v8 *v8, uint64_t shared);
 struct v8_function *v8_function_of_bytecode(struct v8 *v8, uint64_t bytecode,
                                             const struct v8_frame *frame);
+bool v8_bytecode_exists(struct v8 *v8, const struct known_bytecode *known);
 
 // positions.c. `scope` is V8's own number for the inlining.
 bool v8_decode_positions(const struct v8_release *release, const struct buffer *table,
@@ -298,6 +309,10 @@ void v8_drop_details(struct v8_code *code);
 bool v8_find_wasm(struct v8 *v8, uint64_t address, const struct v8_code *known,
                   struct v8_code *ret);
 void v8_free_wasm(struct v8 *v8);
+
+// forget.c. The source's events must be the loads of all code that the space still has.
+void v8_forget_freed(struct v8 *v8);
+void v8_compact(struct reader *reader); // The same, if enough has come since.
 
 // allocation.c
 uint64_t v8_place_allocation(struct reader *reader, uint64_t address, uint64_t time_ns);

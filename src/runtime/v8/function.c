@@ -114,7 +114,7 @@ struct v8_function *v8_function(struct v8 *v8, uint64_t shared)
     if (!read.script)
         return NULL;
     uint32_t literal = literal_number(v8, shared);
-    uint64_t key = key_of_pair(read.script->number, literal);
+    uint64_t key = key_of_pair(read.script->serial, literal);
     uint32_t id = id_map_get(&v8->function_ids, key);
     if (id == NO_ID) {
         if (literal == 0) // the script's top level
@@ -122,7 +122,7 @@ struct v8_function *v8_function(struct v8 *v8, uint64_t shared)
         else if (!read_scope(v8, v8_field(v8, shared, v8->layout.shared_scope), &read))
             return NULL;
         id = *id_map_slot(&v8->function_ids, key) = (uint32_t)v8->functions.count;
-        vec_push(&v8->functions, arena_copy(&v8->arena, &read, sizeof read));
+        vec_push(&v8->functions, heap_copy(&read, sizeof read));
     }
     struct v8_function *function = v8->functions.items[id];
     if (!function->interpreted)
@@ -142,6 +142,12 @@ static bool has_bytecode(struct v8 *v8, uint64_t shared, uint64_t bytecode)
     uint64_t own =
         v8_type(v8, shared) == v8->layout.shared_type ? v8_bytecode_of_shared(v8, shared) : 0;
     return own && (own == bytecode || own == v8_follow(v8, bytecode));
+}
+
+bool v8_bytecode_exists(struct v8 *v8, const struct known_bytecode *known)
+{
+    return has_bytecode(v8, known->shared, known->object) &&
+           shared_key(v8, known->shared) == known->shared_key;
 }
 
 // Bytecode does not lead to its function, but the frame's closure does, and its feedback vector.
@@ -174,15 +180,14 @@ struct v8_function *v8_function_of_bytecode(struct v8 *v8, uint64_t bytecode,
         return known->function;
     v8_refresh(v8);
     struct last_check check = {v8->read_ns, frame->closure};
-    if (known && has_bytecode(v8, known->shared, bytecode) &&
-        shared_key(v8, known->shared) == known->shared_key) {
+    if (known && v8_bytecode_exists(v8, known)) {
         known->check = check;
         return known->function;
     }
     uint64_t shared = find_shared(v8, bytecode, frame);
     struct v8_function *function = v8_function(v8, shared);
     if (function && function->interpreted) {
-        struct known_bytecode found = {function, shared, shared_key(v8, shared), check};
+        struct known_bytecode found = {function, bytecode, shared, shared_key(v8, shared), check};
         if (id_map_number(&v8->bytecode_ids, bytecode) == v8->bytecodes.count)
             vec_push(&v8->bytecodes, found);
         else if (known && known->function != function)

@@ -62,14 +62,12 @@ static void close_memory(struct code_source *source)
     v8->memory = NULL;
     vec_each (code, &v8->codes)
         v8_drop_details(*code);
-    vec_each (script, &v8->scripts) {
-        vec_free(&(*script)->line_starts);
-        buffer_free(&(*script)->text);
-    }
+    vec_each (script, &v8->scripts)
+        v8_drop_source(*script);
+    vec_each (page, &v8->pages)
+        vec_free(&page->seen);
     v8_free_wasm(v8);
     range_set_free(&v8->living_code);
-    vec_free(&v8->scripts);
-    vec_free(&v8->functions);
     vec_free(&v8->bytecodes);
     vec_free(&v8->dead_code);
     vec_free(&v8->pages);
@@ -77,9 +75,9 @@ static void close_memory(struct code_source *source)
     vec_free(&v8->survey.found);
     free(v8->survey.words);
     v8->survey.words = NULL;
-    struct id_map *const maps[] = {&v8->map_types,       &v8->script_ids, &v8->function_ids,
-                                   &v8->bytecode_ids,    &v8->page_ids,   &v8->workers,
-                                   &v8->compilation_ids, &v8->survey.seen};
+    struct id_map *const maps[] = {&v8->map_types,      &v8->script_ids, &v8->function_ids,
+                                   &v8->bytecode_ids,   &v8->page_ids,   &v8->workers,
+                                   &v8->compilation_ids};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         id_map_free(maps[i]);
 }
@@ -88,9 +86,16 @@ static void destroy(struct code_source *source)
 {
     struct v8 *v8 = (struct v8 *)source;
     close_memory(source);
+    vec_each (code, &v8->codes)
+        free(*code);
+    vec_each (function, &v8->functions)
+        free(*function);
+    vec_each (script, &v8->scripts)
+        free(*script);
     vec_free(&v8->codes);
+    vec_free(&v8->functions);
+    vec_free(&v8->scripts);
     pool_free(&v8->strings);
-    arena_free(&v8->arena);
     free(v8);
 }
 
@@ -117,6 +122,7 @@ struct reader *v8_open_layout(const struct reader_options *options, const struct
                       .registers = options->architecture == ARCH_X86_64 ? &x86_64 : &aarch64};
     v8->reader.source.ops = &ops;
     v8->reader.place_allocation = v8_place_allocation;
+    v8->reader.compact = v8_compact;
     v8->reader.step = &v8->step;
     v8->reader.finds_compilations = layout->release;
     v8->reader.thread_name = thread_name;

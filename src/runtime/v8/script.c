@@ -74,7 +74,7 @@ static uint32_t read_script(struct v8 *v8, uint64_t object)
     if (!key || known != NO_ID)
         return known;
     uint64_t source = v8_follow(v8, v8_field(v8, object, SOURCE));
-    struct v8_script script = {.number = (uint32_t)v8->scripts.count,
+    struct v8_script script = {.serial = v8->next_script_serial++,
                                .length = v8_string_length(v8, source),
                                .line_offset = small_integer(v8_field(v8, object, LINE_OFFSET)),
                                .column_offset = small_integer(v8_field(v8, object, COLUMN_OFFSET))};
@@ -88,11 +88,17 @@ static uint32_t read_script(struct v8 *v8, uint64_t object)
     }
     script.file = file.count ? pool_text(&v8->strings, buffer_text(&file)) : NULL;
     keep_text_with_map(v8, object, &script);
-    vec_push(&v8->scripts, arena_copy(&v8->arena, &script, sizeof script));
-    return *id_map_slot(&v8->script_ids, key) = script.number;
+    vec_push(&v8->scripts, heap_copy(&script, sizeof script));
+    return *id_map_slot(&v8->script_ids, key) = (uint32_t)v8->scripts.count - 1;
 }
 
-const struct v8_script *v8_script(struct v8 *v8, uint64_t object)
+void v8_drop_source(struct v8_script *script)
+{
+    vec_free(&script->line_starts);
+    buffer_free(&script->text);
+}
+
+struct v8_script *v8_script(struct v8 *v8, uint64_t object)
 {
     enum { TRIES = 2 };
     if (v8_type(v8, object) != v8->layout.script_type)
