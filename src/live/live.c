@@ -41,7 +41,7 @@ struct live {
     struct heap_frames *heap;        // or NULL
     struct off_cpu *off_cpu;         // or NULL
     struct objects *objects;         // or NULL
-    uint64_t time_ns, skipped_stacks;
+    uint64_t time_ns, skipped_stacks, newest_reader_ns;
     u64_vec chain, hook_chain;
     const struct source_map_ops *source_maps;
 
@@ -204,6 +204,8 @@ static void apply_change(struct live *live, const struct space_event *change)
     if (live->heap)
         heap_frames_take_change(live->heap, live->space, change, mapping);
     const struct process *process = space_process(live->space, change->pid, change->time_ns);
+    if (mapping && process_readers(process) && process_readers(process)->step)
+        live->newest_reader_ns = MAX(live->newest_reader_ns, process_start_ns(process));
     live->has_unread_files |= followed_files_note(&live->files, change, process_start_ns(process));
 }
 
@@ -307,6 +309,11 @@ void live_take_switch(struct live *live, struct thread_switch change)
 void live_take_heap_change(struct live *live, const struct heap_change *change)
 {
     objects_take_change(live->objects, change);
+}
+
+uint64_t live_newest_reader_ns(const struct live *live)
+{
+    return live->newest_reader_ns;
 }
 
 bool live_end_round(struct live *live, uint64_t time_ns, struct error *err)

@@ -61,6 +61,8 @@ void live_take_change(struct live *live, const struct space_event *change); // B
 void live_take_sample(struct live *live, struct raw_sample raw);
 void live_take_switch(struct live *live, struct thread_switch change);
 void live_take_heap_change(struct live *live, const struct heap_change *change);
+// When the newest process began whose frames are read after their samples; or 0.
+uint64_t live_newest_reader_ns(const struct live *live);
 bool live_end_round(struct live *live, uint64_t time_ns, struct error *err);
 bool live_finish(struct live *live, uint64_t time_ns, struct error *err);
 

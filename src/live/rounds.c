@@ -128,6 +128,15 @@ static void note_losses(const struct rounds *rounds, struct losses in_all)
                                           in_all.missed_ticks));
 }
 
+// What a process ran in its last two rounds cannot be read, which is much of a short one. A whole
+// machine always has a new process, and would never rest.
+static void hurry_for_new_process(struct rounds *rounds)
+{
+    const struct sampler_target *target = rounds->options.target;
+    if (!target || target->kind != TARGET_MACHINE)
+        feed_hurry(rounds->feed, live_newest_reader_ns(rounds->live));
+}
+
 // Each ring is in order by itself, and all are complete up to the end of the round before.
 static void *merge_rounds(void *argument)
 {
@@ -142,6 +151,7 @@ static void *merge_rounds(void *argument)
             uint64_t complete_ns = is_last ? batch->end_ns : previous ? previous->end_ns : 0;
             add_batch(rounds, batch);
             take_until(rounds, complete_ns);
+            hurry_for_new_process(rounds);
             if (is_last) {
                 note_losses(rounds, batch->losses_in_all);
                 live_finish(rounds->live, complete_ns, &rounds->failure);

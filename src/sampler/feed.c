@@ -11,6 +11,7 @@ enum {
     // A new program's interpreter can be read only once `live` has heard of it, a round late.
     SHORT_ROUND_MS = 1,
     SHORT_ROUNDS_AT_START = 20,
+    ROUNDS_IN_AN_AGE = 50,
     SPARE_BATCHES = 3,
     LARGEST_SPARE_BYTES = 4 << 20,
     BACKLOG_WITH_STACKS_BYTES = 20 << 20,
@@ -23,6 +24,7 @@ struct feed {
     uint64_t deadline_ns;
     pthread_t thread;
     atomic_bool should_stop;
+    _Atomic uint64_t hurried_ns;
     atomic_size_t backlog_bytes;
     struct batch *filling;
     bool has_seen_exec; // in that one
@@ -90,6 +92,12 @@ static struct batch *new_batch(struct feed *feed)
     return batch ? batch : xcalloc(1, sizeof *batch);
 }
 
+static int round_ms(const struct feed *feed)
+{
+    uint64_t age_ms = subtract_saturating(monotonic_now_ns(), feed->hurried_ns) / NS_PER_MS;
+    return (int)MIN(SHORT_ROUND_MS + age_ms / ROUNDS_IN_AN_AGE, ROUND_MS);
+}
+
 static void *run(void *argument)
 {
     struct feed *feed = argument;
@@ -100,7 +108,7 @@ static void *run(void *argument)
         if (feed->filter.begin_round)
             feed->filter.begin_round(feed->filter.context);
         if (!feed->should_stop)
-            sampler->ops->wait(sampler, short_rounds ? SHORT_ROUND_MS : ROUND_MS);
+            sampler->ops->wait(sampler, short_rounds ? SHORT_ROUND_MS : round_ms(feed));
         is_last = feed->should_stop || monotonic_now_ns() >= feed->deadline_ns;
         if (!is_last && feed->backlog_bytes > BACKLOG_MAX_BYTES) {
             usleep(ROUND_MS * 1000);
@@ -191,6 +199,11 @@ void feed_release(struct feed *feed, struct batch *batch)
     pthread_mutex_unlock(&feed->lock);
     if (!is_kept)
         destroy_batch(batch);
+}
+
+void feed_hurry(struct feed *feed, uint64_t since_ns)
+{
+    feed->hurried_ns = since_ns;
 }
 
 void feed_stop(struct feed *feed)

@@ -30,6 +30,8 @@ struct feed *feed_start(struct sampler *sampler, struct feed_filter filter, uint
 // Waits for the next batch, which comes every few milliseconds even if it is empty.
 struct batch *feed_take(struct feed *feed);
 void feed_release(struct feed *feed, struct batch *batch); // Accepts NULL.
+// Keeps the rounds short beside the time that has passed since then. Any thread may call it.
+void feed_hurry(struct feed *feed, uint64_t since_ns);
 // Stops the sampler, and makes the last batch come. Any thread may call it.
 void feed_stop(struct feed *feed);
 void feed_destroy(struct feed *feed); // Accepts NULL.

@@ -167,6 +167,18 @@ def test_no_name_is_wrong_while_the_collector_moves_and_frees(node, tmp_path):
             assert file == f"set_{match[1]}.js" and int(line) in places[match[2]], row
 
 
+def test_rotations_forget_freed_code_but_not_that_of_a_blocked_thread(node, tmp_path):
+    jitsight("record", "--off-cpu", "-F", 2000, "--rotate", "300ms", "--", node, "--expose-gc",
+             SOURCES / "short_lived.js", 1200, cwd=tmp_path)
+    files = sorted(tmp_path.iterdir())
+    jitsight("merge", *files, "-o", tmp_path / "all.data")
+    rows = report(tmp_path / "all.data", "--by", "function,line", "--limit", 0)["rows"]
+    jobs = [row for row in rows if row["function"].startswith("job_") and row["line"]]
+    assert len(jobs) > 100
+    assert all(row["line"] == row["function"] + ".js:1" for row in jobs)
+    assert set(lines_of(files[-2], "sleeper", "total")) == {"short_lived.js:8"}
+
+
 def test_code_caches_and_snapshots_are_accepted_and_have_lines(node, tmp_path):
     (tmp_path / "hot.js").write_text(HOT)
     (tmp_path / "cached.js").write_text("""
