@@ -6,7 +6,7 @@ from pathlib import Path
 from harness import Bench
 
 # Each takes as long as all the others.
-ONLY_BY_NAME = ["gate", "push", "rotate", "scale", "top", "truth"]
+ONLY_BY_NAME = ["gate", "push", "rotate", "scale", "top", "truth", "versions"]
 
 
 def main() -> None:

@@ -1,15 +1,17 @@
 """What the truth benchmark needs to know of a real program, and of a peer that profiles it."""
 import http.client
+import re
 import subprocess
+import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Optional
 
-from harness import Bench, Command
+from harness import Bench, Command, conda_program
 
 CLIENTS = 2
 Row = dict[str, Any]  # of `report --json`
@@ -40,6 +42,19 @@ class Program:
     load: Optional[Callable[["subprocess.Popen[str]"], None]] = None
     cost: float = 0.08  # the most by which recording may slow it down
     explain: Optional[Callable[[Bench, "Program"], None]] = None  # why the peer differs
+
+
+def builds(name: str, *packages: Optional[str]) -> Iterator[tuple[str, Path]]:
+    """The version and the path of a runtime from each conda-forge package. None is the system's."""
+    for package in packages:
+        path = conda_program(name, package) if package else Path("/usr/bin", name)
+        if not path or not path.exists():
+            print(f"skipped: {package or name} is not installed", file=sys.stderr)
+            continue
+        said = subprocess.check_output([path, "-version" if name == "java" else "--version"],
+                                       stderr=subprocess.STDOUT, text=True)
+        version = re.findall(r"(?:1\.(?=8))?(\d+\.\d+)", said)[0]
+        yield version if package else f"{version}, the system's", path
 
 
 def overlap(first: Counter[str], second: Counter[str]) -> float:

@@ -74,3 +74,9 @@ def programs(bench: Bench) -> Iterator[Program]:
             "-debug:portable", "-target:library", "-out:Shop.dll", "-recurse:*.cs",
             *(f"-r:{path}" for path in libraries)]
         yield Program(f"csc on .NET {version}", folder, command, peer=None)
+
+
+def versions(bench: Bench) -> Iterator[tuple[str, Program]]:
+    for program in programs(Bench(bench.scale / 10)):  # All the files would take a minute.
+        program.name, runtime = program.name.split(" on ")
+        yield runtime, program

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Optional
 
 from harness import ROOT, Bench, Command, conda_program, run
-from truth import Peer, Program, Row, load_service
+from truth import Peer, Program, Row, builds, load_service
 
 PACKAGE = "java.base/java/util/concurrent/"
+JAVAC = ["-m", "jdk.compiler/com.sun.tools.javac.Main", "-nowarn", "-d", "out",
+         "--patch-module", "java.base=java.base", "@files"]
 ORDERS = "<orders>" + "".join(
     f"<order><name>item {n * 7919 % 1000}</name><price>{n % 50}.5</price><count>{n}</count></order>"
     for n in range(400)) + "</orders>"
@@ -59,8 +61,29 @@ def programs(bench: Bench) -> Iterator[Program]:
             continue
         folder = bench.input(f"java-{version}", partial(prepare, java, bench.scale))
         peer = Peer("JFR", with_flight_recorder, partial(read_flight_recording, java), name_of_row)
-        yield Program(f"javac {version}", folder,
-                      [java, "-m", "jdk.compiler/com.sun.tools.javac.Main", "-nowarn", "-d", "out",
-                       "--patch-module", "java.base=java.base", "@files"], peer)
+        yield Program(f"javac {version}", folder, [java, *JAVAC], peer)
         yield Program(f"HTTP service {version}", folder, [java, "HttpService"], peer,
                       partial(load_service, ORDERS.encode(), round(600 * bench.scale)))
+
+
+def prepare_without_modules(java: Path, folder: Path) -> None:
+    with zipfile.ZipFile(java.parents[1] / "src.zip") as sources:
+        names = [name for name in sources.namelist()
+                 if name.startswith(PACKAGE.removeprefix("java.base/")) and name.endswith(".java")]
+        sources.extractall(folder, names)
+    (folder / "files").write_text("\n".join(names))
+    (folder / "out").mkdir()
+
+
+def versions(bench: Bench) -> Iterator[tuple[str, Program]]:
+    for version, java in builds("java", "openjdk=8", None, "openjdk=25"):
+        major = version.split(".")[0]
+        command: Command = [java, *JAVAC]
+        if major == "8":
+            folder = bench.input("java-8", partial(prepare_without_modules, java))
+            command = [java.with_name("javac"), "-XDignore.symbol.file", "-d", "out", "@files"]
+        elif with_sources := conda_program("java", f"openjdk={major}"):  # Debian's has none
+            folder = bench.input(f"java-{major}", partial(prepare, with_sources, bench.scale))
+        else:
+            continue
+        yield f"Java {version.replace('.0', '')}", Program("javac", folder, command, None)

@@ -9,9 +9,10 @@ from typing import Optional
 
 from harness import ROOT, Bench, Command, conda_program, run
 from node_ticks import compare_ticks
-from truth import Peer, Program, Row, load_service
+from truth import Peer, Program, Row, builds, load_service
 
 SOURCES = ROOT / "bench" / "node"
+TSC = "node_modules/typescript/lib/tsc.js"
 ORDERS = json.dumps([{"customer": f" Customer {n * 7919 % 40}", "name": f"item {n}",
                       "price": n % 50 + 0.5, "count": n} for n in range(200)]).encode()
 
@@ -59,8 +60,13 @@ def programs(bench: Bench) -> Iterator[Program]:
         if not (node := conda_program("node", f"nodejs={version}")):
             continue
         yield Program(f"tsc on Node {version}", folder,
-                      [node, "node_modules/typescript/lib/tsc.js"], peer, cost=0.05,
+                      [node, TSC], peer, cost=0.05,
                       explain=compare_ticks)
         yield Program(f"Fastify on Node {version}", folder, [node, "service.js"], peer,
                       partial(load_service, ORDERS, round(8000 * bench.scale)),
                       explain=compare_ticks)
+
+
+def versions(bench: Bench) -> Iterator[tuple[str, Program]]:
+    for version, node in builds("node", "nodejs=18", None, "nodejs=26"):
+        yield f"Node {version}", Program("tsc", bench.input("node", prepare), [node, TSC], None)

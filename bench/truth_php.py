@@ -3,11 +3,12 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Optional
 
 from harness import Bench, Command
-from truth import Peer, Program, Row
+from truth import Peer, Program, Row, builds
 
 SOURCES = Path("/usr/share/php/PHP/CodeSniffer/src")
 FILES = 200
@@ -62,3 +63,11 @@ def programs(bench: Bench) -> Iterator[Program]:
     folder = bench.input("php", prepare)
     yield Program("phpcs", folder, ["php", *job], peer, cost=0.05)
     yield Program("phpcs with the JIT", folder, ["php", *WITH_JIT, *job], peer, cost=0.05)
+
+
+def versions(bench: Bench) -> Iterator[tuple[str, Program]]:
+    for plain in islice(programs(bench), 1):
+        for version, php in builds("php", "php=8.1", None, "php=8.5"):
+            # Only Debian's PHP looks for Debian's libraries by itself.
+            command: Command = [php, "-dinclude_path=/usr/share/php", *plain.command[1:]]
+            yield f"PHP {version}", Program(plain.name, plain.folder, command, None)

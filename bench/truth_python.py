@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Optional
 
 from harness import ROOT, Bench, Command, conda_program
-from truth import Peer, Program, Row
+from truth import Peer, Program, Row, builds
 
 FILES, FEWEST_FILES = 240, 120  # with fewer it would end before the attach
 
@@ -60,3 +60,10 @@ def programs(bench: Bench) -> Iterator[Program]:
                     charges_callers=True)
         yield Program("Python 3.15", folder, [python, *job, "0"], peer, cost=0.05)
         yield Program("Python 3.15, 200 threads", folder, [python, *job, "200"], peer, cost=0.05)
+
+
+def versions(bench: Bench) -> Iterator[tuple[str, Program]]:
+    folder = bench.input("python", lambda _: None)
+    for version, python in builds("python3", "python=3.9", None, "python=3.15"):
+        command: Command = [python, ROOT / "bench" / "python_job.py", str(FEWEST_FILES), "0"]
+        yield f"Python {version}", Program("ast in a process pool", folder, command, None)

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Optional
 
-from harness import Bench, Command, conda_program
-from truth import Peer, Program, Row
+from harness import Bench, Command, conda_program, run
+from truth import Peer, Program, Row, builds
 
 FILES = 150
 
@@ -39,15 +39,27 @@ def name_of_row(row: Row) -> Optional[str]:
     return plain_name(re.sub(r"(:\d+)+$", "", row["source"]), row["function"])
 
 
+def rdoc_on_rubygems(bench: Bench, ruby: Path) -> Command:
+    library = run([ruby, "-e", "print RbConfig::CONFIG['rubylibdir']"], bench.folder)
+    files = sorted(Path(library, "rubygems").glob("*.rb"))
+    return [ruby.with_name("rdoc"), "--quiet", "--dry-run", "--ri", "--op", "doc",
+            *files[:round(FILES * bench.scale)]]
+
+
 def programs(bench: Bench) -> Iterator[Program]:
     rbspy, ruby = conda_program("rbspy"), conda_program("ruby", "ruby=3.4")
     if not rbspy or not ruby:
         return
-    files = sorted((ruby.parents[1] / "lib" / "ruby" / "3.4.0" / "rubygems").glob("*.rb"))
-    rdoc: Command = [ruby.with_name("rdoc"), "--quiet", "--dry-run", "--ri", "--op", "doc",
-                     *files[:round(FILES * bench.scale)]]
+    rdoc = rdoc_on_rubygems(bench, ruby)
     peer = Peer("rbspy", partial(with_rbspy, rbspy, "200"), read_leaves, name_of_row,
                 charges_callers=True, wrap_at_999_hz=partial(with_rbspy, rbspy, "999"))
     folder = bench.input("ruby", lambda _: None)
     yield Program("rdoc", folder, [ruby, *rdoc], peer, cost=0.05)
     yield Program("rdoc with YJIT", folder, [ruby, "--yjit", *rdoc], peer, cost=0.05)
+
+
+def versions(bench: Bench) -> Iterator[tuple[str, Program]]:
+    folder = bench.input("ruby", lambda _: None)
+    for version, ruby in builds("ruby", None, "ruby"):  # Debian's is the oldest that is read
+        yield f"Ruby {version}", Program("rdoc", folder, [ruby, *rdoc_on_rubygems(bench, ruby)],
+                                         None)
