@@ -8,7 +8,7 @@ write_basic_package_version_file(jitsight-config-version.cmake COMPATIBILITY Any
 install(FILES ${PROJECT_BINARY_DIR}/jitsight-config.cmake
         ${PROJECT_BINARY_DIR}/jitsight-config-version.cmake DESTINATION ${config_folder})
 install(FILES README.md TYPE DOC)
-install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC)
 install(FILES packaging/jitsight.service DESTINATION lib/systemd/system)
 
 # A program of the build writes these, which a cross build cannot run.

@@ -77,7 +77,7 @@ void write_main_man_page(FILE *out, const struct command_list *commands)
     }
     fputs(".SH EXIT STATUS\n0, 1 for a failure, or 2 for a wrong call. A command that runs a "
           "program passes on\n"
-          "its status, 128 plus the signal that killed it, or 127 if it was not found.\n"
+          "its status, dies by the signal that killed it, or gives 127 if it was not found.\n"
           ".SH ENVIRONMENT\n"
           ".TP\n.B DEBUGINFOD_URLS\nservers to ask for missing debug files\n"
           ".TP\n.B JITSIGHT_THREADS\nhow many threads read a profile\n"
@@ -103,25 +103,22 @@ static void put_markdown_options(FILE *out, const struct option_spec *specs)
     }
 }
 
+// The examples are left to the help and the man pages, since the manual has its own.
 void write_markdown(FILE *out, const struct command_list *commands)
 {
-    fputs("# Commands\n\n<!-- Made from the program's own help by `make docs`. -->\n\n| command | "
-          "does |\n|---|---|\n",
+    fputs("# Commands\n\n<!-- Made from the program's own help by `make docs`. -->\n\n"
+          "Each command's `--help` and man page add examples. FILTERS stands for the options for\n"
+          "[reading a profile](#reading-a-profile).\n",
           out);
-    for (size_t i = 0; i < commands->count; i++)
-        fprintf(out, "| [%s](#%s) | %s |\n", commands->items[i]->name, commands->items[i]->name,
-                commands->items[i]->summary);
     for (size_t i = 0; i < commands->count; i++) {
         const struct command *command = commands->items[i];
-        fprintf(out, "\n## %s\n\n`jitsight %s [OPTIONS]%s%s`\n\n%s\n", command->name, command->name,
-                *command->operands ? " " : "", command->operands, command->description);
+        bool has_filters = command->shared_options == profile_options;
+        fprintf(out, "\n## %s\n\n`jitsight %s [OPTIONS]%s%s%s`\n\n%s\n", command->name,
+                command->name, has_filters ? " [FILTERS]" : "", *command->operands ? " " : "",
+                command->operands, command->description);
         put_markdown_options(out, command->options);
-        if (command->shared_options == profile_options)
-            fputs("\nIt also takes the options for [reading a profile](#reading-a-profile).\n",
-                  out);
-        else
+        if (!has_filters)
             put_markdown_options(out, command->shared_options);
-        fprintf(out, "\n```sh\n%s\n```\n", command->examples);
     }
     fputs("\n## Reading a profile\n", out);
     put_markdown_options(out, profile_options);

@@ -1,5 +1,5 @@
 // Markers as TraceLogging events, and code as the JScript method events that Windows' profilers
-// know from V8. docs/windows.md lists the fields.
+// know from V8. docs/file-format.md lists the fields.
 #ifdef _WIN32
 
 #include "listener.h"

@@ -3,36 +3,20 @@
 import functools
 import os
 import re
-import shlex
 from pathlib import Path
 
 import pytest
 
+from manual import COMMANDS, FENCE, PAGES, QUOTATION, README, blocks, prose
 from support import BUILD, JITSIGHT, ROOT, WORKLOADS, jitsight, run
 
 pytestmark = pytest.mark.unsanitized
 
-README = ROOT / "README.md"
-PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
-COMMANDS = {path.stem.removeprefix("command_") for path in ROOT.glob("src/cli/command_*.c")}
-FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
 
-
-def prose(page):
-    return FENCE.sub("", page.read_text())
-
-
-def command_lines(page):
-    """What follows `jitsight` on a line of a block, or in a quotation, as words."""
-    blocks = [text for _, text in FENCE.findall(page.read_text())]
-    lines = "\n".join(blocks).replace("\\\n", " ").splitlines()
-    for _, quoted in re.findall(r"(`+)(.+?)\1", prose(page).replace("\n", " ")):
-        is_short_form = " -" in quoted and quoted.split()[0] in COMMANDS
-        lines.append("jitsight " * is_short_form + quoted)
-    for line in lines:
-        for words in re.findall(r"(?:^|\$ |sudo |\| |&& )jitsight (.*?)(?= [|&>#]|$)", line):
-            if not words.endswith("."):  # a sentence of its output
-                yield shlex.split(re.sub(r"[][]", "", words))
+def short_forms(page):
+    """Quotations such as `report --by tier`, which are no whole commands, as words."""
+    quotations = map(str.split, QUOTATION.findall(prose(page)))
+    return [words for words in quotations if words[0] in COMMANDS and len(words) > 1]
 
 
 @functools.cache
@@ -55,17 +39,21 @@ def unknown_options(command, *words):
             return
 
 
-def test_command_lines_use_only_what_exists():
-    lines = [(page.name, words) for page in PAGES for words in command_lines(page)]
-    assert len(lines) > 100
-    assert [line for line in lines if list(unknown_options(*line[1]))] == []
+def test_short_forms_use_only_what_exists():
+    lines = [(page.name, words) for page in PAGES for words in short_forms(page)]
+    assert lines and [line for line in lines if list(unknown_options(*line[1]))] == []
 
 
-def test_make_has_the_targets():
-    manual = "".join(page.read_text() for page in PAGES)
-    shown = set(re.findall(r"(?:`|^sudo |^```sh\n)make ([a-z-]+)", manual, re.M))
-    rules = "".join(path.read_text() for path in [ROOT / "Makefile", *ROOT.glob("make/*.mk")])
-    assert len(shown) > 5 and shown <= set(re.findall(r"^([a-z-]+):", rules, re.M))
+def test_no_command_hides_in_a_block_of_output():
+    """test_manual_commands.py would not run it there."""
+    for page in PAGES:
+        for text in blocks(page, "") + blocks(page, "bash") + blocks(page, "text"):
+            assert not re.search(r"^(sudo|jitsight|make|perf) ", text, re.M), page.name
+
+
+def test_the_benchmarks_exist():
+    shown = {name for page in PAGES for name in re.findall(r"BENCH=([a-z]+)", page.read_text())}
+    assert shown and shown <= {path.stem[6:] for path in ROOT.glob("bench/suite_*.py")}
 
 
 def test_the_first_screen_leads_to_a_flame_graph(tmp_path, browser):
@@ -98,10 +86,10 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(README)] == []
 
 
-def test_troubleshooting_is_headed_by_real_messages():
+def test_troubleshooting_quotes_real_messages():
     program = JITSIGHT.read_bytes()
-    messages = re.findall(r"^### `+(.*?)`+$", prose(ROOT / "docs/troubleshooting.md"), re.M)
-    assert len(messages) > 20
+    messages = re.findall(r"^\| `(.*?)` \|", prose(ROOT / "docs/troubleshooting.md"), re.M)
+    assert len(messages) > 10
     conversion = rb"%[-.*\d]*[lz]*[sdux]"
     assert [message for message in messages if not re.search(
         conversion.join(re.escape(piece.encode()) for piece in message.split("…")), program)] == []

@@ -101,8 +101,8 @@ endforeach()
 
 
 def test_the_manuals_sampler_builds_with_pkg_config(tmp_path, prefix):
-    page = (ROOT / "docs/sampler-library.md").read_text()
-    (tmp_path / "app.c").write_text(re.search(r"```c\n(.*?)```", page, re.S)[1])
+    page = (ROOT / "docs/own-jit.md").read_text()
+    (tmp_path / "app.c").write_text(re.search(r"```c\n(#include.*?)```", page, re.S)[1])
     flags = run("pkg-config", "--cflags", "--libs", "jitsight-sampler",
                 env={**os.environ, "PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}).stdout
     run("cc", "app.c", *shlex.split(flags), f"-Wl,-rpath,{prefix}/lib", "-o", "app", cwd=tmp_path)

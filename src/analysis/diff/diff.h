@@ -6,7 +6,12 @@
 enum side { SIDE_BASE, SIDE_NEXT, SIDE_COUNT };
 
 // Which function of one profile is which of the other, one to one, by name and source.
-// docs/diff.md has the rules.
+// - Names and signatures must be equal. A number that alone tells functions apart, such as a
+//   WebAssembly index, is ignored where that leaves one candidate. `work.constprop.0` is `work`.
+// - Files and libraries are paired by the longest common end of their paths. A binary may be
+//   renamed, or lose its debug information.
+// - A function that is alone with its name in its file may move any distance, unless those around
+//   it show that it is another. Namesakes are paired if they moved as far as their neighbours.
 struct function_matches {
     uint32_t *other[SIDE_COUNT]; // by function id: the id on the other side, or NO_ID
 };

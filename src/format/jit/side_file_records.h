@@ -1,5 +1,5 @@
 // The layout of the side file that jitsight's library writes beside a jitdump, and the header that
-// it shares with the typed marker file. docs/own-jit.md specifies both.
+// it shares with the typed marker file. docs/file-format.md specifies both.
 #pragma once
 
 #include "base/cursor.h"
