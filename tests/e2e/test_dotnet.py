@@ -182,6 +182,13 @@ def test_attaching_overwrites_no_file(hot, tmp_path):
     assert_hot(tmp_path / "jitsight.data")
 
 
+def test_a_process_that_shuts_down_as_the_recording_ends_causes_no_warning(hot, tmp_path):
+    with under_way(home(8) / "dotnet", hot, 600, env={"TMPDIR": str(tmp_path)}) as program:
+        shut_down = f"rm dotnet-diagnostic-*; (sleep 0.5; kill {program.pid}) >&- 2>&- &"
+        said = run(JITSIGHT, "record", "-p", program.pid, "--", "sh", "-c", shut_down, cwd=tmp_path)
+    assert "may still write" not in said.stderr
+
+
 @pytest.mark.parametrize("before, env, said", [
     ([], {"DOTNET_EnableDiagnostics": "0"}, "DOTNET_EnableDiagnostics=0"),
     (["prlimit", "--fsize=9999"], {"DOTNET_EnableWriteXorExecute": "0"}, "size of files")])

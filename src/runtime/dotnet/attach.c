@@ -195,6 +195,15 @@ static bool is_running(uint32_t pid)
     return proc_read_stat(pid, pid, &stat) && stat.state != 'Z';
 }
 
+// A runtime that shuts down removes its socket some time before its process ends.
+static bool ends_soon(uint32_t pid)
+{
+    enum { LOOKS = 100, PAUSE_US = 10000 };
+    for (int i = 0; i < LOOKS && is_running(pid); i++)
+        usleep(PAUSE_US);
+    return !is_running(pid);
+}
+
 // Of a process that has ended, only the files tell.
 static bool has_given_up_dump(const struct attached_clr *clr)
 {
@@ -212,7 +221,7 @@ static bool stop_files(const struct attached_clr *clr, struct warnings *warnings
                 "ran after that has no names; attach again, or start it under `jitsight record`",
                 clr->pid);
     struct error err;
-    if (ask(clr, DISABLE_FILES, NULL, 0, &err) || !is_running(clr->pid))
+    if (ask(clr, DISABLE_FILES, NULL, 0, &err) || ends_soon(clr->pid))
         return true;
     warn_of(warnings, "the .NET process %" PRIu32 " may still write its dump: %s", clr->pid,
             err.text);
