@@ -214,6 +214,18 @@ def test_lines_are_counted_as_v8_counts_them(tmp_path):
     assert lines_of(tmp_path / "jitsight.data", name, "total").most_common(1)[0][0] == line
 
 
+def test_functions_that_are_named_or_made_as_the_program_runs(node, tmp_path):
+    said = jitsight("record", "-F", 4000, "--", node, "--no-opt", SOURCES / "late_names.js",
+                    cwd=tmp_path).stdout
+    rows = report(tmp_path / "jitsight.data", "--by", "function,line", "--no-native", "--limit", 0,
+                  "--focus", "^spin$")["rows"]
+    found = {(row["function"], (row["line"] or "").rpartition("/")[2]) for row in rows}
+    expected = [line.split("\t") for line in said.splitlines()]
+    assert len(expected) == 8
+    for name, line in expected:
+        assert (name, f"late_names.js{' > eval' * (name == 'made')}:{line}") in found
+
+
 def test_a_script_that_was_transformed_in_memory(node, tmp_path):
     """As tsx does it: all on one line, with the map inside."""
     tools = run(ROOT / "scripts" / "npm-tools", timeout=1200).stdout.strip()

@@ -249,13 +249,18 @@ bool v8_read_text(struct v8 *v8, uint64_t string, uint32_t max_units, struct buf
 // script.c
 struct v8_script *v8_script(struct v8 *v8, uint64_t object); // Or NULL.
 void v8_drop_source(struct v8_script *script);
+uint64_t v8_script_source(struct v8 *v8, uint64_t object);
 int32_t v8_script_id(struct v8 *v8, uint64_t object);
 // Leaves the line 0 for an offset that is none of the script's.
 struct code_position v8_place(const struct v8_script *script, uint32_t source);
 
+// written_name.c. For the function in that range of a script's source, if V8 has no name; or NULL.
+const char *v8_written_name(struct v8 *v8, uint64_t source, uint32_t start, uint32_t end);
+
 // function.c. Each is NULL or 0 unless it passes its checks.
 uint64_t v8_shared_of_closure(struct v8 *v8, uint64_t closure);
 bool v8_frame_runs(struct v8 *v8, const struct v8_frame *frame, uint64_t shared);
+uint64_t v8_script_of_shared(struct v8 *v8, uint64_t shared);
 uint64_t v8_bytecode_of_shared(struct v8 *v8, uint64_t shared);
 uint64_t v8_bytecode_in(struct v8 *v8, uint64_t data); // which a function or its code holds
 // With `interpreted` set, if it still has bytecode.

@@ -70,16 +70,15 @@ static void mark_what_lives(struct v8 *v8)
     mark_code(v8->unread);
 }
 
-// Consumes `new_ids`, which has NO_ID for what goes.
-static void renumber(struct id_map *map, u32_vec *new_ids)
+// `new_ids` has NO_ID for what goes.
+static void renumber(struct id_map *map, const uint32_t *new_ids)
 {
     struct id_map old = *map;
     *map = (struct id_map){0};
     vec_each (entry, &old.entries)
-        if (new_ids->items[entry->value] != NO_ID)
-            *id_map_slot(map, entry->key) = new_ids->items[entry->value];
+        if (new_ids[entry->value] != NO_ID)
+            *id_map_slot(map, entry->key) = new_ids[entry->value];
     id_map_free(&old);
-    vec_free(new_ids);
 }
 
 static void renumber_places(struct v8 *v8, const uint32_t *new_ids)
@@ -101,11 +100,11 @@ static void renumber_places(struct v8 *v8, const uint32_t *new_ids)
 static void sweep_codes(struct v8 *v8, struct string_pool *strings)
 {
     vec_keep_if(code, &v8->dead_code, (*code)->is_marked);
-    u32_vec new_ids = {0};
+    AUTO_FREE uint32_t *new_ids = xcalloc(v8->codes.count, sizeof *new_ids);
     uint32_t count = 0;
     vec_each (slot, &v8->codes) {
         struct v8_code *code = *slot;
-        vec_push(&new_ids, code->is_marked ? count : NO_ID);
+        new_ids[slot - v8->codes.items] = code->is_marked ? count : NO_ID;
         if (!code->is_marked) {
             if (code->function && code->function->compiled == code)
                 code->function->compiled = NULL;
@@ -119,27 +118,27 @@ static void sweep_codes(struct v8 *v8, struct string_pool *strings)
         v8->codes.items[count++] = code;
     }
     v8->codes.count = count;
-    renumber_places(v8, new_ids.items);
-    renumber(&v8->compilation_ids, &new_ids);
+    renumber_places(v8, new_ids);
+    renumber(&v8->compilation_ids, new_ids);
 }
 
 static void sweep_bytecodes(struct v8 *v8)
 {
-    u32_vec new_ids = {0};
+    AUTO_FREE uint32_t *new_ids = xcalloc(v8->bytecodes.count, sizeof *new_ids);
     uint32_t count = 0;
     vec_each (known, &v8->bytecodes)
-        vec_push(&new_ids, known->function ? count++ : NO_ID);
+        new_ids[known - v8->bytecodes.items] = known->function ? count++ : NO_ID;
     vec_keep_if(known, &v8->bytecodes, known->function);
-    renumber(&v8->bytecode_ids, &new_ids);
+    renumber(&v8->bytecode_ids, new_ids);
 }
 
 static void sweep_functions(struct v8 *v8, struct string_pool *strings)
 {
-    u32_vec new_ids = {0};
+    AUTO_FREE uint32_t *new_ids = xcalloc(v8->functions.count, sizeof *new_ids);
     uint32_t count = 0;
     vec_each (slot, &v8->functions) {
         struct v8_function *function = *slot;
-        vec_push(&new_ids, function->is_marked ? count : NO_ID);
+        new_ids[slot - v8->functions.items] = function->is_marked ? count : NO_ID;
         if (!function->is_marked) {
             free(function);
             continue;
@@ -149,16 +148,16 @@ static void sweep_functions(struct v8 *v8, struct string_pool *strings)
         v8->functions.items[count++] = function;
     }
     v8->functions.count = count;
-    renumber(&v8->function_ids, &new_ids);
+    renumber(&v8->function_ids, new_ids);
 }
 
 static void sweep_scripts(struct v8 *v8, struct string_pool *strings)
 {
-    u32_vec new_ids = {0};
+    AUTO_FREE uint32_t *new_ids = xcalloc(v8->scripts.count, sizeof *new_ids);
     uint32_t count = 0;
     vec_each (slot, &v8->scripts) {
         struct v8_script *script = *slot;
-        vec_push(&new_ids, script->is_marked ? count : NO_ID);
+        new_ids[slot - v8->scripts.items] = script->is_marked ? count : NO_ID;
         if (!script->is_marked) {
             v8_drop_source(script);
             free(script);
@@ -169,7 +168,7 @@ static void sweep_scripts(struct v8 *v8, struct string_pool *strings)
         v8->scripts.items[count++] = script;
     }
     v8->scripts.count = count;
-    renumber(&v8->script_ids, &new_ids);
+    renumber(&v8->script_ids, new_ids);
 }
 
 void v8_forget_freed(struct v8 *v8)

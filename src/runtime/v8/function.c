@@ -43,7 +43,7 @@ uint64_t v8_bytecode_of_shared(struct v8 *v8, uint64_t shared)
     return v8_bytecode_in(v8, v8_field(v8, shared, SHARED_DATA));
 }
 
-static uint64_t script_of(struct v8 *v8, uint64_t shared)
+uint64_t v8_script_of_shared(struct v8 *v8, uint64_t shared)
 {
     uint64_t script = v8_field(v8, shared, v8->layout.shared_script);
     return v8_type(v8, script) == v8->layout.debug_info_type
@@ -60,8 +60,9 @@ static uint32_t literal_number(struct v8 *v8, uint64_t shared)
 //             (names... | table) local_infos... [saved_class] [name slot] [inferred_name] [start
 //             end]
 // The range comes first from V8 12.9 on. A module has no name, but one more field before the rest.
-static bool read_scope(struct v8 *v8, uint64_t scope, struct v8_function *ret)
+static bool read_scope(struct v8 *v8, uint64_t shared, struct v8_function *ret)
 {
+    uint64_t scope = v8_field(v8, shared, v8->layout.shared_scope);
     if (v8_type(v8, scope) != v8->layout.scope_type)
         return false;
     bool starts_with_range = v8->layout.release->scope_starts_with_range;
@@ -75,17 +76,23 @@ static bool read_scope(struct v8 *v8, uint64_t scope, struct v8_function *ret)
         name = v8_field(v8, scope, at);
         at += 2 * WORD;
     }
+    bool is_unnamed = v8_is_text(v8, name) && !v8_string_length(v8, name);
     if (flags & HAS_INFERRED_NAME) {
-        if (v8_is_text(v8, name) && !v8_string_length(v8, name))
+        if (is_unnamed)
             name = v8_field(v8, scope, at);
         at += WORD;
     }
-    uint64_t start = v8_field(v8, scope, starts_with_range ? SCOPE_REST : at);
+    int64_t range = starts_with_range ? SCOPE_REST : at;
+    uint64_t start = v8_field(v8, scope, range), end = v8_field(v8, scope, range + WORD);
     CLEANUP(buffer_free) struct buffer text = {0};
     if (!is_small_integer(start) || !v8_read_text(v8, name, MAX_NAME_UNITS, &text))
         return false;
-    ret->name = pool_text(&v8->strings, buffer_text(&text));
     ret->start = (uint32_t)small_integer(start);
+    if (is_unnamed)
+        ret->name = v8_written_name(v8, v8_script_source(v8, v8_script_of_shared(v8, shared)),
+                                    ret->start, (uint32_t)small_integer(end));
+    if (!ret->name)
+        ret->name = pool_text(&v8->strings, buffer_text(&text));
     return true;
 }
 
@@ -110,7 +117,7 @@ struct v8_function *v8_function(struct v8 *v8, uint64_t shared)
 {
     if (v8_type(v8, shared) != v8->layout.shared_type)
         return NULL;
-    struct v8_function read = {.script = v8_script(v8, script_of(v8, shared))};
+    struct v8_function read = {.script = v8_script(v8, v8_script_of_shared(v8, shared))};
     if (!read.script)
         return NULL;
     uint32_t literal = literal_number(v8, shared);
@@ -119,7 +126,7 @@ struct v8_function *v8_function(struct v8 *v8, uint64_t shared)
     if (id == NO_ID) {
         if (literal == 0) // the script's top level
             read.name = "";
-        else if (!read_scope(v8, v8_field(v8, shared, v8->layout.shared_scope), &read))
+        else if (!read_scope(v8, shared, &read))
             return NULL;
         id = *id_map_slot(&v8->function_ids, key) = (uint32_t)v8->functions.count;
         vec_push(&v8->functions, heap_copy(&read, sizeof read));
@@ -133,7 +140,7 @@ struct v8_function *v8_function(struct v8 *v8, uint64_t shared)
 // Differs for whatever takes the place of a SharedFunctionInfo.
 static uint64_t shared_key(struct v8 *v8, uint64_t shared)
 {
-    return key_of_pair((uint32_t)v8_script_id(v8, script_of(v8, shared)),
+    return key_of_pair((uint32_t)v8_script_id(v8, v8_script_of_shared(v8, shared)),
                        literal_number(v8, shared));
 }
 

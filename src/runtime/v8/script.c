@@ -4,13 +4,18 @@
 #include "base/search.h"
 #include "base/text.h"
 
-enum { SOURCE = 8, NAME = 16, LINE_OFFSET = 24, COLUMN_OFFSET = 32, ID = 64 };
+enum { SOURCE = 8, NAME = 16, LINE_OFFSET = 24, COLUMN_OFFSET = 32, ID = 64, EVAL_CALLER = 72 };
 enum { MAX_NAME_UNITS = 4096, MAX_SOURCE_UNITS = 256 << 20, MAX_MAPPED_UNITS = 64 << 20 };
 enum { HASHED_UNITS = 256, CHUNK_UNITS = 32 << 10 };
 
 int32_t v8_script_id(struct v8 *v8, uint64_t object)
 {
     return small_integer(v8_field(v8, object, ID));
+}
+
+uint64_t v8_script_source(struct v8 *v8, uint64_t object)
+{
+    return v8_follow(v8, v8_field(v8, object, SOURCE));
 }
 
 static bool find_lines(struct v8 *v8, uint64_t source, struct v8_script *script)
@@ -49,18 +54,40 @@ static void keep_text_with_map(struct v8 *v8, uint64_t object, struct v8_script 
         buffer_free(&script->text);
 }
 
+static bool read_own_file(struct v8 *v8, uint64_t object, struct buffer *ret)
+{
+    return v8_read_text(v8, v8_field(v8, object, NAME), MAX_NAME_UNITS, ret) &&
+           (ret->count || v8_read_text(v8, v8_field(v8, object, v8->layout.release->script_url),
+                                       MAX_NAME_UNITS, ret));
+}
+
+// What `eval` or `new Function` compiled goes by the file that did so.
+static bool read_file_name(struct v8 *v8, uint64_t object, struct buffer *ret)
+{
+    ret->count = 0;
+    if (!read_own_file(v8, object, ret))
+        return false;
+    uint64_t caller = ret->count ? 0 : v8_field(v8, object, EVAL_CALLER);
+    uint64_t origin =
+        v8_type(v8, caller) == v8->layout.shared_type ? v8_script_of_shared(v8, caller) : 0;
+    if (v8_type(v8, origin) != v8->layout.script_type)
+        return true;
+    if (!read_own_file(v8, origin, ret))
+        return false;
+    if (ret->count)
+        buffer_append(ret, " > eval");
+    return true;
+}
+
 // Each worker numbers its scripts for itself, so the key has the name and the first words too.
 // Returns 0 if the script cannot be read.
 static uint64_t read_key(struct v8 *v8, uint64_t object, struct buffer *ret_file)
 {
-    uint64_t source = v8_follow(v8, v8_field(v8, object, SOURCE));
+    uint64_t source = v8_script_source(v8, object);
     uint32_t length = v8_string_length(v8, source);
     uint16_t head[HASHED_UNITS] = {0};
-    ret_file->count = 0;
     if (!v8_is_text(v8, source) || !v8_read_units(v8, source, 0, MIN(length, HASHED_UNITS), head) ||
-        !v8_read_text(v8, v8_field(v8, object, NAME), MAX_NAME_UNITS, ret_file) ||
-        (!ret_file->count && !v8_read_text(v8, v8_field(v8, object, v8->layout.release->script_url),
-                                           MAX_NAME_UNITS, ret_file)))
+        !read_file_name(v8, object, ret_file))
         return 0;
     uint64_t key = key_of_pair((uint32_t)v8_script_id(v8, object), length);
     return hash_bytes(head, sizeof head, hash_bytes(buffer_text(ret_file), ret_file->count, key));
@@ -73,7 +100,7 @@ static uint32_t read_script(struct v8 *v8, uint64_t object)
     uint32_t known = key ? id_map_get(&v8->script_ids, key) : NO_ID;
     if (!key || known != NO_ID)
         return known;
-    uint64_t source = v8_follow(v8, v8_field(v8, object, SOURCE));
+    uint64_t source = v8_script_source(v8, object);
     struct v8_script script = {.serial = v8->next_script_serial++,
                                .length = v8_string_length(v8, source),
                                .line_offset = small_integer(v8_field(v8, object, LINE_OFFSET)),
@@ -82,7 +109,7 @@ static uint32_t read_script(struct v8 *v8, uint64_t object)
     // New strings move at each collection, and others take their place.
     v8_read_anew(v8);
     if (!has_lines || read_key(v8, object, &file) != key ||
-        v8_follow(v8, v8_field(v8, object, SOURCE)) != source) {
+        v8_script_source(v8, object) != source) {
         vec_free(&script.line_starts);
         return NO_ID;
     }
