@@ -38,7 +38,7 @@ def read_cpu_profile(folder: Path) -> Counter[str]:
 
 def name_of_row(row: Row) -> Optional[str]:
     is_javascript = row["tier"] in ("interpreter", "baseline", "mid", "optimized") and row["source"]
-    return Path(row["source"]).name if is_javascript else None
+    return Path(row["source"]).name if is_javascript and " > eval" not in row["source"] else None
 
 
 def prepare(folder: Path) -> None:
