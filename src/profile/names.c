@@ -50,16 +50,28 @@ static struct method split_signature(const struct function *function)
     };
 }
 
-const char *function_with_class(const struct function *function, struct buffer *text)
+static const char *join_method(const struct function *function, struct slice space,
+                               struct buffer *text)
 {
     struct method method = split_signature(function);
     if (!method.class)
         return function->name;
+    const char *start = space.text ? space.text : method.class;
     text->count = 0;
-    buffer_bytes(text, method.class, (size_t)(method.class_end - method.class));
+    buffer_bytes(text, start, (size_t)(method.class_end - start));
     buffer_bytes(text, method.separator, (size_t)(method.name - method.separator));
     buffer_append(text, function->name);
     return buffer_text(text);
+}
+
+const char *function_with_class(const struct function *function, struct buffer *text)
+{
+    return join_method(function, (struct slice){0}, text);
+}
+
+const char *qualified_function(const struct function *function, struct buffer *text)
+{
+    return join_method(function, function_namespace(function), text);
 }
 
 struct slice function_namespace(const struct function *function)
@@ -68,6 +80,30 @@ struct slice function_namespace(const struct function *function)
     while (start && start > function->signature && start[-1] != ' ')
         start--;
     return start == end ? (struct slice){0} : (struct slice){start, (size_t)(end - start) - 1};
+}
+
+struct slice function_class(const struct function *function)
+{
+    struct method method = split_signature(function);
+    struct slice space = function_namespace(function);
+    const char *start = space.text ? space.text : method.class;
+    return start ? (struct slice){start, (size_t)(method.class_end - start)} : (struct slice){0};
+}
+
+bool append_parameters(struct buffer *ret, const struct function *function)
+{
+    struct method method = split_signature(function);
+    const char *open = method.class ? strchr(method.name + strlen(function->name), '(') : NULL;
+    size_t word = ret->count;
+    for (const char *at = open; at && *at; at++) {
+        if (*at == '.') {
+            ret->count = word;
+            continue;
+        }
+        buffer_u8(ret, (uint8_t)*at);
+        word = strchr("(, <[", *at) ? ret->count : word;
+    }
+    return open;
 }
 
 const char **files_of_functions(const struct profile *profile)

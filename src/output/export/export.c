@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "output/terminal.h"
+#include "profile/names.h"
 
 static void append_name(struct buffer *label, const char *text, enum label_style style)
 {
@@ -18,11 +19,22 @@ static bool ends_in_a_number(const char *text)
     return space && !space[1 + strspn(space + 1, "0123456789.")];
 }
 
+// A store tells no namesakes apart, so it gets the namespace too. `diff` matches folded stacks with
+// a recording by bare names.
+static const char *name_for(const struct function *function, enum label_style style,
+                            struct buffer *text)
+{
+    return style == LABEL_FOLDED   ? function->name
+           : style == LABEL_STABLE ? qualified_function(function, text)
+                                   : function_with_class(function, text);
+}
+
 static void make_label(struct buffer *label, const struct function *function, bool has_namesake,
                        enum label_style style)
 {
+    CLEANUP(buffer_free) struct buffer name = {0};
     label->count = 0;
-    append_name(label, *function->name ? function->name : UNKNOWN_NAME, style);
+    append_name(label, *function->name ? name_for(function, style, &name) : UNKNOWN_NAME, style);
     // Code of which nothing is known has no more to say than its name.
     bool is_blank =
         text_equal(function->name, UNKNOWN_NAME) && text_equal(function->library, UNKNOWN_NAME);
@@ -50,9 +62,11 @@ static uint32_t count_use(struct id_map *uses, uint64_t key)
     return *count = *count == NO_ID ? 1 : *count + 1;
 }
 
-static uint64_t name_key(const struct function *function)
+static uint64_t name_key(const struct function *function, enum label_style style)
 {
-    return (uint64_t)(uintptr_t)function->name * 2 + function->is_ambiguous;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    const char *name = name_for(function, style, &text);
+    return hash_bytes(name, strlen(name), function->is_ambiguous);
 }
 
 // What the format's readers tell functions apart by.
@@ -73,12 +87,13 @@ const char **label_functions(const struct profile *profile, enum label_style sty
     CLEANUP(id_map_free) struct id_map label_uses = {0};
     CLEANUP(buffer_free) struct buffer text = {0};
     vec_each (function, &profile->functions)
-        count_use(&name_uses, name_key(function));
+        count_use(&name_uses, name_key(function, style));
     const char **label_of = xcalloc(profile->functions.count, sizeof *label_of);
     for (size_t i = 0; i < profile->functions.count; i++) {
         const struct function *function = &profile->functions.items[i];
         make_label(&text, function,
-                   style != LABEL_STABLE && id_map_get(&name_uses, name_key(function)) > 1, style);
+                   style != LABEL_STABLE && id_map_get(&name_uses, name_key(function, style)) > 1,
+                   style);
         label_of[i] = pool_text(labels, buffer_text(&text));
         uint32_t uses = count_use(&label_uses, label_key(label_of[i], function, style));
         if (uses > 1 && style != LABEL_STABLE)

@@ -5,6 +5,7 @@
 #include "output/export/formats.h"
 #include "output/terminal.h"
 #include "output/xml.h"
+#include "profile/names.h"
 
 // In pixels.
 enum { WIDTH = 1200, MARGIN = 10, GRAPH_WIDTH = WIDTH - 2 * MARGIN, TOP = 56, ROW_HEIGHT = 17 };
@@ -51,8 +52,9 @@ static void put_box(struct drawing *drawing, const struct tree_node *node, doubl
     const struct function *function = frame_function(
         drawing->profile, drawing->tree.grouping.groups.items[node->row.group].frame);
     const char *source = function_source(function, &drawing->source);
-    AUTO_FREE char *name =
-        xasprintf("%s%s", function->name, function->is_ambiguous ? AMBIGUOUS_MARK : "");
+    CLEANUP(buffer_free) struct buffer method = {0};
+    AUTO_FREE char *name = xasprintf("%s%s", function_with_class(function, &method),
+                                     function->is_ambiguous ? AMBIGUOUS_MARK : "");
     enum tier tier = tier_of(&drawing->tree, node);
     drawing->has_tier[tier] = true;
     unsigned y = TOP + (drawing->rows - 1 - node->depth) * ROW_HEIGHT;
