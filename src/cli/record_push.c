@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
+#include <unistd.h>
 
 enum {
     MIN_SPOOL_BYTES = 16 * 1024,
@@ -73,6 +74,12 @@ static bool read_options(struct record_push *record, struct call *call, struct p
         .show_warnings = print_warnings,
         .warnings = &call->warnings};
     unsetenv(HEADERS_VARIABLE); // It is none of the command's business.
+    // As with curl's -H. A message that named the missing file would put the secret into a log.
+    const char *path = ret->credentials.path;
+    if (path && strchr(path, ':') && access(path, F_OK) != 0)
+        return fail(
+            &call->err, ERR_USAGE,
+            "--push-headers names no file; put a header into one, or into " HEADERS_VARIABLE);
     if (!ret->spool_path || !*ret->spool_path)
         return fail(&call->err, ERR_USAGE, "--push needs a folder for its spool; give --spool");
     if (option_given(call, "keep") && !ret->keeps_recordings)

@@ -336,6 +336,7 @@ def test_the_command_keeps_its_status_whatever_the_store_does(tmp_path, sleeper)
     ("--push file:///ingest", "starts with http"),
     ("--push http://STORE --push-headers headers", "headers: line 2 is no header"),
     ("--push http://STORE --push-headers absent", "absent"),
+    (f"--push http://STORE --push-headers Authorization:{SECRET}", "names no file"),
     ("--push http://STORE --push-ca absent", "absent"),
     ("--push http://STORE --label a", "KEY=VALUE"),
     ("--push http://STORE --label a-b=c", "KEY=VALUE"),
