@@ -13,6 +13,30 @@ static const struct source_format *const formats[] = {
     &perf_data_format,   &etl_format,    &jfr_format,  &cpuprofile_format,
     &perf_script_format, &folded_format, &pprof_format};
 
+static bool has_start(const struct mapped_file *file, const char *start)
+{
+    return file->size >= strlen(start) && !memcmp(file->data, start, strlen(start));
+}
+
+// What a server sends for `?debug=1`. Some of its lines would pass for folded stacks.
+static bool is_pprof_text(const struct mapped_file *file)
+{
+    static const char *const starts[] = {"heap profile: ", "goroutine profile: total ",
+                                         "threadcreate profile: total ", "--- mutex:\n",
+                                         "--- contention:\n"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (has_start(file, starts[i]))
+            return true;
+    return false;
+}
+
+// By the first attribute of its first resource.
+static bool is_otlp(const struct mapped_file *file)
+{
+    static const char key[] = "\n\x0cservice.name\x12";
+    return has_start(file, "\n") && memmem(file->data, MIN(file->size, 32), key, strlen(key));
+}
+
 static bool refuse(const struct source *source, struct error *err)
 {
     const struct mapped_file *file = &source->file;
@@ -21,6 +45,16 @@ static bool refuse(const struct source *source, struct error *err)
     if (jitdump_has_magic(file->data, file->size))
         return fail(err, ERR_UNSUPPORTED,
                     "%s: a jitdump holds no samples; give the recording, and this file with --jit",
+                    source->name);
+    if (is_pprof_text(file))
+        return fail(err, ERR_UNSUPPORTED,
+                    "%s: is the text form of a pprof profile; fetch it without debug=1, or "
+                    "convert it with `pprof -proto`",
+                    source->name);
+    if (is_otlp(file))
+        return fail(err, ERR_UNSUPPORTED,
+                    "%s: is OTLP, which jitsight writes but does not read; give the recording, or "
+                    "a pprof export",
                     source->name);
     if (is_gzip(file))
         return fail(err, ERR_UNSUPPORTED, "%s: is compressed twice; unpack it with gunzip first",
@@ -42,6 +76,8 @@ static bool refuse(const struct source *source, struct error *err)
 
 static const struct source_format *format_of(const struct mapped_file *file)
 {
+    if (is_pprof_text(file) || is_otlp(file))
+        return NULL;
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (formats[i]->recognize(file))
             return formats[i];

@@ -9,6 +9,7 @@ struct line_counts {
     unsigned timed, records, frames, libraries;
     unsigned untimed, with_event, with_cpu; // of headers that are surely such
     unsigned with_tid, without_tid;
+    unsigned binary;
 };
 
 bool is_script_comment(struct piece line)
@@ -96,6 +97,14 @@ static bool awaits_chain(struct piece line)
     return is_empty(find_sampled_address(header.rest));
 }
 
+static bool is_binary(struct piece line)
+{
+    for (const char *at = line.at; at < line.end; at++)
+        if ((unsigned char)*at < '\t')
+            return true;
+    return false;
+}
+
 bool learn_script_layout(const struct mapped_file *file, struct script_layout *ret)
 {
     struct line_counts counts = {0};
@@ -106,6 +115,7 @@ bool learn_script_layout(const struct mapped_file *file, struct script_layout *r
         if (is_script_comment(line))
             continue;
         seen++;
+        counts.binary += is_binary(line);
         bool is_text =
             !is_empty(trimmed(line)) && piece_length(line) < MAX_LINE_BYTES && !has_nul(line);
         bool frame =
@@ -128,5 +138,8 @@ bool learn_script_layout(const struct mapped_file *file, struct script_layout *r
                                   .lacks_event = counts.with_event <= headers / 2,
                                   .lacks_tid = counts.without_tid > 0,
                                   .has_libraries = counts.libraries > 0};
+    // Among the bytes of another format, a few lines may look right by chance.
+    if (counts.binary > 2 * (headers + counts.records + counts.frames))
+        return false;
     return headers || counts.records || (counts.frames && counts.frames >= lines.number / 4);
 }
