@@ -76,6 +76,13 @@ static bool check_events(struct call *call, const struct profile *base, const st
                     "--absolute cannot compare %s with %s (%s with %s)", shown_event_name(base),
                     shown_event_name(next), weight_unit_name(event_unit(shown_event(base))),
                     weight_unit_name(event_unit(shown_event(next))));
+    // A count may be of either, as in folded stacks.
+    enum weight_unit a = event_unit(shown_event(base)), b = event_unit(shown_event(next));
+    if (option_given(call, "fail-above") && a != b && a != WEIGHT_COUNT && b != WEIGHT_COUNT)
+        return fail(&call->err, ERR_UNSUPPORTED,
+                    "--fail-above cannot compare %s with %s (%s with %s); choose with --event",
+                    shown_event_name(base), shown_event_name(next), weight_unit_name(a),
+                    weight_unit_name(b));
     if (!text_equal(shown_event_name(base), shown_event_name(next)))
         warn_of(&call->warnings, "the profiles are of different events, %s and %s",
                 shown_event_name(base), shown_event_name(next));
