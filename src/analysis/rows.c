@@ -37,11 +37,14 @@ static struct group_key key_of(const struct grouping *grouping, uint32_t frame_i
     const struct frame *frame = &grouping->profile->frames.items[frame_id];
     key_set keys = grouping->keys;
     bool by_line = has_key(keys, KEY_LINE);
-    // Code without lines would be one meaningless row, so it stays apart by function.
-    bool by_function = has_key(keys, KEY_FUNCTION) || (by_line && !frame->line);
+    // Code without lines, or with lines of no file, would make meaningless rows, so it stays apart
+    // by function.
+    bool by_function = has_key(keys, KEY_FUNCTION) || (by_line && !(frame->line && frame->file));
     const struct function *function = frame_function(grouping->profile, frame_id);
     const char *file = has_key(keys, KEY_FILE) ? grouping->file_of_function[frame->function] : NULL;
-    // Code without files stays apart by library.
+    // Code without files stays apart by class, or else by library.
+    if (has_key(keys, KEY_FILE) && !file)
+        file = grouping->class_of_function[frame->function];
     bool by_library = has_key(keys, KEY_LIBRARY) || (has_key(keys, KEY_FILE) && !file);
     return (struct group_key){
         .function = by_function ? frame->function + 1 : 0,
@@ -92,10 +95,13 @@ static void classify_threads(struct grouping *grouping)
 }
 
 // A file that is in no package goes by its folder, and code without a file by its library.
-static struct slice package_of(const struct package_finder *finder, const struct function *function)
+static struct slice package_of(const struct package_finder *finder, const struct function *function,
+                               const char *any_file)
 {
     const char *file = function->symbol ? NULL : function->file;
     struct slice found = {0};
+    if (function->symbol && any_file)
+        found = package_of_symbol(function->symbol, any_file);
     if (function->signature && !function->symbol)
         found = find_package(finder, function->signature);
     if (!found.text && file)
@@ -111,6 +117,7 @@ static void find_packages(struct grouping *grouping)
 {
     const struct profile *profile = grouping->profile;
     const char **packages = xcalloc(profile->functions.count, sizeof *packages);
+    AUTO_FREE const char **files = files_of_functions(profile);
     struct package_finder *finder = package_finder_create();
     CLEANUP(id_map_free) struct id_map first_of_file = {0};
     for (uint32_t id = 0; id < profile->functions.count; id++) {
@@ -122,7 +129,7 @@ static void find_packages(struct grouping *grouping)
             packages[id] = packages[*first];
             continue;
         }
-        struct slice name = package_of(finder, function);
+        struct slice name = package_of(finder, function, files[id]);
         packages[id] = pool_slice(&grouping->packages, name.text, name.length);
         if (first)
             *first = id;
@@ -131,12 +138,25 @@ static void find_packages(struct grouping *grouping)
     grouping->package_of_function = packages;
 }
 
+static void find_files(struct grouping *grouping)
+{
+    const struct profile *profile = grouping->profile;
+    const char **files = grouping->file_of_function = files_of_functions(profile);
+    const char **classes = xcalloc(profile->functions.count, sizeof *classes);
+    for (size_t id = 0; id < profile->functions.count; id++) {
+        struct slice class = function_class(&profile->functions.items[id]);
+        if (!files[id] && class.text)
+            classes[id] = pool_slice(&grouping->packages, class.text, class.length);
+    }
+    grouping->class_of_function = classes;
+}
+
 void grouping_init(struct grouping *grouping, const struct profile *profile, key_set keys)
 {
     *grouping = (struct grouping){.profile = profile, .keys = keys};
     grouping->group_of_frame = xcalloc(profile->frames.count, sizeof(uint32_t));
     if (has_key(keys, KEY_FILE))
-        grouping->file_of_function = files_of_functions(profile);
+        find_files(grouping);
     if (has_key(keys, KEY_PACKAGE))
         find_packages(grouping);
     CLEANUP(index_free) struct hash_index index = {0};
@@ -160,6 +180,7 @@ void grouping_free(struct grouping *grouping)
     id_map_free(&grouping->by_origin);
     id_map_free(&grouping->origin_classes);
     free(grouping->file_of_function);
+    free(grouping->class_of_function);
     free(grouping->package_of_function);
     pool_free(&grouping->packages);
 }

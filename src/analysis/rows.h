@@ -49,6 +49,7 @@ struct grouping {
     struct id_map by_origin;   // (group, class of origin) to the group of both
     struct id_map origin_classes;
     const char **file_of_function;    // only by file
+    const char **class_of_function;   // only by file, where it stands in for one
     const char **package_of_function; // only by package
     struct string_pool packages;
 };

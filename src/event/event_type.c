@@ -29,6 +29,12 @@ enum weight_unit event_unit(const struct event_type *type)
     return is_clock(type) || is_blocked_time ? WEIGHT_NANOSECONDS : WEIGHT_COUNT;
 }
 
+bool event_has_uneven_samples(const struct event_type *type)
+{
+    return event_is_hooked(type) ||
+           (type && type->perf_type == IMPORTED_EVENT_TYPE && event_unit(type) != WEIGHT_COUNT);
+}
+
 bool are_like_events(const struct event_type *a, const struct event_type *b)
 {
     if (!a || !b)

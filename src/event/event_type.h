@@ -16,7 +16,9 @@ struct event_type {
     const char *name;
     uint32_t perf_type; // as in perf_event_attr
     uint64_t perf_config;
-    uint64_t rate; // samples a second if `is_frequency`, else the period
+    // Samples a second if `is_frequency`, else the period. An imported event has one only if its
+    // counts are scaled up from the samples that were taken.
+    uint64_t rate;
     bool is_frequency;
     bool excludes_kernel, excludes_user;
     bool has_stacks, has_branches;
@@ -42,3 +44,5 @@ bool event_has_blocked_time(const struct event_type *type);
 uint64_t event_interval_ns(const struct event_type *type);
 
 const char *weight_unit_name(enum weight_unit unit); // "count", "nanoseconds" or "bytes"
+// Its samples differ so much in weight that their count says little. `type` may be NULL.
+bool event_has_uneven_samples(const struct event_type *type);

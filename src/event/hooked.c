@@ -1,8 +1,14 @@
 #include "event/hooked.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 
 #include <linux/perf_event.h>
+
+uint64_t object_type_id(const char *name)
+{
+    return hash_bytes(name, strlen(name), 0) | 1;
+}
 
 // To perf, they are what a program has written, as its own blocked time is.
 struct event_type hooked_event_type(const char *name)

@@ -16,6 +16,9 @@ struct object_type {
 
 enum { MOST_OBJECT_TYPES = (1 << 14) - 1 }; // Further ones have no name.
 
+uint64_t
+object_type_id(const char *name); // By its name, so that it is the same in every recording.
+
 struct event_type hooked_event_type(const char *name); // It borrows the name.
 // Such an event's samples have object types. `type` may be NULL.
 bool event_is_hooked(const struct event_type *type);

@@ -83,6 +83,7 @@ struct event_log {
     uint64_t began_ns; // when the recorder started, the same for all its files; 0 if unknown
     struct clocks clocks;
     bool has_times;
+    bool may_lack_roots; // its writer may leave out the functions that begin a thread
     // Our own recording, which holds its JIT code and markers: no dump or map is looked for.
     bool is_self_contained;
     uint64_t lost_samples, throttles;

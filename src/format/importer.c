@@ -79,8 +79,20 @@ uint32_t import_event_type(struct importer *importer, const char *name, enum wei
     return (uint32_t)log->types.count - 1;
 }
 
+uint32_t import_object_type(struct importer *importer, const char *name)
+{
+    struct event_log *log = importer->log;
+    uint64_t id = object_type_id(name);
+    uint32_t index = id_map_number(&importer->object_types, id);
+    if (index == log->object_types.count)
+        vec_push(&log->object_types,
+                 (struct object_type){id, import_text(importer, name, strlen(name))});
+    return index + 1;
+}
+
 void importer_free(struct importer *importer)
 {
+    id_map_free(&importer->object_types);
     id_map_free(&importer->frames);
     id_map_free(&importer->calls);
     id_map_free(&importer->threads);

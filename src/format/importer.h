@@ -14,6 +14,7 @@ struct importer {
     struct id_map frames, calls; // by their content
     struct id_map threads;       // by pid and tid
     struct id_map named_only;    // by pid and name: those without a tid
+    struct id_map object_types;  // by their ids
     VEC(const char *) thread_names;
 };
 
@@ -31,6 +32,8 @@ uint32_t import_thread(struct importer *importer, uint32_t pid, uint32_t tid, co
 // Returns its index in the log.
 uint32_t import_event_type(struct importer *importer, const char *name, enum weight_unit unit,
                            bool is_cpu_time);
+// Returns what a sample's `object_type` is.
+uint32_t import_object_type(struct importer *importer, const char *name);
 void importer_free(struct importer *importer);
 
 // For a pass over a file: now and then gives back the pages up to `position`.

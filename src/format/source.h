@@ -41,7 +41,6 @@ struct source {
     size_t chunk_count;      // of about equal size
     uint64_t end_ns;         // about when the last sample was taken; 0 if unknown
     bool has_kernel_samples; // a hint: some may be missed
-    bool may_lack_roots;     // its writer may leave out the functions that begin a thread
     // Where its counts are really weights, how much of them one sample made; else 0.
     double hidden_sample_weight;
 };

@@ -59,8 +59,8 @@ static void end_chunk(struct spool *spool, size_t min_bytes)
         spill(spool);
 }
 
-// sample = time_step period count type thread is_blocked:u8 end:u8 call frame_count frame*
-// branch_words u64*
+// sample = time_step period count type object_type thread is_blocked:u8 end:u8 call frame_count
+// frame* branch_words u64*
 void spool_add(struct spool *spool, const struct spooled_sample *sample)
 {
     struct buffer *out = &spool->bytes;
@@ -69,6 +69,7 @@ void spool_add(struct spool *spool, const struct spooled_sample *sample)
     buffer_varint(out, sample->period);
     buffer_varint(out, sample->count);
     buffer_varint(out, sample->type);
+    buffer_varint(out, sample->object_type);
     buffer_varint(out, sample->thread);
     buffer_u8(out, sample->is_blocked);
     buffer_u8(out, sample->end);
@@ -130,6 +131,9 @@ static void read_chunk(const struct source *source, struct cursor c, struct samp
         sample.type = (uint32_t)cursor_varint(&c);
         if (spool->types.count)
             sample.type = spool->types.items[sample.type];
+        uint64_t object_type = cursor_varint(&c);
+        if (object_type)
+            sample.object_type = source->log.object_types.items[object_type - 1].id;
         const struct spooled_thread *thread = &spool->threads.items[cursor_varint(&c)];
         sample.pid = thread->pid;
         sample.tid = thread->tid;

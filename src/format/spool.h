@@ -6,6 +6,7 @@
 
 struct spooled_sample {
     uint64_t time_ns, period;
+    uint32_t object_type; // in the log, counting from 1; or 0
     uint32_t count, type;
     uint32_t thread; // index into the spool's
     u32_vec frames;  // indexes of named frames, leaf first

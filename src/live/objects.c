@@ -51,13 +51,12 @@ void objects_destroy(struct objects *objects)
     free(objects);
 }
 
-// By its name, so that it is the same in every recording.
 static uint64_t need_type(struct objects *objects, const char *name)
 {
     if (!name)
         return 0;
     struct event_log *log = objects->log;
-    uint64_t id = hash_bytes(name, strlen(name), 0) | 1;
+    uint64_t id = object_type_id(name);
     if (id_map_number(&objects->known_types, id) == log->object_types.count)
         vec_push(&log->object_types, (struct object_type){id, pool_text(&log->strings, name)});
     return id;

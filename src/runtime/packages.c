@@ -1,5 +1,6 @@
 #include "runtime/packages.h"
 
+#include "base/text.h"
 #include "base/vec.h"
 #include "runtime/runtimes.h"
 
@@ -44,4 +45,16 @@ struct slice find_package(const struct package_finder *finder, const char *text)
         if (regexec(regex, start, COUNT_OF(found), found, 0) == 0)
             return (struct slice){text + found[1].rm_so, (size_t)(found[1].rm_eo - found[1].rm_so)};
     return (struct slice){0};
+}
+
+// Go's is "example.com/shop/cart.(*Cart).Add", and a generic's arguments may hold paths too. Its
+// assembly has such names as well, whereas in C's a dot starts a suffix such as ".cold".
+struct slice package_of_symbol(const char *symbol, const char *file)
+{
+    if (!ends_with(file, ".go") && !ends_with(file, ".s"))
+        return (struct slice){0};
+    size_t length = strcspn(symbol, "([");
+    const char *slash = memrchr(symbol, '/', length), *last = slash ? slash : symbol;
+    const char *dot = memchr(last, '.', length - (size_t)(last - symbol));
+    return dot && dot > symbol ? (struct slice){symbol, (size_t)(dot - symbol)} : (struct slice){0};
 }

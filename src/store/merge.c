@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "format/recording/writer.h"
+#include "profile/profile.h"
 #include "store/merge_times.h"
 #include "store/pack.h"
 
@@ -49,15 +50,20 @@ static void add_description(struct merger *merger, const struct source *source)
         log->kernel_release = pool_text(&log->strings, from->kernel_release);
         log->command = pool_text(&log->strings, from->command);
         log->wall_minus_clock_ns = from->wall_minus_clock_ns;
-        // Only times keep the inputs apart, so those that have none get some too.
-        log->has_times = log->clocks.is_monotonic = true;
+        log->clocks.is_monotonic = true;
     }
+    // Only times keep the inputs apart, so those that have none get some too, which tell only an
+    // order.
+    log->has_times |= from->has_times;
+    log->may_lack_roots |= from->may_lack_roots;
     for (size_t i = 0; i < from->types.count; i++) {
         const struct event_type *type = &from->types.items[i];
         uint32_t index = need_type(log, type);
         struct event_type *joined = &log->types.items[index];
         joined->has_stacks |= type->has_stacks;
         joined->has_branches |= type->has_branches;
+        if (joined->perf_type == IMPORTED_EVENT_TYPE)
+            joined->rate = MAX(joined->rate, type->rate);
         joined->precision = MIN(joined->precision, type->precision);
         if (!i && index)
             warn_of(merger->warnings,
@@ -146,9 +152,9 @@ static uint32_t new_pid(struct merger *merger, uint32_t old_pid)
 {
     uint32_t pid = new_id(merger, old_pid), *input = id_map_slot(&merger->input_of_pid, pid);
     if (*input != NO_ID && *input != merger->input && pid != KERNEL_PID)
-        recording_write_change(
-            merger->writer,
-            &(struct space_event){SPACE_EXEC, pid, pid, merger->times.begin_ns, .name = ""});
+        recording_write_change(merger->writer,
+                               &(struct space_event){SPACE_EXEC, pid, pid, merger->times.begin_ns,
+                                                     .name = pid ? "" : UNKNOWN_NAME});
     *input = merger->input;
     return pid;
 }

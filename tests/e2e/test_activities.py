@@ -205,11 +205,12 @@ def test_a_method_has_its_class_and_its_package(tmp_path, binary, name, shown, p
 
 
 def test_overloads_show_their_parameters(tmp_path):
-    names = ["void a.Shop.buy(int)", "void a.Shop.buy(long)", "void a.Shop.sell(int)"]
-    path = saved(tmp_path, script([("", 3 - n, [(name, JIT), ("x", JVM)])
+    names = ["void a.Shop.buy(b.Item)", "void a.Shop.buy(c.Item)", "void a.Shop.sell(int)",
+             "void a.Shop.buy(java.lang.String[], int)"]
+    path = saved(tmp_path, script([("", 4 - n, [(name, JIT), ("x", JVM)])
                                    for n, name in enumerate(names)]))
-    rows = jitsight("report", path).stdout.splitlines()[4:7]
-    assert [row.split("  ")[-1].strip() for row in rows] == [*names[:2], "a"]
+    rows = jitsight("report", path).stdout.splitlines()[4:8]
+    assert [row.split("  ")[-1].strip() for row in rows] == [*names[:2], "a", "a (String[], int)"]
 
 
 def test_main_is_the_first_thread_unless_another_has_that_name(tmp_path):

@@ -82,8 +82,12 @@ def test_merge_keeps_all_that_each_says(write, tmp_path):
         for keys in "function,tier", "line", "activity":
             once = rows(path, "--by", keys)
             assert rows(merged, "--by", keys) == [
-                {**row, "self": 2 * row["self"], "total": 2 * row["total"]} for row in once]
+                {key: 2 * value if re.fullmatch("(self|total)(_weight)?", key) else value
+                 for key, value in row.items()} for row in once]
         assert report(merged)["unit"] == report(path)["unit"]
+        assert bool(report(merged)["duration_ns"]) == bool(report(path)["duration_ns"])
+        assert ("stacks whole" in jitsight("report", merged).stdout) == (path.name == "jfr")
+        assert all(row["thread"] for row in rows(merged, "--by", "thread"))
     jitsight("merge", *paths, "-o", tmp_path / "all.data")
     assert report(tmp_path / "all.data", "--event", "alloc_space")["unit"] == "bytes"
     assert report(tmp_path / "all.data", "--event", "cpu")["samples"] == 8
@@ -490,3 +494,102 @@ def long_class_of_many_methods():
 ], ids=["nesting", "unfolding", "version"])
 def test_bad_jfr_files(write, make, cause):
     assert re.search(f"input: offset 0x.*{cause}", capped("report", write(make()), status=1).stderr)
+
+
+def heap_profile(**megabytes):
+    """As Go writes it: a sample for each 512 KB, scaled up to the objects that it stands for."""
+    heap = Pprof("alloc_objects/count", "alloc_space/bytes")
+    heap.fields += [field(11, field(1, heap.text("space")) + field(2, heap.text("bytes"))),
+                    field(12, 1 << 19)]
+    for name, size in megabytes.items():
+        heap.sample([heap.location(name)], size << (16 if name == "small" else 4), size << 20)
+    return heap.data()
+
+
+def test_a_heap_profile_shows_its_bytes(write):
+    path = write(heap_profile(large=30, small=10))
+    heading, _, columns, first = jitsight("report", path).stdout.splitlines()[:4]
+    assert heading.endswith(": 41.9 MB in all") and "Self bytes" in columns and "31.5 MB" in first
+    assert [row["self_weight"] for row in rows(path)] == [30 << 20, 10 << 20]
+
+
+@pytest.mark.parametrize("is_merged", [False, True])
+@pytest.mark.parametrize("before, after, status", [(100, 300, 1), (2, 6, 0)])
+def test_the_gate_goes_by_the_samples_that_a_heap_profile_took(write, is_merged, before, after,
+                                                               status):
+    paths = [write(heap_profile(large=size, small=before), str(size)) for size in (before, after)]
+    for path in paths if is_merged else ():
+        jitsight("merge", path, "-o", path.with_suffix(".data"))
+        path.with_suffix(".data").replace(path)
+    result = jitsight("diff", *paths, "--fail-above", "5", status=status)
+    assert ("large grew by 25" in result.stderr) == bool(status)
+    # Tens of thousands of objects, but a few samples.
+    few, more = (write(heap_profile(small=size, large=40), f"small{size}") for size in (1, 2))
+    jitsight("diff", few, more, "--event", "alloc_objects", "--fail-above", "0.1")
+
+
+def test_the_gate_does_not_compare_time_with_bytes(write):
+    paths = write(SMALL["pprof"]), write(heap_profile(large=1), "heap")
+    assert "cannot compare cpu with alloc_space" in jitsight("diff", *paths, "--fail-above", "1",
+                                                             status=1).stderr
+
+
+def test_go_symbols_tell_their_packages(write):
+    profile = Pprof("samples/count")
+    for name, file in [("a.com/shop/cart.(*Cart).Add", "cart.go"), ("runtime.memmove", "move.s"),
+                       ("main.Map[a.com/b.T]", "main.go"), ("work.cold", "work.c")]:
+        binary = profile.mapping("/no/app")
+        profile.sample([profile.location(name, file=file, mapping=binary, address=9)], 1)
+    assert {row["package"] for row in rows(write(profile.data()), "--by", "package")} == {
+        "a.com/shop/cart", "runtime", "main", "app"}
+
+
+def test_what_pprof_calls_unknown_is_not_named(write):
+    profile = Pprof("samples/count")
+    for name in "[unknown]", "[unknown] (app)", "work":
+        profile.sample([profile.location(name, mapping=profile.mapping("/no/app"))], 1)
+    assert report(write(profile.data()))["quality"]["unnamed"] == 2
+
+
+def test_jfr_keeps_classes_apart_though_it_names_no_files(write):
+    chunk = Jfr()
+    for holder in "a/Shop", "a/Shop", "b/Shop":
+        chunk.sample(chunk.frame(holder, "run"))
+    path = write(chunk.data())
+    assert [(row["line"], row["self"]) for row in rows(path, "--by", "line")] == [
+        ("?:7", 2), ("?:7", 1)]
+    assert [(row["file"], row["class"], row["self"]) for row in rows(path, "--by", "file")] == [
+        (None, "a.Shop", 2), (None, "b.Shop", 1)]
+
+
+def test_jfr_tells_what_was_allocated(write, tmp_path):
+    kind = "jdk.ObjectAllocationSample"
+    chunk = Jfr(**{kind: "startTime:long objectClass:@java.lang.Class weight:long"})
+    for name, size in ("[B", 400), ("a/Shop$Cart", 300), ("[[La/Item;", 200):
+        chunk.events.append(chunk.event(kind, 5, chunk.constant("java.lang.Class", name), size))
+    path = write(chunk.data() * 2)
+    jitsight("merge", path, "-o", tmp_path / "merged.data")
+    for each in path, tmp_path / "merged.data":
+        assert {row["type"]: row["self_weight"] for row in rows(each, "--by", "type")} == {
+            "byte[]": 800, "a.Shop$Cart": 600, "a.Item[][]": 400}
+
+
+@pytest.mark.parametrize("name, label", [
+    ("pprof", "App.work"), ("speedscope", "App.work"), ("firefox", "App.work"),
+    ("cpuprofile", "App.work"), ("svg", "App.work"), ("otlp", "a.App.work")])
+def test_an_exported_method_has_its_class(write, name, label):
+    data = jitsight("export", write(SMALL["jfr"]), "-f", name, "-o", "-", text=False).stdout
+    data = gzip.decompress(data) if name == "pprof" else data
+    assert re.search(rb"[^.\w]" + re.escape(label.encode()) + rb"(?!\(int)", data)
+
+
+@pytest.mark.parametrize("data, told", [
+    (b"goroutine profile: total 4\n3 @ 0x43a1 0x44b2\n#\t0x43a1\tmain.f+0x1\n", "text form"),
+    (b"\1\2\3\n" * 50 + b"app 12 [000] 5.000001: 1 cpu-clock: \n", "not a profile")])
+def test_another_format_is_not_taken_for_text(write, data, told):
+    assert told in jitsight("report", write(data), status=1).stderr
+
+
+def test_otlp_is_refused_by_name(write, tmp_path):
+    jitsight("export", write(SMALL["jfr"]), "-o", tmp_path / "a.otlp")
+    assert "is OTLP" in jitsight("report", tmp_path / "a.otlp", status=1).stderr

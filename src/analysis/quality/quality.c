@@ -119,7 +119,7 @@ static void count_sample(struct account *account, const struct sample *sample)
     // Folded stacks, which have no addresses, may start anywhere: nothing tells if they are whole.
     bool has_address = leaf->address || leaf->module;
     if (!leaf->named_frame || stack->end != WALK_UNTOLD ||
-        (has_address && !profile->replay.source->may_lack_roots))
+        (has_address && !profile->log->may_lack_roots))
         account->quality->has_stacks |= profile->log->types.items[sample->type].has_stacks;
     count_stack(account, stack, sample);
 }

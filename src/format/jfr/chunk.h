@@ -33,6 +33,7 @@ enum jfr_field {
     FIELD_FRAMES,
     FIELD_METHOD,
     FIELD_LINE,
+    FIELD_OBJECT_CLASS,
     FIELD_COUNT,
 };
 

@@ -212,6 +212,7 @@ static void read_sample(struct converter *converter, uint32_t use, const struct 
                             converter->chunk_start_ns),
         .count = event == WALL ? MAX(fields[FIELD_SAMPLES].number & INT32_MAX, 1) : 1,
         .type = event,
+        .object_type = jfr_object_type(&converter->stacks, fields[FIELD_OBJECT_CLASS]),
         .is_blocked = use == SLEEPING || event == LOCK || event == PARK ||
                       (event == WALL && text_equal(state, "STATE_SLEEPING")),
         .thread = thread_of(converter, fields[FIELD_THREAD])};
@@ -317,6 +318,18 @@ static void complete_pids(struct converter *converter)
         change->pid = change->pid ? change->pid : converter->pid;
 }
 
+// Those that we record too are the same events, so that `merge` adds them up and keeps their types.
+static uint32_t add_event_type(struct importer *importer, enum event event, const char *name)
+{
+    uint32_t index = import_event_type(importer, name, events[event].unit, event <= CPU);
+    struct event_type *type = &importer->log->types.items[index];
+    if (event == ALLOC || event == LIVE || event == LOCK) {
+        *type = hooked_event_type(type->name);
+        type->has_stacks = true;
+    }
+    return index;
+}
+
 static void add_event_types(struct converter *converter)
 {
     struct importer *importer = &converter->importer;
@@ -324,9 +337,7 @@ static void add_event_types(struct converter *converter)
         const char *name = event == COUNTER && converter->counter_name ? converter->counter_name
                                                                        : events[event].name;
         vec_push(&importer->spool->types,
-                 converter->has_samples[event]
-                     ? import_event_type(importer, name, events[event].unit, event <= CPU)
-                     : NO_ID);
+                 converter->has_samples[event] ? add_event_type(importer, event, name) : NO_ID);
     }
     if (!importer->log->types.count)
         import_event_type(importer, events[CPU].name, events[CPU].unit, true);

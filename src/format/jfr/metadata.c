@@ -37,6 +37,7 @@ static enum jfr_field role_of(const char *name)
         [FIELD_FRAMES] = {"frames"},
         [FIELD_METHOD] = {"method"},
         [FIELD_LINE] = {"lineNumber"},
+        [FIELD_OBJECT_CLASS] = {"objectClass", "monitorClass", "parkedClass"},
     };
     for (enum jfr_field role = 0; role < FIELD_COUNT; role++)
         for (const char *const *known = names[role]; *known; known++)

@@ -56,6 +56,32 @@ static const char *import_string(struct jfr_stacks *stacks, const char *text)
     return text ? import_text(stacks->importer, text, strlen(text)) : NULL;
 }
 
+// As a descriptor has it. The caller frees it.
+static char *type_of_class(const char *class)
+{
+    int length = (int)MIN(length_without_address(class), MAX_NAME_BYTES);
+    char *type = xasprintf(*class == '[' ? "%.*s" : "L%.*s;", length, class);
+    for (char *dot = type; (dot = strchr(dot, '.'));)
+        *dot = '/'; // Some writers spell a class as Java does.
+    return type;
+}
+
+uint32_t jfr_object_type(struct jfr_stacks *stacks, struct jfr_value class)
+{
+    struct jfr_constant *constant = jfr_constant_of(stacks->chunk, class);
+    if (!constant)
+        return 0;
+    if (constant->made > stacks->importer->log->object_types.count) {
+        struct jfr_object object;
+        jfr_follow(stacks->chunk, class, &object);
+        const char *text = jfr_text(stacks->chunk, object.fields[FIELD_NAME], &stacks->texts[0]);
+        AUTO_FREE char *type = type_of_class(text);
+        AUTO_FREE char *name = java_type_name(type);
+        constant->made = name && *name ? import_object_type(stacks->importer, name) : 0;
+    }
+    return constant->made;
+}
+
 static struct named_frame read_method(struct jfr_stacks *stacks, struct jfr_value value)
 {
     struct jfr_chunk *chunk = stacks->chunk;
@@ -70,10 +96,7 @@ static struct named_frame read_method(struct jfr_stacks *stacks, struct jfr_valu
         return (struct named_frame){.symbol = import_string(stacks, name),
                                     .library = import_string(stacks, holder),
                                     .kind = FRAME_NATIVE};
-    AUTO_FREE char *type =
-        xasprintf("L%.*s;", (int)MIN(length_without_address(holder), MAX_NAME_BYTES), holder);
-    for (char *dot = type; (dot = strchr(dot, '.'));)
-        *dot = '/'; // Some writers spell a class as Java does.
+    AUTO_FREE char *type = type_of_class(holder);
     AUTO_FREE char *whole_name = java_method_name(type, name, descriptor);
     return (struct named_frame){
         .symbol = import_string(stacks, whole_name ? whole_name : name),

@@ -22,4 +22,6 @@ struct jfr_stacks {
 void jfr_stacks_begin(struct jfr_stacks *stacks);
 // Sets the sample's `call` and `end`.
 void jfr_set_stack(struct jfr_stacks *stacks, struct jfr_value trace, struct spooled_sample *ret);
+// Returns what a sample's `object_type` is.
+uint32_t jfr_object_type(struct jfr_stacks *stacks, struct jfr_value class);
 void jfr_stacks_free(struct jfr_stacks *stacks);

@@ -17,6 +17,7 @@ struct column {
     uint64_t scale;  // to the event's unit
     uint64_t period; // in the column's own unit; 0 if untold
     uint64_t negatives;
+    double sum, squares; // of the weights of the samples taken, where the counts are scaled up
 };
 
 enum label_role { LABEL_PID, LABEL_TID, LABEL_THREAD, LABEL_PROCESS };
@@ -30,7 +31,6 @@ struct converter {
     struct spooled_sample sample;
     u64_vec locations, values;
     uint64_t total_count;
-    double counted, taken; // of a heap profile, whose counts are scaled up from those taken
 };
 
 static enum weight_unit unit_named(const char *name, uint64_t *ret_scale)
@@ -151,6 +151,22 @@ static uint64_t count_of(const struct converter *converter, const struct column 
     return (uint64_t)MAX(count, 1);
 }
 
+static void add_taken(struct column *column, uint64_t weight, uint64_t taken)
+{
+    column->sum += (double)weight;
+    column->squares += (double)weight * (double)weight / (double)taken;
+}
+
+// A heap profile takes a sample for each period's bytes, and tells the objects that it stands for.
+static void note_taken(struct converter *converter, struct column *column, uint64_t value,
+                       uint64_t count)
+{
+    uint64_t periods = value / column->period, taken = MIN(count, MAX(periods, 1));
+    add_taken(column, value * column->scale, taken);
+    if (column->counter != NO_ID)
+        add_taken(&converter->columns.items[column->counter], count, taken);
+}
+
 // Returns the fault, or NULL.
 static const char *add_value(struct converter *converter, struct column *column, uint64_t value)
 {
@@ -162,11 +178,8 @@ static const char *add_value(struct converter *converter, struct column *column,
         __builtin_mul_overflow(value, column->scale, &weight))
         return "its counts add up to more than 2^46, or a weight is more than 2^64";
     converter->total_count += count;
-    if (column->period && column->unit == WEIGHT_BYTES) {
-        converter->counted += (double)count;
-        uint64_t periods = value / column->period;
-        converter->taken += (double)MIN(count, MAX(periods, 1));
-    }
+    if (column->period && column->unit == WEIGHT_BYTES)
+        note_taken(converter, column, value, count);
     struct spooled_sample *sample = &converter->sample;
     sample->type = column->type;
     for (; count; count -= sample->count, weight -= sample->period) {
@@ -230,7 +243,7 @@ static bool read_samples(struct converter *converter, struct error *err)
 static void describe_run(struct converter *converter)
 {
     struct event_log *log = &converter->source->log;
-    converter->source->may_lack_roots = true;
+    log->may_lack_roots = true;
     // A mapping tells no process. Frames are placed by their libraries, so any will do.
     uint32_t pid = converter->importer.spool->threads.count
                        ? converter->importer.spool->threads.items[0].pid
@@ -243,8 +256,10 @@ static void describe_run(struct converter *converter)
                      pool_format(&log->strings,
                                  "Stacks with a negative %s are left out: there are %" PRIu64 ".",
                                  log->types.items[column->type].name, column->negatives));
-    if (converter->counted > converter->taken)
-        converter->source->hidden_sample_weight = converter->counted / converter->taken;
+    vec_each (column, &converter->columns)
+        if (column->sum > 0)
+            log->types.items[column->type].rate =
+                (uint64_t)MIN(column->squares / column->sum, 0x1p62);
 }
 
 static bool convert(struct converter *converter, struct error *err)

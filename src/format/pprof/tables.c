@@ -164,6 +164,10 @@ static void name_frame(struct named_frame *frame, const struct pprof_function *f
     const char *symbol = function->system_name;
     frame->symbol = function->name ? function->name : symbol;
     frame->file = function->file;
+    // As our own exports, among others, call code without a name.
+    if (frame->symbol &&
+        (text_equal(frame->symbol, "[unknown]") || starts_with(frame->symbol, "[unknown] (")))
+        frame->symbol = NULL;
     if (!frame->symbol || (!frame->address && describe_pseudo_frame(frame)))
         return;
     if (frame->kind == FRAME_JIT || is_interpreted(frame)) {

@@ -36,7 +36,7 @@ bool recording_announces_samples(struct cursor body)
 
 // The feature sections say the same to perf, but only a finished recording has them.
 // description = architecture host kernel_release command wall_minus_clock has_times:u8 count name*
-//               [began]
+//               [began [may_lack_roots:u8]]
 static void read_description(struct cursor *c, struct event_log *log)
 {
     log->architecture = architecture_from_name(cursor_string(c));
@@ -50,6 +50,8 @@ static void read_description(struct cursor *c, struct event_log *log)
         log->types.items[i].name = pool_text(&log->strings, cursor_string(c));
     if (count == log->types.count && cursor_left(c))
         log->began_ns = cursor_varint(c);
+    if (count == log->types.count && cursor_left(c))
+        log->may_lack_roots = cursor_u8(c);
 }
 
 static bool read_part(struct recording_reader *reader, enum part_kind kind, struct cursor c)

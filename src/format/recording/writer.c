@@ -137,6 +137,8 @@ static void write_description(struct recording_writer *writer)
     vec_each (type, &log->types)
         buffer_string(&payload, type->name);
     buffer_varint(&payload, log->began_ns);
+    if (log->may_lack_roots)
+        buffer_u8(&payload, true);
     write_part(writer, PART_DESCRIPTION, &payload);
 }
 

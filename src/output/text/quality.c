@@ -38,6 +38,11 @@ void print_profile_heading(const struct terminal *terminal, const struct profile
     else if (event_is_hooked(type))
         terminal_print(terminal, STYLE_PLAIN, ": about %s of waiting",
                        duration_text(profile->total_weight).text);
+    else if (event_has_uneven_samples(type))
+        terminal_print(terminal, STYLE_PLAIN, ": %s in all",
+                       event_unit(type) == WEIGHT_BYTES
+                           ? size_text(profile->total_weight).text
+                           : duration_text(profile->total_weight).text);
     terminal_end_line(terminal);
 }
 
@@ -102,7 +107,7 @@ void json_profile_heading(struct json *json, const struct profile *profile)
     json_unsigned(json, "samples", profile->sample_count);
     json_string(json, "event", shown_event_name(profile));
     json_string(json, "unit", weight_unit_name(event_unit(shown_event(profile))));
-    if (event_is_hooked(shown_event(profile)))
+    if (event_has_uneven_samples(shown_event(profile)))
         json_unsigned(json, "weight", profile->total_weight);
     json_unsigned(json, "duration_ns", duration_ns(profile));
 }

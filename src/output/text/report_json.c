@@ -27,6 +27,8 @@ static void json_keys(struct json *json, const struct grouping *grouping, const 
     const char *file = has_key(keys, KEY_FILE) ? grouping->file_of_function[frame->function] : NULL;
     if (has_key(keys, KEY_FILE))
         json_string(json, "file", file);
+    if (has_key(keys, KEY_FILE))
+        json_optional(json, "class", grouping->class_of_function[frame->function]);
     if (has_key(keys, KEY_PACKAGE))
         json_string(json, "package", grouping->package_of_function[frame->function]);
     if (has_key(keys, KEY_ACTIVITY))
@@ -72,7 +74,7 @@ static void json_row(struct json *json, const struct grouping *grouping,
     uint64_t whole = grouping->profile->total_weight;
     json_real(json, "self_percent", rounded_percent(row->self.weight, whole));
     json_real(json, "total_percent", rounded_percent(row->total.weight, whole));
-    if (event_is_hooked(shown_event(grouping->profile))) {
+    if (event_has_uneven_samples(shown_event(grouping->profile))) {
         json_unsigned(json, "self_weight", row->self.weight);
         json_unsigned(json, "total_weight", row->total.weight);
     }

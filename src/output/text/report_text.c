@@ -17,7 +17,7 @@ struct listing {
     // Paths are shown by their last part, unless two that are shown end alike.
     struct string_pool base_names;
     VEC(const char *) path_of_base; // NULL where several have it
-    struct id_map is_overloaded;    // by `method_key`, among the rows that are shown
+    struct id_map is_overloaded;    // by `method_key` and `brief_key`, among the rows shown
 };
 
 static void note_path(struct listing *listing, const char *path)
@@ -39,6 +39,28 @@ static uint64_t method_key(const struct function *function)
     return hash_bytes(name, strlen(name), 0);
 }
 
+// What tells a method from its overloads in a few columns, as "java.util (Object, int)".
+static const char *brief_signature(const struct function *function, struct buffer *text)
+{
+    struct slice space = function_namespace(function);
+    if (space.text)
+        buffer_format(text, "%.*s ", (int)space.length, space.text);
+    return append_parameters(text, function) ? buffer_text(text) : function->signature;
+}
+
+static uint64_t brief_key(const struct function *function)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    const char *brief = brief_signature(function, &text);
+    return hash_bytes(brief, strlen(brief), method_key(function));
+}
+
+static void note_method(struct listing *listing, uint64_t key)
+{
+    uint32_t *is_overloaded = id_map_slot(&listing->is_overloaded, key);
+    *is_overloaded = *is_overloaded != NO_ID;
+}
+
 static void note_row(struct listing *listing, const struct row *row)
 {
     const struct profile *profile = listing->grouping->profile;
@@ -46,10 +68,9 @@ static void note_row(struct listing *listing, const struct row *row)
     note_path(listing, frame_function(profile, frame)->file);
     note_path(listing, frame_function(profile, frame)->library);
     note_path(listing, profile->frames.items[frame].file);
-    if (listing->layout == LAYOUT_PROGRAM) {
-        uint32_t *is_overloaded =
-            id_map_slot(&listing->is_overloaded, method_key(frame_function(profile, frame)));
-        *is_overloaded = *is_overloaded != NO_ID;
+    if (listing->layout == LAYOUT_PROGRAM && frame_function(profile, frame)->signature) {
+        note_method(listing, method_key(frame_function(profile, frame)));
+        note_method(listing, brief_key(frame_function(profile, frame)));
     }
 }
 
@@ -112,6 +133,9 @@ static void add_brief_source_cell(struct listing *listing, struct function funct
         buffer_append(&text, short_path(listing, function.library));
     } else if (space.text && !id_map_get(&listing->is_overloaded, method_key(&function))) {
         buffer_bytes(&text, space.text, space.length);
+    } else if (space.text && !id_map_get(&listing->is_overloaded, brief_key(&function))) {
+        CLEANUP(buffer_free) struct buffer brief = {0};
+        buffer_append(&text, brief_signature(&function, &brief));
     } else {
         buffer_append(&text, function.signature);
     }
@@ -157,6 +181,7 @@ static void add_place_cells(struct listing *listing, const struct group *group)
     const struct function *function = &profile->functions.items[id];
     struct table *table = &listing->table;
     const char *file = shows(listing, KEY_FILE) ? listing->grouping->file_of_function[id] : "";
+    file = file ? file : listing->grouping->class_of_function[id];
     table_cell(table, STYLE_PLAIN, "%s", file ? file : function->library);
     table_cell(table, STYLE_PLAIN, "%s",
                shows(listing, KEY_PACKAGE) ? listing->grouping->package_of_function[id] : "");
@@ -219,10 +244,9 @@ static void add_percent_cell(struct listing *listing, struct amount amount, enum
         table_cell(&listing->table, STYLE_DIM, "-");
 }
 
-// The samples of hooks differ so much in weight that their count says little.
 bool shows_weights(const struct profile *profile)
 {
-    return event_is_hooked(shown_event(profile)) ||
+    return event_has_uneven_samples(shown_event(profile)) ||
            (profile->has_runtime && event_unit(shown_event(profile)) != WEIGHT_COUNT);
 }
 
@@ -239,7 +263,7 @@ struct number_text weight_text(const struct profile *profile, uint64_t weight)
 static bool has_weights(const struct listing *listing)
 {
     const struct profile *profile = listing->grouping->profile;
-    return listing->layout == LAYOUT_NATIVE ? event_is_hooked(shown_event(profile))
+    return listing->layout == LAYOUT_NATIVE ? event_has_uneven_samples(shown_event(profile))
                                             : shows_weights(profile);
 }
 
