@@ -220,7 +220,8 @@ def test_perf_counts(recording, tmp_path):
 
 
 def test_perf_refuses_text(text_run, tmp_path):
-    assert "from text" in jitsight("export", text_run, "-o", tmp_path / "a.data", status=1).stderr
+    refused = jitsight("export", text_run, "-o", tmp_path / "a.data", status=1)
+    assert "not with the addresses" in refused.stderr
     assert not list(tmp_path.iterdir())
 
 
