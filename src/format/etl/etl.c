@@ -8,8 +8,6 @@
 #include <inttypes.h>
 #include <linux/perf_event.h>
 
-enum { SAMPLES_PER_CHUNK = 1 << 14 };
-
 struct opener {
     struct buffer_reader buffers;
     enum sample_pass pass;
@@ -86,8 +84,8 @@ static void describe_samples(struct source *source, const struct etl_samples *sa
     vec_push(&source->log.types, type);
     type.name = IDLE_EVENT;
     vec_push(&source->log.types, type);
-    source->chunk_count = samples->samples.count / SAMPLES_PER_CHUNK + 1;
-    source->end_ns = samples->samples.count ? vec_last(&samples->samples).time_ns : 0;
+    source->chunk_count = samples->chunk_starts.count;
+    source->end_ns = samples->end_ns;
 }
 
 static void opener_free(struct opener *opener)
@@ -127,7 +125,7 @@ static bool open_trace(struct source *source, struct error *err)
 static void read_samples(const struct source *source, size_t first, size_t end,
                          struct sample_sink sink)
 {
-    samples_give(source->reader, first * SAMPLES_PER_CHUNK, end * SAMPLES_PER_CHUNK, sink);
+    samples_give(source->reader, first, end, sink);
 }
 
 static void close_trace(struct source *source)

@@ -17,7 +17,14 @@ enum { IN_DPC = 1, IN_ISR = 2, SOURCE_TIMER = 0, INTERVAL_UNIT_NS = 100 };
 // Both parts fit one chain, with the words that mark its sides and its end.
 enum { MAX_PART_FRAMES = CHAIN_MAX_WORDS / 2 - 10 };
 enum { MAX_SAMPLES_PER_USER_PART = 1 << 14 };
-enum { UNKNOWN_PID = INT32_MAX };
+enum { UNKNOWN_PID = INT32_MAX, SAMPLES_PER_CHUNK = 1 << 14 };
+// Until the definitions are read, a sample's part may be this plus the index of one.
+enum { FIRST_DEFINITION = 1 << 30 };
+
+static bool is_definition(uint32_t part)
+{
+    return part >= FIRST_DEFINITION && part != NO_ID;
+}
 
 static uint64_t thread_key(const struct etl_event *event, uint32_t tid)
 {
@@ -32,15 +39,18 @@ static void take_sample(struct etl_samples *samples, struct etl_event *event)
     uint32_t tid = cursor_u32(c);
     cursor_u16(c);
     uint8_t flags = cursor_u8(c);
-    if (!c->failed)
-        vec_push(&samples->samples,
-                 (struct etl_sample){.time_ns = session_ns(&samples->session, event->ticks),
-                                     .ip = ip,
-                                     .thread = thread_key(event, tid),
-                                     .pid = tid ? UNKNOWN_PID : 0,
-                                     .parts = {NO_ID, NO_ID},
-                                     .is_idle = !tid && !(flags & (IN_DPC | IN_ISR)),
-                                     .is_in_kernel = is_kernel_address(ip, event->pointer_bytes)});
+    if (c->failed)
+        return;
+    uint32_t number = id_map_number(&samples->thread_numbers, thread_key(event, tid));
+    if (number == samples->threads.count)
+        vec_push(&samples->threads, (struct sampled_thread){.key = thread_key(event, tid)});
+    vec_push(&samples->threads.items[number].samples,
+             (struct etl_sample){.time_ns = session_ns(&samples->session, event->ticks),
+                                 .ip = ip,
+                                 .pid = tid ? UNKNOWN_PID : 0,
+                                 .parts = {NO_ID, NO_ID},
+                                 .is_idle = !tid && !(flags & (IN_DPC | IN_ISR)),
+                                 .is_in_kernel = is_kernel_address(ip, event->pointer_bytes)});
 }
 
 // source:u32 interval:u32 ...
@@ -68,6 +78,8 @@ static uint32_t intern_part(struct etl_samples *samples, size_t first)
         if (known->count == count && !memcmp(all + known->first, all + first, count * sizeof *all))
             return id;
     }
+    if (samples->parts.count == FIRST_DEFINITION)
+        out_of_memory();
     samples->addresses.count += count;
     index_add(&samples->part_index, hash, (uint32_t)samples->parts.count);
     vec_push(&samples->parts, (struct stack_part){first, count});
@@ -75,13 +87,13 @@ static uint32_t intern_part(struct etl_samples *samples, size_t first)
 }
 
 // Takes the payload's addresses; for the kernel's side, up to the first of user code. A deep stack
-// comes in several events, so they continue `inner`, unless that is NO_ID.
+// comes in several events, so they continue `inner`, if that is a part.
 static uint32_t take_part(struct etl_samples *samples, struct etl_event *event,
                           enum stack_side side, uint32_t inner)
 {
     u64_vec *addresses = &samples->addresses;
     struct stack_part before =
-        inner == NO_ID ? (struct stack_part){0} : samples->parts.items[inner];
+        inner < FIRST_DEFINITION ? samples->parts.items[inner] : (struct stack_part){0};
     size_t first = addresses->count;
     if (before.count == MAX_PART_FRAMES && side == SIDE_USER)
         return inner;
@@ -99,18 +111,25 @@ static uint32_t take_part(struct etl_samples *samples, struct etl_event *event,
     return intern_part(samples, first);
 }
 
-// The first sample that is not before this time of this thread.
-static size_t find_sample(const struct etl_samples *samples, uint64_t thread, uint64_t time_ns)
+static size_t samples_before(const struct sampled_thread *thread, uint64_t time_ns)
 {
-    const struct etl_sample *all = samples->samples.items;
-    return count_before(i, samples->samples.count,
-                        all[i].thread < thread ||
-                            (all[i].thread == thread && all[i].time_ns < time_ns));
+    return count_before(i, thread->samples.count, thread->samples.items[i].time_ns < time_ns);
+}
+
+// As `samples_before`. A thread's stacks mostly come in order, so the last answer is near.
+static size_t find_sample(struct sampled_thread *thread, uint64_t time_ns)
+{
+    const struct etl_sample *all = thread->samples.items;
+    size_t at = thread->last_found, count = thread->samples.count;
+    at += at < count && all[at].time_ns < time_ns;
+    bool is_right =
+        (at == count || all[at].time_ns >= time_ns) && (!at || all[at - 1].time_ns < time_ns);
+    return thread->last_found = is_right ? at : samples_before(thread, time_ns);
 }
 
 // The samples that a stack event is for.
 struct claim {
-    size_t first;
+    struct etl_sample *first;
     uint32_t counts[SIDE_COUNT];
 };
 
@@ -123,14 +142,16 @@ static struct claim take_claim(struct etl_samples *samples, struct etl_event *ev
     uint64_t time_ns = session_ns(&samples->session, cursor_u64(c));
     uint64_t walked_ns = session_ns(&samples->session, event->ticks);
     uint32_t pid = cursor_u32(c);
-    uint64_t thread = thread_key(event, cursor_u32(c));
-    struct claim claim = {find_sample(samples, thread, time_ns)};
-    size_t end = MIN(samples->samples.count, claim.first + MAX_SAMPLES_PER_USER_PART);
-    for (size_t i = claim.first; i < end && !c->failed; i++) {
-        struct etl_sample *sample = &samples->samples.items[i];
-        bool is_exact = i == claim.first && sample->time_ns == time_ns;
-        if (sample->thread != thread ||
-            !(is_exact || (sample->is_in_kernel && sample->time_ns <= walked_ns)))
+    uint32_t number = id_map_get(&samples->thread_numbers, thread_key(event, cursor_u32(c)));
+    if (number == NO_ID || c->failed)
+        return (struct claim){0};
+    struct sampled_thread *thread = &samples->threads.items[number];
+    size_t first = find_sample(thread, time_ns);
+    struct claim claim = {.first = thread->samples.items + first};
+    for (size_t i = 0; i < MIN(thread->samples.count - first, MAX_SAMPLES_PER_USER_PART); i++) {
+        struct etl_sample *sample = &claim.first[i];
+        bool is_exact = !i && sample->time_ns == time_ns;
+        if (!is_exact && !(sample->is_in_kernel && sample->time_ns <= walked_ns))
             break;
         claim.counts[SIDE_KERNEL] += is_exact;
         claim.counts[SIDE_USER]++;
@@ -140,11 +161,14 @@ static struct claim take_claim(struct etl_samples *samples, struct etl_event *ev
     return claim;
 }
 
-static void give_part(struct etl_samples *samples, size_t first, uint32_t count,
-                      enum stack_side side, uint32_t part)
+// A sample keeps the lowest definition that it is given, whatever the order of the events.
+static void give_part(const struct claim *claim, enum stack_side side, uint32_t part)
 {
-    for (size_t i = first; i < first + count; i++)
-        samples->samples.items[i].parts[side] = part;
+    for (uint32_t i = 0; i < claim->counts[side]; i++) {
+        uint32_t *own = &claim->first[i].parts[side];
+        if (!is_definition(*own) || (is_definition(part) && part < *own))
+            *own = part;
+    }
 }
 
 static void take_walk(struct etl_samples *samples, struct etl_event *event)
@@ -152,58 +176,64 @@ static void take_walk(struct etl_samples *samples, struct etl_event *event)
     struct claim claim = take_claim(samples, event);
     if (!claim.counts[SIDE_USER])
         return;
-    const struct etl_sample *first = &samples->samples.items[claim.first];
+    const uint32_t *inner = claim.first->parts;
     bool is_exact = claim.counts[SIDE_KERNEL];
-    if (is_exact) {
-        uint32_t part = take_part(samples, event, SIDE_KERNEL, first->parts[SIDE_KERNEL]);
-        give_part(samples, claim.first, 1, SIDE_KERNEL, part);
-    }
+    if (is_exact)
+        give_part(&claim, SIDE_KERNEL, take_part(samples, event, SIDE_KERNEL, inner[SIDE_KERNEL]));
     struct etl_event ahead = *event;
     uint64_t next = take_pointer(&ahead);
     if (ahead.payload.failed || is_kernel_address(next, event->pointer_bytes))
         return;
-    uint32_t part =
-        take_part(samples, event, SIDE_USER, is_exact ? first->parts[SIDE_USER] : NO_ID);
-    give_part(samples, claim.first, claim.counts[SIDE_USER], SIDE_USER, part);
+    give_part(&claim, SIDE_USER,
+              take_part(samples, event, SIDE_USER, is_exact ? inner[SIDE_USER] : NO_ID));
+}
+
+// Takes a key, and finds its first definition that is not before the event. NULL if there is none.
+static struct key_definition *take_next_definition(struct etl_samples *samples,
+                                                   struct etl_event *event)
+{
+    uint64_t key = take_pointer(event), time_ns = session_ns(&samples->session, event->ticks);
+    struct key_definition *all = samples->definitions.items;
+    size_t at = count_before(i, samples->definitions.count,
+                             all[i].key < key || (all[i].key == key && all[i].time_ns < time_ns));
+    bool is_found = at < samples->definitions.count && all[at].key == key;
+    return is_found && !event->payload.failed ? &all[at] : NULL;
 }
 
 static void take_key(struct etl_samples *samples, struct etl_event *event)
 {
     enum stack_side side = event->id == KERNEL_KEY ? SIDE_KERNEL : SIDE_USER;
     struct claim claim = take_claim(samples, event);
-    uint64_t key = take_pointer(event);
-    if (claim.counts[side] && !event->payload.failed)
-        vec_push(&samples->uses,
-                 (struct key_use){key, session_ns(&samples->session, event->ticks), UINT64_MAX,
-                                  claim.first, claim.counts[side], NO_ID, side});
+    if (!claim.counts[side]) {
+        take_pointer(event);
+        return;
+    }
+    struct key_definition *definition = take_next_definition(samples, event);
+    if (!definition)
+        return;
+    definition->is_wanted = samples->wants_definitions = true;
+    give_part(&claim, side, FIRST_DEFINITION + (uint32_t)(definition - samples->definitions.items));
 }
 
-// key:pointer addresses. A key is defined when it leaves the kernel's cache, and is then reused.
-// Only its last use before that is told here; `resolve_keys` tells the earlier ones.
+// definition = key:pointer addresses
+static void note_definition(struct etl_samples *samples, struct etl_event *event)
+{
+    struct key_definition definition = {.key = take_pointer(event),
+                                        .time_ns = session_ns(&samples->session, event->ticks),
+                                        .part = NO_ID};
+    if (samples->definitions.count == FIRST_DEFINITION)
+        out_of_memory();
+    if (!event->payload.failed)
+        vec_push(&samples->definitions, definition);
+}
+
 static void take_definition(struct etl_samples *samples, struct etl_event *event)
 {
-    uint64_t key = take_pointer(event), time_ns = session_ns(&samples->session, event->ticks);
-    struct key_use *uses = samples->uses.items;
-    size_t before =
-        count_before(i, samples->uses.count,
-                     uses[i].key < key || (uses[i].key == key && uses[i].time_ns <= time_ns));
-    struct key_use *use = before ? &uses[before - 1] : NULL;
-    if (use && use->key == key && time_ns < use->defined_ns) {
-        use->defined_ns = time_ns;
-        use->part = take_part(samples, event, SIDE_USER, NO_ID);
+    struct key_definition *definition = take_next_definition(samples, event);
+    if (definition && definition->is_wanted) {
+        definition->is_wanted = false;
+        definition->part = take_part(samples, event, SIDE_USER, NO_ID);
     }
-}
-
-static void resolve_keys(struct etl_samples *samples)
-{
-    for (size_t i = samples->uses.count; i--;) {
-        struct key_use *use = &samples->uses.items[i];
-        if (use->defined_ns == UINT64_MAX && i + 1 < samples->uses.count && use[1].key == use->key)
-            use->part = use[1].part;
-        if (use->part != NO_ID)
-            give_part(samples, use->first_sample, use->sample_count, use->side, use->part);
-    }
-    vec_free(&samples->uses);
 }
 
 static const struct {
@@ -228,6 +258,8 @@ enum sample_pass samples_take(struct etl_samples *samples, struct etl_event *eve
             continue;
         if (pass == readers[i].pass)
             readers[i].take(samples, event);
+        else if (pass == PASS_SAMPLES && readers[i].pass == PASS_DEFINITIONS)
+            note_definition(samples, event);
         return readers[i].pass;
     }
     return PASS_SAMPLES;
@@ -235,18 +267,13 @@ enum sample_pass samples_take(struct etl_samples *samples, struct etl_event *eve
 
 bool samples_end_pass(struct etl_samples *samples, enum sample_pass pass)
 {
-    if (pass == PASS_SAMPLES) {
-        vec_sort_by(&samples->samples, time_ns);
-        vec_sort_by(&samples->samples, thread);
-        return samples->samples.count;
-    }
-    if (pass == PASS_PARTS) {
-        vec_sort_by(&samples->uses, time_ns);
-        vec_sort_by(&samples->uses, key);
-        return samples->uses.count;
-    }
-    resolve_keys(samples);
-    return false;
+    if (pass != PASS_SAMPLES)
+        return pass == PASS_PARTS && samples->wants_definitions;
+    vec_each (thread, &samples->threads)
+        vec_sort_by(&thread->samples, time_ns);
+    vec_sort_by(&samples->definitions, time_ns);
+    vec_sort_by(&samples->definitions, key);
+    return samples->threads.count;
 }
 
 // If a key's definition is missing, its uses have taken that of a later stack.
@@ -257,6 +284,39 @@ static void drop_foreign_stack(const struct etl_samples *samples, struct etl_sam
         sample->parts[SIDE_KERNEL] = sample->parts[SIDE_USER] = NO_ID;
 }
 
+static void finish_thread(const struct etl_samples *samples, struct sampled_thread *thread,
+                          const struct etl_tasks *tasks, bool has_gaps)
+{
+    vec_each (sample, &thread->samples) {
+        for (uint32_t *part = sample->parts; part < sample->parts + SIDE_COUNT; part++)
+            if (is_definition(*part))
+                *part = samples->definitions.items[*part - FIRST_DEFINITION].part;
+        const struct history_entry *owner =
+            (uint32_t)thread->key
+                ? history_near(&tasks->pid_of_thread, thread->key, sample->time_ns)
+                : NULL;
+        if (owner)
+            sample->pid = (uint32_t)owner->number;
+        if (has_gaps)
+            drop_foreign_stack(samples, sample);
+    }
+}
+
+// The times of evenly picked samples give chunks of about one size.
+static void divide_into_chunks(struct etl_samples *samples)
+{
+    u64_vec *starts = &samples->chunk_starts;
+    vec_push(starts, 0);
+    size_t next = SAMPLES_PER_CHUNK;
+    vec_each (thread, &samples->threads) {
+        for (; next < thread->samples.count; next += SAMPLES_PER_CHUNK)
+            vec_push(starts, thread->samples.items[next].time_ns);
+        next -= thread->samples.count;
+        samples->end_ns = MAX(samples->end_ns, vec_last(&thread->samples).time_ns);
+    }
+    sort_items(starts->items, sizeof *starts->items, starts->count, 0);
+}
+
 void samples_finish(struct etl_samples *samples, const struct etl_tasks *tasks,
                     const struct etl_images *images, bool has_gaps)
 {
@@ -265,17 +325,12 @@ void samples_finish(struct etl_samples *samples, const struct etl_tasks *tasks,
         part->is_thread_start =
             part->count > 1 &&
             images_is_in_ntdll(images, samples->addresses.items[part->first + part->count - 1]);
-    vec_each (sample, &samples->samples) {
-        const struct history_entry *owner =
-            (uint32_t)sample->thread
-                ? history_near(&tasks->pid_of_thread, sample->thread, sample->time_ns)
-                : NULL;
-        if (owner)
-            sample->pid = (uint32_t)owner->number;
-        if (has_gaps)
-            drop_foreign_stack(samples, sample);
-    }
-    vec_sort_by(&samples->samples, time_ns);
+    id_map_free(&samples->thread_numbers);
+    vec_sort_by(&samples->threads, key);
+    vec_each (thread, &samples->threads)
+        finish_thread(samples, thread, tasks, has_gaps);
+    vec_free(&samples->definitions);
+    divide_into_chunks(samples);
 }
 
 // A chain's first address stands for the sampled one, so that goes first if the part lacks it.
@@ -298,34 +353,61 @@ static void append_part(const struct etl_samples *samples, const struct etl_samp
         vec_push(chain, CHAIN_WALK_END);
 }
 
+static void give_sample(const struct etl_samples *samples, const struct etl_sample *sample,
+                        uint32_t tid, u64_vec *chain, struct sample_sink sink)
+{
+    chain->count = 0;
+    if (sample->is_in_kernel)
+        append_part(samples, sample, SIDE_KERNEL, chain);
+    append_part(samples, sample, SIDE_USER, chain);
+    sink.take(sink.context,
+              &(struct sample_event){.time_ns = sample->time_ns,
+                                     .period = samples->interval_ns,
+                                     .count = 1,
+                                     .pid = sample->pid,
+                                     .tid = tid,
+                                     .type = sample->is_idle ? SAMPLE_IDLE : SAMPLE_BUSY,
+                                     .ip = sample->ip,
+                                     .mode = sample->is_in_kernel ? MODE_KERNEL : MODE_USER,
+                                     .chain = words_over(chain->items, chain->count)});
+}
+
 void samples_give(const struct etl_samples *samples, size_t first, size_t end,
                   struct sample_sink sink)
 {
+    const struct sampled_thread *threads = samples->threads.items;
+    const u64_vec *starts = &samples->chunk_starts;
+    AUTO_FREE size_t *next = xcalloc(samples->threads.count, sizeof *next); // sample, by thread
+    AUTO_VEC VEC(struct sort_entry) turns = {0};                            // of threads
     AUTO_VEC u64_vec chain = {0};
-    for (size_t i = first; i < MIN(end, samples->samples.count); i++) {
-        const struct etl_sample *sample = &samples->samples.items[i];
-        chain.count = 0;
-        if (sample->is_in_kernel)
-            append_part(samples, sample, SIDE_KERNEL, &chain);
-        append_part(samples, sample, SIDE_USER, &chain);
-        sink.take(sink.context,
-                  &(struct sample_event){.time_ns = sample->time_ns,
-                                         .period = samples->interval_ns,
-                                         .count = 1,
-                                         .pid = sample->pid,
-                                         .tid = (uint32_t)sample->thread,
-                                         .type = sample->is_idle ? SAMPLE_IDLE : SAMPLE_BUSY,
-                                         .ip = sample->ip,
-                                         .mode = sample->is_in_kernel ? MODE_KERNEL : MODE_USER,
-                                         .chain = words_over(chain.items, chain.count)});
+    for (size_t chunk = first; chunk < end; chunk++) {
+        turns.count = 0;
+        for (uint32_t id = 0; id < samples->threads.count; id++) {
+            const struct etl_sample *all = threads[id].samples.items;
+            if (chunk == first)
+                next[id] = samples_before(&threads[id], starts->items[chunk]);
+            for (size_t i = next[id];
+                 i < threads[id].samples.count &&
+                 (chunk + 1 == starts->count || all[i].time_ns < starts->items[chunk + 1]);
+                 i++)
+                vec_push(&turns, (struct sort_entry){all[i].time_ns, id});
+        }
+        sort_by_key(turns.items, turns.count);
+        vec_each (turn, &turns)
+            give_sample(samples, &threads[turn->id].samples.items[next[turn->id]++],
+                        (uint32_t)threads[turn->id].key, &chain, sink);
     }
 }
 
 void samples_free(struct etl_samples *samples)
 {
-    vec_free(&samples->samples);
+    vec_each (thread, &samples->threads)
+        vec_free(&thread->samples);
+    vec_free(&samples->threads);
     vec_free(&samples->parts);
     vec_free(&samples->addresses);
-    vec_free(&samples->uses);
+    vec_free(&samples->chunk_starts);
+    vec_free(&samples->definitions);
+    id_map_free(&samples->thread_numbers);
     index_free(&samples->part_index);
 }
