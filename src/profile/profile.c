@@ -55,6 +55,15 @@ void sample_tables_free(struct sample_tables *tables)
     vec_free(&tables->threads);
 }
 
+uint32_t *first_stacks_by_callers(const struct sample_tables *tables)
+{
+    const struct stack *stacks = tables->stacks.items;
+    uint32_t *firsts = xcalloc(tables->stacks.count, sizeof *firsts);
+    for (uint32_t id = 1; id < tables->stacks.count; id++)
+        firsts[id] = have_same_callers(&stacks[id], &stacks[id - 1]) ? firsts[id - 1] : id;
+    return firsts;
+}
+
 void profile_destroy(struct profile *profile)
 {
     if (!profile)

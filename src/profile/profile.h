@@ -140,10 +140,12 @@ struct sample {
     enum activity activity : 4;
 };
 
+typedef VEC(struct sample) sample_vec;
+
 // What replaying the samples gives.
 struct sample_tables {
     // With times, in the input's order, which is not quite that of time. Else by their callers.
-    VEC(struct sample) samples;
+    sample_vec samples;
     VEC(struct stack) stacks;
     u32_vec stack_locations;
     VEC(struct location) locations;
@@ -152,6 +154,9 @@ struct sample_tables {
 };
 
 void sample_tables_free(struct sample_tables *tables);
+
+// For each stack, the first of the neighbours that share its callers. The caller frees them.
+uint32_t *first_stacks_by_callers(const struct sample_tables *tables);
 
 struct profile {
     struct replay replay;

@@ -112,16 +112,27 @@ static struct sort_entry *rank_functions(const struct profile *profile)
     struct sort_entry *order = xcalloc(profile->functions.count, sizeof *order);
     for (uint32_t function = 0; function < profile->functions.count; function++)
         order[function] = (struct sort_entry){UINT64_MAX, function};
-    for (uint32_t id = 0; id < profile->tables.stacks.count; id++) {
-        const struct stack *stack = &profile->tables.stacks.items[id];
-        uint64_t own_weight =
-            MIN(amounts[id].weight, UINT64_MAX / OWN_SAMPLE_FACTOR) * OWN_SAMPLE_FACTOR;
-        for (uint32_t depth = 0; amounts[id].count && depth < stack->count; depth++) {
-            uint32_t function = outermost_function(profile, stack_location(profile, stack, depth));
-            if (counted_until[function] <= id)
-                order[function].key = subtract_saturating(order[function].key,
-                                                          depth ? amounts[id].weight : own_weight);
-            counted_until[function] = id + 1;
+    const struct stack *stacks = profile->tables.stacks.items;
+    for (uint32_t first = 0, end = 0; first < profile->tables.stacks.count; first = end) {
+        struct amount all = {0};
+        while (end < profile->tables.stacks.count &&
+               have_same_callers(&stacks[first], &stacks[end]))
+            amount_join(&all, amounts[end++]);
+        for (uint32_t depth = 1; all.count && depth < stacks[first].count; depth++) {
+            uint32_t function =
+                outermost_function(profile, stack_location(profile, &stacks[first], depth));
+            if (counted_until[function] != end)
+                order[function].key = subtract_saturating(order[function].key, all.weight);
+            counted_until[function] = end;
+        }
+        for (uint32_t id = first; id < end; id++) {
+            if (!amounts[id].count)
+                continue;
+            uint32_t function =
+                outermost_function(profile, stack_location(profile, &stacks[id], 0));
+            uint64_t factor = OWN_SAMPLE_FACTOR - (counted_until[function] == end);
+            order[function].key = subtract_saturating(
+                order[function].key, MIN(amounts[id].weight, UINT64_MAX / factor) * factor);
         }
     }
     sort_by_key(order, profile->functions.count);

@@ -6,7 +6,7 @@
 #include "output/viewer/viewer.h"
 
 // One input's samples, in the same order, with all their frames and with the program's alone. The
-// two may be one.
+// two may be one, and then there are no `program_nodes`.
 struct page_input {
     const struct profile *whole, *program;
     uint32_t *whole_nodes, *program_nodes; // by stack, from `write_stacks`
@@ -22,6 +22,7 @@ struct page {
     const struct profile *profile; // the input's `whole`
     const struct viewer_options *options;
     struct page_input input, base; // The base is all zeros if there is none.
+    size_t node_count;
     VEC(struct page_event) events;
     struct string_pool strings; // which the blocks refer to by number; the first is empty
     struct json *about;         // the open block "about", which the page reads first

@@ -24,11 +24,18 @@ enum {
     MARKER_DETAIL
 };
 
+// What tells apart the page's stacks of one node.
+struct stack_variant {
+    uint32_t program, activity;
+    uint32_t next; // of that node, from 1; or 0
+};
+
 struct sample_writer {
     struct page *page;
     struct id_map threads; // numbers those that have samples
     // A sample's two nodes and its activity mostly go together, so they are stored once.
-    struct id_map stack_numbers;
+    VEC(struct stack_variant) variants; // by stack number
+    uint32_t *first_variants;           // by node, from 1
     struct column stacks[STACK_ACTIVITY + 1];
     heat_target_vec areas;
     struct id_map area_numbers;
@@ -53,14 +60,29 @@ static uint32_t area_of(const struct sample_writer *writer, const struct sample 
     return id_map_get(&writer->area_numbers, heat_target_key(&area)) + 1;
 }
 
+static uint32_t number_stack(struct sample_writer *writer, uint32_t node,
+                             struct stack_variant wanted)
+{
+    const struct stack_variant *known = writer->variants.items;
+    wanted.next = writer->first_variants[node];
+    for (uint32_t at = wanted.next; at; at = known[at - 1].next)
+        if (known[at - 1].program == wanted.program && known[at - 1].activity == wanted.activity)
+            return at - 1;
+    vec_push(&writer->variants, wanted);
+    writer->first_variants[node] = (uint32_t)writer->variants.count;
+    return (uint32_t)writer->variants.count - 1;
+}
+
 static void add_amounts(struct sample_writer *writer, struct column *columns,
                         const struct page_input *input, size_t id)
 {
     const struct sample *sample = &input->whole->tables.samples.items[id];
     uint32_t node = input->whole_nodes[sample->stack];
-    uint32_t program = input->program_nodes[input->program->tables.samples.items[id].stack];
-    uint32_t stack = id_map_number(&writer->stack_numbers,
-                                   hash_pair(key_of_pair(node, program), sample->activity));
+    uint32_t program = input->program_nodes
+                           ? input->program_nodes[input->program->tables.samples.items[id].stack]
+                           : node;
+    uint32_t stack = number_stack(
+        writer, node, (struct stack_variant){.program = program, .activity = sample->activity});
     if (stack == writer->stacks[STACK_NODE].count) {
         column_add(&writer->stacks[STACK_NODE], node);
         column_add(&writer->stacks[STACK_PROGRAM], program);
@@ -81,6 +103,7 @@ static void write_timed_samples(struct sample_writer *writer, const struct sort_
         const struct sample *sample = &page->profile->tables.samples.items[order[i].id];
         if (!is_of_type(sample, page->events.items[event].type))
             continue;
+        prefetch_later_leaf(page->profile, sample);
         add_amounts(writer, columns, &page->input, order[i].id);
         column_add(&columns[SAMPLE_TIME], order[i].key - last_ticks);
         column_add(&columns[SAMPLE_THREAD], id_map_number(&writer->threads, sample->thread));
@@ -267,7 +290,8 @@ static void write_markers(const struct sample_writer *writer)
 
 void write_samples(struct page *page)
 {
-    struct sample_writer writer = {.page = page};
+    AUTO_FREE uint32_t *first_variants = xcalloc(page->node_count, sizeof *first_variants);
+    struct sample_writer writer = {.page = page, .first_variants = first_variants};
     heat_targets(page->profile, &writer.areas);
     vec_each (area, &writer.areas)
         id_map_number(&writer.area_numbers, heat_target_key(area));
@@ -276,7 +300,7 @@ void write_samples(struct page *page)
     write_threads(&writer);
     write_places(&writer);
     write_markers(&writer);
-    id_map_free(&writer.stack_numbers);
+    vec_free(&writer.variants);
     id_map_free(&writer.threads);
     id_map_free(&writer.area_numbers);
     vec_free(&writer.areas);

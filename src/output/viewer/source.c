@@ -89,12 +89,16 @@ static void json_starts(struct page *page, struct json *json, struct source_text
 static wanted_line_vec sampled_lines(struct page *page, struct frame *ret_first_frames)
 {
     const struct profile *profile = page->profile;
-    AUTO_FREE bool *is_stack_seen = xcalloc(profile->tables.stacks.count, sizeof(bool));
+    AUTO_FREE bool *are_callers_seen = xcalloc(profile->tables.stacks.count, sizeof(bool));
+    AUTO_FREE uint32_t *firsts = first_stacks_by_callers(&profile->tables);
     AUTO_FREE bool *is_frame_seen = xcalloc(profile->frames.count, sizeof(bool));
     wanted_line_vec lines = {0};
     vec_each (sample, &profile->tables.samples) {
-        for (struct frame_walk walk = frames_from_leaf(profile, sample->stack);
-             !is_stack_seen[sample->stack] && next_frame(profile, &walk);) {
+        prefetch_later_leaf(profile, sample);
+        struct frame_walk walk = frames_from_leaf(profile, sample->stack);
+        if (are_callers_seen[firsts[sample->stack]])
+            walk.locations_left = 1;
+        while (next_frame(profile, &walk)) {
             if (is_frame_seen[walk.frame])
                 continue;
             is_frame_seen[walk.frame] = true;
@@ -106,7 +110,7 @@ static wanted_line_vec sampled_lines(struct page *page, struct frame *ret_first_
             want(page, &lines, frame->file, frame->line);
             want(page, &lines, function->file, function->line);
         }
-        is_stack_seen[sample->stack] = true;
+        are_callers_seen[firsts[sample->stack]] = true;
     }
     return lines;
 }

@@ -69,18 +69,38 @@ static void add_frames(struct tables *tables, const struct profile *profile,
     }
 }
 
+// The node that the frames of a walk lead to from `node`.
+static uint32_t descend(struct tables *tables, const struct profile *profile, uint32_t first_frame,
+                        uint32_t node, struct frame_walk walk)
+{
+    while (next_frame(profile, &walk)) {
+        uint64_t key = key_of_pair(node, first_frame + walk.frame);
+        // A node's first child mostly comes right after it, which spares a lookup.
+        bool is_next =
+            node < tables->nodes.entries.count && tables->nodes.entries.items[node].key == key;
+        node = 1 + (is_next ? node : id_map_number(&tables->nodes, key));
+    }
+    return node;
+}
+
 // Returns the node of each stack, which is 0 for one without samples.
 static uint32_t *add_stacks(struct tables *tables, const struct profile *profile,
                             uint32_t first_frame)
 {
     uint32_t *nodes = xcalloc(profile->tables.stacks.count, sizeof *nodes);
+    AUTO_FREE uint32_t *firsts = first_stacks_by_callers(&profile->tables);
+    AUTO_FREE uint32_t *callers_nodes = xcalloc(profile->tables.stacks.count, sizeof(uint32_t));
     vec_each (sample, &profile->tables.samples) {
-        uint32_t *node = &nodes[sample->stack];
-        if (*node)
+        if (nodes[sample->stack])
             continue;
-        for (struct frame_walk walk = frames_from_root(profile, sample->stack);
-             next_frame(profile, &walk);)
-            *node = id_map_number(&tables->nodes, key_of_pair(*node, first_frame + walk.frame)) + 1;
+        uint32_t *callers = &callers_nodes[firsts[sample->stack]];
+        struct frame_walk walk = frames_from_root(profile, sample->stack);
+        walk.locations_left--;
+        if (!*callers)
+            *callers = descend(tables, profile, first_frame, 0, walk);
+        walk.from_leaf = 0;
+        walk.locations_left = 1;
+        nodes[sample->stack] = descend(tables, profile, first_frame, *callers, walk);
     }
     return nodes;
 }
@@ -159,14 +179,16 @@ static void add_input(struct tables *tables, struct page_input *input, size_t fi
     if (!input->whole)
         return;
     input->whole_nodes = add_stacks(tables, input->whole, (uint32_t)first_frame);
-    input->program_nodes = add_stacks(tables, input->program, (uint32_t)first_frame);
+    if (input->program != input->whole)
+        input->program_nodes = add_stacks(tables, input->program, (uint32_t)first_frame);
 }
 
 static void renumber(struct page_input *input, const uint32_t *places)
 {
     for (size_t stack = 0; input->whole && stack < input->whole->tables.stacks.count; stack++)
         input->whole_nodes[stack] = places[input->whole_nodes[stack]];
-    for (size_t stack = 0; input->whole && stack < input->program->tables.stacks.count; stack++)
+    for (size_t stack = 0; input->program_nodes && stack < input->program->tables.stacks.count;
+         stack++)
         input->program_nodes[stack] = places[input->program_nodes[stack]];
 }
 
@@ -177,7 +199,8 @@ void write_stacks(struct page *page)
     add_input(&tables, &page->input, 0);
     add_input(&tables, &page->base, page->profile->frames.count);
 
-    size_t count = tables.nodes.entries.count + 1;
+    index_free(&tables.nodes.index);
+    size_t count = page->node_count = tables.nodes.entries.count + 1;
     AUTO_FREE uint32_t *places = preorder(&tables, count);
     write_nodes(&tables, places, count);
     renumber(&page->input, places);

@@ -10,27 +10,23 @@ __asm__(".pushsection .rodata\n"
         ".popsection");
 extern const char viewer_html[] __attribute__((visibility("hidden")));
 
-// The profile as `--event` would leave it. Only its samples are its own.
-static struct profile only_event(const struct profile *profile, uint32_t type)
+// The profile as `--event` would leave it. Its samples are those in `copies`, unless all stay.
+static struct profile only_event(const struct profile *profile, uint32_t type, sample_vec *copies)
 {
     struct profile part = *(profile->with_native ? profile->with_native : profile);
-    const struct sample_tables all = part.tables;
-    part.tables.samples = (struct sample_tables){0}.samples;
     part.shown_type = type;
+    if (!vec_find(sample, &part.tables.samples, !is_of_type(sample, type)))
+        return part;
     part.sample_count = part.total_weight = 0;
-    vec_each (sample, &all.samples) {
+    vec_each (sample, &part.tables.samples) {
         if (!is_of_type(sample, type))
             continue;
-        vec_push(&part.tables.samples, *sample);
+        vec_push(copies, *sample);
         part.sample_count += sample->count;
         part.total_weight = add_saturating(part.total_weight, sample->weight);
     }
+    part.tables.samples = *copies;
     return part;
-}
-
-static void free_part(struct profile *part)
-{
-    vec_free(&part->tables.samples);
 }
 
 // The event that other views show, then the rest that have samples.
@@ -87,11 +83,13 @@ static void json_account(struct json *json, const char *key, const struct profil
 
 static void json_event(struct page *page, const struct page_event *event)
 {
-    CLEANUP(free_part) struct profile own = only_event(page->profile, event->type);
+    AUTO_VEC sample_vec own_samples = {0};
+    struct profile own = only_event(page->profile, event->type, &own_samples);
     json_account(page->about, "profile", &own);
     if (!page->base.whole)
         return;
-    CLEANUP(free_part) struct profile base = only_event(page->base.whole, event->base_type);
+    AUTO_VEC sample_vec base_samples = {0};
+    struct profile base = only_event(page->base.whole, event->base_type, &base_samples);
     json_account(page->about, "base", &base);
     bool is_unlike = !are_like_events(shown_event(&own), shown_event(&base));
     json_bool(page->about, "is_base_unlike", is_unlike);
