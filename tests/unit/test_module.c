@@ -124,6 +124,30 @@ TEST(kallsyms_names_only_what_it_can_place)
     assert_null(kallsyms_of(text, &kernel, false));
 }
 
+TEST(a_long_kallsyms_gives_each_function_its_name_and_size)
+{
+    enum { COUNT = 5000, START = 0x1000000, STEP = 0x100, PADDING = 0x10 };
+    CLEANUP(buffer_free) struct buffer text = {0};
+    for (unsigned i = 0, at = START; i < COUNT; i++, at += STEP)
+        buffer_format(&text, "%016x t __pfx_f%u\n%016x T f%u\n%016x t $x\n%016x t __alias\n",
+                      at - PADDING, i, at, i, at, at);
+    buffer_format(&text, "%016x T _etext\n0000000000001000 t below\t[low]\n", START + COUNT * STEP);
+    struct module_identity kernel = {MODULE_KERNEL, ""};
+    struct kallsyms *kallsyms = kallsyms_of(buffer_text(&text), &kernel, true);
+    for (unsigned i = 0; i < COUNT; i++) {
+        AUTO_FREE char *name = xasprintf("f%u", i);
+        struct symbol symbol;
+        assert_int_equal(kallsyms_find(kallsyms, &kernel, START + i * STEP + i % STEP, &symbol),
+                         GAP_NONE);
+        assert_string_equal(symbol.name, name);
+        assert_int_equal(symbol.svma, START + i * STEP);
+        assert_int_equal(symbol.size, STEP);
+    }
+    assert_string_equal(kernel_name(kallsyms, &kernel, START - 1), "");
+    assert_string_equal(kernel_name(kallsyms, &kernel, 0x1000), "below");
+    kallsyms_close(kallsyms);
+}
+
 static struct module_set *empty_set(void)
 {
     return module_set_create(&(struct module_search){0}, NULL);
@@ -255,6 +279,7 @@ int main(void)
         cmocka_unit_test(symbol_table_agrees_with_a_search),
         cmocka_unit_test(range_index_agrees_with_a_search),
         cmocka_unit_test(kallsyms_names_only_what_it_can_place),
+        cmocka_unit_test(a_long_kallsyms_gives_each_function_its_name_and_size),
         cmocka_unit_test(a_listing_serves_a_module_without_a_file),
         cmocka_unit_test(the_first_version_of_facts_opens),
         cmocka_unit_test(damaged_facts_are_refused_or_stay_consistent),

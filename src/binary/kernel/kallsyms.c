@@ -1,24 +1,36 @@
+// The kernel's own code comes first in the list, by address, and few of its lines are ever needed.
+// So that part stays text, to be searched, and the rest is read only when an address lies there.
 #include "binary/kernel/kallsyms.h"
 
 #include "base/file.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "binary/file_search.h"
 #include "binary/symbol_table.h"
 
-#include <stdio.h>
+#include <errno.h>
+#include <unistd.h>
 
 enum {
     MAX_NOTES_BYTES = 1 << 16,
     READ_BYTES = 64 * 1024,
-    USUAL_SYMBOLS = 128 * 1024,
-    USUAL_NAMES_BYTES = 3 << 20,
+    USUAL_TEXT_BYTES = 8 << 20,
+    MAX_TEXT_BYTES = 256 << 20,
     // The list has no sizes. A longer stretch up to the next symbol is a hole, not a function.
     MAX_FUNCTION_BYTES = 256 * 1024,
     PAGE_BYTES = 4096,
 };
 
 struct kallsyms {
-    struct symbol_table table;
+    int fd;             // -1 once all is read
+    struct buffer text; // as far as it was read
+    size_t core_bytes;  // of the text, with the line of "_etext"; 0 if there is none
+    uint64_t core_end;
+    struct string_pool core_names;
+    struct symbol last_in_core;
+
+    bool has_rest;
+    struct symbol_table rest;
     struct string_pool extensions;
     struct id_map extension_at; // from a symbol's address to its extension's name
     uint64_t slide;             // added to a listed address, gives the recorded one
@@ -31,17 +43,24 @@ struct listed {
     const char *name, *extension; // the latter may be NULL
 };
 
-// line = address:hex " " type " " name ["\t[" extension "]"] "\n"
+static uint64_t address_in(const char *line)
+{
+    uint64_t address = 0;
+    for (; *line > ' '; line++) // strtoull would take a third of all the parsing
+        address = address << 4 | (*line <= '9' ? *line - '0' : *line - 'a' + 10);
+    return address;
+}
+
+// line = address:hex " " type " " name ["\t[" extension "]"]
 static bool parse_line(char *line, struct listed *ret)
 {
-    char *end = line;
-    for (ret->address = 0; *end > ' '; end++) // strtoull would take a third of all the parsing
-        ret->address = ret->address << 4 | (*end <= '9' ? *end - '0' : *end - 'a' + 10);
-    if (end[0] != ' ' || !end[1] || end[2] != ' ')
+    char *end = strchrnul(line, ' ');
+    if (!end[0] || !end[1] || end[2] != ' ')
         return false;
+    ret->address = address_in(line);
     ret->type = end[1];
     ret->name = end + 3;
-    end += 3 + strcspn(ret->name, "\t\n");
+    end += 3 + strcspn(ret->name, "\t");
     ret->extension = starts_with(end, "\t[") ? end + 2 : NULL;
     if (ret->extension)
         end[strcspn(end, "]")] = '\0';
@@ -52,18 +71,23 @@ static bool parse_line(char *line, struct listed *ret)
 static bool is_function(const struct listed *listed)
 {
     // BPF programs come and go, and are too far apart to take their sizes from each other.
-    return strchr("tTwW", listed->type) &&
-           (listed->name[0] != '_' ||
-            (!text_equal(listed->name, "_etext") && !text_equal(listed->name, "_einittext"))) &&
+    return strchr("tTwW", listed->type) && !text_equal(listed->name, "_etext") &&
+           !text_equal(listed->name, "_einittext") &&
            !(listed->extension && text_equal(listed->extension, "bpf"));
 }
 
-// A symbol that is no function gets an empty name, and so only ends the one before.
-static void add_symbol(struct kallsyms *kallsyms, const struct listed *listed)
+// ARM's mapping symbols, and the padding that half of an x86 kernel's symbols name.
+static bool is_ignored(const char *line)
 {
-    // ARM's mapping symbols, and the padding that half of an x86 kernel's symbols name.
-    if (listed->name[0] == '$' || starts_with(listed->name, "__pfx_"))
-        return;
+    const char *type = line + strcspn(line, " \n");
+    return *type == ' ' && type[1] &&
+           (starts_with(type + 2, " $") || starts_with(type + 2, " __pfx_"));
+}
+
+// A symbol that is no function gets an empty name, and so only ends the one before.
+static void add_symbol(struct kallsyms *kallsyms, const struct listed *listed,
+                       struct symbol_table *table)
+{
     struct raw_symbol symbol = {
         .svma = listed->address,
         .size = MAX_FUNCTION_BYTES,
@@ -81,51 +105,93 @@ static void add_symbol(struct kallsyms *kallsyms, const struct listed *listed)
             *id_map_slot(&kallsyms->extension_at, listed->address) =
                 pool_id(&kallsyms->extensions, listed->extension, strlen(listed->extension));
     }
-    symbol_table_add(&kallsyms->table, symbol, is_named ? listed->name : "");
+    symbol_table_add(table, symbol, is_named ? listed->name : "");
 }
 
-// Returns the listed address of the anchor, or 0.
-static uint64_t read_symbols(struct kallsyms *kallsyms, FILE *stream, const char *anchor)
+// Of the lines in this stretch of the text.
+static void fill_table(struct kallsyms *kallsyms, size_t from, size_t to,
+                       struct symbol_table *table)
 {
-    vec_reserve(&kallsyms->table.symbols, USUAL_SYMBOLS);
-    vec_reserve(&kallsyms->table.own_strings, USUAL_NAMES_BYTES);
-    uint64_t anchor_address = 0;
-    AUTO_FREE char *line = NULL;
-    for (size_t capacity = 0; getline(&line, &capacity, stream) > 0;) {
+    AUTO_FREE char *copy = xstrndup(buffer_text(&kallsyms->text) + from, to - from);
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
         struct listed listed;
-        if (!parse_line(line, &listed))
-            continue;
-        // kptr_restrict shows every address as zero, but some data truly is there.
-        if (!listed.address && is_function(&listed))
-            break;
-        if (anchor && !anchor_address && text_equal(listed.name, anchor))
-            anchor_address = listed.address;
-        if (listed.address)
-            add_symbol(kallsyms, &listed);
+        if (!is_ignored(line) && parse_line(line, &listed) && listed.address)
+            add_symbol(kallsyms, &listed, table);
     }
-    symbol_table_finish(&kallsyms->table);
-    return anchor_address;
+    symbol_table_finish(table);
+}
+
+// False at the end.
+static bool read_more(struct kallsyms *kallsyms)
+{
+    struct buffer *text = &kallsyms->text;
+    vec_reserve(text, READ_BYTES);
+    ssize_t got =
+        kallsyms->fd < 0 || text->count > MAX_TEXT_BYTES
+            ? 0
+            : TEMP_FAILURE_RETRY(read(kallsyms->fd, text->items + text->count, READ_BYTES));
+    if (got <= 0)
+        close_descriptor(&kallsyms->fd);
+    else
+        text->count += (size_t)got;
+    return got > 0;
+}
+
+static size_t line_start(const struct kallsyms *kallsyms, size_t at)
+{
+    const uint8_t *text = kallsyms->text.items, *newline = memrchr(text, '\n', at);
+    return newline ? (size_t)(newline + 1 - text) : 0;
+}
+
+// Reads on until the text holds `wanted`, and returns where that ends; 0 if it never does.
+static size_t read_until(struct kallsyms *kallsyms, const char *wanted)
+{
+    for (size_t from = 0, length = strlen(wanted);;) {
+        const uint8_t *text = (const uint8_t *)buffer_text(&kallsyms->text);
+        const uint8_t *found = memmem(text + from, kallsyms->text.count - from, wanted, length);
+        if (found)
+            return (size_t)(found - text) + length;
+        from = subtract_saturating(kallsyms->text.count, length);
+        if (!read_more(kallsyms))
+            return 0;
+    }
+}
+
+// The address on the line that ends here, or 0 for the start.
+static uint64_t address_before(struct kallsyms *kallsyms, size_t end)
+{
+    return end ? address_in(buffer_text(&kallsyms->text) + line_start(kallsyms, end - 1)) : 0;
+}
+
+// kptr_restrict shows every address as zero, but some data truly is there.
+static bool shows_addresses(struct kallsyms *kallsyms)
+{
+    return address_before(kallsyms, read_until(kallsyms, " T ")) != 0;
 }
 
 struct kallsyms *kallsyms_read(const char *path, const struct module_identity *kernel, bool is_live)
 {
     int fd = is_live || kernel->anchor_address ? open_regular(path, NULL) : -1;
-    FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
-    if (!stream) {
-        close_descriptor(&fd);
+    if (fd < 0)
+        return NULL;
+    struct kallsyms *kallsyms = xmalloc(sizeof *kallsyms);
+    *kallsyms = (struct kallsyms){.fd = fd, .is_live = is_live};
+    vec_reserve(&kallsyms->text, USUAL_TEXT_BYTES);
+    bool is_usable = shows_addresses(kallsyms);
+    if (is_usable && !is_live) {
+        AUTO_FREE char *anchor =
+            kernel->anchor_symbol ? xasprintf(" %s\n", kernel->anchor_symbol) : NULL;
+        uint64_t address = anchor ? address_before(kallsyms, read_until(kallsyms, anchor)) : 0;
+        kallsyms->slide = kernel->anchor_address - address;
+        is_usable = address != 0;
+    }
+    if (!is_usable) {
+        kallsyms_close(kallsyms);
         return NULL;
     }
-    AUTO_FREE char *block = xmalloc(READ_BYTES);
-    setvbuf(stream, block, _IOFBF, READ_BYTES);
-    struct kallsyms *kallsyms = xcalloc(1, sizeof *kallsyms);
-    uint64_t anchor_address = read_symbols(kallsyms, stream, kernel->anchor_symbol);
-    fclose(stream);
-    kallsyms->is_live = is_live;
-    kallsyms->slide = is_live ? 0 : kernel->anchor_address - anchor_address;
-    if (kallsyms->table.symbols.count && (is_live || anchor_address))
-        return kallsyms;
-    kallsyms_close(kallsyms);
-    return NULL;
+    kallsyms->core_bytes = read_until(kallsyms, " _etext\n");
+    kallsyms->core_end = address_before(kallsyms, kallsyms->core_bytes);
+    return kallsyms;
 }
 
 static bool is_running(const struct module_search *options, const struct module_identity *kernel)
@@ -154,10 +220,54 @@ void kallsyms_close(struct kallsyms *kallsyms)
 {
     if (!kallsyms)
         return;
-    symbol_table_free(&kallsyms->table);
+    close_descriptor(&kallsyms->fd);
+    buffer_free(&kallsyms->text);
+    pool_free(&kallsyms->core_names);
+    symbol_table_free(&kallsyms->rest);
     pool_free(&kallsyms->extensions);
     id_map_free(&kallsyms->extension_at);
     free(kallsyms);
+}
+
+// From the lines of the nearest symbol, of its aliases, and of the next, which ends it.
+static bool find_in_core(struct kallsyms *kallsyms, uint64_t address, struct symbol *ret)
+{
+    if (address - kallsyms->last_in_core.svma < kallsyms->last_in_core.size) {
+        *ret = kallsyms->last_in_core;
+        return true;
+    }
+    const char *text = buffer_text(&kallsyms->text);
+    size_t from = count_before(i, kallsyms->core_bytes, address_before(kallsyms, i + 1) <= address),
+           to = from;
+    while (from && is_ignored(text + (from = line_start(kallsyms, from - 1))))
+        continue;
+    while (from && address_before(kallsyms, from) == address_in(text + from))
+        from = line_start(kallsyms, from - 1);
+    for (bool goes_on = true; goes_on && to < kallsyms->core_bytes;) {
+        goes_on = is_ignored(text + to);
+        to += strcspn(text + to, "\n") + 1;
+    }
+    CLEANUP(symbol_table_free) struct symbol_table table = {0};
+    fill_table(kallsyms, from, to, &table);
+    if (!symbol_table_find(&table, address, ret))
+        return false;
+    ret->name = pool_text(&kallsyms->core_names, ret->name);
+    kallsyms->last_in_core = *ret;
+    return true;
+}
+
+static bool find_listed(struct kallsyms *kallsyms, uint64_t address, struct symbol *ret)
+{
+    if (address < kallsyms->core_end && find_in_core(kallsyms, address, ret))
+        return true;
+    if (!kallsyms->has_rest) {
+        while (read_more(kallsyms))
+            continue;
+        fill_table(kallsyms, kallsyms->core_bytes, kallsyms->text.count, &kallsyms->rest);
+        kallsyms->text.count = kallsyms->core_bytes;
+    }
+    kallsyms->has_rest = true;
+    return symbol_table_find(&kallsyms->rest, address, ret);
 }
 
 // The path is "[snd_hda]", or a file such as ".../snd-hda.ko.xz".
@@ -177,7 +287,7 @@ enum module_gap kallsyms_find(struct kallsyms *kallsyms, const struct module_ide
     if (owner->kind == MODULE_KERNEL_EXTENSION && kallsyms->slide)
         return GAP_KERNEL_HIDDEN;
     struct symbol symbol;
-    if (!symbol_table_find(&kallsyms->table, address - kallsyms->slide, &symbol))
+    if (!find_listed(kallsyms, address - kallsyms->slide, &symbol))
         return GAP_NO_SYMBOL;
     if (symbol.size == MAX_FUNCTION_BYTES)
         symbol.size = PAGE_BYTES - symbol.svma % PAGE_BYTES;
