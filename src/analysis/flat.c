@@ -7,13 +7,13 @@
 struct open_location {
     uint32_t location;
     uint32_t first_group; // in `open_groups`
-    uint32_t shown;       // the innermost location from here up that has rows, or NO_ID
     struct amount total;
 };
 
 struct counter {
     struct flat_report *report;
-    bool shows_only_program;
+    const bool *is_hidden; // by location, which is too large to look at for each frame
+    u32_vec callers;       // only room for `open_callers`
     uint64_t origin;
     struct stack last;
     VEC(struct open_location) path; // from the root
@@ -36,11 +36,8 @@ static void open_location(struct counter *counter, uint32_t id)
 {
     const struct location *location =
         &counter->report->grouping.profile->tables.locations.items[id];
-    bool is_shown = !counter->shows_only_program || location->is_program;
-    uint32_t shown = is_shown ? id : counter->path.count ? vec_last(&counter->path).shown : NO_ID;
-    vec_push(&counter->path,
-             (struct open_location){id, (uint32_t)counter->open_groups.count, shown});
-    for (uint32_t i = 0; is_shown && i < location->frame_count; i++) {
+    vec_push(&counter->path, (struct open_location){id, (uint32_t)counter->open_groups.count});
+    for (uint32_t i = 0; i < location->frame_count; i++) {
         uint32_t group = row_of(counter, location->first_frame + i);
         if (!counter->is_open.items[group])
             vec_push(&counter->open_groups, group);
@@ -72,18 +69,23 @@ static void open_callers(struct counter *counter, const struct stack *stack, uin
     if (is_comparable && have_same_callers(stack, &counter->last))
         return;
     const struct sample_tables *tables = &counter->report->grouping.profile->tables;
-    const uint32_t *ids = tables->stack_locations.items;
-    size_t count = stack->count - 1, root = stack->first + count - 1, shared = 0;
+    vec_reserve(&counter->callers, stack->count);
+    uint32_t *ids = counter->callers.items;
+    size_t count = 0, shared = 0;
+    for (uint32_t i = stack->count - 1; i--;) {
+        ids[count] = tables->stack_locations.items[stack->first + i];
+        count += !counter->is_hidden[ids[count]];
+    }
     size_t limit = is_comparable ? MIN(counter->path.count, count) : 0;
-    while (shared < limit && counter->path.items[shared].location == ids[root - shared])
+    while (shared < limit && counter->path.items[shared].location == ids[shared])
         shared++;
     for (size_t i = shared; i < count; i++)
-        __builtin_prefetch(&tables->locations.items[ids[root - i]].first_frame);
+        __builtin_prefetch(&tables->locations.items[ids[i]].first_frame);
     close_down_to(counter, shared);
     counter->origin = origin;
     counter->last = *stack;
     for (; shared < count; shared++)
-        open_location(counter, ids[root - shared]);
+        open_location(counter, ids[shared]);
 }
 
 static void count_sample(struct counter *counter, const struct sample *sample)
@@ -92,15 +94,17 @@ static void count_sample(struct counter *counter, const struct sample *sample)
     const struct sample_tables *tables = &report->grouping.profile->tables;
     const struct stack *stack = &tables->stacks.items[sample->stack];
     open_callers(counter, stack, origin_of(&report->grouping, sample));
-    open_location(counter, stack->leaf);
+    size_t depth = counter->path.count;
+    if (!counter->is_hidden[stack->leaf])
+        open_location(counter, stack->leaf);
+    if (!counter->path.count)
+        return;
     amount_add(&vec_last(&counter->path).total, sample);
-    if (vec_last(&counter->path).shown != NO_ID) {
-        const struct location *leaf = &tables->locations.items[vec_last(&counter->path).shown];
-        uint32_t group = row_of(counter, leaf->first_frame);
-        row_add(&report->rows.items[group], &report->shares, leaf, amount_of(sample),
-                (struct amount){0});
-    }
-    close_down_to(counter, stack->count - 1);
+    const struct location *leaf = &tables->locations.items[vec_last(&counter->path).location];
+    uint32_t group = row_of(counter, leaf->first_frame);
+    row_add(&report->rows.items[group], &report->shares, leaf, amount_of(sample),
+            (struct amount){0});
+    close_down_to(counter, depth);
 }
 
 static void rank_rows(struct flat_report *report)
@@ -120,13 +124,17 @@ static void fill(struct flat_report *report, const struct profile *profile, key_
 {
     *report = (struct flat_report){0};
     grouping_init(&report->grouping, profile, keys);
-    struct counter counter = {.report = report, .shows_only_program = shows_only_program};
+    AUTO_FREE bool *is_hidden = xcalloc(profile->tables.locations.count, sizeof *is_hidden);
+    for (size_t id = 0; shows_only_program && id < profile->tables.locations.count; id++)
+        is_hidden[id] = !profile->tables.locations.items[id].is_program;
+    struct counter counter = {.report = report, .is_hidden = is_hidden};
     vec_reserve(&report->rows, report->grouping.groups.count);
     vec_each (sample, &profile->tables.samples) {
         prefetch_later_leaf(profile, sample);
         count_sample(&counter, sample);
     }
     close_down_to(&counter, 0);
+    vec_free(&counter.callers);
     vec_free(&counter.path);
     vec_free(&counter.open_groups);
     vec_free(&counter.is_open);

@@ -146,19 +146,30 @@ static bool was_read(const struct hidden_frames *hidden, const struct stack *sta
     return is_made_up_address(stack_location(hidden->profile, stack, from_leaf)->address);
 }
 
+// Locations are looked at only below a frame with a cause, since they are seldom in the cache.
+static const struct shortcoming *cause_in_callers(const struct hidden_frames *hidden,
+                                                  const struct stack *stack)
+{
+    bool has_read = false;
+    for (uint32_t i = 1, checked = 0; i < stack->count; i++) {
+        if (hidden->of_location.items[stack_location_id(hidden->profile, stack, i)] == NO_CAUSE)
+            continue;
+        while (checked < i)
+            has_read |= was_read(hidden, stack, checked++);
+        const struct shortcoming *cause = cause_at(hidden, stack, i, has_read);
+        if (cause)
+            return cause;
+    }
+    return NULL;
+}
+
 const struct shortcoming *hidden_frames_of(struct hidden_frames *hidden, const struct stack *stack)
 {
     if (!hidden->causes.count)
         return NULL;
-    bool has_read = was_read(hidden, stack, 0);
     if (!hidden->last || !have_same_callers(hidden->last, stack) ||
-        has_read != was_read(hidden, hidden->last, 0)) {
-        hidden->in_callers = NULL;
-        for (uint32_t i = 1; i < stack->count && !hidden->in_callers; i++) {
-            hidden->in_callers = cause_at(hidden, stack, i, has_read);
-            has_read |= was_read(hidden, stack, i);
-        }
-    }
+        was_read(hidden, stack, 0) != was_read(hidden, hidden->last, 0))
+        hidden->in_callers = cause_in_callers(hidden, stack);
     hidden->last = stack;
     const struct shortcoming *in_leaf = cause_at(hidden, stack, 0, false);
     return in_leaf ? in_leaf : hidden->in_callers;
