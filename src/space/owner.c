@@ -124,3 +124,12 @@ struct owner space_owner(const struct space *space, const struct process *proces
     owner.until_ns = validity.until_ns;
     return owner;
 }
+
+bool process_may_have_code_at(const struct process *process, uint64_t address)
+{
+    for (unsigned step = 0; process && step <= MAX_ANCESTORS; step++, process = process->parent)
+        if (timeline_may_hold(&process->logged, address) ||
+            timeline_may_hold(&process->listed, address))
+            return true;
+    return false;
+}

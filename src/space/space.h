@@ -116,6 +116,8 @@ struct module *space_kernel(const struct space *space);
 
 struct owner space_owner(const struct space *space, const struct process *process, uint64_t address,
                          uint64_t time_ns);
+// Quick. If false, `space_owner` finds no JIT code there at any time.
+bool process_may_have_code_at(const struct process *process, uint64_t address);
 size_t space_code_count(const struct space *space);
 bool space_has_code(const struct space *space, uint32_t id); // False once it is forgotten.
 struct jit_code space_code(const struct space *space, uint32_t id);

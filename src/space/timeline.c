@@ -23,7 +23,7 @@ static uint64_t pivot_of(uint64_t start, uint64_t end)
 // Code is laid out and asked about in runs, so neighbours share a cache line of the index.
 static uint64_t hash_of_pivot(uint64_t address)
 {
-    return hash_word(address >> 12) + (address >> 7 & 31);
+    return hash_word(address >> 10) + (address >> 7 & 7);
 }
 
 // NO_ID if the pivot has no span.
@@ -174,13 +174,18 @@ struct search {
     uint32_t before, after; // the spans that began last up to the time, and first after it
 };
 
+bool timeline_may_hold(const struct timeline *timeline, uint64_t address)
+{
+    uint64_t region = (address >> REGION_BITS) % REGIONS;
+    return timeline->pivots && timeline->pivots->regions[region / 8] >> region % 8 & 1;
+}
+
 static struct search search_begin(const struct timeline *timeline, uint64_t address,
                                   uint64_t time_ns)
 {
-    const struct pivot_table *table = timeline->pivots;
-    uint64_t region = (address >> REGION_BITS) % REGIONS;
-    bool may_hold = table && table->regions[region / 8] >> region % 8 & 1;
-    return (struct search){timeline, address, time_ns, may_hold ? table->levels_used : 0};
+    return (struct search){timeline, address, time_ns,
+                           timeline_may_hold(timeline, address) ? timeline->pivots->levels_used
+                                                                : 0};
 }
 
 static bool search_next(struct search *search)
@@ -247,8 +252,7 @@ static const struct span *find_recent(const struct timeline *timeline, uint64_t 
 static const struct span *find_certain(struct search search, struct validity *validity)
 {
     const struct span *spans = search.timeline->spans.items;
-    const struct span *found =
-        search.levels_left ? find_recent(search.timeline, search.address, search.time_ns) : NULL;
+    const struct span *found = find_recent(search.timeline, search.address, search.time_ns);
     struct validity gap = *validity;
     while (!found && search_next(&search)) {
         if (search.after != NO_ID)
@@ -274,6 +278,8 @@ struct timeline_hit timeline_at(const struct timeline *timeline, uint64_t addres
                                 struct validity *validity)
 {
     struct search search = search_begin(timeline, address, time_ns);
+    if (!search.levels_left)
+        return (struct timeline_hit){0};
     if (!timeline->has_uncertain_ends)
         return (struct timeline_hit){find_certain(search, validity)};
     const struct span *spans = timeline->spans.items;

@@ -72,6 +72,8 @@ struct timeline_hit {
     const struct span *rival; // another, with another label, that may have as well; or NULL
 };
 
+// Quick. False if no span ever lay near the address.
+bool timeline_may_hold(const struct timeline *timeline, uint64_t address);
 struct timeline_hit timeline_at(const struct timeline *timeline, uint64_t address, uint64_t time_ns,
                                 struct validity *validity);
 // When a span next takes the address, after `time_ns` and within `patience_ns`; else FOR_EVER.

@@ -85,11 +85,20 @@ static void read_positions(struct cursor c, const struct code_event *load, bool 
         return;
     ret->positions = arena_array(arena, count, sizeof *ret->positions);
     const char *file = NULL;
+    size_t file_bytes = 0;     // with its NUL, if the entry before spelled it out
     bool is_file_lost = false; // Its lines would be taken for those of the function's own file.
     for (uint64_t i = 0; i < count; i++) {
         struct code_position position = {.inlined = NO_ID};
         uint64_t offset = jitdump_take_entry(&c, &position) - load->address;
         position.offset = (uint32_t)offset;
+        bool is_in_code = offset <= (uint64_t)load->size + UINT16_MAX;
+        if (file_bytes && is_in_code && cursor_left(&c) >= file_bytes &&
+            memcmp(c.data + c.pos, file, file_bytes) == 0) {
+            cursor_take(&c, file_bytes);
+            position.file = file;
+            insert_position(ret, position);
+            continue;
+        }
         const char *name = mends_names && is_freed_name(&c)
                                ? read_freed_name(&c, ret->raw_name, &mended)
                                : cursor_string(&c);
@@ -97,12 +106,13 @@ static void read_positions(struct cursor c, const struct code_event *load, bool 
         position.line = is_file_lost ? 0 : position.line;
         name = name ? name : "";
         // After garbage in a file name the entries are out of step, so the record is dropped.
-        if (c.failed || offset > (uint64_t)load->size + UINT16_MAX || has_control_character(name)) {
+        if (c.failed || !is_in_code || has_control_character(name)) {
             ret->position_count = 0;
             return;
         }
         if (!text_equal(name, SAME_FILE) && !(file && text_equal(name, file)))
             file = *name ? arena_text(arena, name, strlen(name)) : NULL;
+        file_bytes = file && !mends_names ? strlen(file) + 1 : 0;
         position.file = file;
         insert_position(ret, position);
     }

@@ -269,7 +269,7 @@ static void take_sample(void *context, const struct sample_event *event)
             (struct code_use){
                 .pid = sample.pid, .address = sample.ip, .size = 1, .first_ns = sample.time_ns});
     for (struct chain_walk walk = chain_begin(&sample, sample.chain); chain_next(&walk);)
-        if (walk.mode == MODE_USER)
+        if (walk.mode == MODE_USER && process_may_have_code_at(process, walk.address))
             note_address(exporter, process, &sample, walk.address);
 }
 
