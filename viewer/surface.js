@@ -110,15 +110,16 @@ export class Surface {
    * @param {string} text
    * @param {number} x
    * @param {number} y
+   * @param {string} ending Follows the ellipsis, if the text is cut.
    */
-  text(colour, text, x, y, room = this.width) {
+  text(colour, text, x, y, room = this.width, ending = '') {
     const { context } = this;
     let shown = text.slice(0, Math.max(0, room / 2));
     let { width } = context.measureText(shown);
     for (let length = shown.length; width > room || shown.length < Math.min(3, text.length);) {
       length = Math.min(length - 1, Math.floor((length * room) / width));
       if (!(length >= 2)) return 0;
-      shown = `${text.slice(0, length)}…`;
+      shown = `${text.slice(0, length)}…${ending}`;
       width = context.measureText(shown).width;
     }
     context.fillStyle = colour;

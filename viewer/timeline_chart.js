@@ -205,7 +205,10 @@ export class TimelineChart {
     const script =
       thread?.name === thread?.process && thread?.tid === thread?.pid && thread?.script;
     const name = thread ? visible(script || thread.name) : 'All threads';
-    const used = surface.text(palette.get('text'), name, MARGIN, y, GUTTER - 72) + MARGIN + 6;
+    // The threads of a pool differ only by their numbers.
+    const ending = /\d{1,4}$/.exec(name)?.[0];
+    const used =
+      surface.text(palette.get('text'), name, MARGIN, y, GUTTER - 72, ending) + MARGIN + 6;
     const number = String(thread ? thread.tid : this.rows.length - 1);
     if (used + number.length * 8 < GUTTER - 52) surface.text(palette.get('dim'), number, used, y);
     if (!thread) return;

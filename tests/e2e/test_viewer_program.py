@@ -7,6 +7,7 @@ import pytest
 from browser_support import (FLAME_ROW, assert_table_equals_report, drag_range, number,
                              open_browser, select_function, url_state, view, whole_list,
                              write_stacks)
+from foreign import Pprof
 from support import WORKLOADS, jitsight, need, record, report, run
 from synthetic import CODE, MS, PAGE_FAULTS, PID, Jitdump, with_dump
 
@@ -64,15 +65,15 @@ def has_colour(browser, selector, point, name):
     )
 
 
-def painted_by(browser, *keys):
-    """The texts on the flame graph's canvas after the keys."""
+def painted_by(browser, *keys, panel="#flame"):
+    """The texts on the panel's canvas after the keys."""
     browser.evaluate(
         """(() => {
-        const context = document.querySelector('#flame canvas').getContext('2d');
+        const context = document.querySelector('PANEL canvas').getContext('2d');
         const { fillText, reset } = CanvasRenderingContext2D.prototype;
         context.reset = () => { window.painted = []; reset.call(context); };
         context.fillText = (...all) => { painted.push(all[0]); fillText.apply(context, all); };
-    })()"""
+    })()""".replace("PANEL", panel)
     )
     browser.press(*keys)
     return browser.evaluate("window.painted")
@@ -190,6 +191,16 @@ def test_thread_shares_follow_the_range(browser, marked):
     share = report(recording, "--time", time, "--by", "thread")["rows"][0]["self_percent"]
     assert share < 60
     assert f"{share:.1f}% of the" in tooltip_at(browser, *browser.point("#timeline", 0.02, 90))
+
+
+def test_the_threads_of_a_pool_keep_their_numbers(browser, tmp_path):
+    pool = Pprof("samples/count")
+    for n in 7, 12:
+        pool.sample([pool.location("work")], 1, thread=f"https-jsse-nio-8443-request-exec-{n}")
+    (tmp_path / "pool.pb").write_bytes(pool.data())
+    browser.open(view(tmp_path / "pool.pb"))
+    names = [text for text in painted_by(browser, "t", panel="#timeline") if "https" in text]
+    assert {name.split("…")[1] for name in names} == {"7", "12"}
 
 
 def test_a_comparison_shows_totals_and_warns_of_unlike_events(browser, tmp_path):
