@@ -1,5 +1,6 @@
 """Runs every command that the manual or a `--help` shows, each page in a folder of its own."""
 import contextlib
+import json
 import os
 import platform
 import re
@@ -10,7 +11,7 @@ import pytest
 
 from cgroup_support import CONTAINED
 from etl import Trace
-from manual import COMMANDS, PAGES, blocks, examples_of, shown_commands
+from manual import COMMANDS, PAGES, QUOTATION, blocks, examples_of, shown_commands
 from record_support import cpu_seconds, running, wait_until
 from store_support import own_store, without_proxies
 from support import (BUILD, PROGRAMS, ROOT, WORKLOADS, compile_c, conda_prefix, need, need_root,
@@ -200,3 +201,22 @@ def test_what_cannot_run_here(start):
 def test_a_wrong_command_fails(line, props):
     with pytest.raises(AssertionError, match=line.split()[-1]):
         Reader("", props, None).type(line)
+
+
+def fields(value):
+    if isinstance(value, dict):
+        return set(value).union(*map(fields, value.values()))
+    return set().union(*map(fields, value)) if isinstance(value, list) else set()
+
+
+@pytest.mark.parametrize("words", [
+    "report --tree --by function,line,thread", "diff before.data after.data --fail-above 2",
+    "tiers", "annotate -s parseHeader", "heatmap --library jit", "heatmap --library node",
+    "bytecodes --handlers ^op_", "markers", "doctor", "check perf-1234.map", "stacks -p $PID",
+    "trace -s handle ./app"])
+def test_the_page_of_json_has_every_field(words, props):
+    command, _, rest = words.partition(" ")
+    with contextlib.ExitStack() as stack:
+        said = Reader("", props, stack).type(f"jitsight {command} --json {rest} 2>/dev/null")
+    documented = QUOTATION.findall((ROOT / "docs/json.md").read_text())
+    assert fields(json.loads(said)) - set(documented) == set()
