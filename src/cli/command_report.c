@@ -1,5 +1,6 @@
 #include "cli/console.h"
 #include "cli/input.h"
+#include "output/text/findings.h"
 #include "output/text/overview.h"
 #include "output/text/report.h"
 #include "output/text/table.h"
@@ -113,6 +114,22 @@ static void write_text(const struct terminal *terminal, const struct profile *pr
     }
 }
 
+// As `view_close`, with the findings last.
+static bool close_report(struct result_stream *result, struct call *call,
+                         const struct profile *profile, const struct quality *quality)
+{
+    CLEANUP(report_findings_free) struct report_findings findings;
+    report_findings_init(&findings, profile);
+    const char *path = call->operands.count ? call->operands.items[0] : NULL;
+    if (result->is_json) {
+        json_findings(&result->json, &findings, path);
+        return view_close(result, call, quality);
+    }
+    print_quality(&result->terminal, quality, NOTABLE_SHARE);
+    print_findings(&result->terminal, &findings, path);
+    return result_close(result, call);
+}
+
 static bool run(struct call *call)
 {
     struct request request;
@@ -135,13 +152,14 @@ static bool run(struct call *call)
         print_activities(&result.terminal, profile);
     if (request.is_plain && names_program(profile) &&
         print_first_screen(&result.terminal, profile, &request))
-        return view_close(&result, call, &quality);
+        return close_report(&result, call, profile, &quality);
     quality_note_native_rows(&quality, profile);
     if (result.is_json)
         write_json(&result.json, profile, &request);
     else
         write_text(&result.terminal, profile, &request);
-    return view_close(&result, call, &quality);
+    return request.is_plain || result.is_json ? close_report(&result, call, profile, &quality)
+                                              : view_close(&result, call, &quality);
 }
 
 const struct command command_report = {

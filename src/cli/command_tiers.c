@@ -1,5 +1,6 @@
 #include "cli/console.h"
 #include "cli/input.h"
+#include "output/text/slow_spots.h"
 #include "output/text/tiers.h"
 
 enum { DEFAULT_TEXT_ROWS = 10, DEFAULT_SLICES = 10, MAX_SLICES = 10000 };
@@ -19,14 +20,22 @@ static bool run(struct call *call)
         return false;
     CLEANUP(tier_report_free) struct tier_report report;
     tier_report_init(&report, profile, slices);
+    CLEANUP(deopt_report_free) struct deopt_report deopts;
+    deopt_report_init(&deopts, profile);
+    CLEANUP(megamorphic_report_free) struct megamorphic_report caches;
+    megamorphic_report_init(&caches, profile, true);
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, profile);
     struct result_stream result;
     view_open(&result, call, profile);
     if (result.is_json) {
         json_tier_report(&result.json, &report, limit);
+        json_deopts(&result.json, &deopts, limit);
+        json_megamorphic(&result.json, &caches, limit);
     } else {
         print_tier_report(&result.terminal, &report, limit);
+        print_deopts(&result.terminal, &deopts, limit);
+        print_megamorphic(&result.terminal, &caches, limit);
         terminal_end_line(&result.terminal);
     }
     return view_close(&result, call, &quality);
@@ -41,7 +50,10 @@ const struct command command_tiers = {
         "Shows the share of each tier as the run goes on, when each function reached each tier "
         "and\n"
         "how often it was compiled, the hot functions that were never optimised, and those that\n"
-        "fell back afterwards. A sample counts for the innermost JIT function on its stack.",
+        "fell back afterwards. Then come the deoptimisations with their lines and reasons, and "
+        "the\n"
+        "lines with megamorphic inline caches. A sample counts for the innermost JIT function on\n"
+        "its stack.",
     .examples = "jitsight tiers\n"
                 "jitsight tiers --time 0,2 --slices 20\n"
                 "jitsight tiers --json",

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "binary/stored/symbols.h"
 #include "live/carry_over.h"
+#include "live/deopts.h"
 #include "live/dump_holes.h"
 #include "live/dump_tail.h"
 #include "live/followed_files.h"
@@ -10,6 +11,7 @@
 #include "live/hook_stacks.h"
 #include "live/objects.h"
 #include "live/readers.h"
+#include "live/stalls.h"
 #include "live/thread_naming.h"
 #include "runtime/runtimes.h"
 #include "unwind/unwinder.h"
@@ -41,6 +43,8 @@ struct live {
     struct heap_frames *heap;        // or NULL
     struct off_cpu *off_cpu;         // or NULL
     struct objects *objects;         // or NULL
+    struct deopts *deopts;           // or NULL
+    struct stalls *stalls;           // or NULL
     uint64_t time_ns, skipped_stacks, newest_reader_ns;
     u64_vec chain, hook_chain;
     const struct source_map_ops *source_maps;
@@ -103,6 +107,8 @@ void live_destroy(struct live *live)
     if (!live)
         return;
     heap_frames_destroy(live->heap);
+    deopts_destroy(live->deopts);
+    stalls_destroy(live->stalls);
     destroy_space(live);
     followed_files_free(&live->files);
     module_set_destroy(live->modules);
@@ -125,7 +131,11 @@ void live_set_sink(struct live *live, struct live_sink *sink)
 void live_observe(struct live *live, struct sampler *sampler)
 {
     live->sampler = sampler;
-    if (sampler->ops->observe && !live->skips_readers)
+    if (live->skips_readers)
+        return;
+    live->deopts = deopts_create(live->log, sampler->uses_perf);
+    live->stalls = stalls_create(runtimes, live->log);
+    if (sampler->ops->observe)
         live->heap = heap_frames_create(sampler, runtimes, live->log, live->warnings);
 }
 
@@ -179,6 +189,10 @@ static void end_process(struct live *live, uint32_t pid, uint64_t time_ns)
         objects_give_survivors(live->objects, pid);
     if (live->heap)
         heap_frames_end_process(live->heap, pid);
+    if (live->deopts)
+        deopts_end_process(live->deopts, live->space, pid);
+    if (live->stalls)
+        stalls_end_process(live->stalls, pid);
     const struct process *process = space_process(live->space, pid, UINT64_MAX);
     vec_push(&live->ended, (struct ended_process){pid, process_start_ns(process), time_ns});
     if (live->sink)
@@ -191,6 +205,8 @@ static void apply_change(struct live *live, const struct space_event *change)
         end_process(live, change->pid, change->time_ns);
     if (live->off_cpu)
         off_cpu_change(live->off_cpu, change);
+    if (live->deopts)
+        deopts_take_change(live->deopts, live->space, change);
     if (live->sink && live->sink->will_compact)
         vec_push(&live->changes, *change);
     if (live->sink)
@@ -206,6 +222,10 @@ static void apply_change(struct live *live, const struct space_event *change)
     const struct process *process = space_process(live->space, change->pid, change->time_ns);
     if (mapping && process_readers(process) && process_readers(process)->step)
         live->newest_reader_ns = MAX(live->newest_reader_ns, process_start_ns(process));
+    if (mapping && live->deopts)
+        deopts_watch(live->deopts, process, change->pid, change->time_ns);
+    if (live->stalls)
+        stalls_take_change(live->stalls, change, mapping);
     live->has_unread_files |= followed_files_note(&live->files, change, process_start_ns(process));
 }
 
@@ -231,6 +251,8 @@ static void ask_readers(struct live *live, const struct process *process,
 {
     ask_readers_about(live->space, process, sample, &live->chain);
     take_readers_notes(process, live->log);
+    if (live->deopts && sample->tid != sample->pid)
+        deopts_watch(live->deopts, process, sample->tid, sample->time_ns);
     name_thread(live, sample, thread_naming_ask(&live->naming, live->space, process, sample));
 }
 
@@ -316,9 +338,19 @@ uint64_t live_newest_reader_ns(const struct live *live)
     return live->newest_reader_ns;
 }
 
+// These are read as they are now, and not a round behind.
+static void look_at_runtimes(struct live *live)
+{
+    if (live->deopts)
+        deopts_read(live->deopts, live->space);
+    if (live->stalls)
+        stalls_look(live->stalls, live->space);
+}
+
 bool live_end_round(struct live *live, uint64_t time_ns, struct error *err)
 {
     live->time_ns = time_ns;
+    look_at_runtimes(live);
     if (live->objects)
         objects_end_round(live->objects, time_ns);
     if (live->heap)
@@ -350,6 +382,7 @@ static bool is_being_written(const struct live *live, const struct code_source *
 bool live_finish(struct live *live, uint64_t time_ns, struct error *err)
 {
     live->time_ns = time_ns;
+    look_at_runtimes(live);
     bool has_writers = false;
     vec_each (source, &live->log->code)
         has_writers |= is_being_written(live, *source);
@@ -375,6 +408,8 @@ bool live_finish(struct live *live, uint64_t time_ns, struct error *err)
 
 void live_catch_up(struct live *live)
 {
+    if (live->stalls)
+        stalls_catch_up(live->stalls);
     if (live->objects)
         objects_give_survivors(live->objects, NO_ID);
     if (live->off_cpu)

@@ -1,6 +1,7 @@
 #include "output/redact.h"
 
 #include "base/text.h"
+#include "event/deopt.h"
 #include "runtime/command_line.h"
 
 void redaction_free(struct redaction *redaction)
@@ -79,7 +80,7 @@ static const char *redact_name(struct redaction *redaction, const char *name, bo
     return pool_format(strings, "RegExp:#%u", (unsigned)number);
 }
 
-// A crash has its stack as text, with a line for each frame.
+// A crash has its stack as text, with a line for each frame. A deoptimisation has its files.
 static const char *redact_frames(const struct redaction *redaction, const char *text,
                                  struct string_pool *strings)
 {
@@ -94,10 +95,11 @@ static const char *redact_frames(const struct redaction *redaction, const char *
     return pool_text(strings, buffer_text(&kept));
 }
 
-static void redact_crashes(const struct redaction *redaction, struct event_log *log)
+static void redact_markers(const struct redaction *redaction, struct event_log *log)
 {
     vec_each (marker, &log->markers) {
-        if (!marker->schema || !text_equal(marker->name, "crash"))
+        if (!marker->schema ||
+            !(text_equal(marker->name, "crash") || text_equal(marker->name, DEOPT_MARKER)))
             continue;
         size_t count = marker->schema->field_count;
         union marker_value *values =
@@ -112,7 +114,7 @@ static void redact_crashes(const struct redaction *redaction, struct event_log *
 void redact_profile(struct redaction *redaction, struct profile *profile)
 {
     redact_command(redaction, &profile->replay.source->log);
-    redact_crashes(redaction, &profile->replay.source->log);
+    redact_markers(redaction, &profile->replay.source->log);
     AUTO_FREE bool *is_regexp = xcalloc(profile->functions.count, sizeof *is_regexp);
     vec_each (location, &profile->tables.locations)
         for (uint32_t i = 0; location->tier == TIER_REGEXP && i < location->frame_count; i++)

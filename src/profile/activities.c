@@ -262,7 +262,7 @@ static void decide_samples(const struct decider *decider)
     const struct event_type *types = profile->log->types.items;
     AUTO_FREE bool *has_waits = xcalloc(profile->log->types.count, sizeof *has_waits);
     for (size_t i = 0; i < profile->log->types.count; i++)
-        has_waits[i] = event_has_blocked_time(&types[i]);
+        has_waits[i] = event_has_blocked_time(&types[i]) || text_equal(types[i].name, LOCK_EVENT);
 
     vec_each (sample, &profile->tables.samples) {
         uint8_t decided = of_stack[sample->stack];

@@ -74,4 +74,5 @@ struct sampler {
     // If not 0, switches and their stacks come too, and blocked time is to be sampled this often.
     uint64_t off_cpu_period_ns;
     struct sampling_clock clock;
+    bool uses_perf; // so that more perf events may be opened beside it
 };

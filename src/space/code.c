@@ -236,3 +236,16 @@ bool space_describe(struct space *space, uint32_t id, enum code_parts parts, str
         runtime_normalize(space->runtimes, runtime, ret, arena);
     return ok;
 }
+
+void space_finish_details(struct space *space, const struct process *process, struct arena *arena,
+                          struct code_details *details)
+{
+    const struct runtime *runtime = process_runtime(process, details->raw_name).runtime;
+    pthread_mutex_lock(&space->describe_lock);
+    if (!details->is_final)
+        runtime_interpret(space->runtimes, runtime, details, arena);
+    if (details->awaits_source_map)
+        space_apply_source_maps(space, details);
+    pthread_mutex_unlock(&space->describe_lock);
+    runtime_normalize(space->runtimes, runtime, details, arena);
+}

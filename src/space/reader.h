@@ -3,6 +3,7 @@
 // process has ended. The space takes note of it when its source is added. One thread at a time.
 #pragma once
 
+#include "space/deopt_reader.h"
 #include "space/space.h"
 
 struct remote_memory;
@@ -44,6 +45,7 @@ struct reader {
     // Between two spaces, when the source's events are the code that is carried over. It may forget
     // what its runtime has freed, take that out of the events, and change their keys. May be NULL.
     void (*compact)(struct reader *reader);
+    struct deopt_reader deopts;     // all zeros if it finds none
     const char *note, *stored_note; // it sets the first to what a profile's reader should know
     bool finds_compilations;        // also unsampled ones, which a dump must not then count again
     bool omits_frame_pointers;      // in the code that its step owns
@@ -69,6 +71,10 @@ void reader_load(struct reader *reader, uint64_t address, uint32_t size, uint64_
 uint64_t reader_load_made_up(struct reader *reader, uint32_t size, uint64_t key, uint64_t time_ns);
 // The `look_up` of a reader that has no code of its own.
 uint64_t reader_look_up_nothing(struct code_source *source, uint64_t address, uint64_t time_ns);
+
+// Does for details that came straight from a reader what `space_describe` does for the space's.
+void space_finish_details(struct space *space, const struct process *process, struct arena *arena,
+                          struct code_details *details);
 
 struct reader *process_readers(const struct process *process); // The first, or NULL.
 // Has the reader inspect the code that held the address then, unless it has before.

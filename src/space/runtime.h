@@ -83,6 +83,7 @@ struct install_check {
 struct activity_rules;
 struct heap_reader;
 struct heap_target;
+struct loop_reader;
 struct reader;
 struct reader_options;
 
@@ -116,6 +117,9 @@ struct runtime {
     // The same for frames on the heap, if that binary, or the program, exports the symbol.
     const char *heap_symbol;
     struct heap_reader *(*open_heap_reader)(const struct heap_target *target);
+    // The same for its event loops, which lie in one of these binaries. See runtime/loop_reader.h.
+    const char *loop_binaries[5];
+    struct loop_reader *(*open_loop_reader)(const struct heap_target *target);
 
     bool (*grammar)(const char *raw, struct parsed_name *ret); // false for a name of another's
     bool is_unmistakable; // no other JIT would write such names, so they count in any process
@@ -130,9 +134,10 @@ struct runtime {
     const char *(*respell)(const char *name, struct arena *arena); // as in all its versions
     struct native_role (*native_role)(const char *symbol);
     const char *(*bytecode)(const char *handler, struct string_pool *strings); // or NULL
-    const char *interpreters[3];    // patterns for generated code that runs all functions
-    const char *two_entry_tiers[3]; // whose code starts with a check that most calls skip
-    const char *builtin_files;      // how the names of scripts inside its binary start
+    const char *interpreters[3];      // patterns for generated code that runs all functions
+    const char *two_entry_tiers[3];   // whose code starts with a check that most calls skip
+    const char *megamorphic_stubs[2]; // patterns for what an inline cache calls once it gives up
+    const char *builtin_files;        // how the names of scripts inside its binary start
     // Extended regular expressions for a file or a signature, whose first group is its package.
     const char *packages[4];
     // Patterns for native functions of its binary under which interpreted ones run unseen.

@@ -97,6 +97,7 @@ def test_a_planted_lock_beside_idle_threads(tmp_path, built, build):
     assert re.fullmatch("(mutex|Lock) 0x[0-9a-f]+", top["type"])
     assert top["self_weight"] > 0.8 * (result["weight"] - weight(result, "GIL", "type"))
     assert 0.5 < top["self_weight"] / truth < 1.1
+    assert [row["activity"] for row in result["activities"]] == ["blocked"]
 
 
 @pytest.mark.unsanitized

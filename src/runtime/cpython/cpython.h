@@ -51,6 +51,7 @@ struct cpython {
 };
 
 heap_reader_open cpython_open_reader;
+bool cpython_find_layout(struct cpython *python); // False until CPython's data is in place.
 
 static inline uint64_t cpython_word(const struct cpython *python, uint64_t address)
 {
@@ -80,4 +81,5 @@ const struct cpython_code *cpython_code_at(struct cpython *python, uint64_t addr
 // threads.c: the thread's state in this interpreter, if it has one with a frame; else 0.
 uint64_t cpython_find_thread(struct cpython *python, uint64_t interpreter, uint32_t tid,
                              uint64_t time_ns);
+bool cpython_is_state_of(const struct cpython *python, uint64_t state, uint32_t tid);
 uint64_t cpython_innermost_frame(const struct cpython *python, uint64_t state);

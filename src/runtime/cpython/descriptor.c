@@ -1,4 +1,5 @@
 #include "runtime/cpython/cpython.h"
+#include "runtime/cpython/event_loop.h"
 #include "runtime/grammar.h"
 
 // "py::" QUALIFIED_NAME ":" FILE. The code is a trampoline that calls the interpreter's loop.
@@ -31,6 +32,8 @@ const struct runtime cpython_runtime = {
     .activities = &cpython_activities,
     .heap_symbol = "_PyEval_EvalFrameDefault",
     .open_heap_reader = cpython_open_reader,
+    .loop_binaries = {"python3", "python3.[0-9]*", "libpython3*.so*"},
+    .open_loop_reader = asyncio_open_loop_reader,
     .hooked_events = {ALLOC_EVENT, LOCK_EVENT},
     .grammar = parse_name,
     .is_unmistakable = true,

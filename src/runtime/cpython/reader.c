@@ -119,8 +119,7 @@ static bool waits_for_gil(const struct cpython *python, uint64_t interpreter,
     return thread->is_blocked && gil && thread->first_argument - gil < layout->gil_bytes;
 }
 
-// False until the loader has put CPython's data in place.
-static bool find_layout(struct cpython *python)
+bool cpython_find_layout(struct cpython *python)
 {
     if (python->layout.version)
         return true;
@@ -146,7 +145,7 @@ static bool read_stack(struct heap_reader *reader, const struct heap_thread *thr
     struct cpython *python = (struct cpython *)reader;
     python->read_count++;
     python->thread_start_frame = 0;
-    if (!find_layout(python))
+    if (!cpython_find_layout(python))
         return !reader->failure.kind;
     const struct cpython_layout *layout = &python->layout;
     uint64_t interpreter = cpython_word(python, python->runtime + layout->runtime_interpreters);

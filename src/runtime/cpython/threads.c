@@ -26,7 +26,7 @@ uint64_t cpython_innermost_frame(const struct cpython *python, uint64_t state)
 
 // Early releases of 3.11 leave the parent's id in a forked child's state, so there too the
 // pthread_t counts.
-static bool is_state_of(const struct cpython *python, uint64_t state, uint32_t tid)
+bool cpython_is_state_of(const struct cpython *python, uint64_t state, uint32_t tid)
 {
     const struct cpython_layout *layout = &python->layout;
     if (layout->thread_tid && cpython_word(python, state + layout->thread_tid) == tid)
@@ -46,7 +46,7 @@ static bool belongs_to(const struct cpython *python, uint64_t state, uint64_t in
 
 static bool is_running_in(const struct cpython *python, uint64_t state, uint32_t tid)
 {
-    return is_state_of(python, state, tid) && cpython_innermost_frame(python, state);
+    return cpython_is_state_of(python, state, tid) && cpython_innermost_frame(python, state);
 }
 
 static struct known_thread *need_thread(struct cpython *python, uint64_t interpreter, uint32_t tid)

@@ -100,6 +100,7 @@ const struct runtime hotspot_runtime = {
     .x86_64_shapes = {{.pattern = "Interpreter", .pushes_returns = true}},
     .interpreters = {"Interpreter"},
     .two_entry_tiers = {"C1", "C2"}, // An instance method checks its receiver's class.
+    .megamorphic_stubs = {"[iv]table *"},
     .attach = hotspot_attach,
     .hooked_events = {ALLOC_EVENT, LOCK_EVENT},
     .attaches_hooks = true,

@@ -84,6 +84,7 @@ struct blob {
     // Only an nmethod has these. Addresses that it lacks are 0.
     const struct method *method;
     uint8_t level;
+    bool has_trapped;
     uint64_t osr_entry, call_stubs, exception_handler, deopt_handlers[2];
     uint32_t orig_pc_offset;
     VEC(struct pc_desc) pcs;
@@ -106,6 +107,13 @@ struct java_thread {
     uint64_t address;        // of its JavaThread, or 0
     uint64_t next_search_ns; // while it has none
     uint32_t searches;
+};
+
+// The JVM's own log of deoptimizations. The first four are addresses.
+struct trap_log {
+    uint64_t pointer, clock_start, fields, records;
+    uint64_t newest;   // the time in its last record, as bits
+    uint64_t known_ns; // all up to this has been read
 };
 
 struct hotspot {
@@ -155,6 +163,8 @@ struct hotspot {
         bool has_narrow_references, has_colored_references;
         uint32_t thread_name, string_value, string_coder, array_length, array_items;
     } objects;
+
+    struct trap_log traps;
 
     bool is_ready;     // its code cache is known
     bool has_heap;     // of objects, when the counters were last searched
@@ -220,7 +230,11 @@ bool source_describe(struct code_source *source, const struct code_event *load,
 
 // threads.c. The address of its JavaThread, or 0.
 uint64_t java_thread_of(struct hotspot *jvm, uint32_t tid);
+uint32_t java_thread_tid(struct hotspot *jvm, uint64_t thread); // As the JVM knows it.
 const char *java_thread_name(struct reader *reader, uint32_t tid, uint64_t time_ns);
 
 // fields.c. The offset of a field that the class declares, or 0.
 uint32_t field_offset(struct hotspot *jvm, uint64_t klass, const char *name);
+
+// traps.c. Fills in the reader's `deopts`, unless the binary is stripped.
+void watch_traps(struct hotspot *jvm, const struct elf_file *elf, uint64_t bias);

@@ -165,5 +165,8 @@ struct reader *hotspot_open(const struct reader_options *options)
             library.bss_start = options->bias + section->svma;
             library.bss_end = library.bss_start + section->size;
         }
-    return hotspot_open_library(options, &library);
+    struct reader *reader = hotspot_open_library(options, &library);
+    if (reader)
+        watch_traps((struct hotspot *)reader, options->elf, options->bias);
+    return reader;
 }

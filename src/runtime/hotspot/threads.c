@@ -7,7 +7,7 @@ enum { MAX_THREADS = 1 << 16, MAX_NAME_UNITS = 256, MAX_SEARCH_DOUBLINGS = 10 };
 
 #define FIRST_SEARCH_PAUSE_NS (20 * NS_PER_MS)
 
-static uint32_t tid_of(struct hotspot *jvm, uint64_t thread)
+uint32_t java_thread_tid(struct hotspot *jvm, uint64_t thread)
 {
     uint64_t os_thread = remote_u64(jvm->memory, thread + jvm->layout.thread.os_thread);
     return remote_u32(jvm->memory, os_thread + jvm->layout.thread.tid);
@@ -36,7 +36,7 @@ static void search_threads(struct hotspot *jvm, uint32_t wanted_tid)
         uint64_t thread = remote_u64(memory, is_linked ? link : items + left * WORD);
         if (!thread)
             return;
-        uint32_t tid = tid_of(jvm, thread);
+        uint32_t tid = java_thread_tid(jvm, thread);
         entry_of(jvm, tid)->address = thread;
         if (tid == wanted_tid)
             return;
@@ -51,7 +51,7 @@ uint64_t java_thread_of(struct hotspot *jvm, uint32_t outer_tid)
         return 0;
     uint32_t tid = status.inner_pid;
     struct java_thread *entry = entry_of(jvm, tid);
-    if (entry->address && tid_of(jvm, entry->address) != tid)
+    if (entry->address && java_thread_tid(jvm, entry->address) != tid)
         *entry = (struct java_thread){0};
     // The collector's threads are in no list, and a new thread is not yet.
     if (entry->address || jvm->time_ns < entry->next_search_ns)

@@ -1,5 +1,6 @@
 // V8, as in Node, Deno and Chromium.
 #include "runtime/grammar.h"
+#include "runtime/v8/libuv/event_loop.h"
 #include "runtime/v8/v8.h"
 
 #include <stdio.h>
@@ -217,6 +218,8 @@ const struct runtime node_runtime = {
     .name = "Node",
     .binaries = {"node", "nodejs", "libnode.so*", "node.exe"},
     .open_reader = v8_open,
+    .loop_binaries = {"node", "nodejs", "libnode.so*", "libuv.so*"},
+    .open_loop_reader = node_open_loop_reader,
     .activities = &v8_activities,
     .grammar = parse_name,
     .run_numbers = run_numbers,
@@ -254,5 +257,6 @@ const struct runtime v8_runtime = {
     .respell = regexp_name,
     .native_role = native_role,
     .bytecode = bytecode,
+    .megamorphic_stubs = {"Builtins_*IC*_Megamorphic*"},
     .command = {.programs = "d8", JAVASCRIPT_COMMAND},
 };

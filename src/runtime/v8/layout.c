@@ -126,6 +126,8 @@ static void take_internal(struct search *search, const char *name, struct elf_ex
         search->major = read_number(search, symbol);
     else if (text_equal(name, "7Version6minor_E"))
         search->minor = read_number(search, symbol);
+    else if (text_equal(name, "11Deoptimizer3NewEmNS0_14DeoptimizeKindEmiPNS0_7IsolateE"))
+        layout->new_deoptimizer = symbol.svma;
     else if (starts_with(name, "4wasm12_GLOBAL__N_1") && strstr(name, "17global_wasm_stateE"))
         layout->wasm_state = symbol.svma;
     else if (text_equal(name, "11interpreter9Bytecodes14kBytecodeSizesE") &&
@@ -153,12 +155,21 @@ static void take_builtin(struct v8_layout *layout, const char *name, struct elf_
         layout->reentries[layout->reentry_count++] = symbol.svma;
 }
 
+static void take_reasons(struct v8_layout *layout, const char *suffix, struct elf_export symbol)
+{
+    layout->reasons = (struct range){.start = symbol.svma, .end = symbol.svma + symbol.size};
+    layout->has_relative_reasons = ends_with(suffix, ".rel");
+}
+
 static void take_symbol(void *context, const char *name, struct elf_export symbol)
 {
     struct search *search = context;
     const char *rest;
     if ((rest = after_prefix(name, "_ZN2v88internal")))
         take_internal(search, rest, symbol);
+    else if ((rest = after_prefix(name, "_ZZN2v88internal24DeoptimizeReasonToStringENS0_"
+                                        "16DeoptimizeReasonEE24kDeoptimizeReasonStrings")))
+        take_reasons(search->layout, rest, symbol);
     else if ((rest = after_prefix(name, "Builtins_")))
         take_builtin(search->layout, rest, symbol);
     else if ((rest = after_prefix(name, "v8dbg_")))

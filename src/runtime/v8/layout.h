@@ -66,6 +66,9 @@ struct v8_layout {
     uint64_t reentries[MAX_REENTRIES]; // the deoptimizer makes interpreted frames return to these
     uint32_t reentry_count;
     uint64_t wasm_state;
+    uint64_t new_deoptimizer;
+    struct range reasons; // the table of the words for deoptimizations
+    bool has_relative_reasons;
     uint32_t bytecode_count; // or 0
     uint8_t bytecode_sizes[OPERAND_SCALES * MAX_BYTECODES];
 };

@@ -1,3 +1,4 @@
+#include "runtime/v8/deopt/bailouts.h"
 #include "runtime/v8/engine.h"
 
 // For as long as this, the same closure at the same code is taken to be the same function.
@@ -126,6 +127,7 @@ struct reader *v8_open_layout(const struct reader_options *options, const struct
     v8->reader.step = &v8->step;
     v8->reader.finds_compilations = layout->release;
     v8->reader.thread_name = thread_name;
+    v8_watch_bailouts(v8);
     return &v8->reader;
 }
 

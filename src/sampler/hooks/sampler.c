@@ -241,6 +241,7 @@ struct sampler *hook_sampler_wrap(struct hook_sampler *hooks, struct sampler *ba
                                   bool keeps_base_samples, struct event_log *log)
 {
     hooks->base = base;
+    hooks->sampler.uses_perf = base->uses_perf;
     hooks->keeps_base_samples = keeps_base_samples;
     if (keeps_base_samples) {
         hooks->sampler.clock = base->clock;

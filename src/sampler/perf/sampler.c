@@ -506,7 +506,7 @@ struct sampler *perf_sampler_open(const struct sampler_target *target,
         return NULL;
     }
     struct perf_sampler *perf = xmalloc(sizeof *perf);
-    *perf = (struct perf_sampler){.sampler.ops = &ops,
+    *perf = (struct perf_sampler){.sampler = {.ops = &ops, .uses_perf = true},
                                   .target = *target,
                                   .warnings = warnings,
                                   .wait_factor = wait_factor_for(options),
