@@ -111,9 +111,10 @@ class Bench:
             run([*PERF_RECORD, *flags, "--", "./deep", str(seconds * self.scale)], folder)
         return self.input(name, make)
 
-    def stacks(self) -> Path:
+    def stacks(self, share: float = 1) -> Path:
         """A folder with `deep` and a perf.data of very many frame-pointer stacks."""
-        return self.deep("stacks", True, ["-g", "-F", "20000"], 25)
+        name = "stacks" if share == 1 else f"stacks-{share:g}"
+        return self.deep(name, True, ["-g", "-F", "20000"], 25 * share)
 
     def dwarf(self) -> Path:
         """A folder with `deep`, without frame pointers, and a perf.data of stack copies."""
