@@ -1,6 +1,7 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "output/text/findings.h"
+#include "output/text/focused_files.h"
 #include "output/text/overview.h"
 #include "output/text/report.h"
 #include "output/text/table.h"
@@ -14,6 +15,7 @@ struct request {
     bool is_plain; // so that it is the first screen, where there is a runtime
     bool has_limit;
     size_t limit; // SIZE_MAX: none
+    const char *focus;
     struct tree_options tree;
 };
 
@@ -32,6 +34,7 @@ static bool read_request(struct call *call, struct request *ret)
         return fail(&call->err, ERR_USAGE, "--native shows what --no-native hides; choose one");
     ret->is_plain = !ret->is_tree && !keys && !ret->is_native && !option_given(call, "json") &&
                     !option_given(call, "no-native");
+    ret->focus = option_text(call, "focus");
     ret->has_limit = option_given(call, "limit");
     if ((keys && !parse_keys(keys, &ret->tree.keys, &call->err)) ||
         !option_limit(call, "limit", ret->is_tree ? 0 : DEFAULT_TEXT_ROWS, 0, &ret->limit) ||
@@ -75,6 +78,8 @@ static void print_flat(const struct terminal *terminal, const struct profile *pr
 {
     CLEANUP(flat_report_free) struct flat_report flat;
     flat_report_init(&flat, profile, request->tree.keys);
+    if (!request->is_native && print_focused_files(terminal, &flat, request->focus, request->limit))
+        return;
     (request->is_native ? print_native_report : print_flat_report)(terminal, &flat, request->limit);
     print_more_rows(terminal, flat.rows.count, request->limit);
 }

@@ -175,6 +175,16 @@ def test_by_file_and_package_count_native_code_in_its_caller(known):
     assert by(known, "file", "--native")["/app/node_modules/lint/rules/semi.js"] == (20, 46)
 
 
+def test_the_files_in_focus_are_ranked_with_what_they_call(tmp_path):
+    caller = ("JS:*check /app/rules/calls.js:1:1", JIT)
+    path = saved(tmp_path, script([("", 5, [SCOPED, caller, MAIN]), ("", 3, [RULE, MAIN])]))
+    text = jitsight("report", path, "--by", "file", "--focus", "/rules/").stdout
+    named, others = ([line.split("/")[-1] for line in part.splitlines() if line.endswith(".js")]
+                     for part in text.split("The others"))
+    assert (named, others) == (["calls.js", "semi.js"], ["index.js", "main.js"])
+    assert "The others" not in jitsight("report", path, "--by", "file", "--focus", "check").stdout
+
+
 def test_focus_goes_by_path(known):
     assert report(known, "--focus", "/rules/")["samples"] == 46
     assert report(known, "--focus", r"semi\.js")["samples"] == 46

@@ -23,3 +23,6 @@ struct filter {
 bool filter_samples(struct profile *profile, const struct filter *filter, struct error *err);
 bool filter_by_activity(struct profile *profile, const struct filter *filter, struct error *err);
 bool filter_by_function(struct profile *profile, const struct filter *filter, struct error *err);
+// By function: whether the pattern of `focus` matches its path. The caller frees the list. NULL if
+// the pattern has no slash, and so may not be meant for paths.
+bool *paths_in_focus(const struct profile *profile, const char *pattern);

@@ -96,9 +96,16 @@ static bool is_ascii(const char *text)
     return !*text;
 }
 
+static bool *find_paths(const struct search *search)
+{
+    bool *matches = xcalloc(search->profile->functions.count, sizeof *matches);
+    test_all(search, path_matches, matches);
+    return matches;
+}
+
 // A flag for each function. NULL if the pattern is no regular expression.
 static bool *functions_in_focus(const struct profile *profile, const char *pattern,
-                                struct error *err)
+                                bool *(*find)(const struct search *search), struct error *err)
 {
     // Bytes are faster, and also match a name that is not UTF-8.
     locale_t usual = uselocale(is_ascii(pattern) ? NULL : utf8_locale());
@@ -111,18 +118,25 @@ static bool *functions_in_focus(const struct profile *profile, const char *patte
         regerror(code, &search.regex, cause, sizeof cause);
         fail(err, ERR_USAGE, "--focus '%s' is no regular expression: %s", pattern, cause);
     } else {
-        matches = find_matches(&search);
+        matches = find(&search);
         regfree(&search.regex);
     }
     uselocale(usual);
     return matches;
 }
 
+bool *paths_in_focus(const struct profile *profile, const char *pattern)
+{
+    struct error told_by_filter;
+    return strchr(pattern, '/') ? functions_in_focus(profile, pattern, find_paths, &told_by_filter)
+                                : NULL;
+}
+
 bool filter_by_function(struct profile *profile, const struct filter *filter, struct error *err)
 {
     if (!filter->focus)
         return true;
-    AUTO_FREE bool *matches = functions_in_focus(profile, filter->focus, err);
+    AUTO_FREE bool *matches = functions_in_focus(profile, filter->focus, find_matches, err);
     if (!matches)
         return false;
     AUTO_FREE bool *is_chosen = xcalloc(profile->tables.stacks.count, sizeof *is_chosen);
