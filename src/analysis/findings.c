@@ -89,7 +89,8 @@ static void find_deopts(struct report_findings *findings, const struct profile *
             worst = (struct report_finding){.kind = FINDING_DEOPT,
                                             .step = STEP_TIERS,
                                             .percent = share,
-                                            .function = event->function.name,
+                                            .function = event->inlined ? event->inlined
+                                                                       : event->function.name,
                                             .file = event->file,
                                             .line = event->line,
                                             .count = count};

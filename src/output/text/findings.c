@@ -57,8 +57,8 @@ static const char *sentence_of(const struct report_finding *finding, struct buff
     else if (finding->kind == FINDING_COMPILER)
         buffer_format(text, "The JIT compiler takes %.0f%%", finding->percent);
     else if (finding->kind == FINDING_DEOPT)
-        buffer_format(text, "`%s` takes %.0f%% and was deoptimised %s times at %s",
-                      finding->function, finding->percent, with_commas(finding->count).text, where);
+        buffer_format(text, "`%s` was deoptimised %s times at %s, in code that takes %.0f%%",
+                      finding->function, with_commas(finding->count).text, where, finding->percent);
     else if (finding->kind == FINDING_MEGAMORPHIC)
         buffer_format(text, "Megamorphic inline caches take %.0f%%%s%s", finding->percent,
                       *where ? ", mostly at " : "", where);
