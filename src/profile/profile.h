@@ -248,12 +248,20 @@ static inline const struct location *sample_leaf(const struct profile *profile,
     return stack_location(profile, &profile->tables.stacks.items[sample->stack], 0);
 }
 
+// A location lies across two cache lines.
+static inline void prefetch_location(const struct location *location)
+{
+    __builtin_prefetch(&location->address);
+    __builtin_prefetch(&location->tier_word);
+    __asm__ volatile(""); // Else GCC drops the calls of a function that only prefetches.
+}
+
 // For a loop over all samples.
 static inline void prefetch_later_leaf(const struct profile *profile, const struct sample *sample)
 {
-    enum { AHEAD = 8 };
+    enum { AHEAD = 16 };
     if (&vec_last(&profile->tables.samples) - sample >= AHEAD)
-        __builtin_prefetch(&sample_leaf(profile, sample + AHEAD)->first_frame);
+        prefetch_location(sample_leaf(profile, sample + AHEAD));
 }
 
 static inline const struct function *frame_function(const struct profile *profile, uint32_t frame)

@@ -35,12 +35,12 @@ struct job {
     struct arena arena;
 };
 
-static void prefetch_location(const struct symbolizer *symbolizer, size_t current)
+static void prefetch_later(const struct symbolizer *symbolizer, size_t current)
 {
     enum { AHEAD = 8 };
     const struct location *locations = symbolizer->profile->tables.locations.items;
     if (current + AHEAD < symbolizer->in_binaries.count)
-        __builtin_prefetch(&locations[symbolizer->in_binaries.items[current + AHEAD].id].code);
+        prefetch_location(&locations[symbolizer->in_binaries.items[current + AHEAD].id]);
 }
 
 static void add_frame(struct symbolizer *symbolizer, struct location *location, uint32_t function,
@@ -155,7 +155,7 @@ static void resolve_module(const struct symbolizer *symbolizer, uint32_t first, 
     const struct native_names *names = NULL;
     uint64_t named_svma = 0;
     for (uint32_t i = first; i < end; i++) {
-        prefetch_location(symbolizer, i);
+        prefetch_later(symbolizer, i);
         struct native_place *place = &symbolizer->resolved[i].place;
         resolve(symbolizer, &locations[symbolizer->in_binaries.items[i].id], arena, place);
         if (!place->gap && (!names || place->symbol.svma != named_svma)) {
@@ -310,7 +310,7 @@ void symbolize(struct profile *profile, const struct profile_options *options)
 
     CLEANUP(arena_free) struct arena arena = {0};
     for (size_t i = 0; i < symbolizer.in_binaries.count; i++) {
-        prefetch_location(&symbolizer, i);
+        prefetch_later(&symbolizer, i);
         name_native(&symbolizer, &symbolizer.in_binaries.items[i], &symbolizer.resolved[i], &arena);
     }
 
