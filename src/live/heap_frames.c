@@ -398,17 +398,22 @@ struct asking {
     const struct process *process;
     uint64_t time_ns;
     struct heap_process *runtime;
-    const struct observation *seen; // or NULL
+    const struct observation *seen;    // or NULL
+    const struct mapping *last_binary; // or NULL; most frames are in their callee's
 };
 
 static enum loop_role role_of(void *context, uint64_t address)
 {
-    const struct asking *asking = context;
+    struct asking *asking = context;
     const struct heap_reader *reader = asking->runtime->reader;
+    if (asking->last_binary && address - asking->last_binary->start < asking->last_binary->size)
+        return reader->ops->role_of(reader, address, false);
     struct owner owner = space_owner(asking->space, asking->process, address, asking->time_ns);
-    if (reader->switcher && owner.mapping && owner.mapping->module &&
-        starts_with(path_basename(owner.mapping->path), reader->switcher))
-        return NATIVE_SWITCHER;
+    if (owner.mapping && owner.mapping->module) {
+        if (reader->switcher && starts_with(path_basename(owner.mapping->path), reader->switcher))
+            return NATIVE_SWITCHER;
+        asking->last_binary = owner.mapping;
+    }
     bool is_generated =
         !owner.mapping ||
         (!owner.mapping->module && runtime_may_own(asking->runtime->runtime, owner.mapping->path));
@@ -473,6 +478,7 @@ static struct heap_process *build_chain(struct heap_frames *heap, const struct e
     for (size_t i = 0; i < entry->count; i++) {
         struct heap_process *process = entry->runtimes[i];
         asking->runtime = process;
+        asking->last_binary = NULL;
         if (process->has_failed && !process->code.note)
             process->code.note = pool_text(&heap->log->strings, process->reader->failure.text);
         // Where nothing can ever be read, the loop stays, and so has its runtime's own remedy.

@@ -22,7 +22,9 @@ bool has_spare_cpu(void)
         read_file("/proc/loadavg", 256, &text, NULL) ? strchr(buffer_text(&text), '/') : NULL;
     const char *running =
         slash ? memrchr(text.items, ' ', (size_t)(slash - (const char *)text.items)) : NULL;
-    return !running || strtol(running, NULL, 10) <= sysconf(_SC_NPROCESSORS_ONLN);
+    static _Thread_local long cpus;
+    cpus = cpus ? cpus : sysconf(_SC_NPROCESSORS_ONLN);
+    return !running || strtol(running, NULL, 10) <= cpus;
 }
 
 void describe_machine(struct event_log *log)

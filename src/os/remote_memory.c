@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "base/sort.h"
 #include "event/clock.h"
 
 #include <errno.h>
@@ -13,12 +14,13 @@
 #include <unistd.h>
 
 // A block divides every page size, so it can be read whole or not at all.
-enum { BLOCK_BYTES = 1024, BLOCK_COUNT = 256, LONG_READ_BYTES = 2 * BLOCK_BYTES };
+enum { BLOCK_BYTES = 512, BLOCK_COUNT = 512, WAYS = 4, LONG_READ_BYTES = 2048 };
 
+// Apart from its bytes, so that a search touches few cache lines.
 struct block {
-    uint64_t address, begun_ns; // it counts only while `begun_ns` is the cache's
+    uint64_t address;
+    uint32_t generation; // it counts only while that is the cache's
     bool is_readable, is_used;
-    uint8_t bytes[BLOCK_BYTES];
 };
 
 struct remote_memory {
@@ -29,8 +31,10 @@ struct remote_memory {
     const struct saved_pages *saved;
     size_t saved_count;
     uint64_t begun_ns;
-    struct block *blocks;
-    struct block *used[BLOCK_COUNT]; // since the last renewal
+    uint32_t generation, evictions;
+    struct block blocks[BLOCK_COUNT];
+    uint8_t (*bytes)[BLOCK_BYTES];
+    struct sort_entry used[BLOCK_COUNT]; // since the last renewal
     size_t used_count;
 };
 
@@ -55,7 +59,8 @@ struct remote_memory *remote_memory_open(uint32_t pid)
     *memory = (struct remote_memory){.pid = pid,
                                      .file = file,
                                      .begun_ns = 1,
-                                     .blocks = xcalloc(BLOCK_COUNT, sizeof *memory->blocks)};
+                                     .generation = 1,
+                                     .bytes = xmalloc(BLOCK_COUNT * BLOCK_BYTES)};
     return memory;
 }
 
@@ -71,7 +76,7 @@ void remote_memory_close(struct remote_memory *memory)
     if (!memory)
         return;
     close_descriptor(&memory->file);
-    free(memory->blocks);
+    free(memory->bytes);
     free(memory);
 }
 
@@ -81,42 +86,43 @@ uint64_t remote_memory_refresh(struct remote_memory *memory, uint64_t time_ns)
         return memory->begun_ns;
     if (memory->saved)
         return memory->begun_ns = time_ns;
+    memory->generation++;
     // While the program lives, address 0 gives an error and not the end of the file.
     memory->is_gone = pread(memory->file, &(char){0}, 1, 0) == 0;
     return memory->begun_ns = MAX(monotonic_now_ns(), time_ns);
 }
 
-static int by_address(const void *left, const void *right)
-{
-    return COMPARE((*(struct block *const *)left)->address,
-                   (*(struct block *const *)right)->address);
-}
-
 // The kernel looks up the pages of each piece anew, so neighbours go as one.
 void remote_memory_renew(struct remote_memory *memory)
 {
-    memory->begun_ns++;
-    qsort(memory->used, memory->used_count, sizeof(struct block *), by_address);
-    struct iovec ours[BLOCK_COUNT], theirs[BLOCK_COUNT];
+    memory->generation++;
+    struct sort_entry *used = memory->used;
     size_t count = 0, pieces = 0;
     for (size_t i = 0; i < memory->used_count; i++) {
-        struct block *block = memory->used[i];
+        struct block *block = &memory->blocks[used[i].id];
         block->is_used = false;
         if (!block->is_readable)
             continue;
-        if (pieces && memory->used[count - 1]->address + BLOCK_BYTES == block->address)
-            theirs[pieces - 1].iov_len += BLOCK_BYTES;
-        else
-            theirs[pieces++] = (struct iovec){(void *)(uintptr_t)block->address, BLOCK_BYTES};
-        memory->used[count] = block;
-        ours[count++] = (struct iovec){block->bytes, BLOCK_BYTES};
+        struct sort_entry entry = {block->address, used[i].id};
+        size_t at = count++;
+        for (; at && used[at - 1].key > entry.key; at--)
+            used[at] = used[at - 1];
+        used[at] = entry;
     }
     memory->used_count = 0;
+    struct iovec ours[BLOCK_COUNT], theirs[BLOCK_COUNT];
+    for (size_t i = 0; i < count; i++) {
+        if (i && used[i - 1].key + BLOCK_BYTES == used[i].key)
+            theirs[pieces - 1].iov_len += BLOCK_BYTES;
+        else
+            theirs[pieces++] = (struct iovec){(void *)(uintptr_t)used[i].key, BLOCK_BYTES};
+        ours[i] = (struct iovec){memory->bytes[used[i].id], BLOCK_BYTES};
+    }
     ssize_t bytes = count && !memory->needs_file
                         ? process_vm_readv((pid_t)memory->pid, ours, count, theirs, pieces, 0)
                         : 0;
     for (ssize_t i = 0; i < bytes / BLOCK_BYTES; i++)
-        memory->used[i]->begun_ns = memory->begun_ns;
+        memory->blocks[used[i].id].generation = memory->generation;
 }
 
 bool remote_memory_is_gone(const struct remote_memory *memory)
@@ -162,18 +168,36 @@ bool remote_memory_read_uncached(struct remote_memory *memory, uint64_t address,
     return ok;
 }
 
-static const struct block *block_at(struct remote_memory *memory, uint64_t address)
+// Takes the place of a block that is out of date, if its set has one.
+static uint32_t load_block(struct remote_memory *memory, uint32_t set, uint64_t address)
 {
-    struct block *block = &memory->blocks[hash_word(address) % BLOCK_COUNT];
-    if (block->address != address || block->begun_ns != memory->begun_ns) {
-        block->address = address;
-        block->begun_ns = memory->begun_ns;
-        block->is_readable = read_process(memory, address, block->bytes, BLOCK_BYTES);
-    }
+    uint32_t id = set;
+    while (id < set + WAYS && memory->blocks[id].generation == memory->generation)
+        id++;
+    if (id == set + WAYS)
+        id = set + memory->evictions++ % WAYS;
+    struct block *block = &memory->blocks[id];
+    block->address = address;
+    block->generation = memory->generation;
+    block->is_readable = read_process(memory, address, memory->bytes[id], BLOCK_BYTES);
+    return id;
+}
+
+// The bytes from `address` to the end of its block, or NULL.
+static inline const uint8_t *cached_bytes(struct remote_memory *memory, uint64_t address)
+{
+    uint64_t start = address - address % BLOCK_BYTES;
+    uint32_t set = hash_word(start) % (BLOCK_COUNT / WAYS) * WAYS, id = set;
+    while (id < set + WAYS && (memory->blocks[id].address != start ||
+                               memory->blocks[id].generation != memory->generation))
+        id++;
+    if (id == set + WAYS)
+        id = load_block(memory, set, start);
+    struct block *block = &memory->blocks[id];
     if (!block->is_used)
-        memory->used[memory->used_count++] = block;
+        memory->used[memory->used_count++].id = id;
     block->is_used = true;
-    return block;
+    return block->is_readable ? memory->bytes[id] + address % BLOCK_BYTES : NULL;
 }
 
 bool remote_memory_read(struct remote_memory *memory, uint64_t address, void *ret, size_t size)
@@ -181,17 +205,27 @@ bool remote_memory_read(struct remote_memory *memory, uint64_t address, void *re
     if (memory->saved || size >= LONG_READ_BYTES)
         return remote_memory_read_uncached(memory, address, ret, size);
     for (size_t done = 0; done < size;) {
-        size_t offset = (address + done) % BLOCK_BYTES;
-        size_t count = MIN(size - done, BLOCK_BYTES - offset);
-        const struct block *block = block_at(memory, address + done - offset);
-        if (!block->is_readable) {
+        size_t count = MIN(size - done, (size_t)(BLOCK_BYTES - (address + done) % BLOCK_BYTES));
+        const uint8_t *bytes = cached_bytes(memory, address + done);
+        if (!bytes) {
             memset(ret, 0, size);
             return false;
         }
-        memcpy((uint8_t *)ret + done, block->bytes + offset, count);
+        memcpy((uint8_t *)ret + done, bytes, count);
         done += count;
     }
     return true;
+}
+
+// With a constant size, the copy is one instruction.
+static inline void read_number(struct remote_memory *memory, uint64_t address, void *ret,
+                               size_t size)
+{
+    const uint8_t *bytes = memory->saved || address % size ? NULL : cached_bytes(memory, address);
+    if (bytes)
+        memcpy(ret, bytes, size);
+    else
+        remote_memory_read(memory, address, ret, size);
 }
 
 bool remote_memory_read_text(struct remote_memory *memory, uint64_t address, char *ret, size_t size)
@@ -213,27 +247,27 @@ bool remote_memory_read_text(struct remote_memory *memory, uint64_t address, cha
 uint8_t remote_u8(struct remote_memory *memory, uint64_t address)
 {
     uint8_t value;
-    remote_memory_read(memory, address, &value, sizeof value);
+    read_number(memory, address, &value, sizeof value);
     return value;
 }
 
 uint16_t remote_u16(struct remote_memory *memory, uint64_t address)
 {
     uint16_t value;
-    remote_memory_read(memory, address, &value, sizeof value);
+    read_number(memory, address, &value, sizeof value);
     return value;
 }
 
 uint32_t remote_u32(struct remote_memory *memory, uint64_t address)
 {
     uint32_t value;
-    remote_memory_read(memory, address, &value, sizeof value);
+    read_number(memory, address, &value, sizeof value);
     return value;
 }
 
 uint64_t remote_u64(struct remote_memory *memory, uint64_t address)
 {
     uint64_t value;
-    remote_memory_read(memory, address, &value, sizeof value);
+    read_number(memory, address, &value, sizeof value);
     return value;
 }

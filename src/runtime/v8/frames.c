@@ -13,6 +13,8 @@ struct place {
 struct naming {
     struct v8 *v8;
     const struct runtime_walk *walk;
+    struct range binary; // the mapping of V8's that was met last, where most frames are
+    uint64_t bias;
 };
 
 static bool holds(struct range range, uint64_t svma)
@@ -42,19 +44,24 @@ static struct owner owner_of(const struct naming *naming, uint64_t address)
 }
 
 // Each isolate maps the builtins a second time, next to its generated code.
-static struct place place_of(const struct naming *naming, uint64_t address)
+static struct place place_of(struct naming *naming, uint64_t address)
 {
     const struct v8 *v8 = naming->v8;
     if (v8_is_code_page(v8, address))
         return (struct place){IN_GENERATED};
-    const struct mapping *mapping = v8->memory ? owner_of(naming, address).mapping : NULL;
-    struct place place = {mapping && !mapping->module ? IN_GENERATED : IN_OTHER};
-    if (mapping && mapping->module && module_elf(mapping->module) == v8->binary &&
-        module_offset_to_svma(mapping->module, mapping_offset(mapping, address), &place.svma))
-        place.kind = holds(v8->layout.interpreter, place.svma) ? IN_INTERPRETER
-                     : holds(v8->layout.builtins, place.svma)  ? IN_BUILTIN
-                                                               : IN_BINARY;
-    return place;
+    uint64_t svma = address - naming->bias;
+    if (!holds(naming->binary, address)) {
+        const struct mapping *mapping = v8->memory ? owner_of(naming, address).mapping : NULL;
+        if (!mapping || !mapping->module || module_elf(mapping->module) != v8->binary ||
+            !module_offset_to_svma(mapping->module, mapping_offset(mapping, address), &svma))
+            return (struct place){mapping && !mapping->module ? IN_GENERATED : IN_OTHER};
+        naming->binary = (struct range){mapping->start, mapping->start + mapping->size};
+        naming->bias = address - svma;
+    }
+    return (struct place){holds(v8->layout.interpreter, svma) ? IN_INTERPRETER
+                          : holds(v8->layout.builtins, svma)  ? IN_BUILTIN
+                                                              : IN_BINARY,
+                          svma};
 }
 
 static bool is_handler(const struct v8 *v8, struct place place)
