@@ -1,18 +1,16 @@
-"""The truth benchmark's rows for `-e alloc` and `-e lock`: their cost, and a peer's shares."""
+"""The truth benchmark's rows for `-e alloc` and `-e lock`: their shares beside a peer's."""
 import json
 import re
-import statistics
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from harness import JITSIGHT, ROOT, Bench, Command, Cost, run
+from harness import JITSIGHT, ROOT, Bench, Command, run
 from truth import Program, overlap
 from truth_java import name_of_row, plain_name
 
-Runner = Callable[[Program, Command], Cost]
-ROUNDS = 5
+Runner = Callable[[Program, Command], None]
 FLIGHT_EVENTS = {"jdk.ObjectAllocationSample": "throttle=100000/s",
                  "jdk.JavaMonitorEnter": "threshold=0ms", "jdk.ThreadPark": "threshold=0ms"}
 PRIMITIVES = dict(zip("BCDFIJSZ", "byte char double float int long short boolean".split()))
@@ -22,17 +20,6 @@ LEAST_SHARE = 0.02
 
 def recording(events: str, command: Command) -> Command:
     return [JITSIGHT, "record", "-q", "-o", "launched-hooks", "-e", events, "--", *command]
-
-
-def judge_costs(bench: Bench, program: Program, run_program: Runner) -> None:
-    choices = ("cpu-clock", "cpu-clock,alloc", "cpu-clock,lock")
-    rounds = [[run_program(program, recording(events, program.command)).seconds
-               for events in choices] for _ in range(ROUNDS if bench.scale == 1 else 1)]
-    plain, *hooked = (float(statistics.median(times)) for times in zip(*rounds))
-    for event, seconds in zip(("alloc", "lock"), hooked):
-        bench.result(f"{program.name}: cost of {event}", f"{seconds:.2f} s",
-                     f"cpu-clock alone: {plain:.2f} s", f"{seconds / plain - 1:+.1%}",
-                     "at most +5%", seconds <= 1.05 * plain)
 
 
 def type_name(flight_class: dict[str, Any]) -> str:
@@ -117,8 +104,6 @@ def judge_against_flight_recorder(bench: Bench, program: Program, run_program: R
 
 
 def judge_hooks(bench: Bench, program: Program, run_program: Runner) -> None:
-    if Path(program.command[0]).name.startswith(("java", "node", "python")):
-        judge_costs(bench, program, run_program)
     if not program.peer or program.peer.name != "JFR":
         return
     judge_against_flight_recorder(bench, program, run_program)

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from harness import Bench
 
-# Each takes as long as all the others.
-ONLY_BY_NAME = ["gate", "push", "rotate", "scale", "top", "truth", "versions"]
+# These take most of the time, so they come last.
+SLOW = ["truth", "cost", "scale"]
+# These watch one long run, or make a page of the manual.
+ONLY_BY_NAME = ["gate", "push", "rotate", "top", "versions"]
 
 
 def main() -> None:
@@ -21,7 +23,8 @@ def main() -> None:
         parser.error(f"no suite named {name}")
     bench = Bench(0.2 if arguments.quick else 1)
     print("| what | jitsight | peer | result | target |\n|---|---|---|---|---|", flush=True)
-    for name in arguments.suites or [name for name in names if name not in ONLY_BY_NAME]:
+    quick = [name for name in names if name not in SLOW + ONLY_BY_NAME]
+    for name in arguments.suites or quick + SLOW:
         importlib.import_module(f"suite_{name}").run_suite(bench)
     print(f"\n{bench.misses} targets missed")
 

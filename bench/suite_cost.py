@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Optional
 
 from harness import JITSIGHT, PERF_RECORD, Bench, Command
-from suite_truth import QUIET, PeakMemory, all_programs
+from suite_truth import QUIET, all_programs
 from truth import Program
 
 FEWEST_ROUNDS = 4
@@ -25,6 +25,8 @@ FEWEST_ROUNDS = 4
 T_VALUES = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.20, 2.18, 2.16, 2.14)
 T_OF_MANY = 2.1
 TARGETS = {"999 Hz": 0.05, "99 Hz": 0.01}
+HOOKED_EVENTS = ("alloc", "lock")
+RUNTIMES_WITH_HOOKS = ("java", "node", "python")
 
 
 @dataclass
@@ -33,6 +35,26 @@ class Run:
     finish_seconds: float
     cpu_share: float  # the first process's CPU time over that of its children
     megabytes: float
+
+
+class PeakMemory(threading.Thread):
+    """Of one process alone: its children's memory would count in a resource usage."""
+
+    def __init__(self, process: "subprocess.Popen[str]") -> None:
+        super().__init__()
+        self.process, self.megabytes = process, 0.0
+        self.start()
+
+    def run(self) -> None:
+        while self.process.returncode is None:
+            try:
+                lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+            except OSError:
+                return
+            for line in lines:
+                if line.startswith("VmHWM:"):
+                    self.megabytes = int(line.split()[1]) * 1024 / 1e6
+            time.sleep(0.05)
 
 
 class ChildEnd(threading.Thread):
@@ -92,6 +114,9 @@ def take_rounds(program: Program) -> dict[str, list[Run]]:
             "999 Hz": [*record, "-F", "999", "--", *program.command],
             "99 Hz": [*record, "-F", "99", "--", *program.command],
             "perf": [*PERF_RECORD, "-o", "cost.data", "-F", "999", "--", *program.command]}
+    if Path(program.command[0]).name.startswith(RUNTIMES_WITH_HOOKS):
+        for event in HOOKED_EVENTS:
+            ways[event] = [*record, "-F", "999", "-e", f"cpu-clock,{event}", "--", *program.command]
     if program.peer:
         ways["peer"] = (program.peer.wrap_at_999_hz or program.peer.wrap)(program.command)
     runs: dict[str, list[Run]] = {way: [] for way in ways}
@@ -121,6 +146,10 @@ def judge_program(bench: Bench, program: Program) -> None:
         bench.result(f"{name}: beside its peer", shown["999 Hz"],
                      f"{program.peer.name}: {shown['peer']}", "", "no more",
                      costs["999 Hz"][0] <= costs["peer"][0])
+    for event in (event for event in HOOKED_EVENTS if event in runs):
+        cost, margin = cost_and_margin(runs[event], ours)
+        bench.result(f"{name}: what {event} adds", f"{cost:+.1%} ± {margin:.1%}", "", "",
+                     "at most +5%", cost <= 0.05)
     share = statistics.median(run.cpu_share for run in ours)
     bench.result(f"{name}: the recorder's CPU time", f"{share:.1%}", "", "", "at most 3%",
                  share <= 0.03)

@@ -1,15 +1,13 @@
-"""How much of real programs a recording shows, what it costs, and whether a peer agrees.
+"""How much of real programs a recording shows, and whether a peer agrees.
 
 Each bench/truth_NAME.py has a `programs(bench)` for one runtime. TRUTH=NAME runs only that one,
-and PROGRAM=REGEX only the programs of those names. ONLY_HOOKS=1 judges only `alloc` and `lock`.
+and PROGRAM=REGEX only the programs of those names.
 """
 import importlib
 import json
 import os
 import re
-import statistics
 import subprocess
-import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -17,54 +15,28 @@ from pathlib import Path
 from typing import Any
 
 from gc_clocks import clock_of
-from harness import JITSIGHT, Bench, Command, Cost, run
+from harness import JITSIGHT, Bench, Command, run
 from hooked_events import judge_hooks
 from truth import Peer, Program, overlap
 
-ROUNDS = 3
 ATTACH_AFTER_SECONDS = 0.5
 RECORD: Command = [JITSIGHT, "record", "-o"]
 QUIET: dict[str, Any] = {"stderr": subprocess.DEVNULL, "text": True}
 
 
-class PeakMemory(threading.Thread):
-    """Of one process alone: its children's memory would count in a resource usage."""
-
-    def __init__(self, process: "subprocess.Popen[str]") -> None:
-        super().__init__()
-        self.process, self.megabytes = process, 0.0
-        self.start()
-
-    def run(self) -> None:
-        while self.process.returncode is None:
-            try:
-                lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
-            except OSError:
-                return
-            for line in lines:
-                if line.startswith("VmHWM:"):
-                    self.megabytes = int(line.split()[1]) * 1024 / 1e6
-            time.sleep(0.05)
-
-
-def run_program(program: Program, command: Command, attaches: bool = False) -> Cost:
-    """The memory is that of the recorder that attaches, or else of the command's first process."""
-    start = time.perf_counter()
+def run_program(program: Program, command: Command, attaches: bool = False) -> None:
     with subprocess.Popen(command, cwd=program.folder, stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE, **QUIET) as child:
-        watched = child
+        last = child
         if attaches:
             time.sleep(ATTACH_AFTER_SECONDS)
-            watched = subprocess.Popen([*RECORD, "attached", "-p", str(child.pid)],
-                                       cwd=program.folder, **QUIET)
-        peak = PeakMemory(watched)
+            last = subprocess.Popen([*RECORD, "attached", "-p", str(child.pid)],
+                                    cwd=program.folder, **QUIET)
         if program.load:
             program.load(child)
         child.communicate()
-    seconds = time.perf_counter() - start
-    if child.returncode != 0 or watched.wait() != 0:
+    if child.returncode != 0 or last.wait() != 0:
         raise SystemExit(f"{program.name} failed: {' '.join(map(str, command))}")
-    return Cost(seconds, peak.megabytes)
 
 
 def peer_profile(program: Program, peer: Peer) -> Counter[str]:
@@ -125,26 +97,17 @@ def judge_gc_share(bench: Bench, program: Program) -> None:
 
 
 def judge_program(bench: Bench, program: Program) -> None:
-    """The ways take turns, so that a slow spell falls on all alike."""
     for old in (*program.folder.glob("launched*"), *program.folder.glob("attached*")):
         old.unlink()
     peers = [peer_profile(program, program.peer) for _ in range(2) if program.peer]
-    launching = [*RECORD, "launched", "--", *program.command]
-    rounds = [(run_program(program, program.command), run_program(program, launching),
-               run_program(program, program.command, attaches=True))
-              for _ in range(ROUNDS if bench.scale == 1 else 1)]
-    alone, *recorded = (Cost(statistics.median(cost.seconds for cost in costs),
-                             max(cost.megabytes for cost in costs)) for costs in zip(*rounds))
+    run_program(program, [*RECORD, "launched", "--", *program.command])
+    run_program(program, program.command, attaches=True)
     judge_first_screen(bench, program, "launched")
     judge_gc_share(bench, program)
     if program.explain:
         program.explain(bench, program)
-    for way, ours in zip(("launched", "attached"), recorded):
+    for way in ("launched", "attached"):
         judge_recording(bench, way, program, peers)
-        bench.result(f"{program.name}, {way}: cost", ours, f"alone: {alone.seconds:.2f} s",
-                     f"{ours.seconds / alone.seconds - 1:+.1%}",
-                     f"at most {program.cost:+.0%}, under 100 MB",
-                     ours.seconds <= (1 + program.cost) * alone.seconds and ours.megabytes < 100)
 
 
 def all_programs(bench: Bench) -> Iterator[Program]:
@@ -156,6 +119,5 @@ def all_programs(bench: Bench) -> Iterator[Program]:
 
 def run_suite(bench: Bench) -> None:
     for program in all_programs(bench):
-        if not os.environ.get("ONLY_HOOKS"):
-            judge_program(bench, program)
+        judge_program(bench, program)
         judge_hooks(bench, program, run_program)

@@ -40,7 +40,6 @@ class Program:
     peer: Optional[Peer]
     # Puts a fixed load on a service, which then ends with its standard input. None for a batch job.
     load: Optional[Callable[["subprocess.Popen[str]"], None]] = None
-    cost: float = 0.08  # the most by which recording may slow it down
     explain: Optional[Callable[[Bench, "Program"], None]] = None  # why the peer differs
 
 

@@ -60,8 +60,7 @@ def programs(bench: Bench) -> Iterator[Program]:
         if not (node := conda_program("node", f"nodejs={version}")):
             continue
         yield Program(f"tsc on Node {version}", folder,
-                      [node, TSC], peer, cost=0.05,
-                      explain=compare_ticks)
+                      [node, TSC], peer, explain=compare_ticks)
         yield Program(f"Fastify on Node {version}", folder, [node, "service.js"], peer,
                       partial(load_service, ORDERS, round(8000 * bench.scale)),
                       explain=compare_ticks)

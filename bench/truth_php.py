@@ -61,8 +61,8 @@ def programs(bench: Bench) -> Iterator[Program]:
                       for word in ("--runtime-set", f"ignore_{kind}_on_exit", "1")), *files]
     peer = Peer("Excimer", with_excimer, read_leaves, name_of_row, charges_callers=True)
     folder = bench.input("php", prepare)
-    yield Program("phpcs", folder, ["php", *job], peer, cost=0.05)
-    yield Program("phpcs with the JIT", folder, ["php", *WITH_JIT, *job], peer, cost=0.05)
+    yield Program("phpcs", folder, ["php", *job], peer)
+    yield Program("phpcs with the JIT", folder, ["php", *WITH_JIT, *job], peer)
 
 
 def versions(bench: Bench) -> Iterator[tuple[str, Program]]:

@@ -53,13 +53,13 @@ def programs(bench: Bench) -> Iterator[Program]:
         peer = Peer("py-spy", partial(with_py_spy, py_spy, "200"),
                     partial(read_leaves, r"(?P<function>.*) \((?P<file>.*):\d+\)"), name_of_row,
                     charges_callers=True, wrap_at_999_hz=partial(with_py_spy, py_spy, "999"))
-        yield Program("Debian's Python", folder, ["/usr/bin/python3", *job, "0"], peer, cost=0.05)
+        yield Program("Debian's Python", folder, ["/usr/bin/python3", *job, "0"], peer)
     if python := conda_program("python", "python=3.15"):
         peer = Peer("profiling.sampling", with_own_sampler,
                     partial(read_leaves, r"(?P<file>.*):(?P<function>.*):-?\d+"), name_of_row,
                     charges_callers=True)
-        yield Program("Python 3.15", folder, [python, *job, "0"], peer, cost=0.05)
-        yield Program("Python 3.15, 200 threads", folder, [python, *job, "200"], peer, cost=0.05)
+        yield Program("Python 3.15", folder, [python, *job, "0"], peer)
+        yield Program("Python 3.15, 200 threads", folder, [python, *job, "200"], peer)
 
 
 def versions(bench: Bench) -> Iterator[tuple[str, Program]]:

@@ -54,8 +54,8 @@ def programs(bench: Bench) -> Iterator[Program]:
     peer = Peer("rbspy", partial(with_rbspy, rbspy, "200"), read_leaves, name_of_row,
                 charges_callers=True, wrap_at_999_hz=partial(with_rbspy, rbspy, "999"))
     folder = bench.input("ruby", lambda _: None)
-    yield Program("rdoc", folder, [ruby, *rdoc], peer, cost=0.05)
-    yield Program("rdoc with YJIT", folder, [ruby, "--yjit", *rdoc], peer, cost=0.05)
+    yield Program("rdoc", folder, [ruby, *rdoc], peer)
+    yield Program("rdoc with YJIT", folder, [ruby, "--yjit", *rdoc], peer)
 
 
 def versions(bench: Bench) -> Iterator[tuple[str, Program]]:
