@@ -11,7 +11,7 @@ import pytest
 
 from cgroup_support import CONTAINED
 from etl import Trace
-from manual import COMMANDS, PAGES, QUOTATION, blocks, examples_of, shown_commands
+from manual import COMMANDS, PAGES, QUOTATION, blocks, examples_of, script, shown_commands
 from record_support import cpu_seconds, running, wait_until
 from store_support import own_store, without_proxies
 from support import (BUILD, PROGRAMS, ROOT, WORKLOADS, compile_c, conda_prefix, need, need_root,
@@ -47,6 +47,7 @@ SERVICES = {
     "dotnet.md": (["dotnet", "out/Csv.dll", 9999999], "Render"),
 }
 NODE_SERVICE = ["node", "app.js", 600], "parseHeader"
+SLOW_SERVICE = ROOT / "docs/slow-service.md"
 RECORDINGS = ["before", "after", "main", "branch", "web1", "web2"]
 
 
@@ -178,9 +179,14 @@ def follow(name, commands, props, tmp_path):
 
 @pytest.mark.parametrize("page", [
     pytest.param(page, id=page.name, marks=[pytest.mark.runtimes] * (page.stem == "dotnet"))
-    for page in PAGES if any(shown_commands(page))])
+    for page in PAGES if any(shown_commands(page)) and page != SLOW_SERVICE])
 def test_page(page, props, tmp_path):
     follow(page.name, shown_commands(page), props, tmp_path)
+
+
+def test_the_slow_service_has_commands_only_in_its_scripts():
+    """test_findings.py runs those."""
+    assert list(shown_commands(SLOW_SERVICE)) == script("".join(blocks(SLOW_SERVICE, "sh")))
 
 
 @pytest.mark.parametrize("command", COMMANDS)
