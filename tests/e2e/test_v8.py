@@ -272,6 +272,20 @@ def test_a_wait_below_large_locals_has_its_callers(node, depth, tmp_path):
     assert sum(n for stack, n in waits if "gitRev" in stack and stack[0] == "_start") > 600
 
 
+def test_a_cut_stack_does_not_end_in_an_unread_frame(node, tmp_path):
+    """The padding differs from call to call, so that the cut falls anywhere in a frame."""
+    script = """
+        function spin(...padding) { for (let i = 0; i < 1e4; i++); }
+        (function dive(n) {
+          if (n) return dive(n - 1);
+          for (let i = 0, end = process.cpuUsage().user + 2e5; process.cpuUsage().user < end; i++)
+            spin(...Array(i % 16));
+        })(1000)"""
+    recording = record(tmp_path, node, *tier_flags(node, "interpreter"), "-e", script)
+    cut = [(stack, n) for stack, n in stacks_of(recording) if "spin" in stack]
+    assert stack_share(cut, lambda stack: stack[:2] == ("[truncated]", "dive")) > 0.9
+
+
 @pytest.mark.parametrize("flags", [
     ["--perf-prof"], ["--perf-basic-prof"], ["--perf-prof", "--interpreted-frames-native-stack"],
 ], ids=" ".join)

@@ -259,6 +259,21 @@ static bool may_lack_frame(const struct naming *naming, struct place place,
             function_of_closure(naming->v8, frame->closure) != code->function);
 }
 
+// The last frame of a cut stack may lie past the end of the copy. It is then part of what was cut.
+static void drop_frame_past_copy(const struct naming *naming, size_t first)
+{
+    struct chain *chain = naming->walk->chain;
+    const struct v8_code *unread = naming->v8->unread;
+    size_t last = chain->count - 1;
+    if (!unread || last <= first || chain->words[last] != unread->start + 1)
+        return;
+    struct v8_frame frame = frame_at(naming, chain->frame_pointers[last]);
+    if (!frame_slot(&frame, FRAME_CONTEXT)) {
+        chain->stack_pointers[last] = chain->frame_pointers[last] = 0;
+        chain->count--;
+    }
+}
+
 void v8_load_leaf(struct runtime_step *step, const struct runtime_walk *walk)
 {
     struct naming naming = naming_of(step, walk);
@@ -315,6 +330,7 @@ void v8_name_frames(struct runtime_step *step, const struct runtime_walk *walk, 
         if (skipped)
             insert_caller(chain, ++i, skipped + 1, frame.pointer);
     }
+    drop_frame_past_copy(&naming, first);
     v8->named_leaf = chain->words[first];
     if (has_functions && walk->tid != v8->reader.source.pid)
         id_map_number(&v8->workers, walk->tid);
