@@ -16,8 +16,8 @@ DEOPTS = SOURCES / "deopts.js"
 NODES = [INSTALLED, *(pytest.param(version, marks=pytest.mark.runtimes)
                       for version in OTHERS if not version.removeprefix("conda-").startswith("18"))]
 BAILOUT = re.compile(r"bailout \(kind: deopt-(\w+), reason: (.*)\): begin\. deoptimizing \S+ "
-                     r"<JSFunction (?:(\S+) )?\(sfi.*\n *"
-                     r";;; deoptimize at (?:<(.*?):(\d+):(\d+)>)?")
+                     r"<JSFunction (?:(.*?) )?\(sfi.*\n"
+                     r"(?: *;;; deoptimize at <(.*?):(\d+):(\d+)>)?")
 needs_breakpoints = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 
@@ -71,7 +71,8 @@ def test_an_ordinary_user_gets_reasons_with_no_flag(version, way):
                 run(*as_user, "./jitsight", "record", "-p", program.pid, "--",
                     *for_cpu_seconds(program.pid, 0.8), cwd=folder)
         failures = failures_of_score(folder / "jitsight.data")
-        assert failures and {deopt["line"] for deopt in failures} <= {3, 4}
+        assert failures and {deopt["line"] for deopt in failures} <= {3, 4}, deopts_of(
+            folder / "jitsight.data")
         if way == "launched":
             text = jitsight("tiers", cwd=folder).stdout
             assert re.search(r"\d m?s .*score +deopts.js:4 +wrong map\n", text), text
@@ -107,7 +108,7 @@ def test_hotspot_tells_its_traps(version, tmp_path):
     run(need("javac"), "-source", 8, "-target", 8, "-d", tmp_path, SOURCES / "Traps.java")
     java = need("java") if version == "debian" else conda_prefix(f"openjdk={version}") / "bin/java"
     recording = record(tmp_path, java, "-Xbatch", "-XX:-TieredCompilation",
-                       "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Traps::main", "Traps")
+                       "-XX:CompileCommand=exclude,Traps::main", "Traps")
     ours = [deopt for deopt in deopts_of(recording) if "Traps" in (deopt["signature"] or "")]
     assert [(deopt["function"], deopt["line"], deopt["reason"]) for deopt in ours] == [
         ("measure", 7, "class_check"), ("choose", 11, "unstable_if")]

@@ -114,6 +114,7 @@ struct trap_log {
     uint64_t pointer, clock_start, fields, records;
     uint64_t newest;   // the time in its last record, as bits
     uint64_t known_ns; // all up to this has been read
+    bool was_settled;  // it had gained nothing at the last look
 };
 
 struct hotspot {

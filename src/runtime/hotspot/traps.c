@@ -102,7 +102,7 @@ static uint64_t time_of_record(const uint8_t *record, uint64_t clock_start_ns)
 }
 
 // The JVM moves its index before it writes a record, and may write while we read. So a record
-// counts once two readings agree, and the newest, which is never a trap's last, waits for the next.
+// counts once two readings agree, and the newest once it has been so for a round.
 static void read_records(struct hotspot *jvm, struct arena *arena, found_deopt_vec *ret)
 {
     struct trap_log *log = &jvm->traps;
@@ -115,8 +115,10 @@ static void read_records(struct hotspot *jvm, struct arena *arena, found_deopt_v
     remote_memory_read_uncached(jvm->memory,
                                 records + (index + length - 1) % length * (uint64_t)RECORD_BYTES,
                                 &newest, WORD);
-    if (newest == log->newest)
+    bool is_settled = newest == log->newest;
+    if (is_settled && log->was_settled)
         return;
+    log->was_settled = is_settled;
     log->newest = newest;
     size_t size = (size_t)length * RECORD_BYTES;
     uint8_t *first = arena_alloc(arena, size), *second = arena_alloc(arena, size);
@@ -125,7 +127,7 @@ static void read_records(struct hotspot *jvm, struct arena *arena, found_deopt_v
         return;
     uint64_t clock_start_ns = remote_u64(jvm->memory, log->clock_start);
     uint64_t now_ns = monotonic_now_ns(), known_ns = log->known_ns;
-    for (uint32_t i = 0; i + 1 < length; i++) {
+    for (uint32_t i = 0; i < length - !is_settled; i++) {
         size_t at = (size_t)(index + i) % length * RECORD_BYTES;
         struct found_deopt found = {.time_ns = time_of_record(first + at, clock_start_ns)};
         if (found.time_ns <= known_ns || found.time_ns > now_ns ||

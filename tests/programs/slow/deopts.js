@@ -17,8 +17,8 @@ function withLimit(change) {
   return before + limit;
 }
 function warm(call, milliseconds) {
-  for (const start = Date.now(); Date.now() - start < milliseconds;) {
-    for (let i = 0; i < 100; i++) call();
+  for (const start = process.cpuUsage(); process.cpuUsage(start).user < milliseconds * 1000;) {
+    for (let i = 0; i < 500; i++) call();
   }
 }
 function itemsOfRound(round) {
@@ -27,7 +27,7 @@ function itemsOfRound(round) {
 function run(score) {
   for (let round = 0; round < 4; round++) {
     const items = itemsOfRound(round);
-    warm(() => score(items), 150);
+    warm(() => score(items), 120);
   }
 }
 run(score);
