@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,7 @@ STAND_INS = [
     (r"^jitsight (record|top)(?!.* (-d|--) )", r"jitsight \1 -d 300ms"),
     (r"cycles:pp", "cpu-clock"),  # most virtual machines have no counters
     (r"--time 2,5", "--time 0,5"),
+    (r"app\.jar$", "app.jar 0.2"),
     (r"libjvm\.so", "node"),
     (r"^dotnet build", "dotnet build --disable-build-servers"),
 ]
@@ -89,7 +91,7 @@ class Reader:
     """Someone who types the commands of one page."""
 
     def __init__(self, page, folder, stack):
-        self.folder, self.stack = folder, stack
+        self.folder, self.stack, self.process = folder, stack, None
         self.service, self.hot_function = SERVICES.get(page, NODE_SERVICE)
         self.env = without_proxies(
             PATH=f"{BUILD}:/usr/bin:{os.environ['PATH']}", HOME=str(folder), ROOT=str(ROOT),
@@ -114,11 +116,13 @@ class Reader:
             self.type("jitsight record -- ./my_jit")
         if "--library app" in line:
             self.type("jitsight record -- ./app")
-        if "$PID" in line and "PID" not in self.env:
-            service = self.stack.enter_context(running(*self.service, cwd=self.folder,
-                                                       env=self.env))
-            wait_until(lambda: cpu_seconds(service.pid) > 0.3)
-            self.env["PID"] = str(service.pid)
+        if "$PID" in line and not self.process:
+            self.process = self.stack.enter_context(
+                running(*self.service, cwd=self.folder, env=self.env))
+            wait_until(lambda: cpu_seconds(self.process.pid) > 0.3)
+            self.env["PID"] = str(self.process.pid)
+        if self.process:  # It would take a CPU from the other commands.
+            self.process.send_signal(signal.SIGCONT if "$PID" in line else signal.SIGSTOP)
         if "$STORE" in line:
             self.store = self.stack.enter_context(own_store())
             self.env["STORE"] = self.store.url
