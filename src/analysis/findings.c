@@ -150,7 +150,7 @@ static void find_stalls(struct report_findings *findings, const struct profile *
         if (!is_stall(marker))
             continue;
         uint32_t id = id_map_number(&ids, key_of_pair(marker->pid, marker->tid));
-        if (id == threads.count)
+        if (id >= threads.count)
             vec_push(&threads, (struct stalled_thread){.pid = marker->pid, .tid = marker->tid});
         struct stalled_thread *thread = &threads.items[id];
         thread->count++;

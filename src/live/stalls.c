@@ -9,8 +9,10 @@
 
 // Many processes end sooner, and so cost no search of their symbols.
 #define FIRST_LOOK_NS (20 * NS_PER_MS)
-// A loop that only waits is looked at this often. It tells afterwards when it stopped waiting.
+// A loop that only waits is looked at more rarely, the more there are. It tells afterwards when it
+// stopped waiting.
 #define IDLE_LOOK_NS (20 * NS_PER_MS)
+#define IDLE_LOOK_PER_BINARY_NS (2 * NS_PER_MS)
 #define FORGET_LOOP_NS (10 * NS_PER_SECOND)
 
 struct watched_loop {
@@ -212,17 +214,19 @@ static bool look_at(struct stalls *stalls, const struct space *space, struct wat
     stalls->states.count = 0;
     binary->reader->read(binary->reader, before_ns, &stalls->states);
     uint64_t after_ns = monotonic_now_ns();
-    bool is_idle = stalls->states.count;
-    vec_each (state, &stalls->states) {
+    bool is_idle = true;
+    vec_each (state, &stalls->states)
         take_state(stalls, binary, *state, before_ns, after_ns);
-        is_idle &= !state->turn;
-    }
+    // A thread that runs is harder to read, so a failed look is no sign of waiting.
+    vec_each (loop, &binary->loops)
+        is_idle &= !loop->state.turn || loop->seen_ns + SHORTEST_STALL_NS < before_ns;
     // One that can no longer be read has ended, and its stall with it.
     vec_each (loop, &binary->loops)
         if (loop->seen_ns + FORGET_LOOP_NS < before_ns)
             mark(stalls, binary, loop);
     vec_keep_if(loop, &binary->loops, loop->seen_ns + FORGET_LOOP_NS >= before_ns);
-    binary->due_ns = MAX(binary->reader->due_ns, is_idle ? before_ns + IDLE_LOOK_NS : 0);
+    uint64_t pause_ns = MAX(IDLE_LOOK_NS, stalls->binaries.count * IDLE_LOOK_PER_BINARY_NS);
+    binary->due_ns = MAX(binary->reader->due_ns, is_idle ? before_ns + pause_ns : 0);
     return true;
 }
 

@@ -53,7 +53,7 @@ def test_off_cpu_shows_what_blocked(tmp_path):
 
 
 @pytest.mark.parametrize("build, way", [("installed", "script"), ("installed", "module"),
-                                        ("debian", "script")])
+                                        ("installed", "loader"), ("debian", "script")])
 def test_a_script_has_none(build, way, tmp_path):
     assert stalls_of(record(tmp_path, *command(build, way)))["spans"] == 0
 

@@ -24,7 +24,7 @@ static void widen(struct extents *extents, uint64_t key, uint64_t time_ns)
 static bool is_within(const struct extents *extents, const struct deopt_event *event)
 {
     uint32_t id = id_map_get(&extents->ids, key_of_pair(event->pid, event->tid));
-    return id != NO_ID && event->time_ns >= extents->all.items[id].from_ns &&
+    return id < extents->all.count && event->time_ns >= extents->all.items[id].from_ns &&
            event->time_ns <= extents->all.items[id].until_ns;
 }
 

@@ -13,8 +13,10 @@ enum { WALKS_PER_READ = 3, MOST_FAILED_READS = 20, MAX_OTHER_CODES = 1 << 14 };
 enum { TURNS_OF_START_UP = 3 };
 
 // A search takes the longer the more frames there are, and the pause after it grows with that.
+// It also grows with each search, since most programs start their loops early or never.
 #define SEARCH_PAUSE_NS (20 * NS_PER_MS)
 #define SEARCH_PAUSE_PER_STEP_NS NS_PER_MS
+#define MAX_COUNTED_SEARCHES 500
 
 struct loop_thread {
     uint64_t state, last_turn;
@@ -29,7 +31,7 @@ struct asyncio {
     uint32_t variable; // the index of `end_time`
     struct id_map other_codes;
     VEC(struct loop_thread) threads;
-    uint64_t next_search_ns, steps;
+    uint64_t next_search_ns, steps, searches;
 };
 
 // The names of a code's variables lie a little before its file's. From 3.14 on, a tuple has a hash.
@@ -102,7 +104,8 @@ static uint64_t first_thread(const struct cpython *python)
 static void search_threads(struct asyncio *asyncio, uint64_t time_ns)
 {
     const struct cpython *python = asyncio->python;
-    asyncio->steps = 0;
+    asyncio->searches += asyncio->searches < MAX_COUNTED_SEARCHES;
+    asyncio->steps = asyncio->searches;
     uint64_t state = first_thread(python);
     for (size_t i = 0; state && i < MAX_THREADS; i++, asyncio->steps++) {
         if (!vec_find(thread, &asyncio->threads, thread->state == state) &&

@@ -16,6 +16,12 @@ function serve(...jobs) {
 const ways = {
   script() { process.on('exit', computing); },
   module() { import('node:fs').then(fs => fs.promises.stat('.')).then(computing); },
+  loader() {
+    require('node:module').register(`data:text/javascript,
+      export const load = (url, context, next) =>
+        new Promise(done => setTimeout(done, 250)).then(() => next(url, context))`);
+    import('data:text/javascript,').then(computing);
+  },
   busy(left = 250) { if (left) setImmediate(() => { brief(); ways.busy(left - 1); }); },
   stalls() { serve(computing, blocking); },
   stuck() { serve(brief, brief, () => { console.log('stuck'); for (;;) computing(); }); },

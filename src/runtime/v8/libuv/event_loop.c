@@ -4,7 +4,7 @@
 
 #include "event/clock.h"
 
-enum { LOOP_ACTIVE_HANDLES = 8, LOOP_INTERNALS = 40, LOOP_BYTES = 560 };
+enum { LOOP_ACTIVE_HANDLES = 8, LOOP_HANDLES = 16, LOOP_INTERNALS = 40, LOOP_BYTES = 560 };
 // In x86-64's; a mutex before these is 8 bytes longer on AArch64.
 enum {
     LOOP_ASYNC_OWNER = 184,
@@ -20,10 +20,19 @@ enum {
     WAITED_NS = 144,
     INTERNAL_BYTES = 152
 };
+enum {
+    HANDLE_TYPE = 16,
+    HANDLE_LINK = 32,
+    HANDLE_FLAGS = 88,
+    ACTIVE_AND_HELD = 4 | 8,
+    MAX_HANDLES = 256
+};
 enum { TIMES_WAITS = 1, MAX_SEARCHED_BYTES = 64 << 10 };
 
-// A module's loading waits for files, but not for this long.
-#define SERVING_WAIT_NS (200 * NS_PER_MS)
+// Loading modules waits for files and for a loader's thread, but not for this long.
+#define SERVING_WAIT_NS (5 * NS_PER_SECOND)
+// Nor before our first look, if we saw the program start.
+#define EARLIER_WAIT_NS (200 * NS_PER_MS)
 #define SEARCH_PAUSE_NS (5 * NS_PER_MS)
 
 struct node_loop {
@@ -33,6 +42,7 @@ struct node_loop {
     uint64_t address, shift;
     uint64_t first_with_clients; // the iteration, or 0
     unsigned searches;
+    bool was_read, was_serving; // the second, at the first look
 };
 
 // A shared libuv may be stripped, but it has little data, and a loop's own handle points to it.
@@ -43,6 +53,20 @@ static uint64_t find_loop(const struct node_loop *loop)
             remote_u32(loop->memory, at + loop->shift + LOOP_ASYNC_TYPE) == ASYNC_TYPE)
             return at;
     return 0;
+}
+
+// Whether it waits for a socket, a timer or the like, and not only for other threads.
+static bool has_clients(const struct node_loop *loop)
+{
+    uint64_t head = loop->address + LOOP_HANDLES, link = remote_u64(loop->memory, head);
+    for (size_t i = 0; link && link != head && i < MAX_HANDLES; i++) {
+        uint64_t handle = link - HANDLE_LINK;
+        if (remote_u32(loop->memory, handle + HANDLE_TYPE) != ASYNC_TYPE &&
+            (remote_u32(loop->memory, handle + HANDLE_FLAGS) & ACTIVE_AND_HELD) == ACTIVE_AND_HELD)
+            return true;
+        link = remote_u64(loop->memory, link);
+    }
+    return false;
 }
 
 static void read_loop(struct loop_reader *reader, uint64_t time_ns, loop_state_vec *ret)
@@ -63,19 +87,21 @@ static void read_loop(struct loop_reader *reader, uint64_t time_ns, loop_state_v
     uint64_t iterations = load_u64(inner + ITERATIONS, false);
     uint64_t waited_ns = load_u64(inner + WAITED_NS, false);
     bool is_waiting = load_u64(inner + WAIT_START, false);
-    bool has_clients = load_u32(outer + LOOP_ACTIVE_HANDLES, false);
+    loop->was_serving |= !loop->was_read && waited_ns > EARLIER_WAIT_NS;
+    loop->was_read = true;
     // Node has a check handle until it shuts down.
     uint64_t checks = loop->shift + LOOP_CHECKS;
     if (!iterations || load_u64(outer + checks, false) == loop->address + checks)
         return;
     // An ES module runs inside the loop. Start-up ends with the first poll for a server or a timer.
-    if (has_clients && !loop->first_with_clients)
+    if (!loop->first_with_clients && load_u32(outer + LOOP_ACTIVE_HANDLES, false) &&
+        has_clients(loop))
         loop->first_with_clients = iterations;
     vec_push(ret, (struct loop_state){
                       .loop = loop->address,
                       .turn = is_waiting ? 0 : hash_pair(iterations, waited_ns) | 1,
                       .polled_ns = load_u64(outer + loop->shift + LOOP_TIME_MS, false) * NS_PER_MS,
-                      .has_served = waited_ns > SERVING_WAIT_NS ||
+                      .has_served = loop->was_serving || waited_ns > SERVING_WAIT_NS ||
                                     (loop->first_with_clients &&
                                      (is_waiting || iterations > loop->first_with_clients))});
 }
