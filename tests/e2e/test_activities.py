@@ -322,7 +322,7 @@ const kept = Array.from({length: 300000}, () => []);
 let spent = 0, x = 1;
 for (let round = 0; round < 5; round++) {
   spent -= cpu(); gc(); spent += cpu();
-  for (let i = 0; i < 2e7; i++) x = (x * 31 + i) | 0;
+  for (let i = 0; i < 8e6; i++) x = (x * 31 + i) | 0;
 }
 console.log(spent / cpu(), kept.length + x);"""],
 }

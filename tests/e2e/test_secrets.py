@@ -48,7 +48,7 @@ def inputs(tmp_path_factory):
 def test_no_argument_but_the_script_is_passed_on(inputs, tmp_path, source):
     for command in OUTPUTS[:-1] if source == "text" else OUTPUTS:
         assert b"SECRET" not in content(command, inputs[source], tmp_path)
-        if not command.endswith(("folded", "pprof", "otlp")):
+        if not command.endswith(("folded", "pprof", "otlp", "cpuprofile")):  # have no such field
             assert b"SECRET" in content(command, inputs[source], tmp_path, "--command-line")
     named = json.loads(content("export -f speedscope", inputs[source], tmp_path))["name"]
     assert named == ("sh" if source == "traced" else "sh job.sh")

@@ -5,9 +5,10 @@ const { Worker, isMainThread } = require('worker_threads');
 
 function queue() {
   for (let round = 0; round < 40; round++) {
-    const items = Array.from({ length: 12000 }, (_, i) => i);
+    // A much longer one would grow into a large object, whose start V8 never moves.
+    const items = Array.from({ length: 8000 }, (_, i) => i);
     if (round % 10 === 0) globalThis.gc();
-    for (let i = 0; i < 20000; i++) {
+    for (let i = 0; i < 50000; i++) {
       items.shift();
       items.push({ i });
     }
