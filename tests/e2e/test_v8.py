@@ -169,7 +169,7 @@ def test_no_name_is_wrong_while_the_collector_moves_and_frees(node, tmp_path):
 
 def test_rotations_forget_freed_code_but_not_that_of_a_blocked_thread(node, tmp_path):
     jitsight("record", "--off-cpu", "-F", 2000, "--rotate", "300ms", "--", node, "--expose-gc",
-             SOURCES / "short_lived.js", 1200, cwd=tmp_path)
+             SOURCES / "short_lived.js", 1.2, cwd=tmp_path)
     files = sorted(tmp_path.iterdir())
     jitsight("merge", *files, "-o", tmp_path / "all.data")
     rows = report(tmp_path / "all.data", "--by", "function,line", "--limit", 0)["rows"]
