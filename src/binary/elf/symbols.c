@@ -175,14 +175,76 @@ static bool find_in_table(const struct elf_file *elf, uint32_t type, const char 
     return !search.name;
 }
 
+static bool read_in_section(const struct elf_file *elf, const struct elf_section *section,
+                            uint64_t offset, size_t size, void *ret)
+{
+    return offset <= section->size && size <= section->size - offset &&
+           held_file_read(elf->bytes, section->offset + offset, size, ret);
+}
+
+static bool export_at(const struct elf_file *elf, const struct elf_section *table, uint64_t index,
+                      const char *name, struct elf_export *ret)
+{
+    uint8_t bytes[sizeof(Elf64_Sym)];
+    size_t size = elf->is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+    const struct elf_section *strings = elf_section_at(elf, table->link);
+    if (!strings || !read_in_section(elf, table, index * size, size, bytes))
+        return false;
+    struct cursor c = cursor_over(bytes, size, elf->swap);
+    struct elf_symbol symbol = parse_symbol(elf, &c);
+    size_t name_bytes = strlen(name) + 1;
+    AUTO_FREE char *own = xmalloc(name_bytes);
+    if (symbol.section == SHN_UNDEF ||
+        !read_in_section(elf, strings, symbol.name_offset, name_bytes, own) ||
+        memcmp(own, name, name_bytes) != 0)
+        return false;
+    *ret = (struct elf_export){.svma = symbol.value - is_thumb_function(elf, &symbol),
+                               .size = symbol.size};
+    return true;
+}
+
+// .gnu.hash = bucket_count:u32 first_symbol:u32 filter_words:u32 shift:u32 filter buckets hashes
+// A bucket has its first symbol's index. The lowest bit of a symbol's hash ends its bucket.
+static bool find_by_hash(const struct elf_file *elf, const struct elf_section *hashes,
+                         const struct elf_section *table, const char *name, struct elf_export *ret)
+{
+    uint32_t hash = 5381;
+    for (const char *at = name; *at; at++)
+        hash = hash * 33 + (uint8_t)*at;
+    uint8_t header[16], word[4];
+    if (!read_in_section(elf, hashes, 0, sizeof header, header))
+        return false;
+    struct cursor c = cursor_over(header, sizeof header, elf->swap);
+    uint64_t bucket_count = cursor_u32(&c), first = cursor_u32(&c), filter_words = cursor_u32(&c);
+    uint64_t buckets = sizeof header + filter_words * (elf->is_64_bit ? 8 : 4);
+    if (!bucket_count ||
+        !read_in_section(elf, hashes, buckets + hash % bucket_count * 4, sizeof word, word))
+        return false;
+    for (uint64_t index = load_u32(word, elf->swap);
+         index && index >= first &&
+         read_in_section(elf, hashes, buckets + (bucket_count + index - first) * 4, 4, word);
+         index++) {
+        uint32_t other = load_u32(word, elf->swap);
+        if ((other | 1) == (hash | 1) && export_at(elf, table, index, name, ret))
+            return true;
+        if (other & 1)
+            break;
+    }
+    return false;
+}
+
+// Reading all exports of a large binary takes milliseconds, in which a short process may end.
 bool elf_find_export(const struct elf_file *elf, const char *name, struct elf_export *ret)
 {
-    return find_in_table(elf, SHT_DYNSYM, name, ret);
+    const struct elf_section *table = elf ? elf_section_of_type(elf, SHT_DYNSYM) : NULL;
+    const struct elf_section *hashes = table ? elf_section_of_type(elf, SHT_GNU_HASH) : NULL;
+    return hashes ? find_by_hash(elf, hashes, table, name, ret)
+                  : find_in_table(elf, SHT_DYNSYM, name, ret);
 }
 
 bool elf_find_symbol(const struct elf_file *elf, const char *name, struct elf_export *ret)
 {
-    return find_in_table(elf, SHT_DYNSYM, name, ret) || find_in_table(elf, SHT_SYMTAB, name, ret);
+    return elf_find_export(elf, name, ret) || find_in_table(elf, SHT_SYMTAB, name, ret);
 }
 
 struct elf_file *elf_open_mini_debug_info(const struct elf_file *elf)
