@@ -174,7 +174,7 @@ def test_rotations_forget_freed_code_but_not_that_of_a_blocked_thread(node, tmp_
     jitsight("merge", *files, "-o", tmp_path / "all.data")
     rows = report(tmp_path / "all.data", "--by", "function,line", "--limit", 0)["rows"]
     jobs = [row for row in rows if row["function"].startswith("job_") and row["line"]]
-    assert len(jobs) > 100
+    assert len(jobs) > 30
     assert all(row["line"] == row["function"] + ".js:1" for row in jobs)
     assert set(lines_of(files[-2], "sleeper", "total")) == {"short_lived.js:8"}
 

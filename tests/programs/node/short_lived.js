@@ -1,5 +1,5 @@
 // Usage: node --expose-gc short_lived.js CPU_SECONDS. Runs functions once, each from a file of its
-// own, while a worker is blocked in `sleeper`.
+// own, while a worker is blocked in `sleeper`. Every other one is freed.
 const vm = require('vm');
 const { Worker, isMainThread, parentPort } = require('worker_threads');
 
@@ -8,15 +8,18 @@ function sleeper() {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
 }
 
+const kept = [];
 const cpuSeconds = () => process.cpuUsage().user / 1e6;
 
 function churn() {
   for (let i = 0, end = cpuSeconds() + +process.argv[2]; cpuSeconds() < end; i++) {
     const source = `(function job_${i}(n) { let s = 0; while (n--) s = (s * 31) | n; })`;
-    vm.runInThisContext(source, { filename: `job_${i}.js` })(5e4);
+    const job = vm.runInThisContext(source, { filename: `job_${i}.js` });
+    job(1e5);
+    if (i % 2) kept.push(job);
     if (i % 300 === 0) global.gc();
   }
-  process.exit();
+  setTimeout(process.exit, 400);
 }
 
 if (isMainThread) new Worker(__filename).on('message', churn);
