@@ -307,6 +307,9 @@ def test_a_stripped_node(tmp_path):
     recording = record(tmp_path, "./node", "--max-opt=0", "hot.js", 0.6)
     (tmp_path / "node").unlink()
     assert_three_to_one(report(recording), "total")
+    own = {row["function"]: row["self"] for row in report(recording, "--no-native")["rows"]}
+    assert own.get("outer_driver", 0) < 0.02 * own["hot_alpha"], own
+    assert all(stack.count("hot_alpha") <= 1 for stack, _ in stacks_of(recording))
     lines = lines_of(recording, "hot_alpha", "total")
     assert lines["hot.js:7"] > 0.9 * lines.total(), lines
 

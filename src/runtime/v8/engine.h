@@ -22,8 +22,8 @@ enum {
 
 // By their DWARF numbers.
 struct v8_registers {
-    uint8_t closure;                   // on entry to a function
-    uint8_t bytecode, bytecode_offset; // in a bytecode handler
+    uint8_t closure;                                   // on entry to a function
+    uint8_t bytecode, bytecode_offset, dispatch_table; // in a bytecode handler
     uint32_t reload; // the instruction that a handler returns to, which loads the bytecode again
 };
 

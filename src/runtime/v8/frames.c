@@ -64,16 +64,35 @@ static struct place place_of(struct naming *naming, uint64_t address)
                           svma};
 }
 
-static bool is_handler(const struct v8 *v8, struct place place)
-{
-    return v8->layout.first_handler
-               ? place.kind == IN_BUILTIN && place.svma >= v8->layout.first_handler
-               : place.kind == IN_BINARY;
-}
-
 static uint64_t leaf_register(const struct runtime_walk *walk, unsigned number)
 {
     return walk->frame.known >> number & 1 ? walk->frame.registers[number] : 0;
+}
+
+// For a stripped binary. The handlers follow all other builtins, in the order of the dispatch
+// table. Returns 0 if the register no longer holds that.
+static uint64_t find_first_handler(struct naming *naming)
+{
+    enum { CHECKED_HANDLERS = 4, MOST_HANDLER_BYTES = 4096 };
+    struct v8 *v8 = naming->v8;
+    uint64_t handlers[CHECKED_HANDLERS];
+    remote_memory_read(v8->memory, leaf_register(naming->walk, v8->registers->dispatch_table),
+                       handlers, sizeof handlers);
+    for (size_t i = 1; i < CHECKED_HANDLERS; i++)
+        if (handlers[i] - handlers[i - 1] - 1 >= MOST_HANDLER_BYTES)
+            return 0;
+    return place_of(naming, handlers[0]).svma;
+}
+
+// For the leaf, while a register holds its caller's bytecode.
+static bool is_handler(struct naming *naming, struct place place)
+{
+    struct v8_layout *layout = &naming->v8->layout;
+    if (place.kind != (layout->builtins.end ? IN_BUILTIN : IN_BINARY))
+        return false;
+    if (!layout->first_handler)
+        layout->first_handler = find_first_handler(naming);
+    return layout->first_handler && place.svma >= layout->first_handler;
 }
 
 static uint64_t leaf_frame_pointer(const struct runtime_walk *walk)
@@ -223,7 +242,8 @@ static bool returns_to(const struct naming *naming, uint64_t address, const stru
 
 // A builtin without a frame may hold its return address in a register while it moves arguments. The
 // unwinder then takes the caller's frame for the builtin's own. Returns that caller, or 0.
-static uint64_t find_skipped(const struct naming *naming, const struct v8_frame *frame)
+static uint64_t find_skipped(const struct naming *naming, struct place leaf,
+                             const struct v8_frame *frame)
 {
     enum { MAX_SEARCHED_WORDS = 64 };
     struct v8 *v8 = naming->v8;
@@ -244,6 +264,8 @@ static uint64_t find_skipped(const struct naming *naming, const struct v8_frame 
          i++, at += WORD)
         if (runtime_walk_read(walk, at, &address) && returns_to(naming, address, frame, function))
             return address - 1;
+    if (leaf.kind == IN_BINARY) // C++ may merely have saved a closure there
+        return 0;
     if (!is_proven(v8, frame->closure, frame_slot(frame, FRAME_BYTECODE)))
         return v8_load_unread(v8);
     return function->compiled ? function->compiled->start : at_end(v8, function, NO_LINE_POSITION);
@@ -254,7 +276,7 @@ static bool may_lack_frame(const struct naming *naming, struct place place,
                            const struct v8_code *code, uint64_t address,
                            const struct v8_frame *frame)
 {
-    return place.kind == IN_BUILTIN ||
+    return place.kind == (naming->v8->layout.builtins.end ? IN_BUILTIN : IN_BINARY) ||
            (code && code->tier == TIER_BASELINE && address - code->start < code->prologue_bytes &&
             function_of_closure(naming->v8, frame->closure) != code->function);
 }
@@ -303,8 +325,9 @@ void v8_name_frames(struct runtime_step *step, const struct runtime_walk *walk, 
             continue;
         struct v8_frame frame = frame_at(&naming, chain->frame_pointers[i]);
         bool is_in_handler =
-            i == first + 1 && is_handler(v8, callee) &&
-            leaf_register(walk, v8->registers->bytecode) == frame_slot(&frame, FRAME_BYTECODE);
+            i == first + 1 && looks_interpreted(&frame) &&
+            leaf_register(walk, v8->registers->bytecode) == frame_slot(&frame, FRAME_BYTECODE) &&
+            is_handler(&naming, callee);
         struct v8_code *code = NULL;
         if (place.kind == IN_INTERPRETER)
             named = name_in_interpreter(&naming, i, place, is_exact, is_in_handler);
@@ -320,12 +343,12 @@ void v8_name_frames(struct runtime_step *step, const struct runtime_walk *walk, 
         has_functions |= code || named != address;
         callee = place;
 
-        bool ends_leaf_frame = frame.pointer && frame.pointer == leaf_frame_pointer(walk) &&
-                               i + 1 < chain->count &&
+        bool ends_leaf_frame = named == address && frame.pointer &&
+                               frame.pointer == leaf_frame_pointer(walk) && i + 1 < chain->count &&
                                chain->frame_pointers[i + 1] != frame.pointer;
         uint64_t skipped = ends_leaf_frame && chain->count < CHAIN_MAX_WORDS - CHAIN_SPARE_WORDS &&
                                    may_lack_frame(&naming, place, code, address, &frame)
-                               ? find_skipped(&naming, &frame)
+                               ? find_skipped(&naming, place, &frame)
                                : 0;
         if (skipped)
             insert_caller(chain, ++i, skipped + 1, frame.pointer);

@@ -102,10 +102,16 @@ static void destroy(struct code_source *source)
 
 struct reader *v8_open_layout(const struct reader_options *options, const struct v8_layout *layout)
 {
-    static const struct v8_registers x86_64 = {
-        .closure = 5, .bytecode = 12, .bytecode_offset = 9, .reload = 0xe0658b4c};
-    static const struct v8_registers aarch64 = {
-        .closure = 1, .bytecode = 20, .bytecode_offset = 19, .reload = 0xf85e03b4};
+    static const struct v8_registers x86_64 = {.closure = 5,
+                                               .bytecode = 12,
+                                               .bytecode_offset = 9,
+                                               .dispatch_table = 15,
+                                               .reload = 0xe0658b4c};
+    static const struct v8_registers aarch64 = {.closure = 1,
+                                                .bytecode = 20,
+                                                .bytecode_offset = 19,
+                                                .dispatch_table = 21,
+                                                .reload = 0xf85e03b4};
     static const struct code_source_ops ops = {.describe = v8_describe,
                                                .destroy = destroy,
                                                .close_file = close_memory,
