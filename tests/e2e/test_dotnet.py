@@ -19,7 +19,8 @@ SHAPES = PROGRAMS / "dotnet" / "Shapes.cs"
 LATE = PROGRAMS / "dotnet" / "Late.cs"
 HOT = WORKLOADS / "Hot.cs"
 USER = 61018
-every_version = pytest.mark.parametrize("version", PACKAGES)
+every_version = pytest.mark.parametrize(
+    "version", [pytest.param(8, marks=pytest.mark.always), 9, 10])
 
 
 def home(version):

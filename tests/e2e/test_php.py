@@ -17,8 +17,9 @@ SOURCES = PROGRAMS / "php"
 HOT = WORKLOADS / "hot.php"
 USER = 54319
 CONDA = ["php=8.1", "php=8.5"]
-MODES = [("php=8.1", None), *((build, jit) for build in ("debian", "php=8.5")
-                              for jit in (None, "function", "tracing"))]
+JITS = (None, "function", "tracing")
+MODES = [*(pytest.param("debian", jit, marks=pytest.mark.always) for jit in JITS),
+         ("php=8.1", None), *(("php=8.5", jit) for jit in JITS)]
 pytestmark = pytest.mark.runtimes
 
 

@@ -13,10 +13,12 @@ from support import (PROGRAMS, ROOT, WORKLOADS, assert_three_to_one, compile_c, 
 SOURCES = PROGRAMS / "ruby"
 HOT = WORKLOADS / "hot.rb"
 USER = 54318
-BUILDS = ["debian", *(f"ruby=3.{minor}" for minor in (2, 3, 4)), "ruby"]
+CONDA = [*(f"ruby=3.{minor}" for minor in (2, 3, 4)), "ruby"]
+BUILDS = [pytest.param("debian", marks=pytest.mark.always), *CONDA]
 JITS = [("debian", "YJIT"), ("ruby=3.3", "YJIT"), ("ruby=3.4", "YJIT"), ("ruby", "YJIT"),
         ("ruby", "ZJIT")]
-MODES = [*((build, None) for build in BUILDS), *JITS]
+MODES = [pytest.param("debian", None, marks=pytest.mark.always),
+         *((build, None) for build in CONDA), *JITS]
 pytestmark = pytest.mark.runtimes
 
 
