@@ -26,3 +26,9 @@ bool event_is_hooked(const struct event_type *type)
            (text_equal(type->name, ALLOC_EVENT) || text_equal(type->name, LIVE_EVENT) ||
             text_equal(type->name, LOCK_EVENT));
 }
+
+bool event_has_object_types(const struct event_type *type)
+{
+    return event_is_hooked(type) ||
+           (type->perf_type == IMPORTED_EVENT_TYPE && event_unit(type) != WEIGHT_COUNT);
+}

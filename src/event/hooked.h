@@ -20,5 +20,6 @@ uint64_t
 object_type_id(const char *name); // By its name, so that it is the same in every recording.
 
 struct event_type hooked_event_type(const char *name); // It borrows the name.
-// Such an event's samples have object types. `type` may be NULL.
-bool event_is_hooked(const struct event_type *type);
+bool event_is_hooked(const struct event_type *type);   // `type` may be NULL.
+// Its samples may have them: it is hooked, or is another profiler's event in bytes or waiting time.
+bool event_has_object_types(const struct event_type *type);

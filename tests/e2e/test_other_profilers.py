@@ -574,6 +574,24 @@ def test_jfr_tells_what_was_allocated(write, tmp_path):
             "byte[]": 800, "a.Shop$Cart": 600, "a.Item[][]": 400}
 
 
+@pytest.mark.parametrize("command", ["merge", "pack"])
+def test_jfr_types_of_every_event_are_kept(write, tmp_path, command):
+    kinds = {"jdk.ObjectAllocationSample":
+                 "startTime:long objectClass:@java.lang.Class weight:long",
+             "jdk.ObjectAllocationInNewTLAB":
+                 "startTime:long objectClass:@java.lang.Class tlabSize:long",
+             "jdk.ThreadPark": "startTime:long parkedClass:@java.lang.Class duration:long"}
+    types = {"alloc": "Cart", "alloc-tlab": "Item", "park": "Gate"}
+    chunk = Jfr(**kinds)
+    for kind, name in zip(kinds, types.values()):
+        chunk.events.append(chunk.event(kind, 5, chunk.constant("java.lang.Class", name), 400))
+    path = write(chunk.data())
+    jitsight(command, path, "-o", tmp_path / "kept.data")
+    for each in path, tmp_path / "kept.data":
+        for event, name in types.items():
+            assert [row["type"] for row in rows(each, "--event", event, "--by", "type")] == [name]
+
+
 @pytest.mark.parametrize("name, label", [
     ("pprof", "App.work"), ("speedscope", "App.work"), ("firefox", "App.work"),
     ("cpuprofile", "App.work"), ("svg", "App.work"), ("otlp", "a.App.work")])

@@ -318,7 +318,7 @@ static void complete_pids(struct converter *converter)
         change->pid = change->pid ? change->pid : converter->pid;
 }
 
-// Those that we record too are the same events, so that `merge` adds them up and keeps their types.
+// Those that we record too are the same events, so that `merge` adds them up.
 static uint32_t add_event_type(struct importer *importer, enum event event, const char *name)
 {
     uint32_t index = import_event_type(importer, name, events[event].unit, event <= CPU);

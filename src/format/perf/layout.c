@@ -79,7 +79,9 @@ void perf_layouts_add(struct perf_layouts *set, struct cursor attr, struct event
         .stack_copy_bytes = load_u32(bytes + ATTR_AT(sample_stack_user), swap),
         .max_frames = load_u16(bytes + ATTR_AT(sample_max_stack), swap),
     };
-    if (type.perf_type != PERF_TYPE_SOFTWARE || type.perf_config != PERF_COUNT_SW_BPF_OUTPUT)
+    bool is_written =
+        type.perf_type == PERF_TYPE_SOFTWARE && type.perf_config == PERF_COUNT_SW_BPF_OUTPUT;
+    if (!is_written && type.perf_type != IMPORTED_EVENT_TYPE)
         layout.object_type_at = -1;
     if (!type.max_frames)
         type.max_frames = KERNEL_DEFAULT_MAX_FRAMES;

@@ -16,7 +16,7 @@ static void put_attr(const struct event_log *log, const struct event_type *type,
         .sample_period = type->rate,
         .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
                        PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
-                       (event_is_hooked(type) ? PERF_SAMPLE_ADDR : 0) |
+                       (event_has_object_types(type) ? PERF_SAMPLE_ADDR : 0) |
                        (type->has_stacks ? PERF_SAMPLE_CALLCHAIN : 0) |
                        (type->has_branches ? PERF_SAMPLE_BRANCH_STACK : 0),
         .branch_sample_type = type->has_branches ? PERF_SAMPLE_BRANCH_ANY : 0,

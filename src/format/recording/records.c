@@ -117,7 +117,7 @@ void record_put_sample(struct buffer *out, const struct event_type *type,
     buffer_u32(out, sample->pid);
     buffer_u32(out, sample->tid);
     buffer_u64(out, sample->time_ns);
-    if (event_is_hooked(type))
+    if (event_has_object_types(type))
         buffer_u64(out, sample->object_type);
     buffer_u64(out, sample->period);
     if (type->has_stacks)
