@@ -286,7 +286,9 @@ export class TimelineChart {
       const x = this.xOf(start);
       const width = Math.max(this.xOf(end) - x - 1, 2);
       paintedUntil = x + width;
-      surface.rectangle(palette.get(end > start ? 'marker' : 'text'), x, y + 2, width, LANE - 2, 3);
+      const spanColour = strings[markers.name[marker]] === 'stall' ? 'hot' : 'marker';
+      const colour = palette.get(end > start ? spanColour : 'text');
+      surface.rectangle(colour, x, y + 2, width, LANE - 2, 3);
       if (isWanted)
         surface.outline(palette.get('accent'), x + 1, y + 3, Math.max(width - 2, 1), LANE - 4);
       if (width > 30) {
