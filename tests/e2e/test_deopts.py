@@ -125,3 +125,18 @@ def test_megamorphic_lines(version, tmp_path):
     assert re.search(r"% +\d+ +total +megamorphic.js:4 ", jitsight("tiers", recording).stdout)
     assert any(finding["text"].endswith("mostly at megamorphic.js:4")
                for finding in report(recording)["findings"])
+
+
+@pytest.mark.parametrize("version", ["debian", *(pytest.param(n, marks=pytest.mark.runtimes)
+                                                 for n in (8, 25))])
+def test_hotspots_megamorphic_calls(version, tmp_path):
+    run(need("javac"), "-source", 8, "-target", 8, "-d", tmp_path, SOURCES / "Rules.java")
+    java = need("java") if version == "debian" else conda_prefix(f"openjdk={version}") / "bin/java"
+    recording = record(tmp_path, java, "Rules")
+    lines = tiers(recording)["megamorphic"]
+    assert (lines[0]["function"], lines[0]["file"], lines[0]["line"]) == (
+        "applyAll", "Rules.java", 6)
+    assert lines[0]["percent"] > 10 and "table" in lines[0]["cache"]
+    assert sum(line["percent"] for line in lines[1:]) < 2
+    assert re.search(r"% +[\d,]+ +Rules\.applyAll +Rules.java:6 ",
+                     jitsight("tiers", recording).stdout)

@@ -59,6 +59,8 @@ static struct megamorphic_line line_of(struct megamorphic_report *report, const 
     const struct location *location = &profile->tables.locations.items[call->location];
     const struct frame *frame = &profile->frames.items[location->first_frame];
     struct megamorphic_line line = {.function = profile->functions.items[frame->function].name,
+                                    .signature =
+                                        profile->functions.items[frame->function].signature,
                                     .file = frame->file,
                                     .line = frame->line,
                                     .stub = profile->functions.items[call->stub].name};
@@ -72,12 +74,15 @@ static struct megamorphic_line line_of(struct megamorphic_report *report, const 
         if (place && place->line) {
             line.file = place->file;
             line.line = place->line;
-            line.function = place->inlined == NO_ID ? code.function.name
-                                                    : code.inlines[place->inlined].function.name;
+            const struct function_name *function =
+                place->inlined == NO_ID ? &code.function : &code.inlines[place->inlined].function;
+            line.function = function->name;
+            line.signature = function->signature;
         }
     }
     line.file = line.file && line.line ? pool_text(&report->strings, line.file) : NULL;
     line.function = pool_text(&report->strings, line.function);
+    line.signature = pool_text(&report->strings, line.signature);
     return line;
 }
 

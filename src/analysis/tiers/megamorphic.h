@@ -5,10 +5,11 @@
 #include "analysis/rows.h"
 
 struct megamorphic_line {
-    const char *function; // that the line is in, even if that was inlined
-    const char *file;     // or NULL
-    uint32_t line;        // or 0
-    const char *stub;     // the function that looks up
+    const char *function;  // that the line is in, even if that was inlined
+    const char *signature; // of that function; or NULL
+    const char *file;      // or NULL
+    uint32_t line;         // or 0
+    const char *stub;      // the function that looks up
     struct amount amount;
 };
 

@@ -81,7 +81,9 @@ void print_megamorphic(const struct terminal *terminal, const struct megamorphic
             continue;
         table_cell(&table, STYLE_PLAIN, "%.1f%%", percent);
         table_count_cell(&table, line->amount.count);
-        table_cell(&table, STYLE_PLAIN, "%s", line->function);
+        CLEANUP(buffer_free) struct buffer name = {0};
+        struct function function = {.name = line->function, .signature = line->signature};
+        table_cell(&table, STYLE_PLAIN, "%s", function_with_class(&function, &name));
         add_place_cell(&table, line->file, line->line);
         table_cell(&table, STYLE_DIM, "%s", line->stub);
     }
