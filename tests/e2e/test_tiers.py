@@ -37,6 +37,13 @@ def test_a_deoptimisation_loop_is_found(deopt_loop):
     assert "flapping" in jitsight("tiers", deopt_loop).stdout.split("Fell back")[1]
 
 
+def test_time_in_a_native_library_is_no_reason_to_optimise(tmp_path):
+    result = tiers(record(tmp_path, need("node"), "-e",
+                          "require('crypto').pbkdf2Sync('a', 'b', 500000, 32, 'sha256')"))
+    assert names(result["functions"])[0] == "pbkdf2Sync"
+    assert "pbkdf2Sync" not in names(result["never_optimized"])
+
+
 def test_every_sample_is_in_one_slice_and_one_tier(deopt_loop):
     result = tiers(deopt_loop, "--slices", "7")
     assert len(result["timeline"]) == 7

@@ -164,6 +164,8 @@ static void count_samples(struct builder *builder, size_t slice_count)
         struct tier_history *history = &report->functions.items[charge->history];
         reach(builder, history, tier, charge->location->tier_word, sample->time_ns);
         amount_add(&history->amount, sample);
+        if (sample->activity == ACTIVITY_PROGRAM || sample->activity == ACTIVITY_RUNTIME)
+            amount_add(&history->improvable, sample);
         amount_add(&history->stays[tier].amount, sample);
         struct instance *instance = instance_of(builder, charge, sample);
         instance->is_shared |= instance->task != task_of(builder, sample);
@@ -283,7 +285,7 @@ static void rank_functions(struct tier_report *report)
     for (uint32_t id = 0; id < count; id++) {
         unsigned level = tier_level(functions[id].best);
         if (level && level < LEVEL_TOP &&
-            (double)functions[id].amount.weight >= HOT_SHARE * (double)report->whole.all.weight)
+            (double)functions[id].improvable.weight >= HOT_SHARE * (double)report->whole.all.weight)
             vec_push(&report->never_optimized, id);
         order[id] = (struct sort_entry){~functions[id].fallen.weight, id};
     }

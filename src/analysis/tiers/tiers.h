@@ -6,7 +6,7 @@
 
 #define NEVER UINT64_MAX
 
-// A function that never reached the top tier is told of from this share of the samples.
+// A function that never reached the top tier is told of from this `improvable` share.
 #define HOT_SHARE 0.01
 
 struct tier_slice {
@@ -25,6 +25,7 @@ struct tier_stay {
 struct tier_history {
     uint32_t function;
     struct amount amount;
+    struct amount improvable; // in its code and the runtime's: no tier speeds up native callees
     struct tier_stay stays[TIER_COUNT];
     enum tier best;        // the highest that it reached
     uint32_t compilations; // 0 if they are not known
