@@ -19,6 +19,7 @@ enum {
     MIN_DEOPT_SPREAD_PERCENT = 10,
     MIN_STALL_PERCENT = 2,
     MIN_LONGEST_STALL_MS = 100,
+    MIN_BLOCKED_STALL_PERCENT = 33,
 };
 
 static double percent(uint64_t part, uint64_t whole)
@@ -171,6 +172,20 @@ static void find_stalls(struct report_findings *findings, const struct profile *
                                                          .longest_ns = worst.longest_ns});
 }
 
+// The rows of CPU time would blame the stalls on whatever else ran in them.
+static void find_blocked_stalls(struct report_findings *findings, const struct profile *profile)
+{
+    uint64_t stalled_ns = 0;
+    vec_each (marker, &profile->log->markers)
+        if (is_stall(marker))
+            stalled_ns = add_saturating(stalled_ns, marker->end_ns - marker->start_ns);
+    double share = percent(subtract_saturating(stalled_ns, profile->total_weight), stalled_ns);
+    if (share >= MIN_BLOCKED_STALL_PERCENT)
+        vec_push(&findings->all, (struct report_finding){.kind = FINDING_BLOCKED_STALL,
+                                                         .step = STEP_RECORD_OFF_CPU,
+                                                         .percent = share});
+}
+
 static int largest_first(const void *left, const void *right)
 {
     const struct report_finding *a = left, *b = right;
@@ -188,9 +203,14 @@ void report_findings_init(struct report_findings *findings, const struct profile
 {
     *findings = (struct report_findings){0};
     profile = profile->with_native ? profile->with_native : profile;
+    if (profile->shown_type >= profile->log->types.count)
+        return;
+    const struct event_type *type = &profile->log->types.items[profile->shown_type];
+    if (profile->sole_marker && text_equal(profile->sole_marker, STALL_MARKER) &&
+        event_is_cpu_time(type))
+        find_blocked_stalls(findings, profile);
     if (profile->is_filtered || !profile->has_runtime || !profile->sample_count ||
-        profile->shown_type >= profile->log->types.count ||
-        !measures_time(&profile->log->types.items[profile->shown_type]))
+        !measures_time(type))
         return;
     if (profile->sample_count >= MIN_SAMPLES &&
         profile->tables.end_ns - profile->tables.start_ns >= MIN_RUN_MS * NS_PER_MS) {

@@ -12,6 +12,7 @@ enum finding_kind {
     FINDING_MEGAMORPHIC,
     FINDING_STALL,
     FINDING_COMPILER,
+    FINDING_BLOCKED_STALL,
     FINDING_KIND_COUNT
 };
 
@@ -29,7 +30,7 @@ enum next_step {
 struct report_finding {
     enum finding_kind kind;
     enum next_step step;
-    double percent;       // of the samples' weight; for stalls, of the recording's time
+    double percent; // of the samples' weight; for stalls, of the recording's or their own time
     const char *function; // or NULL
     const char *file;     // or NULL
     uint32_t line;
@@ -42,6 +43,6 @@ struct report_findings {
     struct string_pool strings;
 };
 
-// Borrows the profile. A filtered one has no findings.
+// Borrows the profile. A filtered one has no findings, but for what its stalls' rows leave out.
 void report_findings_init(struct report_findings *findings, const struct profile *profile);
 void report_findings_free(struct report_findings *findings);

@@ -169,8 +169,9 @@ struct profile {
     uint32_t shown_type;     // the event that the samples are of, or NO_ID for all
     u64_vec samples_of_type; // before any filter
     uint64_t sample_count, total_weight;
-    bool is_filtered; // by more than the event
-    bool has_runtime; // some process has, so that not all of user space is the program's
+    bool is_filtered;        // by more than the event
+    const char *sole_marker; // that of the filter, if it has nothing else; or NULL
+    bool has_runtime;        // some process has, so that not all of user space is the program's
     // With the filter `hides_native`, this profile as it was before that. Else NULL.
     struct profile *with_native;
 };

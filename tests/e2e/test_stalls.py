@@ -40,6 +40,9 @@ def test_computing_and_blocking_both_stall(build, tmp_path):
     recording = record(tmp_path, *command(build, "stalls"))
     assert_both_stalls(recording)
     assert "stall" in [finding["kind"] for finding in report(recording)["findings"]]
+    (blocked,) = report(recording, "--marker", "stall")["findings"]
+    assert blocked["command"] == "jitsight record --off-cpu"
+    assert report(recording, "--marker", "stall", "--focus", "computing")["findings"] == []
 
 
 @pytest.mark.parametrize("way", ["thread", "fork"])
@@ -49,7 +52,8 @@ def test_asyncio_elsewhere(way, tmp_path):
 
 def test_off_cpu_shows_what_blocked(tmp_path):
     recording = record(tmp_path, *command("debian", "stalls"), flags=["--off-cpu"])
-    assert share(report(recording, "--marker", "stall"), "blocking", "total") > 0.25
+    inside = report(recording, "--marker", "stall")
+    assert share(inside, "blocking", "total") > 0.25 and inside["findings"] == []
 
 
 @pytest.mark.parametrize("build, way", [("installed", "script"), ("installed", "module"),

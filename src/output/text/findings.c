@@ -62,6 +62,9 @@ static const char *sentence_of(const struct report_finding *finding, struct buff
     else if (finding->kind == FINDING_MEGAMORPHIC)
         buffer_format(text, "Megamorphic inline caches take %.0f%%%s%s", finding->percent,
                       *where ? ", mostly at " : "", where);
+    else if (finding->kind == FINDING_BLOCKED_STALL)
+        buffer_format(text, "The loop was off the CPU for %.0f%% of its stalls, which no row shows",
+                      finding->percent);
     else
         buffer_format(text, "The event loop was stalled for %.0f%% of the time, at most for %s",
                       finding->percent, duration_text(finding->longest_ns).text);
@@ -88,7 +91,9 @@ void json_findings(struct json *json, const struct report_findings *findings, co
                                                           [FINDING_DEOPT] = "deoptimization",
                                                           [FINDING_MEGAMORPHIC] = "megamorphic",
                                                           [FINDING_STALL] = "stall",
-                                                          [FINDING_COMPILER] = "compiler"};
+                                                          [FINDING_COMPILER] = "compiler",
+                                                          [FINDING_BLOCKED_STALL] =
+                                                              "blocked_stall"};
     json_each_object (json, "findings", finding, &findings->all) {
         CLEANUP(buffer_free) struct buffer sentence = {0};
         CLEANUP(buffer_free) struct buffer command = {0};

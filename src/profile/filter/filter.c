@@ -315,8 +315,10 @@ bool filter_by_activity(struct profile *profile, const struct filter *filter, st
 
 bool filter_samples(struct profile *profile, const struct filter *filter, struct error *err)
 {
-    profile->is_filtered = filter->pids || filter->threads || filter->time || filter->marker ||
-                           filter->focus || filter->activities;
+    bool has_others =
+        filter->pids || filter->threads || filter->time || filter->focus || filter->activities;
+    profile->is_filtered = has_others || filter->marker;
+    profile->sole_marker = has_others ? NULL : filter->marker;
     return choose_event(profile, filter, err) &&
            (!(filter->pids || filter->threads) || choose_threads(profile, filter, err)) &&
            (!filter->time || choose_time(profile, filter->time, err)) &&
