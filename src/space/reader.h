@@ -39,8 +39,9 @@ struct reader {
     // may add to the source's events. May be NULL.
     uint64_t (*place_frame)(struct reader *reader, uint64_t function, uint64_t position,
                             uint64_t time_ns);
-    // For the call in which its runtime's hook has just sampled an allocation: the instruction that
-    // stands for that, which may be the same. May be NULL.
+    // For the call in which its runtime's hook has just sampled an allocation: the last byte of the
+    // instruction that stands for that, which may be the same, or else its code's start. May be
+    // NULL.
     uint64_t (*place_allocation)(struct reader *reader, uint64_t address, uint64_t time_ns);
     // Between two spaces, when the source's events are the code that is carried over. It may forget
     // what its runtime has freed, take that out of the events, and change their keys. May be NULL.

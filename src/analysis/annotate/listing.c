@@ -2,13 +2,23 @@
 #include "base/search.h"
 #include "base/sort.h"
 #include "binary/disasm/map.h"
+#include "event/hooked.h"
 
 enum { DATA_BYTES_IN_ROW = 8, MAX_CODE_BYTES = 4 << 20 };
+
+// Of its instruction, as a caller is. So is a hook's sample, unless it stands for the whole code.
+static bool is_at_end(const struct machine_code *code, const struct hit *hit)
+{
+    const struct profile *profile = code->profile;
+    return hit->location->is_return ||
+           (hit->offset && profile->shown_type < profile->log->types.count &&
+            event_is_hooked(&profile->log->types.items[profile->shown_type]));
+}
 
 // Where the instruction that was sampled starts, or where the one after the call does.
 static uint64_t boundary_of(const struct machine_code *code, const struct hit *hit)
 {
-    if (!hit->location->is_return)
+    if (!is_at_end(code, hit))
         return hit->offset;
     // A return address into Thumb code has its lowest bit set.
     return code->architecture == ARCH_ARM ? (hit->offset + 1) & ~UINT64_C(1) : hit->offset + 1;
@@ -105,9 +115,9 @@ static void place_hits(const struct machine_code *code, const struct code_map *m
     vec_each (hit, hits) {
         uint64_t boundary = boundary_of(code, hit);
         struct annotated_instruction *row =
-            &ret->instructions.items[instruction_at(ret, boundary - hit->location->is_return)];
-        bool fits = hit->location->is_return ? code->address + boundary == row->address + row->size
-                                             : code_map_is_boundary(map, boundary);
+            &ret->instructions.items[instruction_at(ret, boundary - is_at_end(code, hit))];
+        bool fits = is_at_end(code, hit) ? code->address + boundary == row->address + row->size
+                                         : code_map_is_boundary(map, boundary);
         add_hit(row, hit);
         if (!fits || row->is_data) {
             row->off_boundary += heat_total(hit->heat).count;

@@ -92,8 +92,8 @@ static uint64_t size_of_group(const struct v8_code *code, uint64_t back, uint64_
     return size;
 }
 
-// The first store into the object that holds the group's `chosen` byte, or 0 unless the objects add
-// up to the group. Without a size, simply the first store.
+// The last byte of the first store into the object that holds the group's `chosen` byte, or 0
+// unless the objects add up to the group. Without a size, simply the first store.
 static uint64_t find_store(const struct v8_code *code, uint64_t back, uint64_t size,
                            uint64_t chosen)
 {
@@ -109,7 +109,7 @@ static uint64_t find_store(const struct v8_code *code, uint64_t back, uint64_t s
             sum += size ? step : 0;
         else if (!found && (!size || sum > chosen) && base != ZYDIS_REGISTER_RBP &&
                  base != ZYDIS_REGISTER_RSP)
-            found = scan.at;
+            found = scan.next - 1;
     }
     return sum == size ? found : 0;
 }
