@@ -4,6 +4,7 @@
 #include "profile/filter/program_frames.h"
 #include "profile/gather.h"
 #include "profile/symbolize.h"
+#include "profile/waiters.h"
 #include "profile/warm_up.h"
 
 #include <inttypes.h>
@@ -22,6 +23,7 @@ static bool fill(struct profile *profile, const struct profile_options *options,
     warm_up_stop(profile->replay.warm_up);
     profile->replay.warm_up = NULL;
     decide_activities(profile);
+    end_stacks_at_waiters(profile);
     if (!filter_by_function(profile, filter, err) || !filter_by_activity(profile, filter, err))
         return false;
     vec_each (sample, &profile->tables.samples) {

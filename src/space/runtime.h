@@ -163,6 +163,7 @@ struct runtime {
     // whether `attach` can set those.
     const char *hooked_events[3];
     bool attaches_hooks;
+    const char *lock_functions[8]; // patterns for the signatures of its locks' own code
     struct script_syntax command;
     struct install_check check;
 };

@@ -78,6 +78,7 @@ def test_allocations(tmp_path, built, build):
     for function, name in zip(("large", "small", "leak"), TYPES[language(build)]):
         own = {"rows": [row for row in rows if row["function"] == function]}
         assert not name or weight(own, name, "type") > 0.2 * weight(own, function), own
+    assert jitsight("annotate", recording, "-s", "large").stderr == ""
     live = report(recording, "--live", "--no-native")
     assert live["rows"][0]["function"] == "leak"
     # It allocates ten to thirty times as much, and some of that dies in an old generation.
@@ -117,8 +118,11 @@ def assert_java_locks(recording, truth):
     assert min(monitor, lock) > 0.1 * truth and 0.6 < (monitor + lock) / truth < 1.1, types["rows"]
     assert monitor + lock > 0.8 * types["weight"], types["rows"]
     assert weight(functions, "onMonitor") > 0.9 * monitor
-    assert weight(functions, "onLock", column="total_weight") > 0.9 * lock
+    assert weight(functions, "onLock") > 0.9 * lock
     assert weight(functions, "contend", column="total_weight") > 0.9 * (monitor + lock)
+    waited = jitsight("annotate", recording, "--event", "lock", "-s", "onLock")
+    count = weight(functions, "onLock", column="total")
+    assert f"\n{count:,} samples in its code" in waited.stdout and waited.stderr == ""
 
 
 @pytest.mark.unsanitized
