@@ -576,10 +576,9 @@ def test_jfr_tells_what_was_allocated(write, tmp_path):
 
 @pytest.mark.parametrize("command", ["merge", "pack"])
 def test_jfr_types_of_every_event_are_kept(write, tmp_path, command):
-    kinds = {"jdk.ObjectAllocationSample":
-                 "startTime:long objectClass:@java.lang.Class weight:long",
-             "jdk.ObjectAllocationInNewTLAB":
-                 "startTime:long objectClass:@java.lang.Class tlabSize:long",
+    start = "startTime:long objectClass:@java.lang.Class"
+    kinds = {"jdk.ObjectAllocationSample": f"{start} weight:long",
+             "jdk.ObjectAllocationInNewTLAB": f"{start} tlabSize:long",
              "jdk.ThreadPark": "startTime:long parkedClass:@java.lang.Class duration:long"}
     types = {"alloc": "Cart", "alloc-tlab": "Item", "park": "Gate"}
     chunk = Jfr(**kinds)
