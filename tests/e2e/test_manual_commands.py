@@ -46,7 +46,7 @@ SERVICES = {
     "python.md": (["python3", WORKLOADS / "hot.py", 600], "hot_alpha"),
     "ruby.md": (["ruby", WORKLOADS / "hot.rb", 600], "hot_alpha"),
     "php.md": (["php", WORKLOADS / "hot.php", 600], "hot_alpha"),
-    "dotnet.md": (["dotnet", "out/Csv.dll", 9999999], "Render"),
+    "dotnet.md": (["dotnet", "out/Csv.dll", 9999999], "String::Concat"),
 }
 NODE_SERVICE = ["node", "app.js", 600], "parseHeader"
 SLOW_SERVICE = ROOT / "docs/slow-service.md"
@@ -103,7 +103,7 @@ class Reader:
         for program in re.findall(r"(?:^|-- )(ruby|php|llvm-bolt-22) ", line):
             need(program)
         if line.startswith("dotnet"):
-            self.env["PATH"] = f"{conda_prefix('dotnet-sdk')}/lib/dotnet:{self.env['PATH']}"
+            self.env["PATH"] = f"{conda_prefix('dotnet-sdk=8')}/lib/dotnet:{self.env['PATH']}"
             self.env.update(DOTNET_CLI_TELEMETRY_OPTOUT="1", DOTNET_NOLOGO="1",
                             DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1",
                             DOTNET_GENERATE_ASPNET_CERTIFICATE="0")
@@ -181,9 +181,9 @@ def follow(name, commands, props, tmp_path):
                     assert landmark in said, f"`{shown.line}` does not show {landmark}:\n{said}"
 
 
-@pytest.mark.parametrize("page", [
-    pytest.param(page, id=page.name, marks=[pytest.mark.runtimes] * (page.stem == "dotnet"))
-    for page in PAGES if any(shown_commands(page)) and page != SLOW_SERVICE])
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(shown_commands(page)) and page != SLOW_SERVICE],
+    ids=lambda page: page.name)
 def test_page(page, props, tmp_path):
     follow(page.name, shown_commands(page), props, tmp_path)
 
