@@ -316,7 +316,8 @@ for ($spent = $round = 0; $round < 30; $round++) {
     $spent -= cpu(); gc_collect_cycles(); $spent += cpu();
 }
 echo $spent / cpu();"""],
-    "node": ["node", "--expose-gc", "-e", """
+    # With so much room, it collects only when it is told to.
+    "node": ["node", "--expose-gc", "--min-semi-space-size=64", "--max-semi-space-size=64", "-e", """
 const cpu = () => { const u = process.cpuUsage(); return u.user + u.system; };
 const kept = Array.from({length: 300000}, () => []);
 let spent = 0, x = 1;

@@ -15,6 +15,6 @@ def test_trace_without_samples_points_to_its_markers():
 
 
 def test_a_long_signature_gives_up_its_parameters_before_its_class():
-    said = in_terminal("report", corpus_trace("perfview-net.4.5.2.x64"), "--native", "--limit", "12",
+    said = in_terminal("report", corpus_trace("perfview-net.4.5.2.x64"), "--native", "--limit=12",
                        width=140)
     assert "System.TimeZoneInfo::GetIsDaylightSavingsFromUtc(…)" in said

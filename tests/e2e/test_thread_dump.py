@@ -63,15 +63,17 @@ def test_an_ordinary_user_sees_a_deadlock_a_sleep_and_a_spin(runtime, source, lo
         command = [*as_user, folder / "jitsight"]
         with hanging(*as_user, need(runtime), source, cwd=folder) as program:
             found = settled(program.pid, command, source, {deadlock: 2, spin: 1, nap: 1})
-            text = run(*command, "stacks", "-p", program.pid, cwd=folder).stdout
+            # Between its safepoints, a JVM's compiled code may have no line.
+            wait_until(lambda: re.match(
+                rf'Thread {program.pid} (.*\n)*?.*"spinner": running\n(    .*\n)*?'
+                rf'    \S*spin +\S*{source}:{spin[1]}\n',
+                run(*command, "stacks", "-p", program.pid, cwd=folder).stdout), seconds=20)
         assert {path.name for path in folder.iterdir()} == {"jitsight", source}
     assert {(thread["thread"], thread["state"]) for thread in found[deadlock]} == {
         (long_name, "blocked"), ("its rival", "blocked")}
     assert [(thread["thread"], thread["state"]) for thread in found[spin]] == [
         ("spinner", "running")]
     assert len(frames_in(found[nap][0], source)) == 2
-    assert re.search(rf'"spinner": running\n(    .*\n)*?    \S*spin +\S*{source}:{spin[1]}\n', text)
-    assert text.startswith(f"Thread {program.pid} ")
 
 
 @pytest.mark.parametrize("function, mark, state", [("spin", "spin", "running"),

@@ -131,7 +131,8 @@ def test_library_loaded_by_processes_that_live_10_ms(tmp_path, cases):
     result = report(path)
     assert top(result, 1) == ["in_library"] and result["rows"][0]["library"] == str(library)
     assert {row["function"] for row in result["rows"] if row["library"] == "[unknown]"} <= {
-        "[unsampled]"}
+        "[unsampled]", "[truncated]"}
+    assert result["quality"]["whole_percent"] > 95
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", library).stdout)[1]
     assert build_id in run(need("perf"), "script", "-i", path, "--show-mmap-events").stdout
 
