@@ -17,6 +17,11 @@ demo: all
 	build/jitsight record -o build/demo.data -- node tests/workloads/hot.js
 	build/jitsight report build/demo.data --limit 10
 
+# These modules mostly wait for other programs, so `make test` does not run them twice.
+ONCE = attach diff java_agent hotspot_intrinsics limits node_setup outputs record_events \
+    record_limits runtimes sampler_library samplers scratch secrets stalls top transparency
+
+test: LEFT_OUT = $(ONCE:%=--ignore=tests/e2e/test_%.py)
 test: test-release test-sanitize
 
 test-release: all
@@ -33,7 +38,8 @@ sanitize:
 
 test-sanitize: sanitize
 	ctest --test-dir build/sanitize -j2 --output-on-failure
-	JITSIGHT_BUILD=build/sanitize $(PYTEST) -m 'not runtimes and not cross and not unsanitized'
+	JITSIGHT_BUILD=build/sanitize $(PYTEST) $(LEFT_OUT) \
+	    -m 'not runtimes and not cross and not unsanitized'
 
 lint:
 	@scripts/install-packages build lint

@@ -53,10 +53,12 @@ static void print_title(const struct maker *maker)
     const struct profile *profile = maker->profile;
     print_profile_heading(terminal, profile);
     if (profile->is_filtered) {
-        const struct thread *thread =
-            vec_find(other, &profile->tables.threads, other->tid == maker->request->tid);
+        const char *last_name = "";
+        vec_each (thread, &profile->tables.threads)
+            if (thread->tid == maker->request->tid)
+                last_name = thread->name;
         terminal_line(terminal, STYLE_YELLOW, "Only thread %" PRIu32 " %s", maker->request->tid,
-                      thread ? thread->name : "");
+                      last_name);
     }
 }
 

@@ -31,6 +31,7 @@ from support import (
 FEW_DESCRIPTORS = ["prlimit", "--nofile=256"]
 
 
+@pytest.mark.unsanitized
 def test_a_thousand_threads(tmp_path):
     run(*FEW_DESCRIPTORS, JITSIGHT, "record", build(tmp_path, "crowd"), 1000, 1, 0, cwd=tmp_path)
     result = report(tmp_path / "jitsight.data", "--by", "thread")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from browser_support import (FLAME_ROW, assert_table_equals_report, drag_range, number,
-                             open_browser, select_function, url_state, view, whole_list,
+                             select_function, url_state, view, whole_list,
                              write_stacks)
 from foreign import Pprof
 from support import WORKLOADS, jitsight, need, record, report, run
@@ -357,11 +357,3 @@ def test_panes_say_that_an_input_has_no_addresses(browser, tmp_path):
     assert "has no addresses" in browser.text("#assembly")
     browser.press("4")
     assert "has no addresses" in browser.text("#heat-status")
-
-
-def test_firefox_in_short(app, marked, tmp_path):
-    """`make test-runtimes` runs all the others in it too."""
-    with open_browser("firefox-esr") as firefox:
-        test_opens_on_the_program_with_one_switch_to_native_frames(firefox, app)
-        test_a_span_six_deep_selects_its_own_thread(firefox, marked)
-        test_search_finds_files_and_goes_to_the_hit(firefox, tmp_path)

@@ -1,6 +1,4 @@
 // An allocator other than libc's, whose blocks libc's own free would refuse.
-#include <malloc.h>
-#include <stdlib.h>
 #include <string.h>
 
 void *__libc_malloc(size_t size);

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+// NOLINTNEXTLINE(clang-diagnostic-unknown-attributes): GCC builds it
 #define APART __attribute__((noinline, noclone))
 
 enum { ROUNDS = 250000, SMALL = 1000, LARGE = 3 * SMALL, LEAKED = 400, WORKERS = 3, TURNS = 40 };

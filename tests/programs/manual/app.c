@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <time.h>
 
+// NOLINTNEXTLINE(clang-diagnostic-unknown-attributes): GCC builds it
 __attribute__((noipa)) static unsigned handle(unsigned x)
 {
     for (unsigned i = 0; i < 300; i++)
