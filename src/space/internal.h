@@ -60,6 +60,7 @@ struct space {
     VEC(struct code_block *) code_blocks; // NULL where all is forgotten
     uint32_t code_count;
     struct arena arena;
+    struct offer *offers; // the latest to readers, by a hash of the address; or NULL
 
     pthread_mutex_t describe_lock;
     const struct source_map_ops *source_map_ops;

@@ -40,10 +40,32 @@ struct reader *process_readers(const struct process *process)
     return process->readers;
 }
 
+struct offer {
+    const struct process *process;
+    uint64_t address, generation, from_ns, until_ns;
+};
+
+// NO_ID if it was just offered, as most callers were.
+static uint32_t code_to_offer(struct space *space, const struct process *process, uint64_t address,
+                              uint64_t time_ns)
+{
+    enum { KEPT_OFFERS = 2048 };
+    if (!space->offers)
+        space->offers = xcalloc(KEPT_OFFERS, sizeof *space->offers);
+    struct offer *last = &space->offers[hash_word(address) % KEPT_OFFERS];
+    if (last->address == address && last->process == process &&
+        last->generation == space->generation && time_ns >= last->from_ns &&
+        time_ns < last->until_ns)
+        return NO_ID;
+    struct owner owner = space_owner(space, process, address, time_ns);
+    *last = (struct offer){process, address, space->generation, owner.from_ns, owner.until_ns};
+    return owner.code;
+}
+
 void space_offer_code(struct space *space, const struct process *process, struct reader *reader,
                       uint64_t address, uint64_t time_ns)
 {
-    uint32_t id = space_owner(space, process, address, time_ns).code;
+    uint32_t id = code_to_offer(space, process, address, time_ns);
     struct code_entry *code = id == NO_ID ? NULL : code_entry(space, id);
     if (!code || code->is_inspected)
         return;

@@ -60,6 +60,7 @@ void space_destroy(struct space *space)
         free(*block);
     vec_free(&space->code_blocks);
     arena_free(&space->arena);
+    free(space->offers);
     if (space->source_maps)
         space->source_map_ops->destroy(space->source_maps);
     free(space);

@@ -2,15 +2,22 @@
 
 #include "base/search.h"
 
+#include <stdatomic.h>
+
 enum { LEVELS = 64, MAX_STEPS = 4096 }; // the steps bound the work on a hostile file
 
 enum { REGION_BITS = 20, REGIONS = 2048 };
+enum { MOST_HINTS = 1 << 16, LEAST_HINT_BITS = 6 };
 
 struct pivot_table {
     struct hash_index newest;     // of the spans of each pivot
     uint64_t levels_used;         // bit n: some pivot has n trailing zeros
     uint64_t reach[LEVELS];       // the size of the largest span of each level
     uint8_t regions[REGIONS / 8]; // bit n: a span lies in a megabyte whose number ends in n
+    // The span that was last found near each address, by a hash. Threads that search may race for
+    // one, since it is checked before it counts.
+    _Atomic uint32_t *hints;
+    size_t hint_count;
 };
 
 // Address 0 has no lowest set bit, so all is shifted up by one: the range is (start, end].
@@ -109,6 +116,11 @@ static uint32_t begin_span(struct timeline *timeline, struct span span)
     table->levels_used |= UINT64_C(1) << level;
     table->reach[level] = MAX(table->reach[level], span.end - span.start);
     mark_regions(table, span.start, span.end);
+    if (table->hint_count < MIN(4 * timeline->spans.count, (size_t)MOST_HINTS)) {
+        table->hint_count = MAX(4 * table->hint_count, (size_t)64);
+        free(table->hints);
+        table->hints = xcalloc(table->hint_count, sizeof *table->hints);
+    }
     return id;
 }
 
@@ -159,8 +171,10 @@ struct span *timeline_living(const struct timeline *timeline, uint64_t start, ui
 
 void timeline_free(struct timeline *timeline)
 {
-    if (timeline->pivots)
+    if (timeline->pivots) {
         index_free(&timeline->pivots->newest);
+        free(timeline->pivots->hints);
+    }
     free(timeline->pivots);
     timeline->pivots = NULL;
     range_set_free(&timeline->living);
@@ -248,11 +262,21 @@ static const struct span *find_recent(const struct timeline *timeline, uint64_t 
     return NULL;
 }
 
+static _Atomic uint32_t *hint_for(const struct pivot_table *table, uint64_t address)
+{
+    int bits = MAX(__builtin_ctzll(table->levels_used), (int)LEAST_HINT_BITS);
+    return &table->hints[hash_word(address >> bits) & (table->hint_count - 1)];
+}
+
 // Without uncertainty an address has one owner at a time, so the search ends with the first.
 static const struct span *find_certain(struct search search, struct validity *validity)
 {
     const struct span *spans = search.timeline->spans.items;
-    const struct span *found = find_recent(search.timeline, search.address, search.time_ns);
+    _Atomic uint32_t *hint = hint_for(search.timeline->pivots, search.address);
+    const struct span *hinted = &spans[atomic_load_explicit(hint, memory_order_relaxed)];
+    const struct span *found = holds_at(hinted, search.address, search.time_ns)
+                                   ? hinted
+                                   : find_recent(search.timeline, search.address, search.time_ns);
     struct validity gap = *validity;
     while (!found && search_next(&search)) {
         if (search.after != NO_ID)
@@ -265,6 +289,8 @@ static const struct span *find_certain(struct search search, struct validity *va
         if (holds_at(span, search.address, search.time_ns))
             found = span;
     }
+    if (found && found != hinted)
+        atomic_store_explicit(hint, (uint32_t)(found - spans), memory_order_relaxed);
     if (found) {
         validity_cut(validity, search.time_ns, found->from_ns);
         validity_cut(validity, search.time_ns, found->ended.earliest_ns);
