@@ -6,7 +6,7 @@ from pathlib import Path
 from harness import Bench, Command, conda_program
 from truth import Program
 
-FILES = 400
+FILES = 80
 # No package has a large body of C#, so each file is this one, calling the one before.
 SOURCE = """using System;
 using System.Collections.Generic;
@@ -77,6 +77,6 @@ def programs(bench: Bench) -> Iterator[Program]:
 
 
 def versions(bench: Bench) -> Iterator[tuple[str, Program]]:
-    for program in programs(Bench(bench.scale / 10)):  # All the files would take a minute.
+    for program in programs(bench):
         program.name, runtime = program.name.split(" on ")
         yield runtime, program
