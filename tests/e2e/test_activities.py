@@ -223,6 +223,14 @@ def test_overloads_show_their_parameters(tmp_path):
     assert [row.split("  ")[-1].strip() for row in rows] == [*names[:2], "a", "a (String[], int)"]
 
 
+def test_a_class_without_a_package_shows_its_file(tmp_path):
+    dump = Jitdump().lines(1, CODE, [(0, 5, b"App.java")]).load(1, "long App.walk(int)")
+    recording = with_dump(tmp_path, dump)
+    recording.mapping(0.5, "/gone/libjvm.so", start=0x20000, size=4096).sample(2, CODE + 8)
+    row = jitsight("report", recording.write(tmp_path / "perf.data")).stdout.splitlines()[4].split()
+    assert (row[4], row[-1]) == ("App.walk", "App.java")
+
+
 def test_main_is_the_first_thread_unless_another_has_that_name(tmp_path):
     recording = with_dump(tmp_path, Jitdump().load(1, "work")).thread(2, PID + 1)
     recording.sample(100, CODE).sample(101, CODE, tid=PID + 1).sample(102, CODE, tid=PID + 1)
@@ -317,7 +325,8 @@ for ($spent = $round = 0; $round < 30; $round++) {
 }
 echo $spent / cpu();"""],
     # With so much room, it collects only when it is told to.
-    "node": ["node", "--expose-gc", "--min-semi-space-size=64", "--max-semi-space-size=64", "-e", """
+    "node": ["node", "--expose-gc", "--min-semi-space-size=64", "--max-semi-space-size=64",
+             "-e", """
 const cpu = () => { const u = process.cpuUsage(); return u.user + u.system; };
 const kept = Array.from({length: 300000}, () => []);
 let spent = 0, x = 1;

@@ -18,6 +18,7 @@ struct listing {
     struct string_pool base_names;
     VEC(const char *) path_of_base; // NULL where several have it
     struct id_map is_overloaded;    // by `method_key` and `brief_key`, among the rows shown
+    const char **file_of_function;  // made when first needed
 };
 
 static void note_path(struct listing *listing, const char *path)
@@ -120,9 +121,20 @@ static void add_tier_cell(struct listing *listing, const struct row *row)
     table_cell(&listing->table, style_of_tier(main->tier), "%s", buffer_text(&text));
 }
 
-// A method's class is beside its name, so its signature is needed only to tell overloads apart.
-static void add_brief_source_cell(struct listing *listing, struct function function)
+// A class outside any package has no namespace to show, but its lines name a file.
+static const char *file_or_signature(struct listing *listing, uint32_t id)
 {
+    const struct profile *profile = listing->grouping->profile;
+    if (!listing->file_of_function)
+        listing->file_of_function = files_of_functions(profile);
+    const char *file = listing->file_of_function[id];
+    return file ? path_basename(file) : profile->functions.items[id].signature;
+}
+
+// A method's class is beside its name, so its signature is needed only to tell overloads apart.
+static void add_brief_source_cell(struct listing *listing, uint32_t id)
+{
+    struct function function = listing->grouping->profile->functions.items[id];
     CLEANUP(buffer_free) struct buffer text = {0};
     struct slice space = function_namespace(&function);
     if (function.file) {
@@ -131,8 +143,11 @@ static void add_brief_source_cell(struct listing *listing, struct function funct
         function_source(&function, &text);
     } else if (function.symbol || !function.signature) {
         buffer_append(&text, short_path(listing, function.library));
-    } else if (space.text && !id_map_get(&listing->is_overloaded, method_key(&function))) {
-        buffer_bytes(&text, space.text, space.length);
+    } else if (!id_map_get(&listing->is_overloaded, method_key(&function))) {
+        if (space.text)
+            buffer_bytes(&text, space.text, space.length);
+        else
+            buffer_append(&text, file_or_signature(listing, id));
     } else if (space.text && !id_map_get(&listing->is_overloaded, brief_key(&function))) {
         CLEANUP(buffer_free) struct buffer brief = {0};
         buffer_append(&text, brief_signature(&function, &brief));
@@ -227,7 +242,7 @@ static void add_key_cells(struct listing *listing, const struct row *row, const 
     else
         table_empty_cell(table);
     if (listing->layout == LAYOUT_PROGRAM)
-        add_brief_source_cell(listing, *function);
+        add_brief_source_cell(listing, profile->frames.items[group->frame].function);
     else
         add_source_cell(listing, &profile->frames.items[group->frame], *function);
     add_place_cells(listing, group);
@@ -298,6 +313,7 @@ static void print_listing(struct listing *listing, const struct terminal *termin
     pool_free(&listing->base_names);
     vec_free(&listing->path_of_base);
     id_map_free(&listing->is_overloaded);
+    free(listing->file_of_function);
 }
 
 static void print_rows(const struct terminal *terminal, const struct flat_report *report,
