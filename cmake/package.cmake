@@ -32,7 +32,7 @@ set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_PACKAGE_FILE_NAME jitsight-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_CONTACT "The jitsight maintainers")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "sampling profiler for programs that generate code as they run")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "sampling profiler for Node, Java, Python, Ruby, PHP and .NET")
 set(CPACK_PACKAGE_DESCRIPTION
     "Names every sample's function, tier, line and instruction in Node, .NET,
 the JVM, Python and other runtimes, and reads perf's files.")
