@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.21)
 project(jitsight VERSION 0.1.0 LANGUAGES C
-        DESCRIPTION "A sampling profiler for programs that generate code as they run")
+        DESCRIPTION "A sampling profiler for programs on a JIT or an interpreter")
 
 option(JITSIGHT_SANITIZE "Build the program with ASan and UBSan" OFF)
 option(JITSIGHT_FUZZ "Build the fuzzer; needs clang and JITSIGHT_SANITIZE" OFF)

@@ -68,7 +68,7 @@ void write_man_page(FILE *out, const struct command *command)
 void write_main_man_page(FILE *out, const struct command_list *commands)
 {
     fputs(".TH jitsight 1 \"\" \"jitsight " JITSIGHT_VERSION "\"\n"
-          ".SH NAME\njitsight \\- a sampling profiler for programs that generate code as they run\n"
+          ".SH NAME\njitsight \\- a sampling profiler for programs on a JIT or an interpreter\n"
           ".SH SYNOPSIS\n.B jitsight\nCOMMAND [OPTIONS]\n.SH COMMANDS\n",
           out);
     for (size_t i = 0; i < commands->count; i++) {

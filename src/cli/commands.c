@@ -26,7 +26,7 @@ struct command_list list_commands(void)
 
 void print_main_help(FILE *out, const struct command_list *commands)
 {
-    fputs("jitsight: a sampling profiler for programs that generate code as they run\n\n"
+    fputs("jitsight: a sampling profiler for programs on a JIT or an interpreter\n\n"
           "Usage: jitsight COMMAND [OPTIONS]\n\nCommands:\n",
           out);
     for (size_t i = 0; i < commands->count; i++)

@@ -121,7 +121,7 @@ def assert_java_locks(recording, truth):
     assert weight(functions, "onLock") > 0.9 * lock
     assert weight(functions, "contend", column="total_weight") > 0.9 * (monitor + lock)
     waited = jitsight("annotate", recording, "--event", "lock", "-s", "onLock")
-    count = weight(functions, "onLock", column="total")
+    count = weight(functions, "onLock", column="self")
     assert f"\n{count:,} samples in its code" in waited.stdout and waited.stderr == ""
 
 

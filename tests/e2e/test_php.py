@@ -54,7 +54,7 @@ def test_as_an_ordinary_user(flags, jit):
             attach(folder, *php(jit=jit), script, 300, as_user=as_user,
                    recorder=folder / "jitsight")
         else:
-            run(*as_user, folder / "jitsight", "record", *flags, "--", *php(jit=jit), script, 1,
+            run(*as_user, folder / "jitsight", "record", *flags, "--", *php(jit=jit), script, 3,
                 cwd=folder)
         assert_hot_php(folder / "jitsight.data", jit, script)
 

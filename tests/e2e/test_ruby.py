@@ -51,7 +51,7 @@ def test_as_an_ordinary_user(flags):
             attach(folder, *ruby("debian"), script, 300, as_user=as_user,
                    recorder=folder / "jitsight")
         else:
-            run(*as_user, folder / "jitsight", "record", *flags, "--", *ruby("debian"), script, 1,
+            run(*as_user, folder / "jitsight", "record", *flags, "--", *ruby("debian"), script, 3,
                 cwd=folder)
         if "--stacks" not in (flags or []):
             assert_hot_ruby(folder / "jitsight.data", script=script)
