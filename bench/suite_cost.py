@@ -4,9 +4,12 @@ Each round runs every way once, in a new order. A way's cost is the mean of its 
 program alone in the same round. Rounds go on until each 95% interval is narrower than its target,
 or until COST_SECONDS (default 600) are spent on the program.
 """
+import contextlib
+import ctypes
 import math
 import os
 import random
+import resource
 import select
 import statistics
 import subprocess
@@ -21,6 +24,7 @@ from suite_truth import QUIET, all_programs
 from truth import Program
 
 FEWEST_ROUNDS = 4
+PR_SET_CHILD_SUBREAPER = 36
 # Student's t at 97.5%, for 1, 2, ... degrees of freedom
 T_VALUES = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.20, 2.18, 2.16, 2.14)
 T_OF_MANY = 2.1
@@ -33,7 +37,7 @@ RUNTIMES_WITH_HOOKS = ("java", "node", "python")
 class Run:
     seconds: float  # until the program's exit
     finish_seconds: float
-    cpu_share: float  # the first process's CPU time over that of its children
+    cpu_share: float  # the first process's CPU time over that of all below it
     megabytes: float
 
 
@@ -76,14 +80,22 @@ class ChildEnd(threading.Thread):
             os.close(child)
 
 
-def own_share_of_cpu(pid: int) -> float:
+def own_cpu_seconds(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    own_user, own_system, children_user, children_system = map(int, fields[11:15])
-    return (own_user + own_system) / max(children_user + children_system, 1)
+    return sum(map(int, fields[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+def cpu_seconds_of_all_ended() -> float:
+    """Orphans count too, such as the workers of Python's fork server."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def run_once(program: Program, command: Command, is_wrapped: bool) -> Run:
-    start = time.perf_counter()
+    cpu_before, start = cpu_seconds_of_all_ended(), time.perf_counter()
     with subprocess.Popen(command, cwd=program.folder, stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE if program.load else subprocess.DEVNULL,
                           **QUIET) as first:
@@ -93,19 +105,23 @@ def run_once(program: Program, command: Command, is_wrapped: bool) -> Run:
         assert first.stdin
         first.stdin.close()
         os.waitid(os.P_PID, first.pid, os.WEXITED | os.WNOWAIT)
-        end, share = time.perf_counter(), own_share_of_cpu(first.pid)
+        end, own = time.perf_counter(), own_cpu_seconds(first.pid)
     if first.returncode != 0:
         raise SystemExit(f"{program.name} failed: {' '.join(map(str, command))}")
     for old in program.folder.glob("cost.data*"):
         old.unlink()
     program_end = child.time if child and child.time else end
+    share = own / max(cpu_seconds_of_all_ended() - cpu_before - own, 0.01)
     return Run(program_end - start, end - program_end, share, peak.megabytes)
 
 
+def mean_and_margin(values: list[float]) -> tuple[float, float]:
+    t_value = T_VALUES[len(values) - 2] if len(values) - 1 <= len(T_VALUES) else T_OF_MANY
+    return statistics.mean(values), t_value * statistics.stdev(values) / math.sqrt(len(values))
+
+
 def cost_and_margin(runs: list[Run], alone: list[Run]) -> tuple[float, float]:
-    ratios = [run.seconds / base.seconds - 1 for run, base in zip(runs, alone)]
-    t_value = T_VALUES[len(ratios) - 2] if len(ratios) - 1 <= len(T_VALUES) else T_OF_MANY
-    return statistics.mean(ratios), t_value * statistics.stdev(ratios) / math.sqrt(len(ratios))
+    return mean_and_margin([run.seconds / base.seconds - 1 for run, base in zip(runs, alone)])
 
 
 def take_rounds(program: Program) -> dict[str, list[Run]]:
@@ -131,7 +147,8 @@ def take_rounds(program: Program) -> dict[str, list[Run]]:
     return runs
 
 
-def judge_program(bench: Bench, program: Program) -> None:
+def judge_program(bench: Bench, program: Program) -> dict[str, float]:
+    """Returns the cost of each way; for `alloc` and `lock`, what they add."""
     runs = take_rounds(program)
     costs = {way: cost_and_margin(runs[way], runs["alone"]) for way in runs}
     shown = {way: f"{cost:+.1%} ± {margin:.1%}" for way, (cost, margin) in costs.items()}
@@ -147,7 +164,7 @@ def judge_program(bench: Bench, program: Program) -> None:
                      f"{program.peer.name}: {shown['peer']}", "", "no more",
                      costs["999 Hz"][0] <= costs["peer"][0])
     for event in (event for event in HOOKED_EVENTS if event in runs):
-        cost, margin = cost_and_margin(runs[event], ours)
+        cost, margin = costs[event] = cost_and_margin(runs[event], ours)
         bench.result(f"{name}: what {event} adds", f"{cost:+.1%} ± {margin:.1%}", "", "",
                      "at most +5%", cost <= 0.05)
     share = statistics.median(run.cpu_share for run in ours)
@@ -159,8 +176,15 @@ def judge_program(bench: Bench, program: Program) -> None:
     finish = statistics.median(run.finish_seconds for run in ours)
     bench.result(f"{name}: from its exit to the prompt", f"{finish * 1e3:.0f} ms", "", "",
                  "under 200 ms", finish < 0.2)
+    return {way: cost for way, (cost, _) in costs.items() if way != "alone"}
 
 
 def run_suite(bench: Bench) -> None:
-    for program in all_programs(bench):
-        judge_program(bench, program)
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    programs = [judge_program(bench, program) for program in all_programs(bench)]
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+    for way in (*TARGETS, "perf", "peer", *HOOKED_EVENTS):
+        if len(costs := [program[way] for program in programs if way in program]) > 1:
+            cost, margin = mean_and_margin(costs)
+            bench.result(f"the mean of {len(costs)} programs: {way}",
+                         f"{cost:+.1%} ± {margin:.1%}", "", "")
