@@ -14,6 +14,7 @@ Runner = Callable[[Program, Command], None]
 FLIGHT_EVENTS = {"jdk.ObjectAllocationSample": "throttle=100000/s",
                  "jdk.JavaMonitorEnter": "threshold=0ms", "jdk.ThreadPark": "threshold=0ms"}
 PRIMITIVES = dict(zip("BCDFIJSZ", "byte char double float int long short boolean".split()))
+LOCK_CODE = re.compile(r"jdk.internal.misc.Unsafe|java.util.concurrent.(locks.|Semaphore)")
 LEAST_AMOUNT = 100e6  # of bytes or nanoseconds
 LEAST_SHARE = 0.02
 
@@ -38,7 +39,7 @@ def nanoseconds(duration: str) -> int:
 
 def flight_shares(java: Path, folder: Path) -> dict[tuple[str, str], Counter[str]]:
     """Bytes and nanoseconds, by event and key."""
-    text = run([java.with_name("jfr"), "print", "--json", "--stack-depth", "1", "--events",
+    text = run([java.with_name("jfr"), "print", "--json", "--stack-depth", "12", "--events",
                 ",".join(FLIGHT_EVENTS), "peer.jfr"], folder)
     shares: dict[tuple[str, str], Counter[str]] = {
         (event, key): Counter() for event in ("alloc", "lock") for key in ("function", "type")}
@@ -56,6 +57,8 @@ def flight_shares(java: Path, folder: Path) -> dict[tuple[str, str], Counter[str
             if not re.search("Reentrant|StampedLock|Semaphore", name):
                 continue
             name = name.partition("$")[0]
+            method = next((frame["method"] for frame in values["stackTrace"]["frames"]
+                           if not LOCK_CODE.match(frame["method"]["type"]["name"])), method)
         event = "alloc" if "weight" in values else "lock"
         amount = values["weight"] if event == "alloc" else nanoseconds(values["duration"])
         shares[event, "type"][name] += amount

@@ -1,4 +1,5 @@
 """Whether `diff --fail-above` fails a planted slowdown, and passes its cure and equal runs."""
+import json
 import re
 import subprocess
 import sys
@@ -32,6 +33,13 @@ def gate(folder: Path, before: str, after: str) -> str:
     return result.stderr.strip().partition(", which")[0] if result.returncode else ""
 
 
+def slowdown(folder: Path, *recordings: str) -> float:
+    """On a noisy machine, equal work is not always equally fast."""
+    before, after = (json.loads(run([JITSIGHT, "report", name, "--json"], folder))["samples"]
+                     for name in recordings)
+    return float(after / before - 1)
+
+
 def labels_for_slowdown(folder: Path, recording: str) -> int:
     text = run([JITSIGHT, "report", recording], folder)
     found = re.search(r"([\d.]+)%(?: +[\d,]+){2} +(Labels\.)?label ", text)
@@ -52,6 +60,7 @@ def run_suite(bench: Bench) -> None:
         bench.result(f"{runtime}: {SLOWDOWN:.0%} slower", said or "passed", "", "",
                      "fails, and names label", "label grew" in said)
         bench.result(f"{runtime}: its cure", cure or "passed", "", "", "passes", not cure)
-        failures = [said for pair in pairwise(equal) if (said := gate(folder, *pair))]
+        failures = [f"{said}, in a run that took {slowdown(folder, *pair):+.0%}"
+                    for pair in pairwise(equal) if (said := gate(folder, *pair))]
         bench.result(f"{runtime}: {PAIRS} pairs of equal runs", f"{len(failures)} failed", "",
                      "; ".join(failures), "all pass", not failures)
