@@ -56,7 +56,9 @@ const newTrack = (thread, size) => ({
  * @param {Event} event
  */
 function threadTracks({ threads, activities }, { thread, weight, activity }) {
-  const [program, blocked] = ['program', 'blocked'].map((name) => activities.indexOf(name));
+  const [program, runtime, blocked] = ['program', 'runtime', 'blocked'].map((name) =>
+    activities.indexOf(name),
+  );
   const sizes = new Uint32Array(threads.length);
   for (let i = 0; i < thread.length; i++) sizes[thread[i]]++;
   const tracks = threads.map((_, id) => newTrack(id, sizes[id]));
@@ -66,7 +68,8 @@ function threadTracks({ threads, activities }, { thread, weight, activity }) {
     track.samples[sizes[track.thread]++] = i;
     track.weight += weight[i];
     if (activity[i] !== blocked) track.running += weight[i];
-    if (activity[i] === program) track.program += weight[i];
+    // A program may spend nearly all its time in builtins.
+    if (activity[i] === program || activity[i] === runtime) track.program += weight[i];
   }
   return tracks;
 }
