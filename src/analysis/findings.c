@@ -22,11 +22,6 @@ enum {
     MIN_BLOCKED_STALL_PERCENT = 33,
 };
 
-static double percent(uint64_t part, uint64_t whole)
-{
-    return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
 static enum next_step step_for_gc(const struct profile *profile)
 {
     for (size_t i = 0; i < profile->log->types.count; i++)
@@ -48,8 +43,8 @@ static void find_activities(struct report_findings *findings, const struct profi
 {
     struct amount amounts[ACTIVITY_COUNT];
     amounts_by_activity(profile, amounts);
-    double gc = percent(amounts[ACTIVITY_GC].weight, profile->total_weight);
-    double compiler = percent(amounts[ACTIVITY_COMPILER].weight, profile->total_weight);
+    double gc = percent_of(amounts[ACTIVITY_GC].weight, profile->total_weight);
+    double compiler = percent_of(amounts[ACTIVITY_COMPILER].weight, profile->total_weight);
     if (gc >= MIN_GC_PERCENT)
         vec_push(&findings->all, (struct report_finding){.kind = FINDING_GC,
                                                          .step = step_for_gc(profile),
@@ -72,7 +67,7 @@ static uint64_t count_failures(const struct deopt_report *deopts, const struct d
         first_ns = count++ ? first_ns : event->time_ns;
         last_ns = event->time_ns;
     }
-    double spread = percent(last_ns - first_ns, tables->end_ns - tables->start_ns);
+    double spread = percent_of(last_ns - first_ns, tables->end_ns - tables->start_ns);
     return spread >= MIN_DEOPT_SPREAD_PERCENT ? count : 0;
 }
 
@@ -83,7 +78,7 @@ static void find_deopts(struct report_findings *findings, const struct profile *
     struct report_finding worst = {0};
     vec_each (site, &deopts.sites) {
         const struct deopt_event *event = site->first;
-        double share = percent(site->amount.weight, profile->total_weight);
+        double share = percent_of(site->amount.weight, profile->total_weight);
         uint64_t count =
             event->file && share >= MIN_DEOPT_PERCENT ? count_failures(&deopts, event) : 0;
         if (count >= MIN_DEOPTS && count > worst.count)
@@ -103,14 +98,14 @@ static void find_deopts(struct report_findings *findings, const struct profile *
 static void find_megamorphic(struct report_findings *findings, const struct profile *profile)
 {
     CLEANUP(megamorphic_report_free) struct megamorphic_report caches;
-    megamorphic_report_init(&caches, profile, false);
+    megamorphic_report_init(&caches, profile);
     struct report_finding finding = {.kind = FINDING_MEGAMORPHIC,
                                      .step = STEP_TIERS,
-                                     .percent = percent(caches.all.weight, profile->total_weight)};
+                                     .percent =
+                                         percent_of(caches.all.weight, profile->total_weight)};
     if (finding.percent < MIN_MEGAMORPHIC_PERCENT)
         return;
-    megamorphic_report_free(&caches);
-    megamorphic_report_init(&caches, profile, true);
+    megamorphic_find_lines(&caches);
     const struct megamorphic_line *top = caches.lines.items;
     if (!caches.lines.count)
         return;
@@ -161,7 +156,7 @@ static void find_stalls(struct report_findings *findings, const struct profile *
         start_ns = MIN(start_ns, marker->start_ns);
         end_ns = MAX(end_ns, marker->end_ns);
     }
-    double share = percent(worst.total_ns, end_ns - start_ns);
+    double share = percent_of(worst.total_ns, end_ns - start_ns);
     if (share >= MIN_STALL_PERCENT && worst.longest_ns >= MIN_LONGEST_STALL_MS * NS_PER_MS)
         vec_push(&findings->all, (struct report_finding){.kind = FINDING_STALL,
                                                          .step = has_samples_for(profile, &worst)
@@ -179,7 +174,7 @@ static void find_blocked_stalls(struct report_findings *findings, const struct p
     vec_each (marker, &profile->log->markers)
         if (is_stall(marker))
             stalled_ns = add_saturating(stalled_ns, marker->end_ns - marker->start_ns);
-    double share = percent(subtract_saturating(stalled_ns, profile->total_weight), stalled_ns);
+    double share = percent_of(subtract_saturating(stalled_ns, profile->total_weight), stalled_ns);
     if (share >= MIN_BLOCKED_STALL_PERCENT)
         vec_push(&findings->all, (struct report_finding){.kind = FINDING_BLOCKED_STALL,
                                                          .step = STEP_RECORD_OFF_CPU,

@@ -54,6 +54,11 @@ void *xreallocarray(void *old, size_t count, size_t size)
     return checked(reallocarray(old, count ? count : 1, size ? size : 1));
 }
 
+void *copy_of_bytes(const void *data, size_t size)
+{
+    return memcpy(xmalloc(size), data, size);
+}
+
 char *xstrdup(const char *text)
 {
     return checked(strdup(text));

@@ -33,6 +33,7 @@ NEVER_NULL void *xcalloc(size_t count, size_t size);
 NEVER_NULL void *xtable(size_t count, size_t size);
 NEVER_NULL void *xreallocarray(void *old, size_t count, size_t size);
 NEVER_NULL char *xstrdup(const char *text);
+NEVER_NULL void *copy_of_bytes(const void *data, size_t size);
 NEVER_NULL char *xstrndup(const char *text, size_t length);
 NEVER_NULL char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
 _Noreturn void out_of_memory(void);
@@ -52,3 +53,8 @@ static inline uint64_t subtract_saturating(uint64_t a, uint64_t b)
 
 // -1, 0 or 1, for sort functions.
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0.0;
+}

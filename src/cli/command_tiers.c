@@ -23,7 +23,8 @@ static bool run(struct call *call)
     CLEANUP(deopt_report_free) struct deopt_report deopts;
     deopt_report_init(&deopts, profile);
     CLEANUP(megamorphic_report_free) struct megamorphic_report caches;
-    megamorphic_report_init(&caches, profile, true);
+    megamorphic_report_init(&caches, profile);
+    megamorphic_find_lines(&caches);
     CLEANUP(quality_free) struct quality quality;
     quality_init(&quality, profile);
     struct result_stream result;

@@ -54,8 +54,3 @@ struct number_text with_commas(uint64_t number);
 struct number_text duration_text(uint64_t ns);     // "1.25 s", "340 us"
 struct number_text milliseconds_text(uint64_t ns); // "1,250", "0.3"
 struct number_text size_text(uint64_t bytes);      // "1.2 MB"
-
-static inline double percent_of(uint64_t part, uint64_t whole)
-{
-    return whole ? 100.0 * (double)part / (double)whole : 0.0;
-}

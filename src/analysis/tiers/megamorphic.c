@@ -3,14 +3,6 @@
 #include "base/sort.h"
 #include "runtime/runtimes.h"
 
-// The samples of one call of one stub.
-struct call {
-    uint32_t location, stub;
-    struct amount amount;
-};
-
-typedef VEC(struct call) call_vec;
-
 // For each function, whether it is such a stub. NULL if none is.
 static bool *find_stubs(const struct profile *profile)
 {
@@ -25,7 +17,7 @@ static bool *find_stubs(const struct profile *profile)
     return is_stub;
 }
 
-static void find_calls(struct megamorphic_report *report, const bool *is_stub, call_vec *ret)
+static void find_calls(struct megamorphic_report *report, const bool *is_stub)
 {
     const struct profile *profile = report->profile;
     CLEANUP(id_map_free) struct id_map ids = {0};
@@ -44,16 +36,17 @@ static void find_calls(struct megamorphic_report *report, const bool *is_stub, c
         amount_add(&report->all, sample);
         if (depth == stack->count)
             continue;
-        struct call call = {stack_location_id(profile, stack, depth), stub};
+        struct megamorphic_call call = {stack_location_id(profile, stack, depth), stub};
         uint32_t id = id_map_number(&ids, key_of_pair(call.location, stub));
-        if (id == ret->count)
-            vec_push(ret, call);
-        amount_add(&ret->items[id].amount, sample);
+        if (id == report->calls.count)
+            vec_push(&report->calls, call);
+        amount_add(&report->calls.items[id].amount, sample);
     }
 }
 
 // Few locations need their lines here, so those are read from their code.
-static struct megamorphic_line line_of(struct megamorphic_report *report, const struct call *call)
+static struct megamorphic_line line_of(struct megamorphic_report *report,
+                                       const struct megamorphic_call *call)
 {
     const struct profile *profile = report->profile;
     const struct location *location = &profile->tables.locations.items[call->location];
@@ -95,18 +88,18 @@ static int heaviest_first(const void *left, const void *right)
     return order ? order : strcmp(a->stub, b->stub);
 }
 
-void megamorphic_report_init(struct megamorphic_report *report, const struct profile *profile,
-                             bool needs_lines)
+void megamorphic_report_init(struct megamorphic_report *report, const struct profile *profile)
 {
     *report = (struct megamorphic_report){.profile = profile};
     AUTO_FREE bool *is_stub = find_stubs(profile);
-    AUTO_VEC call_vec calls = {0};
     if (is_stub)
-        find_calls(report, is_stub, &calls);
-    if (!needs_lines)
-        return;
+        find_calls(report, is_stub);
+}
+
+void megamorphic_find_lines(struct megamorphic_report *report)
+{
     CLEANUP(id_map_free) struct id_map ids = {0};
-    vec_each (call, &calls) {
+    vec_each (call, &report->calls) {
         struct megamorphic_line line = line_of(report, call);
         // A line that is inlined in many functions is still one line.
         uint64_t place =
@@ -121,6 +114,7 @@ void megamorphic_report_init(struct megamorphic_report *report, const struct pro
 
 void megamorphic_report_free(struct megamorphic_report *report)
 {
+    vec_free(&report->calls);
     vec_free(&report->lines);
     pool_free(&report->strings);
 }

@@ -13,14 +13,21 @@ struct megamorphic_line {
     struct amount amount;
 };
 
+// The samples of one call of one stub.
+struct megamorphic_call {
+    uint32_t location, stub;
+    struct amount amount;
+};
+
 struct megamorphic_report {
     const struct profile *profile;
-    struct amount all;                  // also those whose caller is not known
+    struct amount all; // also those whose caller is not known
+    VEC(struct megamorphic_call) calls;
     VEC(struct megamorphic_line) lines; // heaviest first
     struct string_pool strings;
 };
 
-// Borrows the profile, which need not have lines. Without `needs_lines`, it gives only `all`.
-void megamorphic_report_init(struct megamorphic_report *report, const struct profile *profile,
-                             bool needs_lines);
+// Borrows the profile, which need not have lines.
+void megamorphic_report_init(struct megamorphic_report *report, const struct profile *profile);
+void megamorphic_find_lines(struct megamorphic_report *report); // Until then it has none.
 void megamorphic_report_free(struct megamorphic_report *report);
