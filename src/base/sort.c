@@ -7,7 +7,7 @@
 
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, FEW = 48 };
 
-static void insertion_sort(struct sort_entry *entries, size_t count)
+void insertion_sort(struct sort_entry *entries, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
         struct sort_entry moving = entries[i];

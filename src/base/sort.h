@@ -9,6 +9,8 @@ struct sort_entry {
 };
 
 void sort_by_key(struct sort_entry *entries, size_t count);
+// The same in quadratic time, but it allocates nothing.
+void insertion_sort(struct sort_entry *entries, size_t count);
 // The ids below `count`, sorted by `key`, which is that of the item at `id`. The caller frees them.
 #define sorted_ids(id, count, key)                                                                 \
     ({                                                                                             \

@@ -165,7 +165,7 @@ static struct elf_file *open_own_vdso(void)
     if (!header)
         return NULL;
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    return elf_file_open(held_file_of_bytes(memcpy(xmalloc(size), header, size), size, "[vdso]"));
+    return elf_file_open(held_file_of_bytes(copy_of_bytes(header, size), size, "[vdso]"));
 }
 
 static bool has_own_word_size(const struct module_identity *identity)

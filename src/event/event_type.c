@@ -31,8 +31,7 @@ enum weight_unit event_unit(const struct event_type *type)
 
 bool event_has_uneven_samples(const struct event_type *type)
 {
-    return event_is_hooked(type) ||
-           (type && type->perf_type == IMPORTED_EVENT_TYPE && event_unit(type) != WEIGHT_COUNT);
+    return type && event_has_object_types(type);
 }
 
 bool are_like_events(const struct event_type *a, const struct event_type *b)

@@ -16,8 +16,8 @@ struct object_type {
 
 enum { MOST_OBJECT_TYPES = (1 << 14) - 1 }; // Further ones have no name.
 
-uint64_t
-object_type_id(const char *name); // By its name, so that it is the same in every recording.
+// By its name, so that it is the same in every recording.
+uint64_t object_type_id(const char *name);
 
 struct event_type hooked_event_type(const char *name); // It borrows the name.
 bool event_is_hooked(const struct event_type *type);   // `type` may be NULL.

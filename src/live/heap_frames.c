@@ -367,7 +367,7 @@ static void add_runtime(struct heap_frames *heap, struct space *space,
     if (!process->is_readable)
         warn_of_closed_memory(heap->warnings, runtime, change->pid, errno);
     grown.runtimes[grown.count++] = process;
-    put_entry(heap, memcpy(xmalloc(sizeof grown), &grown, sizeof grown), true);
+    put_entry(heap, copy_of_bytes(&grown, sizeof grown), true);
     add_to_log(heap, space, process, change->time_ns);
     drop_empty_guesses(heap);
     set_observing(heap, true);

@@ -101,14 +101,10 @@ void remote_memory_renew(struct remote_memory *memory)
     for (size_t i = 0; i < memory->used_count; i++) {
         struct block *block = &memory->blocks[used[i].id];
         block->is_used = false;
-        if (!block->is_readable)
-            continue;
-        struct sort_entry entry = {block->address, used[i].id};
-        size_t at = count++;
-        for (; at && used[at - 1].key > entry.key; at--)
-            used[at] = used[at - 1];
-        used[at] = entry;
+        if (block->is_readable)
+            used[count++] = (struct sort_entry){block->address, used[i].id};
     }
+    insertion_sort(used, count);
     memory->used_count = 0;
     struct iovec ours[BLOCK_COUNT], theirs[BLOCK_COUNT];
     for (size_t i = 0; i < count; i++) {

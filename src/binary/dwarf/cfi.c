@@ -95,8 +95,8 @@ struct cfi_table *cfi_from_jitdump(struct code_unwind_data data, uint32_t code_s
     struct elf_section section = {".eh_frame", .svma = svma, .offset = start,
                                   .size = data.size - data.header_size};
     struct elf_file elf = {
-        .bytes = held_file_of_bytes(memcpy(xmalloc(data.size), data.bytes, data.size), data.size,
-                                    "unwinding record"),
+        .bytes =
+            held_file_of_bytes(copy_of_bytes(data.bytes, data.size), data.size, "unwinding record"),
         .is_64_bit = elf_machine == EM_X86_64 || elf_machine == EM_AARCH64,
         .machine = elf_machine,
     };

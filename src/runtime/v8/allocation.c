@@ -117,12 +117,8 @@ static uint64_t find_store(const struct v8_code *code, uint64_t back, uint64_t s
 uint64_t v8_place_allocation(struct reader *reader, uint64_t address, uint64_t time_ns)
 {
     struct v8 *v8 = (struct v8 *)reader;
-    struct range range;
-    if (v8->architecture != ARCH_X86_64 ||
-        !range_set_first(&v8->living_code, address, address + 1, &range))
-        return address;
-    const struct v8_code *code = v8->codes.items[range.id];
-    if (code->tier != TIER_OPTIMIZED || !code->bytes)
+    const struct v8_code *code = v8_living_code(v8, address, address + 1);
+    if (v8->architecture != ARCH_X86_64 || !code || code->tier != TIER_OPTIMIZED || !code->bytes)
         return address;
     uint64_t call_end = address + 1 - code->start, back = find_way_back(code, call_end);
     uint64_t size = back ? size_of_group(code, back, call_end) : 0;

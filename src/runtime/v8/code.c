@@ -10,7 +10,7 @@ enum { BUILTIN = -1, WASM_TO_CAPI = 2, WASM_TO_JS = 3, JS_TO_WASM = 4, MAGLEV = 
 struct v8_code *v8_add_code(struct v8 *v8, struct v8_code code)
 {
     code.id = (uint32_t)v8->codes.count;
-    vec_push(&v8->codes, heap_copy(&code, sizeof code));
+    vec_push(&v8->codes, copy_of_bytes(&code, sizeof code));
     return vec_last(&v8->codes);
 }
 
@@ -40,7 +40,7 @@ static void end_code(struct v8 *v8, struct v8_code *code)
     v8->dead_code.count = MAX_DEAD_CODE;
 }
 
-static struct v8_code *living_at(const struct v8 *v8, uint64_t start, uint64_t end)
+struct v8_code *v8_living_code(const struct v8 *v8, uint64_t start, uint64_t end)
 {
     struct range range;
     return range_set_first(&v8->living_code, start, end, &range) ? v8->codes.items[range.id] : NULL;
@@ -68,7 +68,7 @@ static void end_old_place(struct v8 *v8, const struct v8_code *code)
     uint32_t *id = id_map_slot(&v8->compilation_ids, compilation_key(code));
     const struct v8_code *old = *id == NO_ID ? NULL : v8->codes.items[*id];
     *id = code->id;
-    if (!old || living_at(v8, old->start, old->start + 1) != old)
+    if (!old || v8_living_code(v8, old->start, old->start + 1) != old)
         return;
     vec_push(
         &v8->reader.source.events,
@@ -214,7 +214,7 @@ static struct v8_code *code_of_header(struct v8 *v8, const struct code_header *h
 
 struct v8_code *v8_code_at(struct v8 *v8, uint64_t address, const struct v8_frame *frame)
 {
-    struct v8_code *known = living_at(v8, address, address + 1), *code, found;
+    struct v8_code *known = v8_living_code(v8, address, address + 1), *code, found;
     if (known && known->was_sampled && check_is_fresh(v8, known->check, frame->closure))
         return known;
     v8_refresh(v8);
@@ -240,7 +240,7 @@ void v8_note_compilation(struct v8 *v8, const struct code_header *header)
     struct v8_code found;
     if ((int32_t)header->kind <= v8->layout.baseline_kind ||
         !identify(v8, header, &(struct v8_frame){0}, &found) ||
-        is_same_code(living_at(v8, found.start, found.start + 1), &found) ||
+        is_same_code(v8_living_code(v8, found.start, found.start + 1), &found) ||
         !name_optimized(v8, header, &found))
         return;
     found.check.time_ns = v8->read_ns;
@@ -250,7 +250,7 @@ void v8_note_compilation(struct v8 *v8, const struct code_header *header)
 void v8_load_compilations(struct v8 *v8)
 {
     vec_each (found, &v8->survey.found) {
-        const struct v8_code *other = living_at(v8, found->start, found->start + found->size);
+        const struct v8_code *other = v8_living_code(v8, found->start, found->start + found->size);
         if (found->check.time_ns <= v8->time_ns &&
             id_map_get(&v8->compilation_ids, compilation_key(found)) == NO_ID &&
             (!other || other->check.time_ns < found->check.time_ns))

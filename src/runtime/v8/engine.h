@@ -182,11 +182,6 @@ struct v8 {
     struct string_pool strings;
 };
 
-static inline void *heap_copy(const void *data, size_t size)
-{
-    return memcpy(xmalloc(size), data, size);
-}
-
 static inline bool is_object(uint64_t word)
 {
     return (word & (WORD - 1)) == 1;
@@ -304,6 +299,8 @@ void v8_survey(struct v8 *v8);
 // code.c
 // The code that held the address at the sample's time, which is then among the events; or NULL.
 struct v8_code *v8_code_at(struct v8 *v8, uint64_t address, const struct v8_frame *frame);
+// The first that is known in this range, without a look at V8; or NULL.
+struct v8_code *v8_living_code(const struct v8 *v8, uint64_t start, uint64_t end);
 // Optimized code that is there now gets its load once the samples have come so far.
 void v8_note_compilation(struct v8 *v8, const struct code_header *header);
 void v8_load_compilations(struct v8 *v8);

@@ -232,11 +232,8 @@ static bool returns_to(const struct naming *naming, uint64_t address, const stru
                        const struct v8_function *function)
 {
     struct v8 *v8 = naming->v8;
-    struct range range;
-    if (!range_set_first(&v8->living_code, address - 1, address, &range))
-        return false;
-    const struct v8_code *code = v8->codes.items[range.id];
-    return code->function == function && address - code->start > code->prologue_bytes &&
+    const struct v8_code *code = v8_living_code(v8, address - 1, address);
+    return code && code->function == function && address - code->start > code->prologue_bytes &&
            v8_code_at(v8, address - 1, frame) == code;
 }
 
@@ -367,7 +364,7 @@ uint64_t v8_look_up(struct code_source *source, uint64_t address, uint64_t time_
     if (!v8->memory || was_named || address >= MADE_UP_ADDRESSES)
         return address;
     v8->time_ns = time_ns;
-    bool has_old_code = range_set_first(&v8->living_code, address, address + 1, &(struct range){0});
+    bool has_old_code = v8_living_code(v8, address, address + 1);
     return v8_code_at(v8, address, &(struct v8_frame){0}) || !has_old_code ? address
                                                                            : v8_load_unread(v8);
 }

@@ -129,7 +129,7 @@ struct v8_function *v8_function(struct v8 *v8, uint64_t shared)
         else if (!read_scope(v8, shared, &read))
             return NULL;
         id = *id_map_slot(&v8->function_ids, key) = (uint32_t)v8->functions.count;
-        vec_push(&v8->functions, heap_copy(&read, sizeof read));
+        vec_push(&v8->functions, copy_of_bytes(&read, sizeof read));
     }
     struct v8_function *function = v8->functions.items[id];
     if (!function->interpreted)

@@ -115,7 +115,7 @@ static uint32_t read_script(struct v8 *v8, uint64_t object)
     }
     script.file = file.count ? pool_text(&v8->strings, buffer_text(&file)) : NULL;
     keep_text_with_map(v8, object, &script);
-    vec_push(&v8->scripts, heap_copy(&script, sizeof script));
+    vec_push(&v8->scripts, copy_of_bytes(&script, sizeof script));
     return *id_map_slot(&v8->script_ids, key) = (uint32_t)v8->scripts.count - 1;
 }
 

@@ -141,11 +141,7 @@ static void describe(struct v8 *v8, struct v8_code *code, struct arena *arena,
 static bool was_there(struct v8 *v8, const struct code_header *header, uint64_t shared,
                       uint64_t closure)
 {
-    struct range range;
-    const struct v8_code *known =
-        range_set_first(&v8->living_code, header->start, header->start + 1, &range)
-            ? v8->codes.items[range.id]
-            : NULL;
+    const struct v8_code *known = v8_living_code(v8, header->start, header->start + 1);
     return v8_read_is_prompt(v8) || v8_shared_of_closure(v8, closure) == shared ||
            (known && known->start == header->start && known->size == header->size &&
             known->serial == deopt_optimization_id(v8, header));
